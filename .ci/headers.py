@@ -17,7 +17,7 @@ sys.path.append(str(ROOT / "single_include"))
 from generate import reached_from, read_headers
 
 # The largest first.
-PRECOMPILED = ["profile/json.hpp", "mesh/communicator.hpp", "mesh/engine.hpp", "mesh/asio.hpp", "profile/model.hpp",
+PRECOMPILED = ["profile/detail/json.hpp", "mesh/communicator.hpp", "mesh/detail/runtime/engine.hpp", "mesh/detail/asio.hpp", "profile/detail/model.hpp",
                "util/error.hpp"]
 
 

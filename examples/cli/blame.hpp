@@ -10,8 +10,8 @@
 #include <tuple>
 #include <utility>
 
-#include <rankmesh/launch/child.hpp>
-#include <rankmesh/launch/rank_report.hpp>
+#include <rankmesh/launch/detail/local/child.hpp>
+#include <rankmesh/launch/detail/rank_report.hpp>
 
 namespace rankmesh::cli {
 

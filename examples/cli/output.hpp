@@ -16,7 +16,7 @@
 #include <utility>
 
 #include <rankmesh/util/bytes.hpp>
-#include <rankmesh/util/descriptor.hpp>
+#include <rankmesh/util/detail/posix/descriptor.hpp>
 
 namespace rankmesh::cli {
 

@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/launch/child.hpp>
+#include <rankmesh/launch/detail/local/child.hpp>
 
 #include "output.hpp"
 #include "signals.hpp"

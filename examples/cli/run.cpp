@@ -7,8 +7,8 @@
 #include <iostream>
 #include <string>
 
-#include <rankmesh/launch/meeting_place.hpp>
-#include <rankmesh/transport/handshake.hpp>
+#include <rankmesh/launch/detail/environment/meeting_place.hpp>
+#include <rankmesh/transport/detail/socket/handshake.hpp>
 
 #include "commands.hpp"
 #include "supervisor.hpp"

@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include <rankmesh/util/descriptor.hpp>
+#include <rankmesh/util/detail/posix/descriptor.hpp>
 
 namespace rankmesh::cli {
 

@@ -25,6 +25,7 @@
 #include <rankmesh/trace/timer_summary.hpp>
 #include <rankmesh/transport/factory.hpp>
 #include <rankmesh/transport/wait_set.hpp>
+#include <rankmesh/util/detail/linkage.hpp>
 #include <rankmesh/util/error.hpp>
 #include <rankmesh/util/hash64bits.hpp>
 #include <rankmesh/util/lazy_loader.hpp>

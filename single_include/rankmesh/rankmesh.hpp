@@ -25,6 +25,83 @@
 // SOFTWARE.
 #pragma once
 
+// ---- rankmesh/util/detail/containers/intrusive_list.hpp ----
+// A doubly linked list whose links live in its items, so that queueing never allocates.
+
+namespace rankmesh::detail {
+
+/// One item's place in one list. It leaves the list when destroyed.
+template <class Item>
+class ListHook {
+ public:
+  ListHook() = default;
+  ListHook(const ListHook&) = delete;
+  ListHook& operator=(const ListHook&) = delete;
+  ~ListHook() {
+    if (linked()) {
+      unlink();
+    }
+  }
+
+  bool linked() const noexcept { return next_ != this; }
+
+  void unlink() noexcept {
+    previous_->next_ = next_;
+    next_->previous_ = previous_;
+    previous_ = this;
+    next_ = this;
+  }
+
+ private:
+  template <class Other, ListHook<Other> Other::*>
+  friend class IntrusiveList;
+
+  ListHook* previous_ = this;
+  ListHook* next_ = this;
+  Item* item_ = nullptr;
+};
+
+/// Borrows its items. A loop over it may unlink the current item, and no other.
+template <class Item, ListHook<Item> Item::* Hook>
+class IntrusiveList {
+ public:
+  class Iterator {
+   public:
+    explicit Iterator(ListHook<Item>* at) noexcept : at_(at), next_(at->next_) {}
+    Item& operator*() const noexcept { return *at_->item_; }
+    Iterator& operator++() noexcept { return *this = Iterator(next_); }
+    bool operator==(const Iterator& other) const noexcept { return at_ == other.at_; }
+
+   private:
+    ListHook<Item>* at_;
+    ListHook<Item>* next_;
+  };
+
+  bool empty() const noexcept { return !head_.linked(); }
+
+  /// The first item, or null.
+  Item* front() const noexcept { return head_.next_->item_; }
+
+  /// Moves `item` here from whichever list holds it by the same hook.
+  void push_back(Item& item) noexcept {
+    ListHook<Item>& hook = item.*Hook;
+    hook.unlink();
+    hook.item_ = &item;
+    hook.previous_ = head_.previous_;
+    hook.next_ = &head_;
+    head_.previous_->next_ = &hook;
+    head_.previous_ = &hook;
+  }
+
+  Iterator begin() noexcept { return Iterator(head_.next_); }
+  Iterator end() noexcept { return Iterator(&head_); }
+
+ private:
+  ListHook<Item> head_;
+};
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/util/error.hpp ----
 // The library's one error enumeration, and the exception that carries it.
 
@@ -117,83 +194,6 @@ class Error : public std::system_error {
 };
 
 }  // namespace rankmesh
-
-// ---- rankmesh/util/intrusive_list.hpp ----
-// A doubly linked list whose links live in its items, so that queueing never allocates.
-
-namespace rankmesh::detail {
-
-/// One item's place in one list. It leaves the list when destroyed.
-template <class Item>
-class ListHook {
- public:
-  ListHook() = default;
-  ListHook(const ListHook&) = delete;
-  ListHook& operator=(const ListHook&) = delete;
-  ~ListHook() {
-    if (linked()) {
-      unlink();
-    }
-  }
-
-  bool linked() const noexcept { return next_ != this; }
-
-  void unlink() noexcept {
-    previous_->next_ = next_;
-    next_->previous_ = previous_;
-    previous_ = this;
-    next_ = this;
-  }
-
- private:
-  template <class Other, ListHook<Other> Other::*>
-  friend class IntrusiveList;
-
-  ListHook* previous_ = this;
-  ListHook* next_ = this;
-  Item* item_ = nullptr;
-};
-
-/// Borrows its items. A loop over it may unlink the current item, and no other.
-template <class Item, ListHook<Item> Item::* Hook>
-class IntrusiveList {
- public:
-  class Iterator {
-   public:
-    explicit Iterator(ListHook<Item>* at) noexcept : at_(at), next_(at->next_) {}
-    Item& operator*() const noexcept { return *at_->item_; }
-    Iterator& operator++() noexcept { return *this = Iterator(next_); }
-    bool operator==(const Iterator& other) const noexcept { return at_ == other.at_; }
-
-   private:
-    ListHook<Item>* at_;
-    ListHook<Item>* next_;
-  };
-
-  bool empty() const noexcept { return !head_.linked(); }
-
-  /// The first item, or null.
-  Item* front() const noexcept { return head_.next_->item_; }
-
-  /// Moves `item` here from whichever list holds it by the same hook.
-  void push_back(Item& item) noexcept {
-    ListHook<Item>& hook = item.*Hook;
-    hook.unlink();
-    hook.item_ = &item;
-    hook.previous_ = head_.previous_;
-    hook.next_ = &head_;
-    head_.previous_->next_ = &hook;
-    head_.previous_ = &hook;
-  }
-
-  Iterator begin() noexcept { return Iterator(head_.next_); }
-  Iterator end() noexcept { return Iterator(&head_); }
-
- private:
-  ListHook<Item> head_;
-};
-
-}  // namespace rankmesh::detail
 
 // ---- rankmesh/util/bytes.hpp ----
 // Views of raw bytes, and a growable buffer for them.
@@ -352,7 +352,7 @@ class ByteBuffer {
 }  // namespace detail
 }  // namespace rankmesh
 
-// ---- rankmesh/util/text.hpp ----
+// ---- rankmesh/util/detail/text.hpp ----
 // Builds the text of error messages without streams or locales.
 
 #include <array>
@@ -582,7 +582,7 @@ struct std::hash<rankmesh::TaggedEnum<Names...>> {
   }
 };
 
-// ---- rankmesh/wire/shape.hpp ----
+// ---- rankmesh/wire/detail/shape.hpp ----
 // Sorts types into the few shapes that the serializer knows, and holds the customization point.
 
 #include <array>
@@ -810,7 +810,7 @@ using Owned = typename OwnedType<std::remove_cvref_t<T>>::Type;
 }  // namespace detail
 }  // namespace rankmesh
 
-// ---- rankmesh/wire/fingerprint.hpp ----
+// ---- rankmesh/wire/detail/fingerprint.hpp ----
 // Gives each type a 64-bit fingerprint of its structure, which every message carries.
 //
 // No compiler-made name goes into it, so it is the same everywhere. The low 24 bits spell the three outermost type
@@ -1005,7 +1005,7 @@ inline std::string_view hidden_difference(std::uint64_t type, std::uint64_t othe
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/wire/signature.hpp ----
+// ---- rankmesh/wire/detail/signature.hpp ----
 // What a message says about the call that sent it, so that ranks which disagree find out.
 
 #include <array>
@@ -1092,7 +1092,7 @@ inline Difference difference_between(const Signature& theirs, const Signature& o
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/wire/frame.hpp ----
+// ---- rankmesh/wire/detail/frame.hpp ----
 // The frames that two ranks exchange over a transport's byte stream.
 
 #include <cstddef>
@@ -1163,7 +1163,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/wire/codec.hpp ----
+// ---- rankmesh/wire/detail/codec.hpp ----
 // Turns values into bytes and back.
 //
 // Numbers are copied as they are. A bool and an optional's flag take one byte, a variant's index four, and the length
@@ -1393,7 +1393,7 @@ T decode(ByteReader& in) {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/wire/payload.hpp ----
+// ---- rankmesh/wire/detail/payload.hpp ----
 // A value as the body of one message. Flat values and sequences of them go straight from and to the caller's memory.
 //
 // A sequence that is the whole message has no length in front, since the frame gives its size.
@@ -1622,7 +1622,7 @@ class SpanSink final : public Sink {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/completion.hpp ----
+// ---- rankmesh/mesh/detail/protocol/completion.hpp ----
 // The records of one send and one receive in progress, and how they tell their owner of the outcome.
 
 #include <cstddef>
@@ -1723,7 +1723,7 @@ struct Receive {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/util/pool.hpp ----
+// ---- rankmesh/util/detail/containers/pool.hpp ----
 // Recycles objects, so that the message path allocates nothing once it is warm.
 
 #include <cstddef>
@@ -1763,7 +1763,7 @@ class Pool {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/workspace.hpp ----
+// ---- rankmesh/collective/detail/runtime/workspace.hpp ----
 // The memory that one running collective works in. It is reused, so that a warm collective allocates nothing.
 
 #include <array>
@@ -1838,7 +1838,7 @@ struct Workspace {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/collective/task.hpp ----
+// ---- rankmesh/collective/detail/runtime/task.hpp ----
 // The coroutine type that collective algorithms are written in.
 //
 // The engine resumes a task directly, so its steps cost no trip through the executor, and it advances whichever
@@ -1947,7 +1947,7 @@ class [[nodiscard]] Task {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/ledger.hpp ----
+// ---- rankmesh/mesh/detail/protocol/collective_log.hpp ----
 // A communicator's record of its collectives: which came when, whether the ranks agree on them, and which have failed.
 
 #include <algorithm>
@@ -1958,11 +1958,11 @@ class [[nodiscard]] Task {
 
 namespace rankmesh::detail {
 
-class Ledger {
+class CollectiveLog {
  public:
   static constexpr std::uint64_t remembered = 64;
 
-  /// One collective. The ledger knows it while it runs, and for the next few.
+  /// One collective. The log knows it while it runs, and for the next few.
   struct Entry {
     std::uint64_t number = 0;  // from 1
     Signature signature{};
@@ -2004,7 +2004,7 @@ class Ledger {
     return nullptr;
   }
 
-  /// The mismatch between `claim` and what `rank`, whose ledger this is, has called; null if they agree.
+  /// The mismatch between `claim` and what `rank`, whose log this is, has called; null if they agree.
   FailurePtr audit(int rank, const Claim& claim) {
     const Signature* ours = find(claim.number);
     return ours != nullptr && *ours == claim.signature ? nullptr : mismatch(rank, claim, ours);
@@ -2069,7 +2069,7 @@ class Ledger {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/context.hpp ----
+// ---- rankmesh/mesh/detail/protocol/context.hpp ----
 // A communicator as the message path sees it: a tag space and its members.
 //
 // Each rank numbers its own contexts, and a frame carries the receiver's number. A rank opens its context before anyone
@@ -2094,7 +2094,7 @@ struct Context {
   std::vector<std::uint32_t> attempts;  // the contexts of the farm tasks that it was made in, and ends with
   FailurePtr revoked;                   // why nothing works here any more
   std::vector<FailurePtr> departures;   // each names a member that has left
-  Ledger ledger;
+  CollectiveLog collective_log;
 
   const Member& member(int rank) const noexcept { return members[static_cast<std::size_t>(rank)]; }
 
@@ -2108,946 +2108,57 @@ struct Context {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/asio.hpp ----
-// Includes the parts of Asio that rankmesh uses, with coroutines switched on.
-
-#include <coroutine>
-#include <utility>  // Asio 1.22 uses std::exchange without including it
-
-// Asio 1.22 does not detect coroutines under Clang with libstdc++.
-#if defined(__clang__) && !defined(ASIO_HAS_CO_AWAIT)
-#define ASIO_HAS_CO_AWAIT 1
-#endif
-#if defined(__clang__) && !defined(ASIO_HAS_STD_COROUTINE)
-#define ASIO_HAS_STD_COROUTINE 1
-#endif
-
-#include <asio/any_io_executor.hpp>
-#include <asio/awaitable.hpp>
-#include <asio/bind_cancellation_slot.hpp>
-#include <asio/cancellation_signal.hpp>
-#include <asio/co_spawn.hpp>
-#include <asio/error.hpp>
-#include <asio/io_context.hpp>
-#include <asio/posix/stream_descriptor.hpp>
-#include <asio/post.hpp>
-#include <asio/steady_timer.hpp>
-#include <asio/this_coro.hpp>
-#include <asio/use_awaitable.hpp>
-
-// ---- rankmesh/util/clock.hpp ----
-// The clocks that waits and deadlines are measured on.
-
-#include <time.h>
-
-#include <algorithm>
-#include <chrono>
-#include <utility>
-
-namespace rankmesh::detail {
-
-using Clock = std::chrono::steady_clock;
-
-/// A time limit that never passes.
-inline constexpr Clock::duration forever = Clock::duration::max();
-
-/// Converts any duration, saturating at zero and at `forever`.
-template <class Rep, class Period>
-Clock::duration to_time_limit(std::chrono::duration<Rep, Period> time) noexcept {
-  const std::chrono::duration<double> seconds = time;
-  if (seconds >= std::chrono::duration<double>(forever) / 2) {
-    return forever;
-  }
-  return seconds.count() > 0 ? std::chrono::ceil<Clock::duration>(time) : Clock::duration::zero();
-}
-
-inline Clock::time_point deadline_after(Clock::duration limit, Clock::time_point start = Clock::now()) noexcept {
-  return limit >= Clock::time_point::max() - start ? Clock::time_point::max() : start + limit;
-}
-
-/// The time left until `deadline`, as an argument for poll().
-inline int milliseconds_until(Clock::time_point deadline) noexcept {
-  using std::chrono::milliseconds;
-  const auto left = std::clamp<Clock::duration>(deadline - Clock::now(), milliseconds(0), std::chrono::hours(1));
-  return static_cast<int>(std::chrono::ceil<milliseconds>(left).count());
-}
-
-/// Notices the kernel's timer tick (1 to 10 ms), at a fraction of the cost of reading the real clock.
-class TickDetector {
- public:
-  /// True if a tick has passed since the last call.
-  bool ticked() noexcept {
-    timespec now{};
-    ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    const long stamp = now.tv_nsec + now.tv_sec;
-    return std::exchange(last_, stamp) != stamp;
-  }
-
- private:
-  long last_ = 0;
-};
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/util/descriptor.hpp ----
-// Owns file descriptors, and turns failed system calls into errors that name the cause.
-
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstddef>
-#include <span>
-#include <string>
-#include <string_view>
-#include <system_error>
-#include <utility>
-
-namespace rankmesh::detail {
-
-[[noreturn]] inline void throw_system_error(std::string_view action, int number = errno) {
-  std::string text = concat("cannot ", action, ": ", std::generic_category().message(number));
-  rlimit limit{};
-  if (number == EMFILE && ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    text += concat(" (ulimit -n is ", limit.rlim_cur, "; each rank needs one descriptor a peer, and about ten more)");
-  }
-  throw Error(Errc::system, text);
-}
-
-/// Repeats a system call that a signal interrupted.
-template <std::invocable Call>
-auto retry_interrupted(Call call) {
-  auto result = call();
-  while (result < 0 && errno == EINTR) {
-    result = call();
-  }
-  return result;
-}
-
-class Descriptor {
- public:
-  Descriptor() = default;
-  explicit Descriptor(int number) noexcept : number_(number) {}
-
-  /// Takes the result of the system call that was meant to `action`, and throws if that failed.
-  Descriptor(int number, std::string_view action) : number_(number) {
-    if (number < 0) {
-      throw_system_error(action);
-    }
-  }
-
-  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
-  Descriptor& operator=(Descriptor&& other) noexcept {
-    Descriptor taken(std::move(other));
-    std::swap(number_, taken.number_);
-    return *this;
-  }
-
-  ~Descriptor() {
-    if (number_ >= 0) {
-      ::close(number_);
-    }
-  }
-
-  int get() const noexcept { return number_; }
-  int release() noexcept { return std::exchange(number_, -1); }
-  explicit operator bool() const noexcept { return number_ >= 0; }
-
- private:
-  int number_ = -1;
-};
-
-/// The start of a file that the kernel makes up; empty if there is none.
-inline std::string read_kernel_file(const char* path) {
-  constexpr std::size_t page = 4096;
-  std::array<char, page> text{};
-  const Descriptor file(::open(path, O_RDONLY | O_CLOEXEC));
-  const ssize_t size = file ? ::read(file.get(), text.data(), text.size()) : 0;
-  return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
-}
-
-/// Waits for any of `watched`; false if `deadline` passes first. Signals do not move the deadline.
-inline bool poll_until(std::span<pollfd> watched, Clock::time_point deadline) {
-  while (true) {
-    const int ready =
-        retry_interrupted([&] { return ::poll(watched.data(), watched.size(), milliseconds_until(deadline)); });
-    if (ready < 0) {
-      throw_system_error("wait for descriptors");
-    }
-    if (ready > 0 || Clock::now() >= deadline) {
-      return ready > 0;
-    }
-  }
-}
-
-inline bool poll_until(int descriptor, short events, Clock::time_point deadline) {
-  pollfd watched{descriptor, events, 0};
-  return poll_until(std::span(&watched, 1), deadline);
-}
-
-/// Raises this process's soft limit on descriptors to `needed`, as far as the hard limit allows.
-inline void make_room_for_descriptors(rlim_t needed) noexcept {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed) {
-    limit.rlim_cur = std::min(needed, limit.rlim_max);
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-  }
-}
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/mesh/doorbell.hpp ----
-// Gets the engine its next turn from Asio: at once, when the transport has news, or at a set time.
-
-#include <fcntl.h>
-
-#include <functional>
-#include <memory>
-#include <optional>
-#include <system_error>
-#include <utility>
-
-namespace rankmesh::detail {
-
-class Doorbell {
- public:
-  class Owner {
-   public:
-    virtual void take_turn() = 0;
-    /// The io_context is being destroyed, so no turn will ever come.
-    virtual void turns_ended() noexcept = 0;
-
-   protected:
-    ~Owner() = default;
-  };
-
-  /// `descriptor` is borrowed, and may be -1.
-  Doorbell(const asio::any_io_executor& executor, int descriptor)
-      : executor_(executor), news_(std::in_place, executor), timer_(std::in_place, executor) {
-    if (descriptor >= 0) {
-      Descriptor copy(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "duplicate the transport's descriptor");
-      news_->assign(copy.get());
-      copy.release();
-    }
-  }
-
-  /// The doorbell must be a part of `owner`.
-  void set_owner(std::weak_ptr<Owner> owner) noexcept { owner_ = std::move(owner); }
-
-  /// After this, nothing here refers to the io_context.
-  void disconnect() noexcept {
-    news_.reset();
-    timer_.reset();
-    executor_ = asio::any_io_executor();
-  }
-
-  void check_connected() const {
-    if (!executor_) {
-      throw Error(Errc::closed, "the communicator has outlived the job that it was made for");
-    }
-  }
-
-  const asio::any_io_executor& executor() const {
-    check_connected();
-    return executor_;
-  }
-
-  bool hears_news() const noexcept { return news_->is_open(); }
-
-  [[gnu::noinline]] void ring() {
-    if (!std::exchange(posted_, true) && executor_) {
-      asio::post(executor_, Turn(owner_, &posted_));
-    }
-  }
-
-  void ring_on_news_or_at(Clock::time_point time) {
-    if (hears_news() && !std::exchange(awaiting_news_, true)) {
-      news_->async_wait(asio::posix::stream_descriptor::wait_read, Turn(owner_, &awaiting_news_));
-    }
-    if (!std::exchange(awaiting_time_, true)) {
-      timer_->expires_at(time);
-      timer_->async_wait(Turn(owner_, &awaiting_time_));
-    } else if (time < timer_->expiry()) {
-      timer_->cancel();  // which gives a turn, in which the owner asks again
-    }
-  }
-
-  /// Withdraws the waits, so that the io_context can run out of work.
-  void silence() {
-    if (awaiting_news_) {
-      news_->cancel();
-    }
-    if (awaiting_time_) {
-      timer_->cancel();
-    }
-  }
-
- private:
-  class Turn {
-   public:
-    Turn(std::weak_ptr<Owner> owner, bool* pending) noexcept : owner_(std::move(owner)), pending_(pending) {}
-    Turn(Turn&&) noexcept = default;
-
-    ~Turn() {
-      if (const auto owner = owner_.lock()) {
-        owner->turns_ended();
-      }
-    }
-
-    void operator()(std::error_code /*error*/ = {}) {
-      if (const auto owner = std::exchange(owner_, {}).lock()) {
-        *pending_ = false;
-        owner->take_turn();
-      }
-    }
-
-   private:
-    std::weak_ptr<Owner> owner_;
-    bool* pending_;
-  };
-
-  asio::any_io_executor executor_;
-  std::optional<asio::posix::stream_descriptor> news_;
-  std::optional<asio::steady_timer> timer_;
-  std::weak_ptr<Owner> owner_;
-  bool posted_ = false;
-  bool awaiting_news_ = false;
-  bool awaiting_time_ = false;
-};
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/util/log.hpp ----
-// The log: whole lines stamped with time, host, process and rank, sent to standard error or to the program's sink.
-
-#include <poll.h>
-#include <pthread.h>
-#include <unistd.h>
-
-#include <array>
-#include <atomic>
-#include <cerrno>
-#include <climits>
-#include <cstdio>
-#include <cstdlib>
-#include <ctime>
-#include <functional>
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <stdexcept>
-#include <string>
-#include <string_view>
-#include <utility>
-
-namespace rankmesh {
-
-/// How much a message matters. As a threshold, `off` hides every message.
-enum class LogLevel { debug, info, warning, error, off };
-
-/// Receives each finished line, without its newline. Calls never overlap, so a sink needs no lock of its own.
-using LogSink = std::function<void(LogLevel, std::string_view line)>;
-
-namespace detail::logging {
-
-inline constexpr std::array<const char*, 5> level_names{"DEBUG", "INFO", "WARNING", "ERROR", "OFF"};
-inline constexpr LogLevel default_level = LogLevel::warning;
-inline constexpr int level_unread = -1;
-inline constexpr int no_rank = -1;
-
-// All of this is ready before any constructor runs, and has no first-use guard that fork() could copy while held.
-inline constinit std::atomic<int> least_level{level_unread};
-inline constinit std::mutex output_mutex;
-inline constinit LogSink* current_sink = nullptr;  // Owned, and guarded by output_mutex. Null means standard error.
-inline constinit thread_local int lock_depth = 0;
-inline constinit thread_local int thread_rank = no_rank;
-
-// A std::recursive_mutex knows its owner by thread id, which changes in a forked child; this depth does not.
-inline void lock_output() {
-  if (lock_depth++ == 0) {
-    output_mutex.lock();
-  }
-}
-
-inline void unlock_output() {
-  if (--lock_depth == 0) {
-    output_mutex.unlock();
-  }
-}
-
-struct OutputLock {
-  OutputLock() { lock_output(); }
-  OutputLock(const OutputLock&) = delete;
-  OutputLock& operator=(const OutputLock&) = delete;
-  ~OutputLock() { unlock_output(); }
-};
-
-inline bool inside_sink() {
-  return lock_depth > 1;
-}
-
-// Holds the lock across every fork(), so that no child inherits it from a thread that the child lacks. At exit it
-// destroys the sink, which may have a file to flush; later lines go to standard error.
-struct ProcessHooks {
-  ProcessHooks() { ::pthread_atfork(lock_output, unlock_output, unlock_output); }
-  ProcessHooks(const ProcessHooks&) = delete;
-  ProcessHooks& operator=(const ProcessHooks&) = delete;
-  ~ProcessHooks() {
-    const OutputLock lock;
-    delete std::exchange(current_sink, nullptr);
-  }
-};
-
-inline const ProcessHooks process_hooks;
-
-inline std::string line_prefix(LogLevel level) {
-  constexpr long nanoseconds_per_microsecond = 1000;
-  constexpr std::size_t room_beside_host = 128;
-  std::timespec now{};
-  ::clock_gettime(CLOCK_REALTIME, &now);
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  ::gethostname(host.data(), HOST_NAME_MAX);
-
-  std::array<char, HOST_NAME_MAX + room_beside_host> stamp{};
-  std::snprintf(stamp.data(), stamp.size(), "[%lld.%06ld] [%s:%d] RANKMESH %s ", static_cast<long long>(now.tv_sec),
-                now.tv_nsec / nanoseconds_per_microsecond, host.data(), ::getpid(),
-                level_names.at(static_cast<std::size_t>(level)));
-  std::string prefix = stamp.data();
-  if (thread_rank != no_rank) {
-    prefix.append("[rank ").append(std::to_string(thread_rank)).append("] ");
-  }
-  return prefix;
-}
-
-// One write() keeps the line apart from those of other processes. The loop is for signals and a full pipe.
-inline void write_to_standard_error(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(STDERR_FILENO, bytes.data(), bytes.size());
-    if (written > 0) {
-      bytes.remove_prefix(static_cast<std::size_t>(written));
-    } else if (written < 0 && errno == EAGAIN) {
-      pollfd writable{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
-      ::poll(&writable, 1, -1);
-    } else if (written == 0 || errno != EINTR) {
-      return;
-    }
-  }
-}
-
-// Lines are logged from destructors, so a sink's exception only means that the line must go elsewhere.
-inline bool sink_took(const LogSink& sink, LogLevel level, std::string_view line) noexcept {
-  try {
-    sink(level, line);
-    return true;
-  } catch (...) {
-    return false;
-  }
-}
-
-// Logs whatever the threshold is. Each line of the text gets the prefix, so that a search by rank finds them all.
-inline void emit(LogLevel level, std::string_view text) noexcept {
-  const int callers_errno = errno;
-  try {
-    const OutputLock lock;
-    const std::string prefix = line_prefix(level);
-    do {
-      const std::size_t end = text.find('\n');
-      std::string line = prefix;
-      line += text.substr(0, end);
-      if (current_sink == nullptr || inside_sink() || !sink_took(*current_sink, level, line)) {
-        line += '\n';
-        write_to_standard_error(line);
-      }
-      text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
-    } while (!text.empty());
-  } catch (const std::exception&) {
-    write_to_standard_error("RANKMESH ERROR a log line could not be formatted\n");
-  }
-  errno = callers_errno;
-}
-
-// Folds case by hand: under a Turkish locale, std::toupper does not turn "info" into "INFO".
-inline std::optional<LogLevel> parse_level(std::string text) {
-  for (char& letter : text) {
-    if (letter >= 'a' && letter <= 'z') {
-      letter = static_cast<char>(letter - 'a' + 'A');
-    }
-  }
-  for (std::size_t index = 0; index < level_names.size(); ++index) {
-    if (text == level_names[index]) {
-      return static_cast<LogLevel>(index);
-    }
-  }
-  return std::nullopt;
-}
-
-// Threads may race here. Only the one that stores the level complains about a bad value.
-[[gnu::cold]] inline int read_level_from_environment() {
-  const char* const variable = std::getenv("RANKMESH_LOG_LEVEL");
-  const std::string text = variable == nullptr ? "" : variable;
-  const std::optional<LogLevel> parsed = parse_level(text);
-  int unread = level_unread;
-  const bool first = least_level.compare_exchange_strong(unread, static_cast<int>(parsed.value_or(default_level)));
-  if (first && !parsed && !text.empty()) {
-    emit(LogLevel::warning,
-         "RANKMESH_LOG_LEVEL is \"" + text + "\", but must be DEBUG, INFO, WARNING, ERROR or OFF; using WARNING");
-  }
-  return least_level.load();
-}
-
-}  // namespace detail::logging
-
-namespace detail {
-
-// While it lives, the lines that the calling thread logs show this rank. Scopes nest.
-class LogRankScope {
- public:
-  explicit LogRankScope(int rank) noexcept : outer_rank_(std::exchange(logging::thread_rank, rank)) {}
-  LogRankScope(const LogRankScope&) = delete;
-  LogRankScope& operator=(const LogRankScope&) = delete;
-  ~LogRankScope() { logging::thread_rank = outer_rank_; }
-
- private:
-  int outer_rank_;
-};
-
-}  // namespace detail
-
-/// Whether a message of this level would be logged. Ask first when the text is costly to build.
-[[nodiscard]] inline bool log_enabled(LogLevel level) noexcept {
-  int least = detail::logging::least_level.load(std::memory_order_relaxed);
-  if (least == detail::logging::level_unread) {
-    least = detail::logging::read_level_from_environment();
-  }
-  return static_cast<int>(level) >= least && level < LogLevel::off;
-}
-
-/// Hides messages below `level`, overriding `RANKMESH_LOG_LEVEL`.
-inline void set_log_level(LogLevel level) noexcept {
-  detail::logging::least_level.store(static_cast<int>(level), std::memory_order_relaxed);
-}
-
-/// Sends later lines to `sink`, or to standard error if it is empty. Gives back the previous sink, which is no longer
-/// running. A line that the sink throws on, or logs itself, goes to standard error.
-inline LogSink set_log_sink(LogSink sink) {
-  auto next = sink ? std::make_unique<LogSink>(std::move(sink)) : nullptr;
-  const detail::logging::OutputLock lock;
-  if (detail::logging::inside_sink()) {
-    throw std::logic_error("set_log_sink: a sink cannot be replaced from inside itself");
-  }
-  const std::unique_ptr<LogSink> previous{std::exchange(detail::logging::current_sink, next.release())};
-  return previous ? std::move(*previous) : LogSink{};
-}
-
-/// Logs `text` if its level is enabled. Safe from any thread and after `fork()`; leaves `errno` as it was.
-inline void log_message(LogLevel level, std::string_view text) noexcept {
-  if (log_enabled(level)) {
-    detail::logging::emit(level, text);
-  }
-}
-
-}  // namespace rankmesh
-
-// ---- rankmesh/mesh/operation.hpp ----
-// Something that a coroutine waits for. It lives in that coroutine's frame.
-
-#include <algorithm>
-#include <concepts>
-#include <optional>
-#include <string>
-#include <utility>
-
-namespace rankmesh::detail {
-
-class Operation;
-
-/// What is kept of an operation only while its coroutine is suspended.
-struct Parking {
-  using Handler = asio::async_result<asio::use_awaitable_t<>, void()>::handler_type;
-
-  ListHook<Parking> hook;
-  using List = IntrusiveList<Parking, &Parking::hook>;
-
-  Parking(Operation& parked, Handler resumer, List& woken_list, Clock::duration first_warning)
-      : operation(parked), handler(std::move(resumer)), woken(woken_list), warning(first_warning) {}
-
-  Operation& operation;
-  Handler handler;
-  List& woken;
-  Clock::time_point since = Clock::now();
-  Clock::duration warning;
-};
-
-/// An operation of several steps, which the engine advances whenever anything may have changed.
-class Driven {
- public:
-  ListHook<Driven> drive_hook;
-
-  /// Goes on as far as it can; true if it did.
-  virtual bool advance() = 0;
-  /// Arranges to be woken.
-  virtual void before_sleep() noexcept {}
-
- protected:
-  ~Driven() = default;
-};
-
-class Operation {
- public:
-  Operation(const Operation&) = delete;
-  Operation& operator=(const Operation&) = delete;
-
-  bool done() const noexcept { return done_; }
-
-  /// Throws if the operation failed.
-  void check() const {
-    if (failure_) {
-      raise(*failure_);
-    }
-  }
-
-  /// Checks, then calls `produce`, and says in any `Error` from it which operation this was.
-  template <std::invocable Produce>
-  auto conclude(Produce produce) const {
-    check();
-    try {
-      return produce();
-    } catch (const Error& error) {
-      raise(*failure_from(error, awaited_peer()));
-    }
-  }
-
- protected:
-  /// Ranks are world ranks here.
-  Operation(int rank, Clock::duration timeout) noexcept : rank_(rank), timeout_(timeout) {}
-  ~Operation() = default;
-
-  void finish(const FailurePtr& failure) noexcept {
-    if (!done_) {
-      done_ = true;
-      failure_ = failure;
-      if (parking_) {
-        parking_->woken.push_back(*parking_);
-      }
-    }
-  }
-
-  /// Makes the timeout count only from the end of a wait that the caller has asked for.
-  void delay_timeout(Clock::duration delay) noexcept { timeout_ += std::min(delay, forever - timeout_); }
-
-  /// The one cause for which this rank reports Asio's own code.
-  FailurePtr cancellation() const {
-    return make_failure(Errc::cancelled, -1, "cancelled", concat("rank ", rank_, " cancelled its ", describe()));
-  }
-
-  /// Like "allreduce #12".
-  virtual std::string describe() const = 0;
-  /// -1 if it is nobody in particular.
-  virtual int awaited_peer() const noexcept = 0;
-  /// Asio's cancellation: finishes if that loses nothing.
-  virtual void cancel() = 0;
-  /// Stops using the caller's memory, at once.
-  virtual void release() = 0;
-  /// Finishes with `timeout`.
-  virtual void expire(const FailurePtr& timeout) = 0;
-
-  /// After how long a wait `remind` should next be called.
-  virtual Clock::duration reminder() const noexcept { return forever; }
-  virtual void remind(Clock::duration /*waited*/) {}
-  /// Whether the engine should log a long wait.
-  virtual bool reports_long_waits() const noexcept { return true; }
-
- private:
-  friend class Engine;
-
-  [[noreturn, gnu::cold, gnu::noinline]] void raise(const Failure& failure) const {
-    const bool cancelled_here = failure.code == Errc::cancelled && failure.peer < 0;
-    const std::error_code code =
-        cancelled_here ? std::error_code(asio::error::operation_aborted) : std::error_code(failure.code);
-    throw Error(code, concat("rank ", rank_, ": ", describe(), ": ", failure.text), failure.peer);
-  }
-
-  /// Even an operation that has succeeded now fails, so that its coroutine leaves the caller's memory alone too.
-  void abandon() {
-    release();
-    finish(nullptr);
-    failure_ = cancellation();
-  }
-
-  std::string describe_awaited() const {
-    return awaited_peer() < 0 ? std::string("any rank") : concat("rank ", awaited_peer());
-  }
-
-  /// Applies the time limits, and gives the time at which to do so again.
-  Clock::time_point check_time(Clock::time_point now) {
-    const Clock::duration waited = now - parking_->since;
-    if (waited >= reminder()) {
-      remind(waited);
-    }
-    if (!done_ && waited >= timeout_) {
-      const std::string what = concat("timed out after ", timeout_, " waiting for ", describe_awaited());
-      expire(make_failure(Errc::timeout, awaited_peer(), what, concat("rank ", rank_, " ", what, " in ", describe())));
-    }
-    if (!done_ && waited >= parking_->warning) {
-      if (reports_long_waits()) {
-        log_message(LogLevel::warning, concat(describe(), " has waited ", waited, " for ", describe_awaited()));
-      }
-      parking_->warning = 2 * waited;
-    }
-    return next_alarm();
-  }
-
-  Clock::time_point next_alarm() const noexcept {
-    return deadline_after(done_ ? forever : std::min({reminder(), timeout_, parking_->warning}), parking_->since);
-  }
-
-  int rank_;
-  bool done_ = false;
-  Clock::duration timeout_;
-  FailurePtr failure_;
-  std::optional<Parking> parking_;
-};
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/mesh/budget.hpp ----
-// Flow control's arithmetic: how much a rank buffers for messages that nobody has asked for yet.
-//
-// Up to half of the budget is lent to the peers in equal shares, as credit on which they send short messages unasked.
-// Any other message is only offered, by its header. An offer is granted when a receive matches it, or when it fits in
-// the rest of the budget; until then its sender waits.
+// ---- rankmesh/collective/detail/runtime/host_groups.hpp ----
+// How a group's members are spread over hosts, for collectives that cross each slow link only once.
 
 #include <algorithm>
 #include <cstddef>
-
-namespace rankmesh::detail {
-
-inline constexpr std::size_t default_buffer_bytes = 64 * mebibyte;
-
-/// The credit that every link starts with, before the ranks have told each other their budgets.
-inline constexpr std::size_t least_credit = 4 * kibibyte;
-
-/// What a buffered message counts as: its body and its bookkeeping.
-constexpr std::size_t cost_of_message(std::size_t body_size) noexcept {
-  return body_size + 256;
-}
-
-constexpr std::size_t credit_per_peer(std::size_t budget, int ranks) noexcept {
-  return std::clamp(budget / 2 / static_cast<std::size_t>(ranks), least_credit, mebibyte);
-}
-
-constexpr std::size_t room_for_offers(std::size_t budget, int ranks) noexcept {
-  return budget - std::min(budget, credit_per_peer(budget, ranks) * static_cast<std::size_t>(ranks - 1));
-}
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/util/settings.hpp ----
-// Parses sizes and times from options and environment variables, naming the setting when one is wrong.
-
-#include <algorithm>
-#include <array>
-#include <charconv>
-#include <chrono>
-#include <cstddef>
-#include <cstdlib>
+#include <map>
 #include <optional>
-#include <span>
-#include <string>
-#include <string_view>
+#include <vector>
 
 namespace rankmesh::detail {
 
-/// A variable's value; an empty one counts as unset.
-inline std::optional<std::string> environment_variable(const char* name) {
-  const char* value = std::getenv(name);
-  if (value == nullptr || *value == '\0') {
-    return std::nullopt;
-  }
-  return value;
-}
-
-[[noreturn]] inline void throw_bad_setting(std::string_view name, std::string_view value, std::string_view expected) {
-  throw Error(Errc::invalid_argument, concat(name, " is \"", value, "\"; expected ", expected));
-}
-
-inline std::string_view trim_blanks(std::string_view text) noexcept {
-  constexpr std::string_view blanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
-
-struct Unit {
-  std::string_view name;
-  double factor;
+/// Where each world rank is. Both lists give the lowest world rank of the same place.
+struct Placement {
+  std::vector<int> hosts;
+  /// Like hosts, except that ranks of one host which share no memory with its others are apart from them.
+  std::vector<int> islands;
+  bool crowded = false;  // ranks outnumber the cores that rank 0 may use
 };
 
-/// Reads a non-negative number followed by one of `units`, in any letter case.
-inline std::optional<double> parse_quantity(std::string_view text, std::span<const Unit> units) {
-  text = trim_blanks(text);
-  double number = 0;
-  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || !(number >= 0)) {
-    return std::nullopt;
-  }
-  std::string unit_name(trim_blanks(text.substr(static_cast<std::size_t>(rest - text.data()))));
-  for (char& letter : unit_name) {
-    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  }
-  for (const Unit& unit : units) {
-    if (unit.name == unit_name) {
-      return number * unit.factor;
+/// Ranks here are those of the group.
+struct HostGroups {
+  std::vector<int> neighbours;  // on this rank's island, itself included
+  std::vector<int> leaders;     // the first rank of each island
+  std::vector<int> island_of;   // for each rank, an index into `leaders`
+  bool in_rank_order = true;    // whether each island is a run of consecutive ranks
+
+  /// Nothing if two levels would gain nothing: there is one island, or each rank is its own.
+  static std::optional<HostGroups> of(const std::vector<Member>& members, int rank, const Placement& placement) {
+    HostGroups found;
+    std::map<int, int> indices;
+    for (const Member& member : members) {
+      const int name = placement.islands[static_cast<std::size_t>(member.world_rank)];
+      const auto [entry, is_new] = indices.emplace(name, static_cast<int>(indices.size()));
+      if (is_new) {
+        found.leaders.push_back(static_cast<int>(found.island_of.size()));
+      }
+      found.island_of.push_back(entry->second);
     }
-  }
-  return std::nullopt;
-}
-
-/// A time limit: seconds unless a unit follows. Zero means no limit.
-inline Clock::duration parse_time_limit(std::string_view name, std::string_view text) {
-  constexpr std::array<Unit, 6> units{{{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}}};
-  const std::optional<double> seconds = parse_quantity(text, units);
-  if (!seconds) {
-    throw_bad_setting(name, text, "a time such as 30, 2.5s, 500ms, 10min or 2h");
-  }
-  return *seconds == 0 ? forever : to_time_limit(std::chrono::duration<double>(*seconds));
-}
-
-/// A size from `least` to `most`: bytes unless a unit follows. Units are powers of 1024.
-inline std::size_t parse_size(std::string_view name, std::string_view text, std::size_t least, std::size_t most) {
-  constexpr double kibi = 1024;
-  constexpr double mebi = kibi * kibi;
-  constexpr double gibi = mebi * kibi;
-  constexpr std::array<Unit, 7> units{
-      {{"", 1}, {"k", kibi}, {"kib", kibi}, {"m", mebi}, {"mib", mebi}, {"g", gibi}, {"gib", gibi}}};
-  const std::optional<double> size = parse_quantity(text, units);
-  if (!size || *size < static_cast<double>(least) || *size > static_cast<double>(most)) {
-    throw_bad_setting(name, text, concat("a size from ", least, " to ", most, " bytes, such as 65536, 256KiB or 8MiB"));
-  }
-  return static_cast<std::size_t>(*size);
-}
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/mesh/options.hpp ----
-// The settings of one rank's mesh, and the environment variables behind them.
-
-#include <chrono>
-#include <cstddef>
-#include <optional>
-#include <string>
-
-namespace rankmesh {
-
-/// What is left unset comes from the environment variable named beside it.
-struct MeshOptions {
-  /// The communicator's first timeout. `RANKMESH_TIMEOUT`; none by default.
-  std::optional<std::chrono::milliseconds> timeout{};
-  /// How long the ranks may take to meet. `RANKMESH_STARTUP_TIMEOUT`; 5 minutes by default.
-  std::optional<std::chrono::milliseconds> startup_timeout{};
-  /// How much a rank buffers of messages that it has not asked for. `RANKMESH_BUFFER_BYTES`; 64 MiB by default.
-  std::optional<std::size_t> buffer_bytes{};
-};
-
-namespace detail {
-
-struct MeshSettings {
-  Clock::duration timeout = forever;
-  Clock::duration startup_timeout = std::chrono::minutes(5);
-  Clock::duration wait_warning = std::chrono::minutes(1);
-  std::size_t buffer_bytes = default_buffer_bytes;
-};
-
-template <class Rep, class Period>
-Clock::duration checked_time_limit(std::string_view name, std::chrono::duration<Rep, Period> limit) {
-  if (!(limit > limit.zero())) {
-    throw Error(Errc::invalid_argument, concat(name, " is ", limit, "; it must be positive"));
-  }
-  return to_time_limit(limit);
-}
-
-inline MeshSettings resolve_settings(const MeshOptions& options) {
-  const auto choose = [](Clock::duration& setting, std::optional<std::chrono::milliseconds> option, const char* name,
-                         const char* variable) {
-    if (option) {
-      setting = checked_time_limit(name, *option);
-    } else if (const auto text = environment_variable(variable)) {
-      setting = parse_time_limit(variable, *text);
+    if (found.leaders.size() == 1 || found.leaders.size() == members.size()) {
+      return std::nullopt;
     }
-  };
-  MeshSettings settings;
-  choose(settings.timeout, options.timeout, "the timeout", "RANKMESH_TIMEOUT");
-  choose(settings.startup_timeout, options.startup_timeout, "the start-up timeout", "RANKMESH_STARTUP_TIMEOUT");
-  choose(settings.wait_warning, std::nullopt, "", "RANKMESH_WAIT_WARNING");
-  if (options.buffer_bytes) {
-    settings.buffer_bytes = *options.buffer_bytes;
-  } else if (const auto text = environment_variable("RANKMESH_BUFFER_BYTES")) {
-    settings.buffer_bytes = parse_size("RANKMESH_BUFFER_BYTES", *text, 0, max_message_bytes);
-  }
-  return settings;
-}
-
-}  // namespace detail
-}  // namespace rankmesh
-
-// ---- rankmesh/mesh/spinner.hpp ----
-// Decides, while a rank polls for news, whether it keeps its core or gives it up.
-
-#include <sched.h>
-#include <time.h>
-
-#include <chrono>
-
-namespace rankmesh::detail {
-
-class Spinner {
- public:
-  /// How long a rank with a core to itself polls before it starts to yield.
-  static constexpr auto spin_time = std::chrono::microseconds(40);
-
-  /// Says whether every rank on this host can have a core to itself.
-  void set_has_own_core(bool has_own_core) noexcept { has_own_core_ = has_own_core; }
-
-  /// Whether the next wait should begin by spinning.
-  bool keeps_core() noexcept {
-    if (shared_waits_ > 0) [[unlikely]] {
-      --shared_waits_;
-      return false;
+    found.in_rank_order = std::ranges::is_sorted(found.island_of);
+    for (int peer = 0; peer < static_cast<int>(members.size()); ++peer) {
+      if (found.index_of(peer) == found.index_of(rank)) {
+        found.neighbours.push_back(peer);
+      }
     }
-    return has_own_core_;
+    return found;
   }
 
-  /// The first rounds do not pause, which would delay the answer that is about to come.
-  static void spin([[maybe_unused]] unsigned round) noexcept {
-    constexpr unsigned eager_rounds = 64;
-    if (round > eager_rounds) {
-#if defined(__x86_64__)
-      __builtin_ia32_pause();
-#elif defined(__aarch64__)
-      asm volatile("yield");
-#endif
-    }
-  }
-
-  /// To be called when a wait that had begun by spinning ends. If the news came with the very first yield, time and
-  /// again, then the kernel has put the peer on this same core. A short sleep lets it find this rank an idle one.
-  void note_wait(int yields) noexcept {
-    constexpr int waits_without_spinning = 256;
-    suspicions_ = yields == 1 ? suspicions_ + 1 : 0;
-    if (suspicions_ > 1) [[unlikely]] {
-      shared_waits_ = waits_without_spinning;
-      const timespec moment{.tv_sec = 0, .tv_nsec = 1};
-      ::nanosleep(&moment, nullptr);
-    }
-  }
-
- private:
-  bool has_own_core_ = false;
-  int suspicions_ = 0;
-  int shared_waits_ = 0;
+  int index_of(int rank) const noexcept { return island_of[static_cast<std::size_t>(rank)]; }
 };
 
 }  // namespace rankmesh::detail
@@ -3311,7 +2422,245 @@ class AnyTransport {
 
 }  // namespace rankmesh
 
-// ---- rankmesh/mesh/frame_reader.hpp ----
+// ---- rankmesh/util/detail/posix/publish.hpp ----
+// The store by which a rank tells others, who may be about to sleep, that shared memory is ready.
+
+#include <atomic>
+#include <concepts>
+
+namespace rankmesh::detail {
+
+/// Orders earlier writes before the store, and the store before a later look at whether anyone sleeps.
+template <std::unsigned_integral Counter>
+void publish(std::atomic<Counter>& counter, Counter value) noexcept {
+#if defined(__SANITIZE_THREAD__)
+  counter.store(value);  // GCC's ThreadSanitizer does not support fences
+#else
+  // An exchange would start only after the earlier stores, giving a polling reader time to take the line away.
+  counter.store(value, std::memory_order_release);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+#endif
+}
+
+/// Starts to take a cache line from the core that last read it, so that a later store need not wait for that.
+inline void prefetch_for_writing(const void* address) noexcept {
+#if defined(__x86_64__)
+  asm("prefetchw %0" : : "m"(*static_cast<const char*>(address)));  // the builtin would need a -march flag
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/collective/detail/window/window.hpp ----
+// The memory in which the ranks of one host run their collectives, and the rules for sharing it.
+//
+// All ranks go through the same numbered steps. In a step a rank may post, in its own window, a slot for the others to
+// read; then it marks the step finished. Slots are reused in a circle, so a rank that only posts can run ahead, until
+// it would overwrite what someone has yet to finish with.
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// A condition: a counter that world rank `rank` writes has reached a value.
+struct Watch {
+  const std::atomic<std::uint64_t>* counter = nullptr;
+  std::uint64_t at_least = 0;
+  int rank = 0;
+
+  bool met() const noexcept { return counter->load() >= at_least; }
+};
+
+class Window {
+ public:
+  static constexpr std::size_t slot_count = CollectiveLog::remembered;
+  static constexpr std::size_t slot_bytes = 1040;
+  static constexpr std::size_t chunk_count = 4;
+  static constexpr std::size_t chunk_bytes = 256 * kibibyte;
+
+  /// A short body lies in the slot, its first 16 bytes in the header's cache line; a long one lies in a chunk.
+  struct alignas(cache_line) Slot {
+    std::atomic<std::uint64_t> step;
+    std::uint32_t number;  // of the collective, cut short
+    std::uint32_t digest;
+    Signature signature;
+    std::uint64_t total_size;
+    std::array<std::byte, slot_bytes> body;
+  };
+
+  /// The window of `world_ranks`, among which this is `rank`; null unless all share memory with it.
+  static std::unique_ptr<Window> open(AnyTransport& transport, std::vector<int> world_ranks, int rank) {
+    auto window = std::make_unique<Window>(transport, rank);
+    for (const int peer : world_ranks) {
+      const Bytes memory = transport.window(peer);
+      if (memory.size() < sizeof(Layout)) {
+        return nullptr;
+      }
+      window->layouts_.push_back(reinterpret_cast<Layout*>(memory.data()));
+    }
+    window->world_ranks_ = std::move(world_ranks);
+    return window;
+  }
+
+  Window(AnyTransport& transport, int rank) noexcept : transport_(&transport), rank_(rank) {}
+
+  int rank() const noexcept { return rank_; }
+  int size() const noexcept { return static_cast<int>(layouts_.size()); }
+  int world_rank(int rank) const noexcept { return world_ranks_[static_cast<std::size_t>(rank)]; }
+
+  /// The step that this rank is in.
+  std::uint64_t step() const noexcept { return step_; }
+
+  /// Starts to take this step's slot from the ranks that poll it, while the collective is being set up.
+  void expect_post() const noexcept { claim_slot(step_, 0); }
+
+  /// What must happen before this rank can write a body of `bytes` for `step`, if anything.
+  std::optional<Watch> obstacle_to_posting(std::uint64_t step, std::size_t bytes) noexcept {
+    const std::uint64_t circle = bytes <= slot_bytes ? slot_count : chunk_count;
+    if (step <= finished_by_all_ + circle) {
+      return std::nullopt;
+    }
+    std::uint64_t least = step;
+    for (int peer = 0; peer < size(); ++peer) {
+      const std::uint64_t finished = layout(peer).finished.load();
+      if (finished + circle < step) {
+        return Watch{&layout(peer).finished, step - circle, world_rank(peer)};
+      }
+      least = std::min(least, finished);
+    }
+    finished_by_all_ = least;
+    return std::nullopt;
+  }
+
+  /// Where a body of `size` bytes lies that `rank` posts in `step`.
+  std::byte* body(int rank, std::uint64_t step, std::size_t size) const noexcept {
+    return size <= slot_bytes ? slot(rank, step).body.data() : layout(rank).chunks[step % chunk_count].data();
+  }
+
+  Slot& slot(int rank, std::uint64_t step) const noexcept { return layout(rank).slots[step % slot_count]; }
+
+  /// Publishes this step's slot, whose body has been written.
+  void post(const CollectiveLog::Entry& entry, std::uint64_t total_size) {
+    Slot& own = slot(rank_, step_);
+    own.number = static_cast<std::uint32_t>(entry.number);
+    own.digest = entry.digest;
+    own.signature = entry.signature;
+    own.total_size = total_size;
+    announce(own.step);
+    claim_slot(step_ + steps_ahead, total_size);
+  }
+
+  Watch posted_by(int peer) const noexcept { return {&slot(peer, step_).step, step_, world_rank(peer)}; }
+
+  void finish_step() {
+    announce(layout(rank_).finished);
+    ++step_;
+  }
+
+  /// Asks a peer, given by world rank, to wake this rank whenever it posts or finishes a step.
+  void watch_for(const void* sleeper, int world_peer) noexcept {
+    const auto peer = static_cast<int>(std::ranges::find(world_ranks_, world_peer) - world_ranks_.begin());
+    unwatch_for(sleeper_);
+    sleeper_ = sleeper;
+    layout(rank_).awaited.store(peer + 1);
+    layout(peer).watchers.fetch_add(1);
+  }
+
+  void unwatch_for(const void* sleeper) noexcept {
+    if (sleeper_ == sleeper && std::exchange(sleeper_, nullptr) != nullptr) {
+      layout(layout(rank_).awaited.exchange(0) - 1).watchers.fetch_sub(1);
+    }
+  }
+
+  /// Collectives use the window one at a time, in the order in which they ask. This is met when it is the asker's turn.
+  Watch ask_for_turn() noexcept { return {&turn_, tickets_++, world_rank(rank_)}; }
+  void end_turn() noexcept { turn_.store(turn_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
+
+ private:
+  static constexpr std::uint64_t steps_ahead = 2;  // not the next, which the others are about to poll
+
+  struct Layout {
+    alignas(2 * cache_line) std::atomic<std::uint64_t> finished;
+    alignas(2 * cache_line) std::atomic<int> watchers;
+    std::atomic<int> awaited;  // a rank plus one
+    alignas(2 * cache_line) std::array<Slot, slot_count> slots;
+    alignas(4 * kibibyte) std::array<std::array<std::byte, chunk_bytes>, chunk_count> chunks;
+  };
+  static_assert(sizeof(Layout) <= window_bytes && std::atomic<std::uint64_t>::is_always_lock_free);
+
+  /// Takes the lines of a slot from the cores that last read it, in the hope that it will hold as much as this one did.
+  void claim_slot(std::uint64_t step, std::size_t size) const noexcept {
+    const auto* const start = reinterpret_cast<const std::byte*>(&slot(rank_, step));
+    const std::size_t used = offsetof(Slot, body) + (size <= slot_bytes ? size : 0);
+    for (std::size_t offset = 0; offset < used; offset += cache_line) {
+      prefetch_for_writing(start + offset);
+    }
+  }
+
+  Layout& layout(int rank) const noexcept { return *layouts_[static_cast<std::size_t>(rank)]; }
+
+  void announce(std::atomic<std::uint64_t>& counter) {
+    publish(counter, step_);
+    if (layout(rank_).watchers.load() > 0) {
+      for (int peer = 0; peer < size(); ++peer) {
+        if (layout(peer).awaited.load() == rank_ + 1) {
+          transport_->wake(world_rank(peer));
+        }
+      }
+    }
+  }
+
+  AnyTransport* transport_;
+  int rank_;
+  const void* sleeper_ = nullptr;
+  std::uint64_t tickets_ = 0;
+  std::atomic<std::uint64_t> turn_ = 0;
+  std::uint64_t step_ = 1;
+  std::uint64_t finished_by_all_ = 0;
+  std::vector<Layout*> layouts_;
+  std::vector<int> world_ranks_;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/asio.hpp ----
+// Includes the parts of Asio that rankmesh uses, with coroutines switched on.
+
+#include <coroutine>
+#include <utility>  // Asio 1.22 uses std::exchange without including it
+
+// Asio 1.22 does not detect coroutines under Clang with libstdc++.
+#if defined(__clang__) && !defined(ASIO_HAS_CO_AWAIT)
+#define ASIO_HAS_CO_AWAIT 1
+#endif
+#if defined(__clang__) && !defined(ASIO_HAS_STD_COROUTINE)
+#define ASIO_HAS_STD_COROUTINE 1
+#endif
+
+#include <asio/any_io_executor.hpp>
+#include <asio/awaitable.hpp>
+#include <asio/bind_cancellation_slot.hpp>
+#include <asio/cancellation_signal.hpp>
+#include <asio/co_spawn.hpp>
+#include <asio/error.hpp>
+#include <asio/io_context.hpp>
+#include <asio/posix/stream_descriptor.hpp>
+#include <asio/post.hpp>
+#include <asio/steady_timer.hpp>
+#include <asio/this_coro.hpp>
+#include <asio/use_awaitable.hpp>
+
+// ---- rankmesh/mesh/detail/protocol/frame_reader.hpp ----
 // Cuts one peer's byte stream into frames, however the transport has fragmented it.
 
 #include <algorithm>
@@ -3403,7 +2752,70 @@ class FrameReader {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/matcher.hpp ----
+// ---- rankmesh/util/detail/clock.hpp ----
+// The clocks that waits and deadlines are measured on.
+
+#include <time.h>
+
+#include <algorithm>
+#include <chrono>
+#include <string_view>
+#include <utility>
+
+namespace rankmesh::detail {
+
+using Clock = std::chrono::steady_clock;
+
+/// A time limit that never passes.
+inline constexpr Clock::duration forever = Clock::duration::max();
+
+/// Converts any duration, saturating at zero and at `forever`.
+template <class Rep, class Period>
+Clock::duration to_time_limit(std::chrono::duration<Rep, Period> time) noexcept {
+  const std::chrono::duration<double> seconds = time;
+  if (seconds >= std::chrono::duration<double>(forever) / 2) {
+    return forever;
+  }
+  return seconds.count() > 0 ? std::chrono::ceil<Clock::duration>(time) : Clock::duration::zero();
+}
+
+template <class Rep, class Period>
+Clock::duration checked_time_limit(std::string_view name, std::chrono::duration<Rep, Period> limit) {
+  if (!(limit > limit.zero())) {
+    throw Error(Errc::invalid_argument, concat(name, " is ", limit, "; it must be positive"));
+  }
+  return to_time_limit(limit);
+}
+
+inline Clock::time_point deadline_after(Clock::duration limit, Clock::time_point start = Clock::now()) noexcept {
+  return limit >= Clock::time_point::max() - start ? Clock::time_point::max() : start + limit;
+}
+
+/// The time left until `deadline`, as an argument for poll().
+inline int milliseconds_until(Clock::time_point deadline) noexcept {
+  using std::chrono::milliseconds;
+  const auto left = std::clamp<Clock::duration>(deadline - Clock::now(), milliseconds(0), std::chrono::hours(1));
+  return static_cast<int>(std::chrono::ceil<milliseconds>(left).count());
+}
+
+/// Notices the kernel's timer tick (1 to 10 ms), at a fraction of the cost of reading the real clock.
+class TickDetector {
+ public:
+  /// True if a tick has passed since the last call.
+  bool ticked() noexcept {
+    timespec now{};
+    ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    const long stamp = now.tv_nsec + now.tv_sec;
+    return std::exchange(last_, stamp) != stamp;
+  }
+
+ private:
+  long last_ = 0;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/protocol/matcher.hpp ----
 // Pairs receives with messages, oldest first, whichever of the two comes first.
 //
 // Both wait in hash buckets, so that a flood on one tag or from one rank does not slow the search for another.
@@ -3519,7 +2931,39 @@ class Matcher {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/outbox.hpp ----
+// ---- rankmesh/mesh/detail/protocol/budget.hpp ----
+// Flow control's arithmetic: how much a rank buffers for messages that nobody has asked for yet.
+//
+// Up to half of the budget is lent to the peers in equal shares, as credit on which they send short messages unasked.
+// Any other message is only offered, by its header. An offer is granted when a receive matches it, or when it fits in
+// the rest of the budget; until then its sender waits.
+
+#include <algorithm>
+#include <cstddef>
+
+namespace rankmesh::detail {
+
+inline constexpr std::size_t default_buffer_bytes = 64 * mebibyte;
+
+/// The credit that every link starts with, before the ranks have told each other their budgets.
+inline constexpr std::size_t least_credit = 4 * kibibyte;
+
+/// What a buffered message counts as: its body and its bookkeeping.
+constexpr std::size_t cost_of_message(std::size_t body_size) noexcept {
+  return body_size + 256;
+}
+
+constexpr std::size_t credit_per_peer(std::size_t budget, int ranks) noexcept {
+  return std::clamp(budget / 2 / static_cast<std::size_t>(ranks), least_credit, mebibyte);
+}
+
+constexpr std::size_t room_for_offers(std::size_t budget, int ranks) noexcept {
+  return budget - std::min(budget, credit_per_peer(budget, ranks) * static_cast<std::size_t>(ranks - 1));
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/protocol/outbox.hpp ----
 // The sending half of a link: frames in order, short messages on credit, and the rest by offer and grant.
 
 #include <algorithm>
@@ -3823,7 +3267,7 @@ class Outbox {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/links.hpp ----
+// ---- rankmesh/mesh/detail/protocol/links.hpp ----
 // One rank's links to all its peers: their outboxes and readers, and how each has ended.
 
 #include <algorithm>
@@ -3938,7 +3382,7 @@ class Links {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/mailbox.hpp ----
+// ---- rankmesh/mesh/detail/protocol/mailbox.hpp ----
 // The receiving half of all links: takes each message to its receive or to a buffer, within the budget.
 
 #include <algorithm>
@@ -4260,7 +3704,7 @@ class Mailbox {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/directory.hpp ----
+// ---- rankmesh/mesh/detail/protocol/context_table.hpp ----
 // One rank's open communicators. It decides which messages are wanted, and spreads failures to the other members.
 
 #include <algorithm>
@@ -4272,9 +3716,9 @@ class Mailbox {
 
 namespace rankmesh::detail {
 
-class Directory {
+class ContextTable {
  public:
-  Directory(Links& links, Mailbox& mailbox) noexcept : links_(links), mailbox_(mailbox) {}
+  ContextTable(Links& links, Mailbox& mailbox) noexcept : links_(links), mailbox_(mailbox) {}
 
   /// Numbers `context`, counting from 0.
   void open(Context& context) {
@@ -4298,20 +3742,20 @@ class Directory {
     if (context == nullptr || !header.is_collective()) {
       return context != nullptr && !context->revoked;
     }
-    if (context->ledger.has_started(header.tag)) {
+    if (context->collective_log.has_started(header.tag)) {
       audit(*context, {source, header.tag, header.signature});
     }
-    return !context->ledger.has_failed(header.tag);
+    return !context->collective_log.has_failed(header.tag);
   }
 
-  /// Enters a collective in the ledger, and checks it against what peers have already said and sent.
-  void begin_collective(Context& context, Ledger::Entry& entry) {
-    context.ledger.begin(entry);
+  /// Enters a collective in the log, and checks it against what peers have already said and sent.
+  void begin_collective(Context& context, CollectiveLog::Entry& entry) {
+    context.collective_log.begin(entry);
     const auto differs = [&](const Arrival& arrival) { return arrival.header.signature != entry.signature; };
     if (const Arrival* odd =
             mailbox_.matcher().find_arrival_if({entry.number, context.id, Lane::collectives}, differs)) {
       audit(context, {odd->source, entry.number, odd->header.signature});
-    } else if (const FailurePtr mismatch = context.ledger.audit_deferred(links_.rank())) {
+    } else if (const FailurePtr mismatch = context.collective_log.audit_deferred(links_.rank())) {
       fail_collectives(context, entry.number, mismatch);
     } else if (const FailurePtr death = links_.death_among(context)) {
       fail_collectives(context, entry.number, death);
@@ -4321,16 +3765,16 @@ class Directory {
   /// Fails collectives from `number` on, and tells the other members, so that none waits for this rank.
   [[gnu::cold, gnu::noinline]] void fail_collectives(Context& context, std::uint64_t number, const FailurePtr& cause) {
     record_failure(context, number, cause);
-    if (!context.ledger.take_announcement()) {
+    if (!context.collective_log.take_announcement()) {
       return;
     }
-    const Failure& first = *context.ledger.failure();
+    const Failure& first = *context.collective_log.failure();
     for (const Member& member : context.members) {
       if (member.world_rank != links_.rank()) {
         const int culprit = first.peer < 0 || first.peer == member.world_rank ? links_.rank() : first.peer;
         const FrameHeader notice{.kind = FrameKind::notice,
                                  .context = member.context,
-                                 .tag = context.ledger.failed_from(),
+                                 .tag = context.collective_log.failed_from(),
                                  .signature = {.count = static_cast<std::uint64_t>(first.code), .root = culprit}};
         links_[member.world_rank].outbox.send_control(
             notice, first.text_for_others.empty() ? first.text : first.text_for_others);
@@ -4379,10 +3823,10 @@ class Directory {
     if (context == nullptr) {
       return;
     }
-    const Ledger::Claim claim{source, header.tag, header.signature};
-    if (!context->ledger.has_started(claim.number)) {
-      context->ledger.defer(claim);
-    } else if (context->ledger.find(claim.number) != nullptr) {
+    const CollectiveLog::Claim claim{source, header.tag, header.signature};
+    if (!context->collective_log.has_started(claim.number)) {
+      context->collective_log.defer(claim);
+    } else if (context->collective_log.find(claim.number) != nullptr) {
       audit(*context, claim);
     }
   }
@@ -4416,24 +3860,24 @@ class Directory {
 
   void fail_everything(Context& context, const FailurePtr& cause) {
     context.revoked = cause;
-    context.ledger.fail(0, cause);
+    context.collective_log.fail(0, cause);
     mailbox_.discard_unmatched([&](const FrameHeader& header) { return header.context == context.id; });
     for (const Member& member : context.members) {
       links_[member.world_rank].outbox.fail_sends_of(context);
     }
   }
 
-  [[gnu::noinline]] void audit(Context& context, const Ledger::Claim& claim) {
-    if (const FailurePtr mismatch = context.ledger.audit(links_.rank(), claim)) {
+  [[gnu::noinline]] void audit(Context& context, const CollectiveLog::Claim& claim) {
+    if (const FailurePtr mismatch = context.collective_log.audit(links_.rank(), claim)) {
       fail_collectives(context, claim.number, mismatch);
     }
   }
 
   void record_failure(Context& context, std::uint64_t number, const FailurePtr& cause) {
-    if (context.ledger.has_failed(number)) {
+    if (context.collective_log.has_failed(number)) {
       return;
     }
-    context.ledger.fail(number, cause);
+    context.collective_log.fail(number, cause);
     mailbox_.discard_unmatched([&](const FrameHeader& header) {
       return header.context == context.id && header.is_collective() && header.tag >= number;
     });
@@ -4449,7 +3893,7 @@ class Directory {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/switchboard.hpp ----
+// ---- rankmesh/mesh/detail/protocol/protocol.hpp ----
 // The mesh's protocol, without any waiting: starts sends and receives, and acts on each frame that comes in.
 //
 // At -O2 GCC leaves a short message's path as many small calls, which cost a tenth of its time. So the few functions at
@@ -4465,24 +3909,24 @@ class Directory {
 namespace rankmesh::detail {
 
 /// Peers are world ranks here.
-class Switchboard {
+class Protocol {
  public:
-  Switchboard(AnyTransport transport, std::size_t budget)
+  Protocol(AnyTransport transport, std::size_t budget)
       : links_(std::move(transport)),
         mailbox_(links_.rank(), links_.size(), budget,
                  [this](int peer, FrameKind kind, std::uint64_t tag) {
                    links_[peer].outbox.send_control({.kind = kind, .tag = tag});
                  }),
-        directory_(links_, mailbox_) {
+        contexts_(links_, mailbox_) {
     if (links_.transport().moves_bulk()) {
       mailbox_.receive_in_bulk(links_.transport());
     }
   }
 
-  Switchboard(const Switchboard&) = delete;
+  Protocol(const Protocol&) = delete;
 
   /// The transport outlives the buffers that it has borrowed.
-  ~Switchboard() {
+  ~Protocol() {
     for (int peer = 0; peer < links_.size(); ++peer) {
       end_transfers(peer, closed_);
     }
@@ -4490,7 +3934,7 @@ class Switchboard {
 
   int rank() const noexcept { return links_.rank(); }
   Links& links() noexcept { return links_; }
-  Directory& directory() noexcept { return directory_; }
+  ContextTable& contexts() noexcept { return contexts_; }
   Mailbox& mailbox() noexcept { return mailbox_; }
 
   /// Why no operation can start any more, or null.
@@ -4658,7 +4102,7 @@ class Switchboard {
 
   bool deliver_at_once(int peer, const FrameHeader& header, ConstBytes body) {
     return header.kind == FrameKind::message && body.size() == header.size &&
-           (!header.is_collective() || directory_.wants(peer, header)) && mailbox_.hand_over(peer, header, body);
+           (!header.is_collective() || contexts_.wants(peer, header)) && mailbox_.hand_over(peer, header, body);
   }
 
   [[gnu::noinline]] Inflow& begin_frame(int peer) {
@@ -4680,7 +4124,7 @@ class Switchboard {
   }
 
   Arrival& admit(int peer, const FrameHeader& header) {
-    return mailbox_.arrive(peer, header, directory_.wants(peer, header) && !closed_);
+    return mailbox_.arrive(peer, header, contexts_.wants(peer, header) && !closed_);
   }
 
   /// Acts on a frame that carries no part of a message's body.
@@ -4700,14 +4144,14 @@ class Switchboard {
         outbox.add_credit(header.tag);
         break;
       case FrameKind::probe:
-        directory_.on_probe(peer, header);
+        contexts_.on_probe(peer, header);
         break;
       case FrameKind::notice:
-        directory_.on_notice(header, reason);
+        contexts_.on_notice(header, reason);
         break;
       case FrameKind::revocation:
       case FrameKind::departure:
-        directory_.on_withdrawal(header, reason);
+        contexts_.on_withdrawal(header, reason);
         break;
       case FrameKind::goodbye:
         end_link(peer, Ending::finished, make_failure(Errc::peer_lost, peer, concat("rank ", peer, " has finished")));
@@ -4770,12 +4214,12 @@ class Switchboard {
       links_[peer].outbox.seal(failure, last_words);
       end_transfers(peer, failure);
     }
-    directory_.fail_obstructed_receives();
+    contexts_.fail_obstructed_receives();
   }
 
   Links links_;
   Mailbox mailbox_;
-  Directory directory_;
+  ContextTable contexts_;
   FailurePtr closed_;
   bool transport_closed_ = false;
   std::vector<int> ready_;
@@ -4784,7 +4228,400 @@ class Switchboard {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/util/events.hpp ----
+// ---- rankmesh/util/log.hpp ----
+// The log: whole lines stamped with time, host, process and rank, sent to standard error or to the program's sink.
+
+#include <poll.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace rankmesh {
+
+/// How much a message matters. As a threshold, `off` hides every message.
+enum class LogLevel { debug, info, warning, error, off };
+
+/// Receives each finished line, without its newline. Calls never overlap, so a sink needs no lock of its own.
+using LogSink = std::function<void(LogLevel, std::string_view line)>;
+
+namespace detail::logging {
+
+inline constexpr std::array<const char*, 5> level_names{"DEBUG", "INFO", "WARNING", "ERROR", "OFF"};
+inline constexpr LogLevel default_level = LogLevel::warning;
+inline constexpr int level_unread = -1;
+inline constexpr int no_rank = -1;
+
+// All of this is ready before any constructor runs, and has no first-use guard that fork() could copy while held.
+inline constinit std::atomic<int> least_level{level_unread};
+inline constinit std::mutex output_mutex;
+inline constinit LogSink* current_sink = nullptr;  // Owned, and guarded by output_mutex. Null means standard error.
+inline constinit thread_local int lock_depth = 0;
+inline constinit thread_local int thread_rank = no_rank;
+
+// A std::recursive_mutex knows its owner by thread id, which changes in a forked child; this depth does not.
+inline void lock_output() {
+  if (lock_depth++ == 0) {
+    output_mutex.lock();
+  }
+}
+
+inline void unlock_output() {
+  if (--lock_depth == 0) {
+    output_mutex.unlock();
+  }
+}
+
+struct OutputLock {
+  OutputLock() { lock_output(); }
+  OutputLock(const OutputLock&) = delete;
+  OutputLock& operator=(const OutputLock&) = delete;
+  ~OutputLock() { unlock_output(); }
+};
+
+inline bool inside_sink() {
+  return lock_depth > 1;
+}
+
+// Holds the lock across every fork(), so that no child inherits it from a thread that the child lacks. At exit it
+// destroys the sink, which may have a file to flush; later lines go to standard error.
+struct ProcessHooks {
+  ProcessHooks() { ::pthread_atfork(lock_output, unlock_output, unlock_output); }
+  ProcessHooks(const ProcessHooks&) = delete;
+  ProcessHooks& operator=(const ProcessHooks&) = delete;
+  ~ProcessHooks() {
+    const OutputLock lock;
+    delete std::exchange(current_sink, nullptr);
+  }
+};
+
+inline const ProcessHooks process_hooks;
+
+inline std::string line_prefix(LogLevel level) {
+  constexpr long nanoseconds_per_microsecond = 1000;
+  constexpr std::size_t room_beside_host = 128;
+  std::timespec now{};
+  ::clock_gettime(CLOCK_REALTIME, &now);
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  ::gethostname(host.data(), HOST_NAME_MAX);
+
+  std::array<char, HOST_NAME_MAX + room_beside_host> stamp{};
+  std::snprintf(stamp.data(), stamp.size(), "[%lld.%06ld] [%s:%d] RANKMESH %s ", static_cast<long long>(now.tv_sec),
+                now.tv_nsec / nanoseconds_per_microsecond, host.data(), ::getpid(),
+                level_names.at(static_cast<std::size_t>(level)));
+  std::string prefix = stamp.data();
+  if (thread_rank != no_rank) {
+    prefix.append("[rank ").append(std::to_string(thread_rank)).append("] ");
+  }
+  return prefix;
+}
+
+// One write() keeps the line apart from those of other processes. The loop is for signals and a full pipe.
+inline void write_to_standard_error(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(STDERR_FILENO, bytes.data(), bytes.size());
+    if (written > 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(written));
+    } else if (written < 0 && errno == EAGAIN) {
+      pollfd writable{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
+      ::poll(&writable, 1, -1);
+    } else if (written == 0 || errno != EINTR) {
+      return;
+    }
+  }
+}
+
+// Lines are logged from destructors, so a sink's exception only means that the line must go elsewhere.
+inline bool sink_took(const LogSink& sink, LogLevel level, std::string_view line) noexcept {
+  try {
+    sink(level, line);
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+// Logs whatever the threshold is. Each line of the text gets the prefix, so that a search by rank finds them all.
+inline void emit(LogLevel level, std::string_view text) noexcept {
+  const int callers_errno = errno;
+  try {
+    const OutputLock lock;
+    const std::string prefix = line_prefix(level);
+    do {
+      const std::size_t end = text.find('\n');
+      std::string line = prefix;
+      line += text.substr(0, end);
+      if (current_sink == nullptr || inside_sink() || !sink_took(*current_sink, level, line)) {
+        line += '\n';
+        write_to_standard_error(line);
+      }
+      text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
+    } while (!text.empty());
+  } catch (const std::exception&) {
+    write_to_standard_error("RANKMESH ERROR a log line could not be formatted\n");
+  }
+  errno = callers_errno;
+}
+
+// Folds case by hand: under a Turkish locale, std::toupper does not turn "info" into "INFO".
+inline std::optional<LogLevel> parse_level(std::string text) {
+  for (char& letter : text) {
+    if (letter >= 'a' && letter <= 'z') {
+      letter = static_cast<char>(letter - 'a' + 'A');
+    }
+  }
+  for (std::size_t index = 0; index < level_names.size(); ++index) {
+    if (text == level_names[index]) {
+      return static_cast<LogLevel>(index);
+    }
+  }
+  return std::nullopt;
+}
+
+// Threads may race here. Only the one that stores the level complains about a bad value.
+[[gnu::cold]] inline int read_level_from_environment() {
+  const char* const variable = std::getenv("RANKMESH_LOG_LEVEL");
+  const std::string text = variable == nullptr ? "" : variable;
+  const std::optional<LogLevel> parsed = parse_level(text);
+  int unread = level_unread;
+  const bool first = least_level.compare_exchange_strong(unread, static_cast<int>(parsed.value_or(default_level)));
+  if (first && !parsed && !text.empty()) {
+    emit(LogLevel::warning,
+         "RANKMESH_LOG_LEVEL is \"" + text + "\", but must be DEBUG, INFO, WARNING, ERROR or OFF; using WARNING");
+  }
+  return least_level.load();
+}
+
+}  // namespace detail::logging
+
+namespace detail {
+
+// While it lives, the lines that the calling thread logs show this rank. Scopes nest.
+class LogRankScope {
+ public:
+  explicit LogRankScope(int rank) noexcept : outer_rank_(std::exchange(logging::thread_rank, rank)) {}
+  LogRankScope(const LogRankScope&) = delete;
+  LogRankScope& operator=(const LogRankScope&) = delete;
+  ~LogRankScope() { logging::thread_rank = outer_rank_; }
+
+ private:
+  int outer_rank_;
+};
+
+}  // namespace detail
+
+/// Whether a message of this level would be logged. Ask first when the text is costly to build.
+[[nodiscard]] inline bool log_enabled(LogLevel level) noexcept {
+  int least = detail::logging::least_level.load(std::memory_order_relaxed);
+  if (least == detail::logging::level_unread) {
+    least = detail::logging::read_level_from_environment();
+  }
+  return static_cast<int>(level) >= least && level < LogLevel::off;
+}
+
+/// Hides messages below `level`, overriding `RANKMESH_LOG_LEVEL`.
+inline void set_log_level(LogLevel level) noexcept {
+  detail::logging::least_level.store(static_cast<int>(level), std::memory_order_relaxed);
+}
+
+/// Sends later lines to `sink`, or to standard error if it is empty. Gives back the previous sink, which is no longer
+/// running. A line that the sink throws on, or logs itself, goes to standard error.
+inline LogSink set_log_sink(LogSink sink) {
+  auto next = sink ? std::make_unique<LogSink>(std::move(sink)) : nullptr;
+  const detail::logging::OutputLock lock;
+  if (detail::logging::inside_sink()) {
+    throw std::logic_error("set_log_sink: a sink cannot be replaced from inside itself");
+  }
+  const std::unique_ptr<LogSink> previous{std::exchange(detail::logging::current_sink, next.release())};
+  return previous ? std::move(*previous) : LogSink{};
+}
+
+/// Logs `text` if its level is enabled. Safe from any thread and after `fork()`; leaves `errno` as it was.
+inline void log_message(LogLevel level, std::string_view text) noexcept {
+  if (log_enabled(level)) {
+    detail::logging::emit(level, text);
+  }
+}
+
+}  // namespace rankmesh
+
+// ---- rankmesh/mesh/detail/runtime/operation.hpp ----
+// Something that a coroutine waits for. It lives in that coroutine's frame.
+
+#include <algorithm>
+#include <concepts>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace rankmesh::detail {
+
+class Operation;
+
+/// What is kept of an operation only while its coroutine is suspended.
+struct Waiter {
+  using Handler = asio::async_result<asio::use_awaitable_t<>, void()>::handler_type;
+
+  ListHook<Waiter> hook;
+  using List = IntrusiveList<Waiter, &Waiter::hook>;
+
+  Waiter(Operation& parked, Handler resumer, List& woken_list, Clock::duration first_warning)
+      : operation(parked), handler(std::move(resumer)), woken(woken_list), warning(first_warning) {}
+
+  Operation& operation;
+  Handler handler;
+  List& woken;
+  Clock::time_point since = Clock::now();
+  Clock::duration warning;
+};
+
+/// An operation of several steps, which the engine advances whenever anything may have changed.
+class Driven {
+ public:
+  ListHook<Driven> drive_hook;
+
+  /// Goes on as far as it can; true if it did.
+  virtual bool advance() = 0;
+  /// Arranges to be woken.
+  virtual void before_sleep() noexcept {}
+
+ protected:
+  ~Driven() = default;
+};
+
+class Operation {
+ public:
+  Operation(const Operation&) = delete;
+  Operation& operator=(const Operation&) = delete;
+
+  bool done() const noexcept { return done_; }
+
+  /// Throws if the operation failed.
+  void check() const {
+    if (failure_) {
+      raise(*failure_);
+    }
+  }
+
+  /// Checks, then calls `produce`, and says in any `Error` from it which operation this was.
+  template <std::invocable Produce>
+  auto conclude(Produce produce) const {
+    check();
+    try {
+      return produce();
+    } catch (const Error& error) {
+      raise(*failure_from(error, awaited_peer()));
+    }
+  }
+
+ protected:
+  /// Ranks are world ranks here.
+  Operation(int rank, Clock::duration timeout) noexcept : rank_(rank), timeout_(timeout) {}
+  ~Operation() = default;
+
+  void finish(const FailurePtr& failure) noexcept {
+    if (!done_) {
+      done_ = true;
+      failure_ = failure;
+      if (waiter_) {
+        waiter_->woken.push_back(*waiter_);
+      }
+    }
+  }
+
+  /// Makes the timeout count only from the end of a wait that the caller has asked for.
+  void delay_timeout(Clock::duration delay) noexcept { timeout_ += std::min(delay, forever - timeout_); }
+
+  /// The one cause for which this rank reports Asio's own code.
+  FailurePtr cancellation() const {
+    return make_failure(Errc::cancelled, -1, "cancelled", concat("rank ", rank_, " cancelled its ", describe()));
+  }
+
+  /// Like "allreduce #12".
+  virtual std::string describe() const = 0;
+  /// -1 if it is nobody in particular.
+  virtual int awaited_peer() const noexcept = 0;
+  /// Asio's cancellation: finishes if that loses nothing.
+  virtual void cancel() = 0;
+  /// Stops using the caller's memory, at once.
+  virtual void release() = 0;
+  /// Finishes with `timeout`.
+  virtual void expire(const FailurePtr& timeout) = 0;
+
+  /// After how long a wait `remind` should next be called.
+  virtual Clock::duration reminder() const noexcept { return forever; }
+  virtual void remind(Clock::duration /*waited*/) {}
+  /// Whether the engine should log a long wait.
+  virtual bool reports_long_waits() const noexcept { return true; }
+
+ private:
+  friend class Engine;
+
+  [[noreturn, gnu::cold, gnu::noinline]] void raise(const Failure& failure) const {
+    const bool cancelled_here = failure.code == Errc::cancelled && failure.peer < 0;
+    const std::error_code code =
+        cancelled_here ? std::error_code(asio::error::operation_aborted) : std::error_code(failure.code);
+    throw Error(code, concat("rank ", rank_, ": ", describe(), ": ", failure.text), failure.peer);
+  }
+
+  /// Even an operation that has succeeded now fails, so that its coroutine leaves the caller's memory alone too.
+  void abandon() {
+    release();
+    finish(nullptr);
+    failure_ = cancellation();
+  }
+
+  std::string describe_awaited() const {
+    return awaited_peer() < 0 ? std::string("any rank") : concat("rank ", awaited_peer());
+  }
+
+  /// Applies the time limits, and gives the time at which to do so again.
+  Clock::time_point check_time(Clock::time_point now) {
+    const Clock::duration waited = now - waiter_->since;
+    if (waited >= reminder()) {
+      remind(waited);
+    }
+    if (!done_ && waited >= timeout_) {
+      const std::string what = concat("timed out after ", timeout_, " waiting for ", describe_awaited());
+      expire(make_failure(Errc::timeout, awaited_peer(), what, concat("rank ", rank_, " ", what, " in ", describe())));
+    }
+    if (!done_ && waited >= waiter_->warning) {
+      if (reports_long_waits()) {
+        log_message(LogLevel::warning, concat(describe(), " has waited ", waited, " for ", describe_awaited()));
+      }
+      waiter_->warning = 2 * waited;
+    }
+    return next_alarm();
+  }
+
+  Clock::time_point next_alarm() const noexcept {
+    return deadline_after(done_ ? forever : std::min({reminder(), timeout_, waiter_->warning}), waiter_->since);
+  }
+
+  int rank_;
+  bool done_ = false;
+  Clock::duration timeout_;
+  FailurePtr failure_;
+  std::optional<Waiter> waiter_;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/util/detail/events.hpp ----
 // The hook through which the mesh, the farm and PerfTimer say what they did, without knowing who listens.
 
 #include <pthread.h>
@@ -4981,7 +4818,7 @@ inline void report_event(EventTime start, const EventDetails& details, std::stri
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/witness.hpp ----
+// ---- rankmesh/mesh/detail/runtime/operation_trace.hpp ----
 // Reports the mesh's operations to the event hook. While nothing listens, an operation pays a few untaken branches.
 
 #include <algorithm>
@@ -5007,8 +4844,8 @@ class MeshEvents {
   bool are_heard() const noexcept { return sink_ != nullptr; }
 
  private:
-  friend class Witness;
-  friend class WaitWitness;
+  friend class OperationTrace;
+  friend class WaitTrace;
   struct Trail;
 
   /// Stands between one send or receive and its owner, and so learns its size and when it ends.
@@ -5072,18 +4909,18 @@ class MeshEvents {
 };
 
 /// Follows one operation. The sends and receives that it watches must be over or withdrawn before it is destroyed.
-class Witness {
+class OperationTrace {
  public:
   /// Sees nothing until `open` is called.
-  Witness() = default;
+  OperationTrace() = default;
 
-  Witness(MeshEvents& events, const Context& context, MessageUse use, bool background) {
+  OperationTrace(MeshEvents& events, const Context& context, MessageUse use, bool background) {
     open(events, context, use, background);
   }
 
-  Witness(const Witness&) = delete;
+  OperationTrace(const OperationTrace&) = delete;
 
-  ~Witness() {
+  ~OperationTrace() {
     if (trail_ != nullptr) [[unlikely]] {
       end();
     }
@@ -5129,7 +4966,7 @@ class Witness {
     }
   }
 
-  void end_collective(const Ledger::Entry& entry, int size, const FailurePtr& failure) noexcept {
+  void end_collective(const CollectiveLog::Entry& entry, int size, const FailurePtr& failure) noexcept {
     if (trail_ != nullptr) [[unlikely]] {
       report_collective(entry, size, failure);
       end();
@@ -5184,7 +5021,8 @@ class Witness {
   }
 
   /// Neighbours that gave the same number of bytes share one event, so a collective makes few at any size.
-  [[gnu::noinline]] void report_collective(const Ledger::Entry& entry, int size, const FailurePtr& failure) noexcept {
+  [[gnu::noinline]] void report_collective(const CollectiveLog::Entry& entry, int size,
+                                           const FailurePtr& failure) noexcept {
     const EventTime now = EventTime::clock::now();
     const std::vector<std::uint64_t>& reads = trail_->window_reads;
     for (auto first = reads.begin(); first != reads.end();) {
@@ -5218,9 +5056,9 @@ class Witness {
 };
 
 /// Lives while the program does nothing but advance its requests.
-class WaitWitness {
+class WaitTrace {
  public:
-  WaitWitness(MeshEvents& events, bool background) noexcept {
+  WaitTrace(MeshEvents& events, bool background) noexcept {
     if (events.sink_ != nullptr && !background && events.waits_ == 0) [[unlikely]] {
       events_ = &events;
       ++events.waits_;
@@ -5228,9 +5066,9 @@ class WaitWitness {
     }
   }
 
-  WaitWitness(const WaitWitness&) = delete;
+  WaitTrace(const WaitTrace&) = delete;
 
-  ~WaitWitness() {
+  ~WaitTrace() {
     // Calls to `progress` that find nothing to do would swamp the trace.
     constexpr auto shortest_reported = std::chrono::microseconds(2);
     if (events_ != nullptr) [[unlikely]] {
@@ -5248,7 +5086,457 @@ class WaitWitness {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/engine.hpp ----
+// ---- rankmesh/mesh/detail/runtime/spinner.hpp ----
+// Decides, while a rank polls for news, whether it keeps its core or gives it up.
+
+#include <sched.h>
+#include <time.h>
+
+#include <chrono>
+
+namespace rankmesh::detail {
+
+class Spinner {
+ public:
+  /// How long a rank with a core to itself polls before it starts to yield.
+  static constexpr auto spin_time = std::chrono::microseconds(40);
+
+  /// Says whether every rank on this host can have a core to itself.
+  void set_has_own_core(bool has_own_core) noexcept { has_own_core_ = has_own_core; }
+
+  /// Whether the next wait should begin by spinning.
+  bool keeps_core() noexcept {
+    if (shared_waits_ > 0) [[unlikely]] {
+      --shared_waits_;
+      return false;
+    }
+    return has_own_core_;
+  }
+
+  /// The first rounds do not pause, which would delay the answer that is about to come.
+  static void spin([[maybe_unused]] unsigned round) noexcept {
+    constexpr unsigned eager_rounds = 64;
+    if (round > eager_rounds) {
+#if defined(__x86_64__)
+      __builtin_ia32_pause();
+#elif defined(__aarch64__)
+      asm volatile("yield");
+#endif
+    }
+  }
+
+  /// To be called when a wait that had begun by spinning ends. If the news came with the very first yield, time and
+  /// again, then the kernel has put the peer on this same core. A short sleep lets it find this rank an idle one.
+  void note_wait(int yields) noexcept {
+    constexpr int waits_without_spinning = 256;
+    suspicions_ = yields == 1 ? suspicions_ + 1 : 0;
+    if (suspicions_ > 1) [[unlikely]] {
+      shared_waits_ = waits_without_spinning;
+      const timespec moment{.tv_sec = 0, .tv_nsec = 1};
+      ::nanosleep(&moment, nullptr);
+    }
+  }
+
+ private:
+  bool has_own_core_ = false;
+  int suspicions_ = 0;
+  int shared_waits_ = 0;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/util/detail/posix/descriptor.hpp ----
+// Owns file descriptors, and turns failed system calls into errors that name the cause.
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+namespace rankmesh::detail {
+
+[[noreturn]] inline void throw_system_error(std::string_view action, int number = errno) {
+  std::string text = concat("cannot ", action, ": ", std::generic_category().message(number));
+  rlimit limit{};
+  if (number == EMFILE && ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    text += concat(" (ulimit -n is ", limit.rlim_cur, "; each rank needs one descriptor a peer, and about ten more)");
+  }
+  throw Error(Errc::system, text);
+}
+
+/// Repeats a system call that a signal interrupted.
+template <std::invocable Call>
+auto retry_interrupted(Call call) {
+  auto result = call();
+  while (result < 0 && errno == EINTR) {
+    result = call();
+  }
+  return result;
+}
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int number) noexcept : number_(number) {}
+
+  /// Takes the result of the system call that was meant to `action`, and throws if that failed.
+  Descriptor(int number, std::string_view action) : number_(number) {
+    if (number < 0) {
+      throw_system_error(action);
+    }
+  }
+
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    Descriptor taken(std::move(other));
+    std::swap(number_, taken.number_);
+    return *this;
+  }
+
+  ~Descriptor() {
+    if (number_ >= 0) {
+      ::close(number_);
+    }
+  }
+
+  int get() const noexcept { return number_; }
+  int release() noexcept { return std::exchange(number_, -1); }
+  explicit operator bool() const noexcept { return number_ >= 0; }
+
+ private:
+  int number_ = -1;
+};
+
+/// The start of a file that the kernel makes up; empty if there is none.
+inline std::string read_kernel_file(const char* path) {
+  constexpr std::size_t page = 4096;
+  std::array<char, page> text{};
+  const Descriptor file(::open(path, O_RDONLY | O_CLOEXEC));
+  const ssize_t size = file ? ::read(file.get(), text.data(), text.size()) : 0;
+  return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+/// Waits for any of `watched`; false if `deadline` passes first. Signals do not move the deadline.
+inline bool poll_until(std::span<pollfd> watched, Clock::time_point deadline) {
+  while (true) {
+    const int ready =
+        retry_interrupted([&] { return ::poll(watched.data(), watched.size(), milliseconds_until(deadline)); });
+    if (ready < 0) {
+      throw_system_error("wait for descriptors");
+    }
+    if (ready > 0 || Clock::now() >= deadline) {
+      return ready > 0;
+    }
+  }
+}
+
+inline bool poll_until(int descriptor, short events, Clock::time_point deadline) {
+  pollfd watched{descriptor, events, 0};
+  return poll_until(std::span(&watched, 1), deadline);
+}
+
+/// Raises this process's soft limit on descriptors to `needed`, as far as the hard limit allows.
+inline void make_room_for_descriptors(rlim_t needed) noexcept {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed) {
+    limit.rlim_cur = std::min(needed, limit.rlim_max);
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+  }
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/runtime/wakeup.hpp ----
+// Gets the engine its next turn from Asio: at once, when the transport has news, or at a set time.
+
+#include <fcntl.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <system_error>
+#include <utility>
+
+namespace rankmesh::detail {
+
+class Wakeup {
+ public:
+  class Owner {
+   public:
+    virtual void take_turn() = 0;
+    /// The io_context is being destroyed, so no turn will ever come.
+    virtual void turns_ended() noexcept = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  /// `descriptor` is borrowed, and may be -1.
+  Wakeup(const asio::any_io_executor& executor, int descriptor)
+      : executor_(executor), news_(std::in_place, executor), timer_(std::in_place, executor) {
+    if (descriptor >= 0) {
+      Descriptor copy(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "duplicate the transport's descriptor");
+      news_->assign(copy.get());
+      copy.release();
+    }
+  }
+
+  /// The wakeup must be a part of `owner`.
+  void set_owner(std::weak_ptr<Owner> owner) noexcept { owner_ = std::move(owner); }
+
+  /// After this, nothing here refers to the io_context.
+  void disconnect() noexcept {
+    news_.reset();
+    timer_.reset();
+    executor_ = asio::any_io_executor();
+  }
+
+  void check_connected() const {
+    if (!executor_) {
+      throw Error(Errc::closed, "the communicator has outlived the job that it was made for");
+    }
+  }
+
+  const asio::any_io_executor& executor() const {
+    check_connected();
+    return executor_;
+  }
+
+  bool hears_news() const noexcept { return news_->is_open(); }
+
+  [[gnu::noinline]] void ring() {
+    if (!std::exchange(posted_, true) && executor_) {
+      asio::post(executor_, Turn(owner_, &posted_));
+    }
+  }
+
+  void ring_on_news_or_at(Clock::time_point time) {
+    if (hears_news() && !std::exchange(awaiting_news_, true)) {
+      news_->async_wait(asio::posix::stream_descriptor::wait_read, Turn(owner_, &awaiting_news_));
+    }
+    if (!std::exchange(awaiting_time_, true)) {
+      timer_->expires_at(time);
+      timer_->async_wait(Turn(owner_, &awaiting_time_));
+    } else if (time < timer_->expiry()) {
+      timer_->cancel();  // which gives a turn, in which the owner asks again
+    }
+  }
+
+  /// Withdraws the waits, so that the io_context can run out of work.
+  void silence() {
+    if (awaiting_news_) {
+      news_->cancel();
+    }
+    if (awaiting_time_) {
+      timer_->cancel();
+    }
+  }
+
+ private:
+  class Turn {
+   public:
+    Turn(std::weak_ptr<Owner> owner, bool* pending) noexcept : owner_(std::move(owner)), pending_(pending) {}
+    Turn(Turn&&) noexcept = default;
+
+    ~Turn() {
+      if (const auto owner = owner_.lock()) {
+        owner->turns_ended();
+      }
+    }
+
+    void operator()(std::error_code /*error*/ = {}) {
+      if (const auto owner = std::exchange(owner_, {}).lock()) {
+        *pending_ = false;
+        owner->take_turn();
+      }
+    }
+
+   private:
+    std::weak_ptr<Owner> owner_;
+    bool* pending_;
+  };
+
+  asio::any_io_executor executor_;
+  std::optional<asio::posix::stream_descriptor> news_;
+  std::optional<asio::steady_timer> timer_;
+  std::weak_ptr<Owner> owner_;
+  bool posted_ = false;
+  bool awaiting_news_ = false;
+  bool awaiting_time_ = false;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/options.hpp ----
+// The options of one rank's mesh.
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+
+namespace rankmesh {
+
+/// What is left unset comes from the environment variable named beside it.
+struct MeshOptions {
+  /// The communicator's first timeout. `RANKMESH_TIMEOUT`; none by default.
+  std::optional<std::chrono::milliseconds> timeout{};
+  /// How long the ranks may take to meet. `RANKMESH_STARTUP_TIMEOUT`; 5 minutes by default.
+  std::optional<std::chrono::milliseconds> startup_timeout{};
+  /// How much a rank buffers of messages that it has not asked for. `RANKMESH_BUFFER_BYTES`; 64 MiB by default.
+  std::optional<std::size_t> buffer_bytes{};
+};
+
+}  // namespace rankmesh
+
+// ---- rankmesh/util/detail/settings.hpp ----
+// Parses sizes and times from options and environment variables, naming the setting when one is wrong.
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <chrono>
+#include <cstddef>
+#include <cstdlib>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+/// A variable's value; an empty one counts as unset.
+inline std::optional<std::string> environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') {
+    return std::nullopt;
+  }
+  return value;
+}
+
+[[noreturn]] inline void throw_bad_setting(std::string_view name, std::string_view value, std::string_view expected) {
+  throw Error(Errc::invalid_argument, concat(name, " is \"", value, "\"; expected ", expected));
+}
+
+inline std::string_view trim_blanks(std::string_view text) noexcept {
+  constexpr std::string_view blanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+struct Unit {
+  std::string_view name;
+  double factor;
+};
+
+/// Reads a non-negative number followed by one of `units`, in any letter case.
+inline std::optional<double> parse_quantity(std::string_view text, std::span<const Unit> units) {
+  text = trim_blanks(text);
+  double number = 0;
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || !(number >= 0)) {
+    return std::nullopt;
+  }
+  std::string unit_name(trim_blanks(text.substr(static_cast<std::size_t>(rest - text.data()))));
+  for (char& letter : unit_name) {
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  }
+  for (const Unit& unit : units) {
+    if (unit.name == unit_name) {
+      return number * unit.factor;
+    }
+  }
+  return std::nullopt;
+}
+
+/// A time limit: seconds unless a unit follows. Zero means no limit.
+inline Clock::duration parse_time_limit(std::string_view name, std::string_view text) {
+  constexpr std::array<Unit, 6> units{{{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}}};
+  const std::optional<double> seconds = parse_quantity(text, units);
+  if (!seconds) {
+    throw_bad_setting(name, text, "a time such as 30, 2.5s, 500ms, 10min or 2h");
+  }
+  return *seconds == 0 ? forever : to_time_limit(std::chrono::duration<double>(*seconds));
+}
+
+/// A size from `least` to `most`: bytes unless a unit follows. Units are powers of 1024.
+inline std::size_t parse_size(std::string_view name, std::string_view text, std::size_t least, std::size_t most) {
+  constexpr double kibi = 1024;
+  constexpr double mebi = kibi * kibi;
+  constexpr double gibi = mebi * kibi;
+  constexpr std::array<Unit, 7> units{
+      {{"", 1}, {"k", kibi}, {"kib", kibi}, {"m", mebi}, {"mib", mebi}, {"g", gibi}, {"gib", gibi}}};
+  const std::optional<double> size = parse_quantity(text, units);
+  if (!size || *size < static_cast<double>(least) || *size > static_cast<double>(most)) {
+    throw_bad_setting(name, text, concat("a size from ", least, " to ", most, " bytes, such as 65536, 256KiB or 8MiB"));
+  }
+  return static_cast<std::size_t>(*size);
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/settings.hpp ----
+// One rank's mesh options with the environment variables and the defaults filled in.
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace rankmesh::detail {
+
+/// A call of `Communicator::abort`, on this rank or another.
+struct JobAbort {
+  int rank = 0;
+  int status = 0;
+  std::string text;
+};
+
+struct MeshSettings {
+  Clock::duration timeout = forever;
+  Clock::duration startup_timeout = std::chrono::minutes(5);
+  Clock::duration wait_warning = std::chrono::minutes(1);
+  std::size_t buffer_bytes = default_buffer_bytes;
+  /// Tells the launcher of an abort, on each rank that learns of it. If it is empty, the aborting rank logs the text.
+  std::function<void(const JobAbort&)> report_abort{};
+  /// Whether an abort ends the process. A rank that is a thread only fails every operation.
+  bool owns_process = true;
+};
+
+inline MeshSettings resolve_settings(const MeshOptions& options) {
+  const auto choose = [](Clock::duration& setting, std::optional<std::chrono::milliseconds> option, const char* name,
+                         const char* variable) {
+    if (option) {
+      setting = checked_time_limit(name, *option);
+    } else if (const auto text = environment_variable(variable)) {
+      setting = parse_time_limit(variable, *text);
+    }
+  };
+  MeshSettings settings;
+  choose(settings.timeout, options.timeout, "the timeout", "RANKMESH_TIMEOUT");
+  choose(settings.startup_timeout, options.startup_timeout, "the start-up timeout", "RANKMESH_STARTUP_TIMEOUT");
+  choose(settings.wait_warning, std::nullopt, "", "RANKMESH_WAIT_WARNING");
+  if (options.buffer_bytes) {
+    settings.buffer_bytes = *options.buffer_bytes;
+  } else if (const auto text = environment_variable("RANKMESH_BUFFER_BYTES")) {
+    settings.buffer_bytes = parse_size("RANKMESH_BUFFER_BYTES", *text, 0, max_message_bytes);
+  }
+  return settings;
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/runtime/engine.hpp ----
 // Makes operations wait, as cheaply as each allows.
 //
 // An operation first polls from inside its own coroutine, spinning and then yielding the core; most end there, without
@@ -5281,22 +5569,22 @@ class Override {
   T saved_;
 };
 
-class Engine final : public Doorbell::Owner {
+class Engine final : public Wakeup::Owner {
  public:
   static std::shared_ptr<Engine> make(const asio::any_io_executor& executor, AnyTransport transport,
                                       const MeshSettings& settings) {
     auto engine = std::make_shared<Engine>(executor, std::move(transport), settings);
-    engine->doorbell_.set_owner(engine);
+    engine->wakeup_.set_owner(engine);
     return engine;
   }
 
   Engine(const asio::any_io_executor& executor, AnyTransport transport, const MeshSettings& settings)
-      : board_(std::move(transport), settings.buffer_bytes),
-        doorbell_(executor, board_.links().transport().descriptor()),
+      : protocol_(std::move(transport), settings.buffer_bytes),
+        wakeup_(executor, protocol_.links().transport().descriptor()),
         wait_warning_(settings.wait_warning) {}
 
-  Switchboard& board() noexcept { return board_; }
-  const asio::any_io_executor& executor() const { return doorbell_.executor(); }
+  Protocol& protocol() noexcept { return protocol_; }
+  const asio::any_io_executor& executor() const { return wakeup_.executor(); }
 
   MeshEvents& events() noexcept { return events_; }
   /// Whether the coroutine that is running is a request's, which the program does not wait for.
@@ -5314,16 +5602,16 @@ class Engine final : public Doorbell::Owner {
     const bool turn_is_due = (may_spin_ || operations_ > unbroken_until_) && ticks_.ticked();
     const bool completed = operation.done() || (may_spin_ && crowded_ == 0 && spin(operation));
     if (!waiting_.empty() || !woken_.empty()) {
-      doorbell_.ring();  // this call may have consumed the news that they sleep on
+      wakeup_.ring();  // this call may have consumed the news that they sleep on
     }
     return completed && !turn_is_due;
   }
 
   /// Resumes once `operation` is done, and never inline.
   asio::awaitable<void> suspend(Operation& operation) {
-    doorbell_.check_connected();
+    wakeup_.check_connected();
     return asio::async_initiate<const asio::use_awaitable_t<>&, void()>(
-        [this, &operation](Parking::Handler handler) { park(operation, std::move(handler)); }, asio::use_awaitable);
+        [this, &operation](Waiter::Handler handler) { park(operation, std::move(handler)); }, asio::use_awaitable);
   }
 
   /// Advances every suspended operation as far as it goes now, and runs their coroutines; true if anything moved.
@@ -5345,34 +5633,34 @@ class Engine final : public Doorbell::Owner {
   /// unwind now, since it may own requests of its own.
   void abandon(asio::cancellation_signal& coroutine) {
     const auto inline_only = without_spinning();
-    Parking::List abandoned;
+    Waiter::List abandoned;
     {
       const Override collecting(abandoned_, &abandoned);
       coroutine.emit(asio::cancellation_type::terminal);
     }
-    while (Parking* parking = abandoned.front()) {
-      unpark (*parking)();
+    while (Waiter* waiter = abandoned.front()) {
+      unpark (*waiter)();
     }
   }
 
   /// Lets the io_context be destroyed before the engine, which must be closed.
-  void leave_executor() noexcept { doorbell_.disconnect(); }
+  void leave_executor() noexcept { wakeup_.disconnect(); }
 
   /// Fails this rank's mesh, and every operation in it.
   void abort(std::string_view reason) {
     last_words_.clear();
-    board_.abort(reason);
+    protocol_.abort(reason);
     events_.detach();
-    doorbell_.ring();
+    wakeup_.ring();
   }
 
   /// Fails every operation now, but tells the peers only at the next turn. An exception on its way out of the worker
   /// gets to `abort` before that, with a better reason.
   void abort_soon(const std::string& reason) {
-    if (!board_.closed()) {
-      board_.stop(make_failure(Errc::closed, -1, concat("this rank has failed: ", reason)));
+    if (!protocol_.closed()) {
+      protocol_.stop(make_failure(Errc::closed, -1, concat("this rank has failed: ", reason)));
       last_words_ = reason;
-      doorbell_.ring();
+      wakeup_.ring();
     }
   }
 
@@ -5391,11 +5679,11 @@ class Engine final : public Doorbell::Owner {
   static constexpr std::uint64_t unbroken_operations = 256;
 
   [[gnu::noinline]] bool poll_all(Clock::duration patience_with_offers = Spinner::spin_time) {
-    bool moved = board_.poll_all();
+    bool moved = protocol_.poll_all();
     for (Driven& operation : driven_) {
       moved = operation.advance() || moved;
     }
-    return board_.mailbox().buffer_offers(patience_with_offers) || moved;
+    return protocol_.mailbox().buffer_offers(patience_with_offers) || moved;
   }
 
   /// `operation.poll()` makes the cheapest try at getting on, and says whether anything moved.
@@ -5439,26 +5727,26 @@ class Engine final : public Doorbell::Owner {
     return false;
   }
 
-  void park(Operation& operation, Parking::Handler handler) {
+  void park(Operation& operation, Waiter::Handler handler) {
     if (auto slot = asio::get_associated_cancellation_slot(handler); slot.is_connected()) {
       slot.assign([this, &operation](asio::cancellation_type /*type*/) {
         if (abandoned_ != nullptr) {
           operation.abandon();
-          abandoned_->push_back(*operation.parking_);
+          abandoned_->push_back(*operation.waiter_);
         } else if (!operation.done()) {
           operation.cancel();
         }
-        doorbell_.ring();
+        wakeup_.ring();
       });
     }
-    Parking& parking = operation.parking_.emplace(operation, std::move(handler), woken_, wait_warning_);
-    doorbell_.ring();
+    Waiter& waiter = operation.waiter_.emplace(operation, std::move(handler), woken_, wait_warning_);
+    wakeup_.ring();
     if (operation.done()) {
-      woken_.push_back(parking);
+      woken_.push_back(waiter);
       return;
     }
-    waiting_.push_back(parking);
-    last_movement_ = parking.since;
+    waiting_.push_back(waiter);
+    last_movement_ = waiter.since;
     next_alarm_ = std::min(next_alarm_, operation.next_alarm());
     if (may_spin_ && operations_at_suspension_ == 0) {
       operations_at_suspension_ = operations_;
@@ -5477,13 +5765,13 @@ class Engine final : public Doorbell::Owner {
     notice_crowding();
     if (waiting_.empty() && woken_.empty()) {
       next_alarm_ = Clock::time_point::max();
-      doorbell_.silence();
+      wakeup_.silence();
       return;
     }
     const Clock::time_point now = poll_for_a_turn();
     check_alarms(now);
     if (!woken_.empty() || now - last_movement_ < time_before_sleep || !try_to_sleep(now)) {
-      doorbell_.ring();
+      wakeup_.ring();
       resume_woken();
     }
   }
@@ -5504,7 +5792,7 @@ class Engine final : public Doorbell::Owner {
   }
 
   bool try_to_sleep(Clock::time_point now) {
-    if (!board_.transport_closed() && !board_.links().transport().arm()) {
+    if (!protocol_.transport_closed() && !protocol_.links().transport().arm()) {
       return false;
     }
     for (Driven& operation : driven_) {
@@ -5515,7 +5803,7 @@ class Engine final : public Doorbell::Owner {
       return false;
     }
     const auto nap = std::min<Clock::duration>((now - last_movement_) / 8, longest_nap);
-    doorbell_.ring_on_news_or_at(doorbell_.hears_news() ? next_alarm_ : std::min(next_alarm_, now + nap));
+    wakeup_.ring_on_news_or_at(wakeup_.hears_news() ? next_alarm_ : std::min(next_alarm_, now + nap));
     return true;
   }
 
@@ -5523,28 +5811,28 @@ class Engine final : public Doorbell::Owner {
     if (now >= next_alarm_) {
       next_alarm_ = Clock::time_point::max();
       // One expiry can finish other operations too, which moves them to the other list.
-      Parking::List unchecked;
-      for (Parking& parking : waiting_) {
-        unchecked.push_back(parking);
+      Waiter::List unchecked;
+      for (Waiter& waiter : waiting_) {
+        unchecked.push_back(waiter);
       }
-      while (Parking* parking = unchecked.front()) {
-        waiting_.push_back(*parking);
-        next_alarm_ = std::min(next_alarm_, parking->operation.check_time(now));
+      while (Waiter* waiter = unchecked.front()) {
+        waiting_.push_back(*waiter);
+        next_alarm_ = std::min(next_alarm_, waiter->operation.check_time(now));
       }
     }
   }
 
-  static Parking::Handler unpark(Parking& parking) noexcept {
-    Parking::Handler handler = std::move(parking.handler);
+  static Waiter::Handler unpark(Waiter& waiter) noexcept {
+    Waiter::Handler handler = std::move(waiter.handler);
     asio::get_associated_cancellation_slot(handler).clear();
-    parking.operation.parking_.reset();
+    waiter.operation.waiter_.reset();
     return handler;
   }
 
   /// Resumes those that are done now. One that suspends again waits for the next turn.
   bool resume_woken() {
     std::size_t count = 0;
-    for ([[maybe_unused]] const Parking& parking : woken_) {
+    for ([[maybe_unused]] const Waiter& waiter : woken_) {
       ++count;
     }
     for (std::size_t left = count; left > 0 && !woken_.empty(); --left) {
@@ -5555,20 +5843,20 @@ class Engine final : public Doorbell::Owner {
 
   /// Destroying a handler destroys its coroutine, which owns the operation that owned the handler.
   void turns_ended() noexcept override {
-    for (Parking::List* list : {&waiting_, &woken_}) {
-      while (Parking* parking = list->front()) {
-        unpark(*parking);
+    for (Waiter::List* list : {&waiting_, &woken_}) {
+      while (Waiter* waiter = list->front()) {
+        unpark(*waiter);
       }
     }
   }
 
-  Switchboard board_;
-  Doorbell doorbell_;
+  Protocol protocol_;
+  Wakeup wakeup_;
   Clock::duration wait_warning_;
   IntrusiveList<Driven, &Driven::drive_hook> driven_;
-  Parking::List waiting_;
-  Parking::List woken_;
-  Parking::List* abandoned_ = nullptr;  // set during `abandon`
+  Waiter::List waiting_;
+  Waiter::List woken_;
+  Waiter::List* abandoned_ = nullptr;  // set during `abandon`
   std::string last_words_;
   TickDetector ticks_;
   Clock::time_point last_movement_;
@@ -5584,273 +5872,7 @@ class Engine final : public Doorbell::Owner {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/islands.hpp ----
-// How a group's members are spread over hosts, for collectives that cross each slow link only once.
-
-#include <algorithm>
-#include <cstddef>
-#include <map>
-#include <optional>
-#include <vector>
-
-namespace rankmesh::detail {
-
-/// Where each world rank is. Both lists give the lowest world rank of the same place.
-struct Placement {
-  std::vector<int> hosts;
-  /// Like hosts, except that ranks of one host which share no memory with its others are apart from them.
-  std::vector<int> islands;
-  bool crowded = false;  // ranks outnumber the cores that rank 0 may use
-};
-
-/// Ranks here are those of the group.
-struct Islands {
-  std::vector<int> neighbours;  // on this rank's island, itself included
-  std::vector<int> leaders;     // the first rank of each island
-  std::vector<int> island_of;   // for each rank, an index into `leaders`
-  bool in_rank_order = true;    // whether each island is a run of consecutive ranks
-
-  /// Nothing if two levels would gain nothing: there is one island, or each rank is its own.
-  static std::optional<Islands> of(const std::vector<Member>& members, int rank, const Placement& placement) {
-    Islands found;
-    std::map<int, int> indices;
-    for (const Member& member : members) {
-      const int name = placement.islands[static_cast<std::size_t>(member.world_rank)];
-      const auto [entry, is_new] = indices.emplace(name, static_cast<int>(indices.size()));
-      if (is_new) {
-        found.leaders.push_back(static_cast<int>(found.island_of.size()));
-      }
-      found.island_of.push_back(entry->second);
-    }
-    if (found.leaders.size() == 1 || found.leaders.size() == members.size()) {
-      return std::nullopt;
-    }
-    found.in_rank_order = std::ranges::is_sorted(found.island_of);
-    for (int peer = 0; peer < static_cast<int>(members.size()); ++peer) {
-      if (found.index_of(peer) == found.index_of(rank)) {
-        found.neighbours.push_back(peer);
-      }
-    }
-    return found;
-  }
-
-  int index_of(int rank) const noexcept { return island_of[static_cast<std::size_t>(rank)]; }
-};
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/util/publish.hpp ----
-// The store by which a rank tells others, who may be about to sleep, that shared memory is ready.
-
-#include <atomic>
-#include <concepts>
-
-namespace rankmesh::detail {
-
-/// Orders earlier writes before the store, and the store before a later look at whether anyone sleeps.
-template <std::unsigned_integral Counter>
-void publish(std::atomic<Counter>& counter, Counter value) noexcept {
-#if defined(__SANITIZE_THREAD__)
-  counter.store(value);  // GCC's ThreadSanitizer does not support fences
-#else
-  // An exchange would start only after the earlier stores, giving a polling reader time to take the line away.
-  counter.store(value, std::memory_order_release);
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-#endif
-}
-
-/// Starts to take a cache line from the core that last read it, so that a later store need not wait for that.
-inline void prefetch_for_writing(const void* address) noexcept {
-#if defined(__x86_64__)
-  asm("prefetchw %0" : : "m"(*static_cast<const char*>(address)));  // the builtin would need a -march flag
-#else
-  __builtin_prefetch(address, 1);
-#endif
-}
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/mesh/window.hpp ----
-// The memory in which the ranks of one host run their collectives, and the rules for sharing it.
-//
-// All ranks go through the same numbered steps. In a step a rank may post, in its own window, a slot for the others to
-// read; then it marks the step finished. Slots are reused in a circle, so a rank that only posts can run ahead, until
-// it would overwrite what someone has yet to finish with.
-
-#include <algorithm>
-#include <array>
-#include <atomic>
-#include <cstddef>
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <utility>
-#include <vector>
-
-namespace rankmesh::detail {
-
-/// A condition: a counter that world rank `rank` writes has reached a value.
-struct Watch {
-  const std::atomic<std::uint64_t>* counter = nullptr;
-  std::uint64_t at_least = 0;
-  int rank = 0;
-
-  bool met() const noexcept { return counter->load() >= at_least; }
-};
-
-class Window {
- public:
-  static constexpr std::size_t slot_count = Ledger::remembered;
-  static constexpr std::size_t slot_bytes = 1040;
-  static constexpr std::size_t chunk_count = 4;
-  static constexpr std::size_t chunk_bytes = 256 * kibibyte;
-
-  /// A short body lies in the slot, its first 16 bytes in the header's cache line; a long one lies in a chunk.
-  struct alignas(cache_line) Slot {
-    std::atomic<std::uint64_t> step;
-    std::uint32_t number;  // of the collective, cut short
-    std::uint32_t digest;
-    Signature signature;
-    std::uint64_t total_size;
-    std::array<std::byte, slot_bytes> body;
-  };
-
-  /// The window of `world_ranks`, among which this is `rank`; null unless all share memory with it.
-  static std::unique_ptr<Window> open(AnyTransport& transport, std::vector<int> world_ranks, int rank) {
-    auto window = std::make_unique<Window>(transport, rank);
-    for (const int peer : world_ranks) {
-      const Bytes memory = transport.window(peer);
-      if (memory.size() < sizeof(Layout)) {
-        return nullptr;
-      }
-      window->layouts_.push_back(reinterpret_cast<Layout*>(memory.data()));
-    }
-    window->world_ranks_ = std::move(world_ranks);
-    return window;
-  }
-
-  Window(AnyTransport& transport, int rank) noexcept : transport_(&transport), rank_(rank) {}
-
-  int rank() const noexcept { return rank_; }
-  int size() const noexcept { return static_cast<int>(layouts_.size()); }
-  int world_rank(int rank) const noexcept { return world_ranks_[static_cast<std::size_t>(rank)]; }
-
-  /// The step that this rank is in.
-  std::uint64_t step() const noexcept { return step_; }
-
-  /// Starts to take this step's slot from the ranks that poll it, while the collective is being set up.
-  void expect_post() const noexcept { claim_slot(step_, 0); }
-
-  /// What must happen before this rank can write a body of `bytes` for `step`, if anything.
-  std::optional<Watch> obstacle_to_posting(std::uint64_t step, std::size_t bytes) noexcept {
-    const std::uint64_t circle = bytes <= slot_bytes ? slot_count : chunk_count;
-    if (step <= finished_by_all_ + circle) {
-      return std::nullopt;
-    }
-    std::uint64_t least = step;
-    for (int peer = 0; peer < size(); ++peer) {
-      const std::uint64_t finished = layout(peer).finished.load();
-      if (finished + circle < step) {
-        return Watch{&layout(peer).finished, step - circle, world_rank(peer)};
-      }
-      least = std::min(least, finished);
-    }
-    finished_by_all_ = least;
-    return std::nullopt;
-  }
-
-  /// Where a body of `size` bytes lies that `rank` posts in `step`.
-  std::byte* body(int rank, std::uint64_t step, std::size_t size) const noexcept {
-    return size <= slot_bytes ? slot(rank, step).body.data() : layout(rank).chunks[step % chunk_count].data();
-  }
-
-  Slot& slot(int rank, std::uint64_t step) const noexcept { return layout(rank).slots[step % slot_count]; }
-
-  /// Publishes this step's slot, whose body has been written.
-  void post(const Ledger::Entry& entry, std::uint64_t total_size) {
-    Slot& own = slot(rank_, step_);
-    own.number = static_cast<std::uint32_t>(entry.number);
-    own.digest = entry.digest;
-    own.signature = entry.signature;
-    own.total_size = total_size;
-    announce(own.step);
-    claim_slot(step_ + steps_ahead, total_size);
-  }
-
-  Watch posted_by(int peer) const noexcept { return {&slot(peer, step_).step, step_, world_rank(peer)}; }
-
-  void finish_step() {
-    announce(layout(rank_).finished);
-    ++step_;
-  }
-
-  /// Asks a peer, given by world rank, to wake this rank whenever it posts or finishes a step.
-  void watch_for(const void* sleeper, int world_peer) noexcept {
-    const auto peer = static_cast<int>(std::ranges::find(world_ranks_, world_peer) - world_ranks_.begin());
-    unwatch_for(sleeper_);
-    sleeper_ = sleeper;
-    layout(rank_).awaited.store(peer + 1);
-    layout(peer).watchers.fetch_add(1);
-  }
-
-  void unwatch_for(const void* sleeper) noexcept {
-    if (sleeper_ == sleeper && std::exchange(sleeper_, nullptr) != nullptr) {
-      layout(layout(rank_).awaited.exchange(0) - 1).watchers.fetch_sub(1);
-    }
-  }
-
-  /// Collectives use the window one at a time, in the order in which they ask. This is met when it is the asker's turn.
-  Watch ask_for_turn() noexcept { return {&turn_, tickets_++, world_rank(rank_)}; }
-  void end_turn() noexcept { turn_.store(turn_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
-
- private:
-  static constexpr std::uint64_t steps_ahead = 2;  // not the next, which the others are about to poll
-
-  struct Layout {
-    alignas(2 * cache_line) std::atomic<std::uint64_t> finished;
-    alignas(2 * cache_line) std::atomic<int> watchers;
-    std::atomic<int> awaited;  // a rank plus one
-    alignas(2 * cache_line) std::array<Slot, slot_count> slots;
-    alignas(4 * kibibyte) std::array<std::array<std::byte, chunk_bytes>, chunk_count> chunks;
-  };
-  static_assert(sizeof(Layout) <= window_bytes && std::atomic<std::uint64_t>::is_always_lock_free);
-
-  /// Takes the lines of a slot from the cores that last read it, in the hope that it will hold as much as this one did.
-  void claim_slot(std::uint64_t step, std::size_t size) const noexcept {
-    const auto* const start = reinterpret_cast<const std::byte*>(&slot(rank_, step));
-    const std::size_t used = offsetof(Slot, body) + (size <= slot_bytes ? size : 0);
-    for (std::size_t offset = 0; offset < used; offset += cache_line) {
-      prefetch_for_writing(start + offset);
-    }
-  }
-
-  Layout& layout(int rank) const noexcept { return *layouts_[static_cast<std::size_t>(rank)]; }
-
-  void announce(std::atomic<std::uint64_t>& counter) {
-    publish(counter, step_);
-    if (layout(rank_).watchers.load() > 0) {
-      for (int peer = 0; peer < size(); ++peer) {
-        if (layout(peer).awaited.load() == rank_ + 1) {
-          transport_->wake(world_rank(peer));
-        }
-      }
-    }
-  }
-
-  AnyTransport* transport_;
-  int rank_;
-  const void* sleeper_ = nullptr;
-  std::uint64_t tickets_ = 0;
-  std::atomic<std::uint64_t> turn_ = 0;
-  std::uint64_t step_ = 1;
-  std::uint64_t finished_by_all_ = 0;
-  std::vector<Layout*> layouts_;
-  std::vector<int> world_ranks_;
-};
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/mesh/group.hpp ----
+// ---- rankmesh/mesh/detail/group/group.hpp ----
 // The state behind a communicator, shared by its copies and its running operations.
 
 #include <algorithm>
@@ -5875,13 +5897,13 @@ struct Group {
   /// Opens the tag space at once, since messages may come before the members are known.
   Group(std::shared_ptr<Engine> shared_engine, Clock::duration first_timeout)
       : engine(std::move(shared_engine)), timeout(first_timeout) {
-    engine->board().directory().open(context);
+    engine->protocol().contexts().open(context);
   }
   Group(const Group&) = delete;
-  ~Group() { engine->board().directory().drop(context); }
+  ~Group() { engine->protocol().contexts().drop(context); }
 
   int size() const noexcept { return static_cast<int>(context.members.size()); }
-  int own_world_rank() const noexcept { return engine->board().rank(); }
+  int own_world_rank() const noexcept { return engine->protocol().rank(); }
 
   void set_members(std::vector<Member> members) {
     context.members = std::move(members);
@@ -5890,7 +5912,7 @@ struct Group {
 
   void set_placement(std::shared_ptr<const Placement> shared_placement) {
     placement = std::move(shared_placement);
-    islands = Islands::of(context.members, rank, *placement);
+    islands = HostGroups::of(context.members, rank, *placement);
     const auto is_local = [&](const Member& member) {
       return placement->hosts[static_cast<std::size_t>(member.world_rank)] ==
              placement->hosts[static_cast<std::size_t>(own_world_rank())];
@@ -5901,8 +5923,8 @@ struct Group {
 
   /// Tells the transport early of a send to `peer`, which has not been checked yet.
   void expect_send(int peer) const {
-    if (peer >= 0 && peer < size() && peer != rank && !engine->board().closed()) {
-      engine->board().links().transport().expect_write(context.member(peer).world_rank);
+    if (peer >= 0 && peer < size() && peer != rank && !engine->protocol().closed()) {
+      engine->protocol().links().transport().expect_write(context.member(peer).world_rank);
     }
   }
 
@@ -5921,7 +5943,7 @@ struct Group {
   std::shared_ptr<Engine> engine;
   Context context;
   std::shared_ptr<const Placement> placement;
-  std::optional<Islands> islands;
+  std::optional<HostGroups> islands;
   int rank = 0;
   int local_rank = 0;
   int local_size = 1;
@@ -5937,7 +5959,7 @@ using GroupPtr = std::shared_ptr<Group>;
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/collective/call.hpp ----
+// ---- rankmesh/collective/detail/runtime/call.hpp ----
 // One rank's part in one collective: its place in the order, its messages, and its failure.
 
 #include <chrono>
@@ -5969,15 +5991,15 @@ class Call final : public Operation, public FrameSource, private Driven, private
   [[gnu::flatten, gnu::noinline]] Call(Group& group, const Signature& signature)
       : Operation(group.own_world_rank(), group.timeout),
         group_(group),
-        board_(group.engine->board()),
+        protocol_(group.engine->protocol()),
         workspace_(group.workspaces.take()),
         entry_{.signature = signature},
         rank_in_team_(group.rank),
-        witness_(group.engine->events(), group.context, MessageUse::collective, group.engine->in_background()) {
+        trace_(group.engine->events(), group.context, MessageUse::collective, group.engine->in_background()) {
     if (group.window) {
       group.window->expect_post();
     }
-    board_.directory().begin_collective(group.context, entry_);
+    protocol_.contexts().begin_collective(group.context, entry_);
   }
 
   [[gnu::flatten, gnu::noinline]] ~Call() {
@@ -5998,8 +6020,8 @@ class Call final : public Operation, public FrameSource, private Driven, private
   /// Whether ranks outnumber cores, so that all the messages count, and not only the longest chain of them.
   bool spares_messages() const noexcept { return group_.placement != nullptr && group_.placement->crowded; }
   Group& group() const noexcept { return group_; }
-  const Ledger::Entry& entry() const noexcept { return entry_; }
-  Witness& witness() noexcept { return witness_; }
+  const CollectiveLog::Entry& entry() const noexcept { return entry_; }
+  OperationTrace& trace() noexcept { return trace_; }
   Workspace& workspace() noexcept override { return workspace_; }
 
   /// Runs `task` as far as it goes. After false, the caller must await `suspend()`.
@@ -6029,8 +6051,8 @@ class Call final : public Operation, public FrameSource, private Driven, private
     FrameHeader header{.context = member(to).context, .tag = entry_.number, .signature = entry_.signature};
     Send& send = next_message().send;
     send = {.listener = this, .peer = world_rank(to)};
-    witness_.watch(send, header.tag, bytes.size());
-    board_.start(send, header, bytes);
+    trace_.watch(send, header.tag, bytes.size());
+    protocol_.start(send, header, bytes);
   }
 
   void receive(int from, Sink& sink) { start_receive(next_message().receive, from, sink); }
@@ -6052,7 +6074,7 @@ class Call final : public Operation, public FrameSource, private Driven, private
 
   /// Fails this collective, or an earlier one, and with it this one. The task must then end.
   void report(std::uint64_t number, const FailurePtr& cause) {
-    board_.directory().fail_collectives(group_.context, number, cause);
+    protocol_.contexts().fail_collectives(group_.context, number, cause);
     message_failure_ = cause;
   }
 
@@ -6066,7 +6088,7 @@ class Call final : public Operation, public FrameSource, private Driven, private
     return group_.context.member(team_.empty() ? rank : team_[static_cast<std::size_t>(rank)]);
   }
 
-  Ledger& ledger() const noexcept { return group_.context.ledger; }
+  CollectiveLog& collective_log() const noexcept { return group_.context.collective_log; }
 
   std::span<const std::unique_ptr<Workspace::Message>> started_messages() const noexcept {
     return std::span(workspace_.messages).first(messages_used_);
@@ -6086,8 +6108,8 @@ class Call final : public Operation, public FrameSource, private Driven, private
     receive.key = {entry_.number, group_.context.id, Lane::collectives};
     receive.source = world_rank(from);
     receive.sink = &sink;
-    witness_.watch(receive);
-    board_.start(receive);
+    trace_.watch(receive);
+    protocol_.start(receive);
   }
 
   void completed(const FailurePtr& failure) noexcept override {
@@ -6117,17 +6139,17 @@ class Call final : public Operation, public FrameSource, private Driven, private
     }
     if (message_failure_) {
       fail(message_failure_);
-    } else if (!fail_if_doomed() && watch_.counter != nullptr && board_.links()[watch_.rank].failure) {
-      fail(board_.links()[watch_.rank].failure);
+    } else if (!fail_if_doomed() && watch_.counter != nullptr && protocol_.links()[watch_.rank].failure) {
+      fail(protocol_.links()[watch_.rank].failure);
     }
     return moved || done();
   }
 
   bool fail_if_doomed() {
-    if (board_.closed()) {
-      fail(board_.closed());
-    } else if (ledger().has_failed(entry_.number)) {
-      fail(ledger().failure());
+    if (protocol_.closed()) {
+      fail(protocol_.closed());
+    } else if (collective_log().has_failed(entry_.number)) {
+      fail(collective_log().failure());
     }
     return done();
   }
@@ -6159,23 +6181,24 @@ class Call final : public Operation, public FrameSource, private Driven, private
   }
 
   [[gnu::cold, gnu::noinline]] void fail(FailurePtr cause) {
-    if (const FailurePtr death = board_.links().death_among(group_.context); death && cause->code == Errc::peer_lost) {
+    if (const FailurePtr death = protocol_.links().death_among(group_.context);
+        death && cause->code == Errc::peer_lost) {
       cause = death;
     }
     if (cause->text_for_others.empty() && (cause->code == Errc::mismatch || cause->code == Errc::protocol)) {
       cause = make_failure(cause->code, cause->peer, cause->text,
                            concat("rank ", world_rank(rank()), " found in its ", describe(), " that ", cause->text));
     }
-    const bool failed_before = ledger().has_failed(entry_.number);
-    board_.directory().fail_collectives(group_.context, entry_.number, cause);
-    end(failed_before ? ledger().failure() : cause);
+    const bool failed_before = collective_log().has_failed(entry_.number);
+    protocol_.contexts().fail_collectives(group_.context, entry_.number, cause);
+    end(failed_before ? collective_log().failure() : cause);
   }
 
   void end(const FailurePtr& failure) {
     for (const auto& message : started_messages()) {
-      board_.mailbox().detach(message->receive);
+      protocol_.mailbox().detach(message->receive);
       if (message->send.outgoing != nullptr) {
-        board_.links()[message->send.peer].outbox.detach(message->send);
+        protocol_.links()[message->send.peer].outbox.detach(message->send);
       }
     }
     messages_used_ = 0;
@@ -6185,18 +6208,18 @@ class Call final : public Operation, public FrameSource, private Driven, private
     task_ = Task();
     entry_.hook.unlink();
     drive_hook.unlink();
-    witness_.end_collective(entry_, group_.size(), failure);
+    trace_.end_collective(entry_, group_.size(), failure);
     finish(failure);
   }
 
   bool poll() {
     bool moved = false;
     if (pending_ > 2) {
-      moved = board_.poll_all();
+      moved = protocol_.poll_all();
     } else {
       for (const auto& message : started_messages()) {
-        moved = (message->receive.in_progress() && board_.poll(message->receive.source)) || moved;
-        moved = (message->send.outgoing != nullptr && board_.poll(message->send.peer)) || moved;
+        moved = (message->receive.in_progress() && protocol_.poll(message->receive.source)) || moved;
+        moved = (message->send.outgoing != nullptr && protocol_.poll(message->send.peer)) || moved;
       }
     }
     return advance() || moved;
@@ -6236,22 +6259,22 @@ class Call final : public Operation, public FrameSource, private Driven, private
   void remind(Clock::duration waited) override {
     next_reminder_ = waited + check_interval;
     const int peer = awaited_peer();
-    if (const FailurePtr death = board_.links().death_among(group_.context)) {
+    if (const FailurePtr death = protocol_.links().death_among(group_.context)) {
       fail(death);
     } else if (waited >= probe_after && peer >= 0 && std::exchange(probed_peer_, peer) != peer) {
       const std::uint32_t context = group_.context.member(group_.context.rank_of(peer)).context;
-      board_.links()[peer].outbox.send_control(
+      protocol_.links()[peer].outbox.send_control(
           {.kind = FrameKind::probe, .context = context, .tag = entry_.number, .signature = entry_.signature});
     }
   }
 
   Group& group_;
-  Switchboard& board_;
+  Protocol& protocol_;
   Workspace& workspace_;
-  Ledger::Entry entry_;
+  CollectiveLog::Entry entry_;
   std::span<const int> team_;  // empty for the whole group
   int rank_in_team_;
-  Witness witness_;
+  OperationTrace trace_;
   Task task_;
   std::coroutine_handle<> suspended_task_;
   Watch watch_;
@@ -6265,7 +6288,7 @@ class Call final : public Operation, public FrameSource, private Driven, private
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/collective/levels.hpp ----
+// ---- rankmesh/collective/detail/algorithms/levels.hpp ----
 // Runs a collective on two levels: within each host, and among one leader from each.
 
 #include <algorithm>
@@ -6309,7 +6332,7 @@ class Levels {
   }
 
   Call& call_;
-  const Islands& islands_;
+  const HostGroups& islands_;
   int rank_;
   int leader_ = 0;
   int root_island_ = 0;
@@ -6317,7 +6340,7 @@ class Levels {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/collective/tree.hpp ----
+// ---- rankmesh/collective/detail/algorithms/tree.hpp ----
 // The binomial tree that rooted collectives travel along.
 //
 // At each level, neighbouring blocks of ranks merge in pairs. A block is spoken for by the root if it holds the root,
@@ -6364,7 +6387,7 @@ struct Tree {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/collective/broadcast_steps.hpp ----
+// ---- rankmesh/collective/detail/algorithms/broadcast.hpp ----
 // The algorithms that broadcast by messages. Only the root knows the size beforehand.
 
 #include <algorithm>
@@ -6449,7 +6472,7 @@ inline Task spread_over_island(Call& call, const Levels& levels, ConstBytes byte
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/collective/bundle.hpp ----
+// ---- rankmesh/collective/detail/algorithms/bundle.hpp ----
 // Lets parts whose sizes only their senders know take the algorithm that suits each.
 //
 // A logarithmic algorithm moves bundles of entries. A short part rides in its entry. For a long one the entry only
@@ -6549,9 +6572,9 @@ class Parts {
 
 /// Receives one `T` from each rank.
 template <class T>
-class Harvest {
+class ResultCollector {
  public:
-  explicit Harvest(int ranks) : sinks_(static_cast<std::size_t>(ranks)) {
+  explicit ResultCollector(int ranks) : sinks_(static_cast<std::size_t>(ranks)) {
     pointers_.reserve(sinks_.size());
     for (ValueSink<T>& sink : sinks_) {
       pointers_.push_back(&sink);
@@ -6587,703 +6610,7 @@ concept RangeOfParts = std::ranges::forward_range<const std::remove_cvref_t<Valu
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/farewell.hpp ----
-// Closes a rank's mesh so that nothing it has sent is lost.
-
-#include <algorithm>
-#include <chrono>
-#include <string>
-
-namespace rankmesh::detail {
-
-/// Finishes the sends, says goodbye on each link, then waits for the transport. It does not wait for the peers' own
-/// goodbyes.
-class Farewell final : public Operation, private Driven {
- public:
-  explicit Farewell(Group& world) : Operation(world.own_world_rank(), world.timeout), engine_(*world.engine) {
-    engine_.board().stop(make_failure(Errc::closed, -1, "the communicator is closed"));
-    engine_.drive(*this);
-  }
-
- private:
-  friend class Engine;
-
-  bool advance() override {
-    if (!said_goodbye_) {
-      busy_peer_ = engine_.board().say_goodbye();
-      said_goodbye_ = busy_peer_ < 0;
-    }
-    if (said_goodbye_ && engine_.board().close_transport()) {
-      end(nullptr);
-    }
-    return done();
-  }
-
-  void end(const FailurePtr& failure) noexcept {
-    drive_hook.unlink();
-    finish(failure);
-  }
-
-  bool poll() { return advance(); }
-  std::string describe() const override { return "close"; }
-  int awaited_peer() const noexcept override { return busy_peer_; }
-  void cancel() override { end(cancellation()); }
-  void release() override { drive_hook.unlink(); }
-  void expire(const FailurePtr& timeout) override { end(timeout); }
-
-  // A transport need not wake the mesh when it has finished closing, so each reminder is a turn in which to ask.
-  Clock::duration reminder() const noexcept override { return next_try_; }
-  void remind(Clock::duration waited) override {
-    next_try_ = waited + std::min<Clock::duration>(waited / 2, std::chrono::milliseconds(50));
-  }
-
-  Engine& engine_;
-  int busy_peer_ = -1;
-  bool said_goodbye_ = false;
-  Clock::duration next_try_ = std::chrono::milliseconds(1);
-};
-
-inline asio::awaitable<void> close_mesh(GroupPtr group) {
-  group->engine->finish_aborting();
-  if (group->is_world && !group->engine->board().closed()) {
-    Farewell farewell(*group);
-    if (!group->engine->complete_inline(farewell)) {
-      co_await group->engine->suspend(farewell);
-    }
-    group->engine->events().detach();
-    farewell.check();
-  }
-}
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/mesh/tag.hpp ----
-// How a message is addressed: by a peer and a tag.
-
-#include <concepts>
-#include <cstdint>
-#include <limits>
-#include <type_traits>
-
-namespace rankmesh {
-
-/// A peer with whom sending and receiving do nothing, for the edges of a grid. It is not -1, so that a rank computed
-/// by mistake is an error.
-inline constexpr int no_peer = std::numeric_limits<int>::min();
-
-/// Keeps apart the messages between two ranks. All 64 bits are the user's.
-class Tag {
- public:
-  constexpr Tag() noexcept = default;
-
-  template <class Number>
-    requires std::integral<Number> || std::is_enum_v<Number>
-  constexpr Tag(Number number) noexcept : value_(static_cast<std::uint64_t>(number)) {}
-
-  template <detail::TaggedEnumValue Enum>
-  constexpr Tag(Enum name) noexcept : Tag(name.value()) {}
-
-  constexpr std::uint64_t value() const noexcept { return value_; }
-  constexpr bool operator==(const Tag&) const noexcept = default;
-
- private:
-  std::uint64_t value_ = 0;
-};
-
-}  // namespace rankmesh
-
-// ---- rankmesh/mesh/transfer.hpp ----
-// A point-to-point operation, whatever its payload's type: a send, a receive, or one of each.
-
-#include <cstdint>
-#include <string>
-
-namespace rankmesh::detail {
-
-/// What a receive takes.
-struct Expectation {
-  std::uint64_t type = 0;
-  std::uint64_t least_count = 0;
-  std::uint64_t most_count = Signature::any_count;
-};
-
-/// The payload and the sink must outlive it.
-class Transfer final : public Operation, private Listener {
- public:
-  Transfer(Group& group, const char* call, Tag tag) noexcept
-      : Operation(group.own_world_rank(), group.timeout),
-        group_(group),
-        board_(group.engine->board()),
-        call_(call),
-        tag_(tag) {}
-
-  [[gnu::always_inline]] ~Transfer() { Transfer::release(); }
-
-  void check_peer(int peer) const {
-    if ((peer < 0 || peer >= group_.size()) && peer != no_peer) [[unlikely]] {
-      group_.check_rank(peer, call_, "rank");
-    }
-  }
-
-  [[gnu::always_inline]] void send(int peer, const Payload& payload) {
-    check_peer(peer);
-    if (peer != no_peer) {
-      const Member& member = group_.context.member(peer);
-      FrameHeader header{.context = member.context,
-                         .tag = tag_.value(),
-                         .signature = {.type = payload.type(), .count = payload.count()}};
-      send_.listener = this;
-      send_.peer = member.world_rank;
-      send_.context = &group_.context;
-      sending_ = true;
-      ++pending_;
-      if (group_.engine->events().are_heard()) [[unlikely]] {
-        witness().watch(send_, tag_.value(), payload.bytes().size());
-      }
-      board_.start(send_, header, payload.bytes());
-    }
-  }
-
-  void receive(int peer, Sink& sink, const Expectation& expectation) {
-    check_peer(peer);
-    if (peer != no_peer) {
-      receive_from(group_.context.member(peer).world_rank, sink, expectation);
-    }
-  }
-
-  [[gnu::always_inline]] void receive_from(int world_rank, Sink& sink, const Expectation& expectation) {
-    if (done()) {
-      return;  // the send has failed, and a message received now would be lost
-    }
-    receive_.listener = this;
-    receive_.context = &group_.context;
-    receive_.key = {tag_.value(), group_.context.id, Lane::messages};
-    receive_.source = world_rank;
-    receive_.sink = &sink;
-    receive_.type = expectation.type;
-    receive_.least_count = expectation.least_count;
-    receive_.most_count = expectation.most_count;
-    ++pending_;
-    if (group_.engine->events().are_heard()) [[unlikely]] {
-      witness().watch(receive_);
-    }
-    board_.start(receive_);
-  }
-
-  /// To be called once both halves are started. After false, the caller must await `suspend()`.
-  [[gnu::flatten, gnu::noinline]] bool complete_inline() {
-    completed(nullptr);
-    return group_.engine->complete_inline(*this);
-  }
-
-  /// The same, for a receive that ends empty-handed if nothing has matched it after `patience`.
-  bool complete_inline_within(Clock::duration patience) {
-    patience_ = patience;
-    delay_timeout(patience);
-    if (patience < std::chrono::milliseconds(1)) {
-      const auto no_spinning = group_.engine->without_spinning();  // which could outlast the patience
-      return complete_inline();
-    }
-    return complete_inline();
-  }
-
-  bool gave_up() const noexcept { return gave_up_; }
-
-  asio::awaitable<void> suspend() { return group_.engine->suspend(*this); }
-
-  /// The rank in the group whose message was received.
-  int source() const noexcept { return group_.context.rank_of(receive_.source); }
-
- private:
-  friend class Engine;
-
-  /// Opened late, so that the path without a listener has one branch for each half.
-  [[gnu::noinline]] Witness& witness() {
-    witness_.open(group_.engine->events(), group_.context, MessageUse::program, group_.engine->in_background());
-    return witness_;
-  }
-
-  void completed(const FailurePtr& failure) noexcept override {
-    if (--pending_ == 0 || failure) {
-      receive_.posted.unlink();
-      finish(failure);
-    }
-  }
-
-  bool poll() {
-    const bool sent = send_.outgoing != nullptr && board_.poll(send_.peer);
-    if (!receive_.in_progress()) {
-      return sent;
-    }
-    return (receive_.source == any_source ? board_.poll_all() : board_.poll(receive_.source)) || sent;
-  }
-
-  std::string describe() const override {
-    std::string text = call_;
-    if (sending_) {
-      text += concat(" to rank ", send_.peer);
-    }
-    if (receive_.sink != nullptr && receive_.source != any_source) {
-      text += concat(" from rank ", receive_.source);
-    }
-    return tag_ == Tag() ? text : concat(text, ", tag ", tag_.value());
-  }
-
-  int awaited_peer() const noexcept override {
-    return send_.outgoing != nullptr && !receive_.in_progress() ? send_.peer : receive_.source;
-  }
-
-  bool withdraw_send() noexcept {
-    return send_.outgoing == nullptr || board_.links()[send_.peer].outbox.withdraw(send_);
-  }
-
-  void cancel() override {
-    const bool receive_is_matched = receive_.sink != nullptr && !receive_.posted.linked();
-    // The send of a sendrecv that has begun to leave goes on from a copy.
-    if (!receive_is_matched && (withdraw_send() || receive_.posted.linked())) {
-      release();
-      finish(cancellation());
-    }
-  }
-
-  void release() override {
-    if (receive_.in_progress()) {
-      board_.mailbox().detach(receive_);
-    }
-    if (send_.outgoing != nullptr) {
-      board_.links()[send_.peer].outbox.detach(send_);
-    }
-  }
-
-  /// Half a message cannot be taken back, and later ones must not pass it, so its link fails.
-  void expire(const FailurePtr& timeout) override {
-    receive_.posted.unlink();
-    finish(timeout);
-    if (!withdraw_send()) {
-      board_.sever(send_.peer, timeout->text_for_others);
-    }
-    if (receive_.arrival != nullptr) {
-      board_.sever(receive_.source, timeout->text_for_others);
-    }
-  }
-
-  Clock::duration reminder() const noexcept override { return patience_; }
-  bool reports_long_waits() const noexcept override { return patience_ == forever; }
-
-  void remind(Clock::duration /*waited*/) override {
-    patience_ = forever;
-    if (receive_.posted.linked()) {
-      gave_up_ = true;
-      receive_.complete(nullptr);
-    }
-  }
-
-  Group& group_;
-  Switchboard& board_;
-  const char* call_;
-  Tag tag_;
-  int pending_ = 1;  // the halves, and one for starting them
-  bool sending_ = false;
-  bool gave_up_ = false;
-  Clock::duration patience_ = forever;
-  Send send_;
-  Receive receive_;
-  Witness witness_;
-};
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/mesh/point_to_point.hpp ----
-// The coroutines behind a communicator's sends and receives. Each is one frame, and suspends only if it must.
-
-#include <concepts>
-#include <cstddef>
-#include <optional>
-#include <span>
-#include <tuple>
-
-namespace rankmesh {
-
-/// A message and the rank that sent it.
-template <class T>
-struct Received {
-  int source = no_peer;
-  T value{};
-};
-
-namespace detail {
-
-template <class T>
-constexpr Expectation expectation_of() noexcept {
-  if constexpr (is_std_array<T>) {
-    return {fingerprint<T>, std::tuple_size_v<T>, std::tuple_size_v<T>};
-  } else {
-    return {fingerprint<T>};
-  }
-}
-
-template <class T>
-T take_received(const Group& group, const Transfer& transfer, int peer, ValueSink<T>& sink) {
-  if (peer != no_peer) {
-    return transfer.conclude([&] { return sink.take(); });
-  }
-  transfer.check();
-  if constexpr (std::default_initializable<T>) {
-    return T{};
-  } else {
-    group.reject("recv", "no_peer gives a default value, and this type has none");
-  }
-}
-
-template <class Value>
-asio::awaitable<void> send_value(GroupPtr group, int peer, Value value, Tag tag) {
-  const Payload payload(value);
-  Transfer transfer(*group, "send", tag);
-  transfer.send(peer, payload);
-  if (!transfer.complete_inline()) {
-    co_await transfer.suspend();
-  }
-  transfer.check();
-}
-
-template <class T>
-asio::awaitable<T> receive_value(GroupPtr group, int peer, Tag tag) {
-  ValueSink<T> sink;
-  Transfer transfer(*group, "recv", tag);
-  transfer.receive(peer, sink, expectation_of<T>());
-  if (!transfer.complete_inline()) {
-    co_await transfer.suspend();
-  }
-  co_return take_received(*group, transfer, peer, sink);
-}
-
-template <class T>
-asio::awaitable<Received<T>> receive_from_any(GroupPtr group, Tag tag) {
-  ValueSink<T> sink;
-  Transfer transfer(*group, "recv_any", tag);
-  transfer.receive_from(any_source, sink, expectation_of<T>());
-  if (!transfer.complete_inline()) {
-    co_await transfer.suspend();
-  }
-  co_return transfer.conclude([&] { return Received<T>{transfer.source(), sink.take()}; });
-}
-
-template <class T>
-asio::awaitable<std::optional<T>> receive_within(GroupPtr group, int peer, Clock::duration patience, Tag tag) {
-  ValueSink<T> sink;
-  Transfer transfer(*group, "recv_for", tag);
-  transfer.receive(peer, sink, expectation_of<T>());
-  if (!transfer.complete_inline_within(patience)) {
-    co_await transfer.suspend();
-  }
-  co_return transfer.conclude([&] {
-    return peer == no_peer || transfer.gave_up() ? std::optional<T>() : std::optional<T>(std::in_place, sink.take());
-  });
-}
-
-template <class Element>
-asio::awaitable<std::size_t> receive_into(GroupPtr group, int peer, std::span<Element> target, Tag tag) {
-  SpanSink<Element> sink(target);
-  Transfer transfer(*group, "recv_into", tag);
-  transfer.receive(peer, sink, {fingerprint<std::span<Element>>, 0, target.size()});
-  if (!transfer.complete_inline()) {
-    co_await transfer.suspend();
-  }
-  co_return transfer.conclude([&] { return sink.take(); });
-}
-
-template <class T, class Value>
-asio::awaitable<T> exchange_value(GroupPtr group, int to, Value value, int from, Tag tag) {
-  const Payload payload(value);
-  ValueSink<T> sink;
-  Transfer transfer(*group, "sendrecv", tag);
-  transfer.check_peer(from);
-  transfer.send(to, payload);
-  transfer.receive(from, sink, expectation_of<T>());
-  if (!transfer.complete_inline()) {
-    co_await transfer.suspend();
-  }
-  co_return take_received(*group, transfer, from, sink);
-}
-
-template <class Value, class Element>
-asio::awaitable<std::size_t> exchange_into(GroupPtr group, int to, Value value, int from, std::span<Element> target,
-                                           Tag tag) {
-  Payload payload(value);
-  payload.detach_from(std::as_bytes(target));
-  SpanSink<Element> sink(target);
-  Transfer transfer(*group, "sendrecv_into", tag);
-  transfer.check_peer(from);
-  transfer.send(to, payload);
-  transfer.receive(from, sink, {fingerprint<std::span<Element>>, 0, target.size()});
-  if (!transfer.complete_inline()) {
-    co_await transfer.suspend();
-  }
-  co_return transfer.conclude([&] { return sink.take(); });
-}
-
-}  // namespace detail
-}  // namespace rankmesh
-
-// ---- rankmesh/mesh/job.hpp ----
-// Runs an awaitable as a coroutine of its own, and keeps its outcome until someone takes it.
-
-#include <exception>
-#include <memory>
-#include <optional>
-#include <type_traits>
-#include <utility>
-#include <variant>
-
-namespace rankmesh::detail {
-
-/// A `T`, or something storable in place of void.
-template <class T>
-using Storable = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
-
-struct JobState {
-  bool started = false;
-  bool done = false;
-  std::exception_ptr error;
-  asio::cancellation_signal cancellation;
-  Listener* listener = nullptr;
-
-  void finish() noexcept {
-    done = true;
-    if (listener != nullptr) {
-      listener->completed(nullptr);
-    }
-  }
-};
-
-template <class T>
-struct JobOutcome : JobState {
-  std::optional<Storable<T>> value;
-
-  T take() {
-    if (error) {
-      std::rethrow_exception(error);
-    }
-    if constexpr (!std::is_void_v<T>) {
-      return std::move(*value);
-    }
-  }
-};
-
-template <class T>
-asio::awaitable<void> run_job(std::shared_ptr<JobOutcome<T>> outcome, asio::awaitable<T> operation) {
-  outcome->started = true;
-  try {
-    if constexpr (std::is_void_v<T>) {
-      co_await std::move(operation);
-    } else {
-      T value = co_await std::move(operation);
-      outcome->value.emplace(std::move(value));
-    }
-  } catch (...) {
-    outcome->error = std::current_exception();
-  }
-  outcome->finish();
-}
-
-inline void spawn_job(const asio::any_io_executor& executor, const std::shared_ptr<JobState>& state,
-                      asio::awaitable<void> body) {
-  // The handler keeps the cancellation signal alive for as long as Asio refers to it.
-  asio::co_spawn(executor, std::move(body),
-                 asio::bind_cancellation_slot(state->cancellation.slot(), [state](const std::exception_ptr&) {}));
-}
-
-/// Owns a running job. Dropped early, it cancels the job, and the mesh operation in it lets go of all borrowed memory.
-template <class T>
-class Job {
- public:
-  /// `engine` is null for a job that has none yet.
-  Job(const asio::any_io_executor& executor, std::shared_ptr<Engine> engine, asio::awaitable<T> operation)
-      : engine_(std::move(engine)) {
-    if (!operation.valid()) {
-      throw Error(Errc::invalid_argument, "the operation has already been started or moved from");
-    }
-    outcome_ = std::make_shared<JobOutcome<T>>();
-    spawn_job(executor, outcome_, run_job(outcome_, std::move(operation)));
-  }
-
-  Job(Job&&) noexcept = default;
-  Job& operator=(Job&& other) noexcept {
-    Job taken(std::move(other));
-    std::swap(engine_, taken.engine_);
-    std::swap(outcome_, taken.outcome_);
-    return *this;
-  }
-
-  ~Job() {
-    if (outcome_ == nullptr || outcome_->done) {
-      return;
-    }
-    outcome_->listener = nullptr;
-    if (engine_ != nullptr) {
-      engine_->abandon(outcome_->cancellation);
-    } else {
-      outcome_->cancellation.emit(asio::cancellation_type::terminal);
-    }
-  }
-
-  const std::shared_ptr<Engine>& engine() const noexcept { return engine_; }
-  const std::shared_ptr<JobOutcome<T>>& outcome() const noexcept { return outcome_; }
-
- private:
-  std::shared_ptr<Engine> engine_;
-  std::shared_ptr<JobOutcome<T>> outcome_;
-};
-
-/// The io_context that `executor` runs directly on, or null.
-inline asio::io_context* io_context_of(const asio::any_io_executor& executor) noexcept {
-  using Direct = asio::io_context::executor_type;
-  // Asio 1.22 does not check the type in target().
-  return executor.target_type() == typeid(Direct) ? &executor.target<Direct>()->context() : nullptr;
-}
-
-/// Runs `io`, from outside it, until `operation` is done.
-template <class T>
-T block_on(asio::io_context& io, std::shared_ptr<Engine> engine, asio::awaitable<T> operation) {
-  struct Stopper final : Listener {
-    explicit Stopper(asio::io_context& context) noexcept : stopped(context) {}
-    void completed(const FailurePtr& /*failure*/) noexcept override { stopped.stop(); }
-    asio::io_context& stopped;
-  };
-
-  Stopper stopper(io);
-  const Job<T> job(io.get_executor(), std::move(engine), std::move(operation));
-  job.outcome()->listener = &stopper;
-  while (!job.outcome()->done) {
-    io.restart();
-    io.run();
-  }
-  io.restart();
-  return job.outcome()->take();
-}
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/mesh/request.hpp ----
-// Operations that run while their caller computes.
-
-#include <memory>
-#include <string>
-#include <utility>
-
-namespace rankmesh {
-namespace detail {
-
-/// Waits for a job. It has no timeout, since the operations in the job have their own.
-class JobWait final : public Operation, private Listener {
- public:
-  JobWait(Engine& engine, JobState& job) noexcept
-      : Operation(engine.board().rank(), forever), engine_(engine), job_(job) {
-    job.listener = this;
-    if (job.done) {
-      finish(nullptr);
-    }
-  }
-
-  ~JobWait() { release(); }
-
- private:
-  friend class Engine;
-
-  void completed(const FailurePtr& failure) noexcept override { finish(failure); }
-  bool poll() { return engine_.serve_others(); }
-  std::string describe() const override { return "Request::wait"; }
-  int awaited_peer() const noexcept override { return -1; }
-  bool reports_long_waits() const noexcept override { return false; }
-  void cancel() override { finish(cancellation()); }
-  void release() override { job_.listener = nullptr; }
-  void expire(const FailurePtr& timeout) override { finish(timeout); }
-
-  Engine& engine_;
-  JobState& job_;
-};
-
-/// An operation that is done from the start, so that awaiting it only gives the executor its turn when one is due.
-class Pause final : public Operation {
- public:
-  explicit Pause(Engine& engine) noexcept : Operation(engine.board().rank(), forever) { finish(nullptr); }
-
- private:
-  friend class Engine;
-
-  bool poll() { return false; }
-  std::string describe() const override { return "progress"; }
-  int awaited_peer() const noexcept override { return -1; }
-  void cancel() override {}
-  void release() override {}
-  void expire(const FailurePtr& /*timeout*/) override {}
-};
-
-inline asio::awaitable<void> make_progress(std::shared_ptr<Engine> engine) {
-  constexpr int most_passes = 64;
-  const WaitWitness witness(engine->events(), engine->in_background());
-  for (int pass = 0; pass < most_passes && engine->serve_others(); ++pass) {
-  }
-  Pause pause(*engine);
-  if (!engine->complete_inline(pause)) {
-    co_await engine->suspend(pause);
-  }
-}
-
-/// Runs `operation` until it first has to wait.
-template <class T>
-Job<T> start_job(const std::shared_ptr<Engine>& engine, asio::awaitable<T> operation) {
-  const auto no_spinning = engine->without_spinning();
-  Job<T> job(engine->executor(), engine, std::move(operation));
-  // Inside the event loop Asio has started it inline; a plain worker is outside.
-  if (asio::io_context* io = job.outcome()->started ? nullptr : io_context_of(engine->executor())) {
-    while (!job.outcome()->started) {
-      io->restart();
-      io->poll_one();
-    }
-  }
-  return job;
-}
-
-}  // namespace detail
-
-/// An operation that `Communicator::start` has started.
-///
-/// Once a request is destroyed, nothing touches the memory that it borrowed: an unfinished send goes on from a copy, a
-/// receive is withdrawn, dropping a message that it had already matched, and a collective is cancelled.
-template <class T>
-class [[nodiscard]] Request {
- public:
-  explicit Request(detail::Job<T> job) noexcept : job_(std::move(job)) {}
-
-  /// Whether `wait()` would finish at once. It does not advance anything: `Communicator::progress` does.
-  bool done() const noexcept { return job_.outcome() == nullptr || job_.outcome()->done; }
-
-  /// Gives the result, or throws the failure, once. Cancelling the wait leaves the request running.
-  asio::awaitable<T> wait() {
-    if (job_.outcome() == nullptr || taken_ || job_.outcome()->listener != nullptr) {
-      throw Error(Errc::invalid_argument, "Request::wait: the request is already awaited, or was moved from");
-    }
-    const auto engine = job_.engine();
-    const auto outcome = job_.outcome();
-    const detail::WaitWitness witness(engine->events(), engine->in_background());
-    detail::JobWait operation(*engine, *outcome);
-    if (!engine->complete_inline(operation)) {
-      co_await engine->suspend(operation);
-    }
-    operation.check();
-    taken_ = true;
-    co_return outcome->take();
-  }
-
- private:
-  detail::Job<T> job_;
-  bool taken_ = false;
-};
-
-}  // namespace rankmesh
-
-// ---- rankmesh/util/held.hpp ----
+// ---- rankmesh/util/detail/stored_argument.hpp ----
 // How an operation holds its arguments, and the guard against a GCC 12 fault that would corrupt some of them.
 
 #include <ranges>
@@ -7314,7 +6641,7 @@ inline constexpr bool destroyed_twice = false;
 
 /// `Argument` is as deduced for a forwarding reference.
 template <class Argument>
-struct Holder {
+struct ArgumentStorage {
   static_assert(!destroyed_twice<Argument>,
                 "rankmesh: GCC 12 destroys a temporary aggregate or capturing lambda twice inside co_await. "
                 "Give it a name first, and pass the name (without std::move).");
@@ -7326,263 +6653,9 @@ struct Holder {
 
 /// The parameter type by which a coroutine owns an rvalue, copies a view, and borrows any other lvalue.
 template <class Argument>
-using Held = typename Holder<Argument>::Type;
+using StoredArgument = typename ArgumentStorage<Argument>::Type;
 
 }  // namespace rankmesh::detail
-
-// ---- rankmesh/mesh/communicator.hpp ----
-// A rank's handle on a group of ranks, and its point-to-point operations.
-
-#include <chrono>
-#include <concepts>
-#include <cstddef>
-#include <optional>
-#include <ranges>
-#include <span>
-#include <type_traits>
-#include <utility>
-
-namespace rankmesh {
-
-template <Transport T>
-class BasicCommunicator;
-
-namespace detail {
-
-/// Contiguous memory that outlives the expression naming it, and can be written.
-template <class Range>
-concept WritableSpan =
-    std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> && std::ranges::borrowed_range<Range> &&
-    !std::is_const_v<std::remove_reference_t<std::ranges::range_reference_t<Range>>>;
-
-template <std::ranges::contiguous_range Range>
-auto span_of(Range&& range) noexcept {
-  return std::span(std::ranges::data(range), std::ranges::size(range));
-}
-
-/// The library's own way into a communicator.
-struct Access {
-  template <Transport T>
-  static const GroupPtr& group(const BasicCommunicator<T>& comm) {
-    return comm.group();
-  }
-
-  template <Transport T>
-  static BasicCommunicator<T> make(GroupPtr group) noexcept {
-    BasicCommunicator<T> comm;
-    comm.group_ = std::move(group);
-    return comm;
-  }
-};
-
-}  // namespace detail
-
-/// A group of ranks with a tag space of its own. Copies refer to the same group, and one thread drives them all.
-///
-/// An operation starts when it is awaited or passed to `start`. It owns rvalue arguments, and borrows lvalues and views
-/// until it completes. Asio's cancellation takes effect until a receive is matched or a send's first byte has left.
-template <Transport T>
-class BasicCommunicator {
- public:
-  /// Not connected: every call throws.
-  BasicCommunicator() = default;
-
-  /// Any communicator can be used as a plain `Communicator`.
-  template <Transport Other>
-    requires(std::same_as<T, AnyTransport> && !std::same_as<Other, T>)
-  BasicCommunicator(const BasicCommunicator<Other>& other) : group_(detail::Access::group(other)) {}
-
-  int rank() const { return group()->rank; }
-  int size() const { return group()->size(); }
-  /// This rank's place among the members on its host, and their number.
-  int local_rank() const { return group()->local_rank; }
-  int local_size() const { return group()->local_size; }
-
-  /// The number that a member has in the whole job, which is how errors name it.
-  int world_rank(int rank) const {
-    group()->check_rank(rank, "world_rank", "rank");
-    return group_->context.member(rank).world_rank;
-  }
-
-  asio::any_io_executor get_executor() const { return group()->engine->executor(); }
-
-  /// The transport, for asking it things. Reading or writing through it breaks the mesh.
-  T& transport() const {
-    AnyTransport& any = group()->engine->board().links().transport();
-    if constexpr (std::same_as<T, AnyTransport>) {
-      return any;
-    } else {
-      return *any.target<T>();
-    }
-  }
-
-  /// Limits each later operation, also on communicators split from this one later. `duration::max()` is no limit.
-  template <class Rep, class Period>
-  void set_timeout(std::chrono::duration<Rep, Period> timeout) {
-    const bool unlimited = timeout == timeout.max();
-    group()->timeout = unlimited ? detail::forever : detail::checked_time_limit("the timeout", timeout);
-  }
-
-  /// Completes when the transport owns every byte, which may mean waiting for the receiver.
-  template <class Value>
-  asio::awaitable<void> send(int peer, Value&& value, Tag tag = {}) const {
-    group()->expect_send(peer);
-    return detail::send_value<detail::Held<Value>>(group(), peer, std::forward<Value>(value), tag);
-  }
-
-  /// The oldest message from `peer` with this tag. One of another type fails the call, and stays to be received.
-  template <class Value>
-  asio::awaitable<Value> recv(int peer, Tag tag = {}) const {
-    return detail::receive_value<Value>(group(), peer, tag);
-  }
-
-  /// The oldest message with this tag, from whichever rank.
-  template <class Value>
-  asio::awaitable<Received<Value>> recv_any(Tag tag = {}) const {
-    return detail::receive_from_any<Value>(group(), tag);
-  }
-
-  /// Like `recv`, but gives nothing if no message has begun to arrive within `patience`.
-  template <class Value, class Rep, class Period>
-  asio::awaitable<std::optional<Value>> recv_for(int peer, std::chrono::duration<Rep, Period> patience,
-                                                 Tag tag = {}) const {
-    return detail::receive_within<Value>(group(), peer, detail::to_time_limit(patience), tag);
-  }
-
-  /// Receives a sequence into the front of `target`, and gives its length. A longer one fails the call, and stays.
-  template <detail::WritableSpan Target>
-  asio::awaitable<std::size_t> recv_into(int peer, Target&& target, Tag tag = {}) const {
-    return detail::receive_into(group(), peer, detail::span_of(target), tag);
-  }
-
-  /// Sends and receives at once.
-  template <class Result, class Value>
-  asio::awaitable<Result> sendrecv(int to, Value&& value, int from, Tag tag = {}) const {
-    group()->expect_send(to);
-    return detail::exchange_value<Result, detail::Held<Value>>(group(), to, std::forward<Value>(value), from, tag);
-  }
-
-  /// Like `sendrecv`, receiving as `recv_into` does. `value` may overlap `target`.
-  template <class Value, detail::WritableSpan Target>
-  asio::awaitable<std::size_t> sendrecv_into(int to, Value&& value, int from, Target&& target, Tag tag = {}) const {
-    group()->expect_send(to);
-    return detail::exchange_into<detail::Held<Value>>(group(), to, std::forward<Value>(value), from,
-                                                      detail::span_of(target), tag);
-  }
-
-  /// Starts any awaitable now. It advances whenever this rank awaits.
-  template <class Result>
-  Request<Result> start(asio::awaitable<Result> operation) const {
-    return Request<Result>(detail::start_job(group()->engine, std::move(operation)));
-  }
-
-  /// Advances started operations as far as they go without waiting.
-  asio::awaitable<void> progress() const { return detail::make_progress(group()->engine); }
-
-  /// Blocks until `operation` is done, for workers that are plain functions. Throws inside a coroutine.
-  template <class Result>
-  Result wait(asio::awaitable<Result> operation) const {
-    asio::io_context* io = detail::io_context_of(group()->engine->executor());
-    if (io == nullptr) {
-      group_->reject("wait", "the communicator's executor is not an io_context's own; use co_await");
-    }
-    if (io->get_executor().running_in_this_thread()) {
-      group_->reject("wait", "it would block the event loop that it is called from; use co_await in a coroutine");
-    }
-    return detail::block_on(*io, group_->engine, std::move(operation));
-  }
-
-  /// A collective. Members that pass the same `color` form a new communicator, ordered by `key` and then by rank.
-  asio::awaitable<BasicCommunicator> split(int color, int key = 0) const;  // defined in collective/split.hpp
-
-  /// Delivers what this rank has sent, and leaves the job. Only a communicator from `connect` needs it; on one from
-  /// `split` it does nothing.
-  asio::awaitable<void> close() const { return detail::close_mesh(group()); }
-
- private:
-  friend struct detail::Access;
-
-  const detail::GroupPtr& group() const {
-    if (group_ == nullptr) {
-      throw Error(Errc::closed, "the communicator is not connected, or was moved from");
-    }
-    return group_;
-  }
-
-  detail::GroupPtr group_;
-};
-
-/// The communicator of ordinary code, whose transport is chosen at run time.
-using Communicator = BasicCommunicator<AnyTransport>;
-
-}  // namespace rankmesh
-
-// ---- rankmesh/collective/gather.hpp ----
-// gather: the root gets every rank's value.
-
-#include <optional>
-#include <span>
-#include <utility>
-#include <vector>
-
-namespace rankmesh {
-namespace detail {
-
-/// Bundles grow on their way up the tree.
-inline Task gather_by_tree(Call& call, ConstBytes mine, std::span<Sink* const> sinks, int root) {
-  constexpr std::size_t longest_short = 4 * kibibyte;
-  BufferSink& incoming = call.workspace().incoming;
-  ByteBuffer& bundle = call.workspace().outgoing;
-  const BundleEntry own = BundleEntry::of(call.rank(), mine, longest_short);
-  bundle.reset();
-  if (call.rank() != root) {
-    own.append_to(bundle);
-  }
-  const Tree tree{call.rank(), call.size(), root};
-  for (int level = 0; level < tree.levels(); ++level) {
-    const std::optional<TreeEdge> edge = tree.edge(level);
-    if (edge && edge->peer_is_child) {
-      call.receive(edge->peer, incoming);
-      co_await call.messages();
-      bundle.append(incoming.buffer.bytes());
-    } else if (edge) {
-      call.send(edge->peer, bundle.bytes());
-    }
-  }
-  if (call.rank() == root) {
-    for_each_entry(bundle.bytes(), call.size(),
-                   [&](const BundleEntry& entry) { deliver(call, entry, entry.key, sink_of(sinks, entry.key)); });
-    sink_of(sinks, root).fill(mine);
-  } else if (own.is_long) {
-    call.send(root, mine);
-  }
-  co_await call.messages();
-}
-
-template <class Value>
-asio::awaitable<std::optional<std::vector<Owned<Value>>>> gather_value(GroupPtr group, Value value, int root) {
-  using Result = std::optional<std::vector<Owned<Value>>>;
-  group->check_rank(root, "gather", "root");
-  const Payload payload(value);
-  Harvest<Owned<Value>> harvest(group->rank == root ? group->size() : 0);
-  Call call(*group, {.type = payload.type(), .root = root, .call = CallKind::gather});
-  if (!call.complete_inline(gather_by_tree(call, payload.bytes(), harvest.sinks(), root))) {
-    co_await call.suspend();
-  }
-  call.check();
-  co_return call.conclude([&] { return group->rank == root ? Result(harvest.take()) : Result(); });
-}
-
-}  // namespace detail
-
-/// The values of all ranks in rank order, engaged only on `root`. Their sizes may differ.
-template <Transport T, class Value>
-asio::awaitable<std::optional<std::vector<detail::Owned<Value>>>> gather(const BasicCommunicator<T>& comm,
-                                                                         Value&& value, int root) {
-  return detail::gather_value<detail::Held<Value>>(detail::Access::group(comm), std::forward<Value>(value), root);
-}
-
-}  // namespace rankmesh
 
 // ---- rankmesh/collective/operators.hpp ----
 // The operations that reductions combine values with.
@@ -7668,13 +6741,13 @@ inline constexpr detail::BuiltinOperator<detail::ReductionKind::max> max{};
 /// Applies `function(left, right)` to each element of a sequence. It must be associative; it need not commute.
 template <class Function>
 detail::ElementwiseOperator<std::decay_t<Function>> elementwise(Function&& function) {
-  static_assert(alignof(detail::Holder<Function>) > 0);  // instantiates its guard
+  static_assert(alignof(detail::ArgumentStorage<Function>) > 0);  // instantiates its guard
   return detail::ElementwiseOperator<std::decay_t<Function>>(std::forward<Function>(function));
 }
 
 }  // namespace rankmesh
 
-// ---- rankmesh/collective/combine.hpp ----
+// ---- rankmesh/collective/detail/combine.hpp ----
 // Applies an operator to values: as a typed function, or as a kernel over raw memory that the algorithms can share.
 
 #include <concepts>
@@ -7890,7 +6963,7 @@ class ValueAccumulator final : public Accumulator {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/collective/window_steps.hpp ----
+// ---- rankmesh/collective/detail/window/steps.hpp ----
 // Collectives for ranks that all share a window. Nobody sends: each rank posts, and the others read where it lies.
 
 #include <algorithm>
@@ -7903,7 +6976,7 @@ namespace rankmesh::detail {
 
 /// Finds the call in which a peer's posts first differ from this rank's calls, and fails from there on.
 [[gnu::cold, gnu::noinline]] inline void report_divergence(Call& call, const Window& window, int peer) {
-  Ledger& ledger = call.group().context.ledger;
+  CollectiveLog& log = call.group().context.collective_log;
   const int own = window.world_rank(window.rank());
   const int other = window.world_rank(peer);
   const std::uint64_t current = call.entry().number;
@@ -7911,8 +6984,8 @@ namespace rankmesh::detail {
     const Window::Slot& slot = window.slot(peer, window.step() - back);
     const std::uint64_t number =
         current - static_cast<std::uint32_t>(static_cast<std::uint32_t>(current) - slot.number);
-    if (slot.step.load() == window.step() - back && ledger.find(number) != nullptr) {
-      if (const FailurePtr mismatch = ledger.audit(own, {other, number, slot.signature})) {
+    if (slot.step.load() == window.step() - back && log.find(number) != nullptr) {
+      if (const FailurePtr mismatch = log.audit(own, {other, number, slot.signature})) {
         call.report(number, mismatch);
         return;
       }
@@ -7925,7 +6998,7 @@ namespace rankmesh::detail {
 /// Whether the slot that `peer` has posted belongs to this very call. If not, the call has failed.
 inline bool slot_agrees(Call& call, const Window& window, int peer) {
   const Window::Slot& slot = window.slot(peer, window.step());
-  const Ledger::Entry& entry = call.entry();
+  const CollectiveLog::Entry& entry = call.entry();
   if (slot.digest == entry.digest && slot.signature == entry.signature) [[likely]] {
     return true;
   }
@@ -7944,7 +7017,7 @@ inline bool slot_agrees(Call& call, const Window& window, int peer) {
   // Shorter steps let readers with cores of their own copy out while a lone writer copies in.
   const std::size_t stride = first == last && !call.spares_messages() ? 64 * kibibyte : Window::chunk_bytes;
   std::size_t longest = posting ? mine.size() : 0;
-  call.witness().count_posted(longest);
+  call.trace().count_posted(longest);
   std::size_t offset = 0;
   do {
     if (const ConstBytes chunk = slice(mine, offset, stride); posting && (offset == 0 || !chunk.empty())) {
@@ -7969,7 +7042,7 @@ inline bool slot_agrees(Call& call, const Window& window, int peer) {
       if (offset == 0) {
         targets[index] = sinks[index]->prepare(window.slot(peer, window.step()).total_size);
         longest = std::max(longest, targets[index].size());
-        call.witness().count_read(window.world_rank(peer), targets[index].size());
+        call.trace().count_read(window.world_rank(peer), targets[index].size());
       }
       const Bytes chunk = slice(targets[index], offset, stride);
       copy_bytes(chunk.data(), ConstBytes(window.body(peer, window.step(), chunk.size()), chunk.size()));
@@ -8000,7 +7073,7 @@ inline bool slot_agrees(Call& call, const Window& window, int peer) {
         copy_bytes(posted + peer * piece, in.subspan(peer * part + offset, size));
       }
     }
-    call.witness().count_posted(size * (ranks - 1));
+    call.trace().count_posted(size * (ranks - 1));
     window.post(call.entry(), in.size());
     copy_bytes(out.data() + rank * part + offset, in.subspan(rank * part + offset, size));
     for (int distance = 1; distance < window.size(); ++distance) {
@@ -8011,7 +7084,7 @@ inline bool slot_agrees(Call& call, const Window& window, int peer) {
       }
       copy_bytes(out.data() + static_cast<std::size_t>(peer) * part + offset,
                  ConstBytes(window.body(peer, window.step(), piece * ranks) + rank * piece, size));
-      call.witness().count_read(window.world_rank(peer), size);
+      call.trace().count_read(window.world_rank(peer), size);
     }
     window.finish_step();
     offset += piece;
@@ -8037,13 +7110,13 @@ void fold(const Kernel& kernel, Bytes out, int count, Source source) {
   }
   copy_bytes(window.body(window.rank(), window.step(), in.size()), in);
   window.post(call.entry(), in.size());
-  call.witness().count_posted(in.size());
+  call.trace().count_posted(in.size());
   for (int peer = 0; peer < inputs; ++peer) {
     co_await call.until(window.posted_by(peer));
     if (!slot_agrees(call, window, peer)) {
       co_return;
     }
-    call.witness().count_read(window.world_rank(peer), peer == window.rank() ? 0 : in.size());
+    call.trace().count_read(window.world_rank(peer), peer == window.rank() ? 0 : in.size());
   }
   const auto body = [&](int rank) { return window.body(rank, window.step(), in.size()); };
   if (inputs == 1) {
@@ -8092,8 +7165,8 @@ inline Task reduce_long_in_window(Call& call, Window& window, ConstBytes in, Byt
       if (round > 0 && peer != rank) {
         const Bytes result = slice(out, offset(round - 1, peer), piece);
         copy_bytes(result.data(), ConstBytes(place_in(peer, step, peer), result.size()));
-        call.witness().count_read(window.world_rank(peer),
-                                  result.size() + slice(in, offset(round - 1, rank), piece).size());
+        call.trace().count_read(window.world_rank(peer),
+                                result.size() + slice(in, offset(round - 1, rank), piece).size());
       }
     }
     // Everyone has posted this step, so everyone has finished with the chunk that the next one uses.
@@ -8118,6 +7191,958 @@ inline Task reduce_long_in_window(Call& call, Window& window, ConstBytes in, Byt
 }
 
 }  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/tag.hpp ----
+// How a message is addressed: by a peer and a tag.
+
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+namespace rankmesh {
+
+/// A peer with whom sending and receiving do nothing, for the edges of a grid. It is not -1, so that a rank computed
+/// by mistake is an error.
+inline constexpr int no_peer = std::numeric_limits<int>::min();
+
+/// Keeps apart the messages between two ranks. All 64 bits are the user's.
+class Tag {
+ public:
+  constexpr Tag() noexcept = default;
+
+  template <class Number>
+    requires std::integral<Number> || std::is_enum_v<Number>
+  constexpr Tag(Number number) noexcept : value_(static_cast<std::uint64_t>(number)) {}
+
+  template <detail::TaggedEnumValue Enum>
+  constexpr Tag(Enum name) noexcept : Tag(name.value()) {}
+
+  constexpr std::uint64_t value() const noexcept { return value_; }
+  constexpr bool operator==(const Tag&) const noexcept = default;
+
+ private:
+  std::uint64_t value_ = 0;
+};
+
+}  // namespace rankmesh
+
+// ---- rankmesh/mesh/detail/runtime/transfer.hpp ----
+// A point-to-point operation, whatever its payload's type: a send, a receive, or one of each.
+
+#include <cstdint>
+#include <string>
+
+namespace rankmesh::detail {
+
+/// What a receive takes.
+struct Expectation {
+  std::uint64_t type = 0;
+  std::uint64_t least_count = 0;
+  std::uint64_t most_count = Signature::any_count;
+};
+
+/// The payload and the sink must outlive it.
+class Transfer final : public Operation, private Listener {
+ public:
+  Transfer(Group& group, const char* call, Tag tag) noexcept
+      : Operation(group.own_world_rank(), group.timeout),
+        group_(group),
+        protocol_(group.engine->protocol()),
+        call_(call),
+        tag_(tag) {}
+
+  [[gnu::always_inline]] ~Transfer() { Transfer::release(); }
+
+  void check_peer(int peer) const {
+    if ((peer < 0 || peer >= group_.size()) && peer != no_peer) [[unlikely]] {
+      group_.check_rank(peer, call_, "rank");
+    }
+  }
+
+  [[gnu::always_inline]] void send(int peer, const Payload& payload) {
+    check_peer(peer);
+    if (peer != no_peer) {
+      const Member& member = group_.context.member(peer);
+      FrameHeader header{.context = member.context,
+                         .tag = tag_.value(),
+                         .signature = {.type = payload.type(), .count = payload.count()}};
+      send_.listener = this;
+      send_.peer = member.world_rank;
+      send_.context = &group_.context;
+      sending_ = true;
+      ++pending_;
+      if (group_.engine->events().are_heard()) [[unlikely]] {
+        trace().watch(send_, tag_.value(), payload.bytes().size());
+      }
+      protocol_.start(send_, header, payload.bytes());
+    }
+  }
+
+  void receive(int peer, Sink& sink, const Expectation& expectation) {
+    check_peer(peer);
+    if (peer != no_peer) {
+      receive_from(group_.context.member(peer).world_rank, sink, expectation);
+    }
+  }
+
+  [[gnu::always_inline]] void receive_from(int world_rank, Sink& sink, const Expectation& expectation) {
+    if (done()) {
+      return;  // the send has failed, and a message received now would be lost
+    }
+    receive_.listener = this;
+    receive_.context = &group_.context;
+    receive_.key = {tag_.value(), group_.context.id, Lane::messages};
+    receive_.source = world_rank;
+    receive_.sink = &sink;
+    receive_.type = expectation.type;
+    receive_.least_count = expectation.least_count;
+    receive_.most_count = expectation.most_count;
+    ++pending_;
+    if (group_.engine->events().are_heard()) [[unlikely]] {
+      trace().watch(receive_);
+    }
+    protocol_.start(receive_);
+  }
+
+  /// To be called once both halves are started. After false, the caller must await `suspend()`.
+  [[gnu::flatten, gnu::noinline]] bool complete_inline() {
+    completed(nullptr);
+    return group_.engine->complete_inline(*this);
+  }
+
+  /// The same, for a receive that ends empty-handed if nothing has matched it after `patience`.
+  bool complete_inline_within(Clock::duration patience) {
+    patience_ = patience;
+    delay_timeout(patience);
+    if (patience < std::chrono::milliseconds(1)) {
+      const auto no_spinning = group_.engine->without_spinning();  // which could outlast the patience
+      return complete_inline();
+    }
+    return complete_inline();
+  }
+
+  bool gave_up() const noexcept { return gave_up_; }
+
+  asio::awaitable<void> suspend() { return group_.engine->suspend(*this); }
+
+  /// The rank in the group whose message was received.
+  int source() const noexcept { return group_.context.rank_of(receive_.source); }
+
+ private:
+  friend class Engine;
+
+  /// Opened late, so that the path without a listener has one branch for each half.
+  [[gnu::noinline]] OperationTrace& trace() {
+    trace_.open(group_.engine->events(), group_.context, MessageUse::program, group_.engine->in_background());
+    return trace_;
+  }
+
+  void completed(const FailurePtr& failure) noexcept override {
+    if (--pending_ == 0 || failure) {
+      receive_.posted.unlink();
+      finish(failure);
+    }
+  }
+
+  bool poll() {
+    const bool sent = send_.outgoing != nullptr && protocol_.poll(send_.peer);
+    if (!receive_.in_progress()) {
+      return sent;
+    }
+    return (receive_.source == any_source ? protocol_.poll_all() : protocol_.poll(receive_.source)) || sent;
+  }
+
+  std::string describe() const override {
+    std::string text = call_;
+    if (sending_) {
+      text += concat(" to rank ", send_.peer);
+    }
+    if (receive_.sink != nullptr && receive_.source != any_source) {
+      text += concat(" from rank ", receive_.source);
+    }
+    return tag_ == Tag() ? text : concat(text, ", tag ", tag_.value());
+  }
+
+  int awaited_peer() const noexcept override {
+    return send_.outgoing != nullptr && !receive_.in_progress() ? send_.peer : receive_.source;
+  }
+
+  bool withdraw_send() noexcept {
+    return send_.outgoing == nullptr || protocol_.links()[send_.peer].outbox.withdraw(send_);
+  }
+
+  void cancel() override {
+    const bool receive_is_matched = receive_.sink != nullptr && !receive_.posted.linked();
+    // The send of a sendrecv that has begun to leave goes on from a copy.
+    if (!receive_is_matched && (withdraw_send() || receive_.posted.linked())) {
+      release();
+      finish(cancellation());
+    }
+  }
+
+  void release() override {
+    if (receive_.in_progress()) {
+      protocol_.mailbox().detach(receive_);
+    }
+    if (send_.outgoing != nullptr) {
+      protocol_.links()[send_.peer].outbox.detach(send_);
+    }
+  }
+
+  /// Half a message cannot be taken back, and later ones must not pass it, so its link fails.
+  void expire(const FailurePtr& timeout) override {
+    receive_.posted.unlink();
+    finish(timeout);
+    if (!withdraw_send()) {
+      protocol_.sever(send_.peer, timeout->text_for_others);
+    }
+    if (receive_.arrival != nullptr) {
+      protocol_.sever(receive_.source, timeout->text_for_others);
+    }
+  }
+
+  Clock::duration reminder() const noexcept override { return patience_; }
+  bool reports_long_waits() const noexcept override { return patience_ == forever; }
+
+  void remind(Clock::duration /*waited*/) override {
+    patience_ = forever;
+    if (receive_.posted.linked()) {
+      gave_up_ = true;
+      receive_.complete(nullptr);
+    }
+  }
+
+  Group& group_;
+  Protocol& protocol_;
+  const char* call_;
+  Tag tag_;
+  int pending_ = 1;  // the halves, and one for starting them
+  bool sending_ = false;
+  bool gave_up_ = false;
+  Clock::duration patience_ = forever;
+  Send send_;
+  Receive receive_;
+  OperationTrace trace_;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/point_to_point.hpp ----
+// The coroutines behind a communicator's sends and receives. Each is one frame, and suspends only if it must.
+
+#include <concepts>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <tuple>
+
+namespace rankmesh {
+
+/// A message and the rank that sent it.
+template <class T>
+struct Received {
+  int source = no_peer;
+  T value{};
+};
+
+namespace detail {
+
+template <class T>
+constexpr Expectation expectation_of() noexcept {
+  if constexpr (is_std_array<T>) {
+    return {fingerprint<T>, std::tuple_size_v<T>, std::tuple_size_v<T>};
+  } else {
+    return {fingerprint<T>};
+  }
+}
+
+template <class T>
+T take_received(const Group& group, const Transfer& transfer, int peer, ValueSink<T>& sink) {
+  if (peer != no_peer) {
+    return transfer.conclude([&] { return sink.take(); });
+  }
+  transfer.check();
+  if constexpr (std::default_initializable<T>) {
+    return T{};
+  } else {
+    group.reject("recv", "no_peer gives a default value, and this type has none");
+  }
+}
+
+template <class Value>
+asio::awaitable<void> send_value(GroupPtr group, int peer, Value value, Tag tag) {
+  const Payload payload(value);
+  Transfer transfer(*group, "send", tag);
+  transfer.send(peer, payload);
+  if (!transfer.complete_inline()) {
+    co_await transfer.suspend();
+  }
+  transfer.check();
+}
+
+template <class T>
+asio::awaitable<T> receive_value(GroupPtr group, int peer, Tag tag) {
+  ValueSink<T> sink;
+  Transfer transfer(*group, "recv", tag);
+  transfer.receive(peer, sink, expectation_of<T>());
+  if (!transfer.complete_inline()) {
+    co_await transfer.suspend();
+  }
+  co_return take_received(*group, transfer, peer, sink);
+}
+
+template <class T>
+asio::awaitable<Received<T>> receive_from_any(GroupPtr group, Tag tag) {
+  ValueSink<T> sink;
+  Transfer transfer(*group, "recv_any", tag);
+  transfer.receive_from(any_source, sink, expectation_of<T>());
+  if (!transfer.complete_inline()) {
+    co_await transfer.suspend();
+  }
+  co_return transfer.conclude([&] { return Received<T>{transfer.source(), sink.take()}; });
+}
+
+template <class T>
+asio::awaitable<std::optional<T>> receive_within(GroupPtr group, int peer, Clock::duration patience, Tag tag) {
+  ValueSink<T> sink;
+  Transfer transfer(*group, "recv_for", tag);
+  transfer.receive(peer, sink, expectation_of<T>());
+  if (!transfer.complete_inline_within(patience)) {
+    co_await transfer.suspend();
+  }
+  co_return transfer.conclude([&] {
+    return peer == no_peer || transfer.gave_up() ? std::optional<T>() : std::optional<T>(std::in_place, sink.take());
+  });
+}
+
+template <class Element>
+asio::awaitable<std::size_t> receive_into(GroupPtr group, int peer, std::span<Element> target, Tag tag) {
+  SpanSink<Element> sink(target);
+  Transfer transfer(*group, "recv_into", tag);
+  transfer.receive(peer, sink, {fingerprint<std::span<Element>>, 0, target.size()});
+  if (!transfer.complete_inline()) {
+    co_await transfer.suspend();
+  }
+  co_return transfer.conclude([&] { return sink.take(); });
+}
+
+template <class T, class Value>
+asio::awaitable<T> exchange_value(GroupPtr group, int to, Value value, int from, Tag tag) {
+  const Payload payload(value);
+  ValueSink<T> sink;
+  Transfer transfer(*group, "sendrecv", tag);
+  transfer.check_peer(from);
+  transfer.send(to, payload);
+  transfer.receive(from, sink, expectation_of<T>());
+  if (!transfer.complete_inline()) {
+    co_await transfer.suspend();
+  }
+  co_return take_received(*group, transfer, from, sink);
+}
+
+template <class Value, class Element>
+asio::awaitable<std::size_t> exchange_into(GroupPtr group, int to, Value value, int from, std::span<Element> target,
+                                           Tag tag) {
+  Payload payload(value);
+  payload.detach_from(std::as_bytes(target));
+  SpanSink<Element> sink(target);
+  Transfer transfer(*group, "sendrecv_into", tag);
+  transfer.check_peer(from);
+  transfer.send(to, payload);
+  transfer.receive(from, sink, {fingerprint<std::span<Element>>, 0, target.size()});
+  if (!transfer.complete_inline()) {
+    co_await transfer.suspend();
+  }
+  co_return transfer.conclude([&] { return sink.take(); });
+}
+
+}  // namespace detail
+}  // namespace rankmesh
+
+// ---- rankmesh/mesh/detail/runtime/close_operation.hpp ----
+// Closes a rank's mesh so that nothing it has sent is lost.
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+
+namespace rankmesh::detail {
+
+/// Finishes the sends, says goodbye on each link, then waits for the transport. It does not wait for the peers' own
+/// goodbyes.
+class CloseOperation final : public Operation, private Driven {
+ public:
+  explicit CloseOperation(Group& world) : Operation(world.own_world_rank(), world.timeout), engine_(*world.engine) {
+    engine_.protocol().stop(make_failure(Errc::closed, -1, "the communicator is closed"));
+    engine_.drive(*this);
+  }
+
+ private:
+  friend class Engine;
+
+  bool advance() override {
+    if (!said_goodbye_) {
+      busy_peer_ = engine_.protocol().say_goodbye();
+      said_goodbye_ = busy_peer_ < 0;
+    }
+    if (said_goodbye_ && engine_.protocol().close_transport()) {
+      end(nullptr);
+    }
+    return done();
+  }
+
+  void end(const FailurePtr& failure) noexcept {
+    drive_hook.unlink();
+    finish(failure);
+  }
+
+  bool poll() { return advance(); }
+  std::string describe() const override { return "close"; }
+  int awaited_peer() const noexcept override { return busy_peer_; }
+  void cancel() override { end(cancellation()); }
+  void release() override { drive_hook.unlink(); }
+  void expire(const FailurePtr& timeout) override { end(timeout); }
+
+  // A transport need not wake the mesh when it has finished closing, so each reminder is a turn in which to ask.
+  Clock::duration reminder() const noexcept override { return next_try_; }
+  void remind(Clock::duration waited) override {
+    next_try_ = waited + std::min<Clock::duration>(waited / 2, std::chrono::milliseconds(50));
+  }
+
+  Engine& engine_;
+  int busy_peer_ = -1;
+  bool said_goodbye_ = false;
+  Clock::duration next_try_ = std::chrono::milliseconds(1);
+};
+
+inline asio::awaitable<void> close_mesh(GroupPtr group) {
+  group->engine->finish_aborting();
+  if (group->is_world && !group->engine->protocol().closed()) {
+    CloseOperation closing(*group);
+    if (!group->engine->complete_inline(closing)) {
+      co_await group->engine->suspend(closing);
+    }
+    group->engine->events().detach();
+    closing.check();
+  }
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/runtime/job.hpp ----
+// Runs an awaitable as a coroutine of its own, and keeps its outcome until someone takes it.
+
+#include <exception>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+namespace rankmesh::detail {
+
+/// A `T`, or something storable in place of void.
+template <class T>
+using Storable = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
+
+struct JobState {
+  bool started = false;
+  bool done = false;
+  std::exception_ptr error;
+  asio::cancellation_signal cancellation;
+  Listener* listener = nullptr;
+
+  void finish() noexcept {
+    done = true;
+    if (listener != nullptr) {
+      listener->completed(nullptr);
+    }
+  }
+};
+
+template <class T>
+struct JobOutcome : JobState {
+  std::optional<Storable<T>> value;
+
+  T take() {
+    if (error) {
+      std::rethrow_exception(error);
+    }
+    if constexpr (!std::is_void_v<T>) {
+      return std::move(*value);
+    }
+  }
+};
+
+template <class T>
+asio::awaitable<void> run_job(std::shared_ptr<JobOutcome<T>> outcome, asio::awaitable<T> operation) {
+  outcome->started = true;
+  try {
+    if constexpr (std::is_void_v<T>) {
+      co_await std::move(operation);
+    } else {
+      T value = co_await std::move(operation);
+      outcome->value.emplace(std::move(value));
+    }
+  } catch (...) {
+    outcome->error = std::current_exception();
+  }
+  outcome->finish();
+}
+
+inline void spawn_job(const asio::any_io_executor& executor, const std::shared_ptr<JobState>& state,
+                      asio::awaitable<void> body) {
+  // The handler keeps the cancellation signal alive for as long as Asio refers to it.
+  asio::co_spawn(executor, std::move(body),
+                 asio::bind_cancellation_slot(state->cancellation.slot(), [state](const std::exception_ptr&) {}));
+}
+
+/// Owns a running job. Dropped early, it cancels the job, and the mesh operation in it lets go of all borrowed memory.
+template <class T>
+class Job {
+ public:
+  /// `engine` is null for a job that has none yet.
+  Job(const asio::any_io_executor& executor, std::shared_ptr<Engine> engine, asio::awaitable<T> operation)
+      : engine_(std::move(engine)) {
+    if (!operation.valid()) {
+      throw Error(Errc::invalid_argument, "the operation has already been started or moved from");
+    }
+    outcome_ = std::make_shared<JobOutcome<T>>();
+    spawn_job(executor, outcome_, run_job(outcome_, std::move(operation)));
+  }
+
+  Job(Job&&) noexcept = default;
+  Job& operator=(Job&& other) noexcept {
+    Job taken(std::move(other));
+    std::swap(engine_, taken.engine_);
+    std::swap(outcome_, taken.outcome_);
+    return *this;
+  }
+
+  ~Job() {
+    if (outcome_ == nullptr || outcome_->done) {
+      return;
+    }
+    outcome_->listener = nullptr;
+    if (engine_ != nullptr) {
+      engine_->abandon(outcome_->cancellation);
+    } else {
+      outcome_->cancellation.emit(asio::cancellation_type::terminal);
+    }
+  }
+
+  const std::shared_ptr<Engine>& engine() const noexcept { return engine_; }
+  const std::shared_ptr<JobOutcome<T>>& outcome() const noexcept { return outcome_; }
+
+ private:
+  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<JobOutcome<T>> outcome_;
+};
+
+/// The io_context that `executor` runs directly on, or null.
+inline asio::io_context* io_context_of(const asio::any_io_executor& executor) noexcept {
+  using Direct = asio::io_context::executor_type;
+  // Asio 1.22 does not check the type in target().
+  return executor.target_type() == typeid(Direct) ? &executor.target<Direct>()->context() : nullptr;
+}
+
+/// Runs `io`, from outside it, until `operation` is done.
+template <class T>
+T block_on(asio::io_context& io, std::shared_ptr<Engine> engine, asio::awaitable<T> operation) {
+  struct Stopper final : Listener {
+    explicit Stopper(asio::io_context& context) noexcept : stopped(context) {}
+    void completed(const FailurePtr& /*failure*/) noexcept override { stopped.stop(); }
+    asio::io_context& stopped;
+  };
+
+  Stopper stopper(io);
+  const Job<T> job(io.get_executor(), std::move(engine), std::move(operation));
+  job.outcome()->listener = &stopper;
+  while (!job.outcome()->done) {
+    io.restart();
+    io.run();
+  }
+  io.restart();
+  return job.outcome()->take();
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/request.hpp ----
+// Operations that run while their caller computes.
+
+#include <memory>
+#include <string>
+#include <utility>
+
+namespace rankmesh {
+namespace detail {
+
+/// Waits for a job. It has no timeout, since the operations in the job have their own.
+class JobWait final : public Operation, private Listener {
+ public:
+  JobWait(Engine& engine, JobState& job) noexcept
+      : Operation(engine.protocol().rank(), forever), engine_(engine), job_(job) {
+    job.listener = this;
+    if (job.done) {
+      finish(nullptr);
+    }
+  }
+
+  ~JobWait() { release(); }
+
+ private:
+  friend class Engine;
+
+  void completed(const FailurePtr& failure) noexcept override { finish(failure); }
+  bool poll() { return engine_.serve_others(); }
+  std::string describe() const override { return "Request::wait"; }
+  int awaited_peer() const noexcept override { return -1; }
+  bool reports_long_waits() const noexcept override { return false; }
+  void cancel() override { finish(cancellation()); }
+  void release() override { job_.listener = nullptr; }
+  void expire(const FailurePtr& timeout) override { finish(timeout); }
+
+  Engine& engine_;
+  JobState& job_;
+};
+
+/// An operation that is done from the start, so that awaiting it only gives the executor its turn when one is due.
+class Pause final : public Operation {
+ public:
+  explicit Pause(Engine& engine) noexcept : Operation(engine.protocol().rank(), forever) { finish(nullptr); }
+
+ private:
+  friend class Engine;
+
+  bool poll() { return false; }
+  std::string describe() const override { return "progress"; }
+  int awaited_peer() const noexcept override { return -1; }
+  void cancel() override {}
+  void release() override {}
+  void expire(const FailurePtr& /*timeout*/) override {}
+};
+
+inline asio::awaitable<void> make_progress(std::shared_ptr<Engine> engine) {
+  constexpr int most_passes = 64;
+  const WaitTrace trace(engine->events(), engine->in_background());
+  for (int pass = 0; pass < most_passes && engine->serve_others(); ++pass) {
+  }
+  Pause pause(*engine);
+  if (!engine->complete_inline(pause)) {
+    co_await engine->suspend(pause);
+  }
+}
+
+/// Runs `operation` until it first has to wait.
+template <class T>
+Job<T> start_job(const std::shared_ptr<Engine>& engine, asio::awaitable<T> operation) {
+  const auto no_spinning = engine->without_spinning();
+  Job<T> job(engine->executor(), engine, std::move(operation));
+  // Inside the event loop Asio has started it inline; a plain worker is outside.
+  if (asio::io_context* io = job.outcome()->started ? nullptr : io_context_of(engine->executor())) {
+    while (!job.outcome()->started) {
+      io->restart();
+      io->poll_one();
+    }
+  }
+  return job;
+}
+
+}  // namespace detail
+
+/// An operation that `Communicator::start` has started.
+///
+/// Once a request is destroyed, nothing touches the memory that it borrowed: an unfinished send goes on from a copy, a
+/// receive is withdrawn, dropping a message that it had already matched, and a collective is cancelled.
+template <class T>
+class [[nodiscard]] Request {
+ public:
+  explicit Request(detail::Job<T> job) noexcept : job_(std::move(job)) {}
+
+  /// Whether `wait()` would finish at once. It does not advance anything: `Communicator::progress` does.
+  bool done() const noexcept { return job_.outcome() == nullptr || job_.outcome()->done; }
+
+  /// Gives the result, or throws the failure, once. Cancelling the wait leaves the request running.
+  asio::awaitable<T> wait() {
+    if (job_.outcome() == nullptr || taken_ || job_.outcome()->listener != nullptr) {
+      throw Error(Errc::invalid_argument, "Request::wait: the request is already awaited, or was moved from");
+    }
+    const auto engine = job_.engine();
+    const auto outcome = job_.outcome();
+    const detail::WaitTrace trace(engine->events(), engine->in_background());
+    detail::JobWait operation(*engine, *outcome);
+    if (!engine->complete_inline(operation)) {
+      co_await engine->suspend(operation);
+    }
+    operation.check();
+    taken_ = true;
+    co_return outcome->take();
+  }
+
+ private:
+  detail::Job<T> job_;
+  bool taken_ = false;
+};
+
+}  // namespace rankmesh
+
+// ---- rankmesh/mesh/communicator.hpp ----
+// A rank's handle on a group of ranks, and its point-to-point operations.
+
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <optional>
+#include <ranges>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+namespace rankmesh {
+
+template <Transport T>
+class BasicCommunicator;
+
+namespace detail {
+
+/// Contiguous memory that outlives the expression naming it, and can be written.
+template <class Range>
+concept WritableSpan =
+    std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> && std::ranges::borrowed_range<Range> &&
+    !std::is_const_v<std::remove_reference_t<std::ranges::range_reference_t<Range>>>;
+
+template <std::ranges::contiguous_range Range>
+auto span_of(Range&& range) noexcept {
+  return std::span(std::ranges::data(range), std::ranges::size(range));
+}
+
+/// The library's own way into a communicator.
+struct Access {
+  template <Transport T>
+  static const GroupPtr& group(const BasicCommunicator<T>& comm) {
+    return comm.group();
+  }
+
+  template <Transport T>
+  static BasicCommunicator<T> make(GroupPtr group) noexcept {
+    BasicCommunicator<T> comm;
+    comm.group_ = std::move(group);
+    return comm;
+  }
+};
+
+}  // namespace detail
+
+/// A group of ranks with a tag space of its own. Copies refer to the same group, and one thread drives them all.
+///
+/// An operation starts when it is awaited or passed to `start`. It owns rvalue arguments, and borrows lvalues and views
+/// until it completes. Asio's cancellation takes effect until a receive is matched or a send's first byte has left.
+template <Transport T>
+class BasicCommunicator {
+ public:
+  /// Not connected: every call throws.
+  BasicCommunicator() = default;
+
+  /// Any communicator can be used as a plain `Communicator`.
+  template <Transport Other>
+    requires(std::same_as<T, AnyTransport> && !std::same_as<Other, T>)
+  BasicCommunicator(const BasicCommunicator<Other>& other) : group_(detail::Access::group(other)) {}
+
+  int rank() const { return group()->rank; }
+  int size() const { return group()->size(); }
+  /// This rank's place among the members on its host, and their number.
+  int local_rank() const { return group()->local_rank; }
+  int local_size() const { return group()->local_size; }
+
+  /// The number that a member has in the whole job, which is how errors name it.
+  int world_rank(int rank) const {
+    group()->check_rank(rank, "world_rank", "rank");
+    return group_->context.member(rank).world_rank;
+  }
+
+  asio::any_io_executor get_executor() const { return group()->engine->executor(); }
+
+  /// The transport, for asking it things. Reading or writing through it breaks the mesh.
+  T& transport() const {
+    AnyTransport& any = group()->engine->protocol().links().transport();
+    if constexpr (std::same_as<T, AnyTransport>) {
+      return any;
+    } else {
+      return *any.target<T>();
+    }
+  }
+
+  /// Limits each later operation, also on communicators split from this one later. `duration::max()` is no limit.
+  template <class Rep, class Period>
+  void set_timeout(std::chrono::duration<Rep, Period> timeout) {
+    const bool unlimited = timeout == timeout.max();
+    group()->timeout = unlimited ? detail::forever : detail::checked_time_limit("the timeout", timeout);
+  }
+
+  /// Completes when the transport owns every byte, which may mean waiting for the receiver.
+  template <class Value>
+  asio::awaitable<void> send(int peer, Value&& value, Tag tag = {}) const {
+    group()->expect_send(peer);
+    return detail::send_value<detail::StoredArgument<Value>>(group(), peer, std::forward<Value>(value), tag);
+  }
+
+  /// The oldest message from `peer` with this tag. One of another type fails the call, and stays to be received.
+  template <class Value>
+  asio::awaitable<Value> recv(int peer, Tag tag = {}) const {
+    return detail::receive_value<Value>(group(), peer, tag);
+  }
+
+  /// The oldest message with this tag, from whichever rank.
+  template <class Value>
+  asio::awaitable<Received<Value>> recv_any(Tag tag = {}) const {
+    return detail::receive_from_any<Value>(group(), tag);
+  }
+
+  /// Like `recv`, but gives nothing if no message has begun to arrive within `patience`.
+  template <class Value, class Rep, class Period>
+  asio::awaitable<std::optional<Value>> recv_for(int peer, std::chrono::duration<Rep, Period> patience,
+                                                 Tag tag = {}) const {
+    return detail::receive_within<Value>(group(), peer, detail::to_time_limit(patience), tag);
+  }
+
+  /// Receives a sequence into the front of `target`, and gives its length. A longer one fails the call, and stays.
+  template <detail::WritableSpan Target>
+  asio::awaitable<std::size_t> recv_into(int peer, Target&& target, Tag tag = {}) const {
+    return detail::receive_into(group(), peer, detail::span_of(target), tag);
+  }
+
+  /// Sends and receives at once.
+  template <class Result, class Value>
+  asio::awaitable<Result> sendrecv(int to, Value&& value, int from, Tag tag = {}) const {
+    group()->expect_send(to);
+    return detail::exchange_value<Result, detail::StoredArgument<Value>>(group(), to, std::forward<Value>(value), from,
+                                                                         tag);
+  }
+
+  /// Like `sendrecv`, receiving as `recv_into` does. `value` may overlap `target`.
+  template <class Value, detail::WritableSpan Target>
+  asio::awaitable<std::size_t> sendrecv_into(int to, Value&& value, int from, Target&& target, Tag tag = {}) const {
+    group()->expect_send(to);
+    return detail::exchange_into<detail::StoredArgument<Value>>(group(), to, std::forward<Value>(value), from,
+                                                                detail::span_of(target), tag);
+  }
+
+  /// Starts any awaitable now. It advances whenever this rank awaits.
+  template <class Result>
+  Request<Result> start(asio::awaitable<Result> operation) const {
+    return Request<Result>(detail::start_job(group()->engine, std::move(operation)));
+  }
+
+  /// Advances started operations as far as they go without waiting.
+  asio::awaitable<void> progress() const { return detail::make_progress(group()->engine); }
+
+  /// Blocks until `operation` is done, for workers that are plain functions. Throws inside a coroutine.
+  template <class Result>
+  Result wait(asio::awaitable<Result> operation) const {
+    asio::io_context* io = detail::io_context_of(group()->engine->executor());
+    if (io == nullptr) {
+      group_->reject("wait", "the communicator's executor is not an io_context's own; use co_await");
+    }
+    if (io->get_executor().running_in_this_thread()) {
+      group_->reject("wait", "it would block the event loop that it is called from; use co_await in a coroutine");
+    }
+    return detail::block_on(*io, group_->engine, std::move(operation));
+  }
+
+  /// A collective. Members that pass the same `color` form a new communicator, ordered by `key` and then by rank.
+  asio::awaitable<BasicCommunicator> split(int color, int key = 0) const;  // defined in collective/split.hpp
+
+  /// Delivers what this rank has sent, and leaves the job. Only a communicator from `connect` needs it; on one from
+  /// `split` it does nothing.
+  asio::awaitable<void> close() const { return detail::close_mesh(group()); }
+
+ private:
+  friend struct detail::Access;
+
+  const detail::GroupPtr& group() const {
+    if (group_ == nullptr) {
+      throw Error(Errc::closed, "the communicator is not connected, or was moved from");
+    }
+    return group_;
+  }
+
+  detail::GroupPtr group_;
+};
+
+/// The communicator of ordinary code, whose transport is chosen at run time.
+using Communicator = BasicCommunicator<AnyTransport>;
+
+}  // namespace rankmesh
+
+// ---- rankmesh/collective/gather.hpp ----
+// gather: the root gets every rank's value.
+
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace rankmesh {
+namespace detail {
+
+/// Bundles grow on their way up the tree.
+inline Task gather_by_tree(Call& call, ConstBytes mine, std::span<Sink* const> sinks, int root) {
+  constexpr std::size_t longest_short = 4 * kibibyte;
+  BufferSink& incoming = call.workspace().incoming;
+  ByteBuffer& bundle = call.workspace().outgoing;
+  const BundleEntry own = BundleEntry::of(call.rank(), mine, longest_short);
+  bundle.reset();
+  if (call.rank() != root) {
+    own.append_to(bundle);
+  }
+  const Tree tree{call.rank(), call.size(), root};
+  for (int level = 0; level < tree.levels(); ++level) {
+    const std::optional<TreeEdge> edge = tree.edge(level);
+    if (edge && edge->peer_is_child) {
+      call.receive(edge->peer, incoming);
+      co_await call.messages();
+      bundle.append(incoming.buffer.bytes());
+    } else if (edge) {
+      call.send(edge->peer, bundle.bytes());
+    }
+  }
+  if (call.rank() == root) {
+    for_each_entry(bundle.bytes(), call.size(),
+                   [&](const BundleEntry& entry) { deliver(call, entry, entry.key, sink_of(sinks, entry.key)); });
+    sink_of(sinks, root).fill(mine);
+  } else if (own.is_long) {
+    call.send(root, mine);
+  }
+  co_await call.messages();
+}
+
+template <class Value>
+asio::awaitable<std::optional<std::vector<Owned<Value>>>> gather_value(GroupPtr group, Value value, int root) {
+  using Result = std::optional<std::vector<Owned<Value>>>;
+  group->check_rank(root, "gather", "root");
+  const Payload payload(value);
+  ResultCollector<Owned<Value>> collector(group->rank == root ? group->size() : 0);
+  Call call(*group, {.type = payload.type(), .root = root, .call = CallKind::gather});
+  if (!call.complete_inline(gather_by_tree(call, payload.bytes(), collector.sinks(), root))) {
+    co_await call.suspend();
+  }
+  call.check();
+  co_return call.conclude([&] { return group->rank == root ? Result(collector.take()) : Result(); });
+}
+
+}  // namespace detail
+
+/// The values of all ranks in rank order, engaged only on `root`. Their sizes may differ.
+template <Transport T, class Value>
+asio::awaitable<std::optional<std::vector<detail::Owned<Value>>>> gather(const BasicCommunicator<T>& comm,
+                                                                         Value&& value, int root) {
+  return detail::gather_value<detail::StoredArgument<Value>>(detail::Access::group(comm), std::forward<Value>(value),
+                                                             root);
+}
+
+}  // namespace rankmesh
 
 // ---- rankmesh/collective/allgather.hpp ----
 // allgather: every rank gets every rank's value.
@@ -8235,14 +8260,14 @@ inline Task allgather_steps(Call& call, ConstBytes mine, std::span<Sink* const> 
 template <class Value>
 asio::awaitable<std::vector<Owned<Value>>> allgather_value(GroupPtr group, Value value, CallKind kind) {
   const Payload payload(value);
-  Harvest<Owned<Value>> harvest(group->size());
-  sink_of(harvest.sinks(), group->rank).fill(payload.bytes());
+  ResultCollector<Owned<Value>> collector(group->size());
+  sink_of(collector.sinks(), group->rank).fill(payload.bytes());
   Call call(*group, {.type = payload.type(), .call = kind});
-  if (!call.complete_inline(allgather_steps(call, payload.bytes(), harvest.sinks()))) {
+  if (!call.complete_inline(allgather_steps(call, payload.bytes(), collector.sinks()))) {
     co_await call.suspend();
   }
   call.check();
-  co_return call.conclude([&] { return harvest.take(); });
+  co_return call.conclude([&] { return collector.take(); });
 }
 
 }  // namespace detail
@@ -8250,13 +8275,13 @@ asio::awaitable<std::vector<Owned<Value>>> allgather_value(GroupPtr group, Value
 /// The values of all ranks in rank order. Their sizes may differ.
 template <Transport T, class Value>
 asio::awaitable<std::vector<detail::Owned<Value>>> allgather(const BasicCommunicator<T>& comm, Value&& value) {
-  return detail::allgather_value<detail::Held<Value>>(detail::Access::group(comm), std::forward<Value>(value),
-                                                      detail::CallKind::allgather);
+  return detail::allgather_value<detail::StoredArgument<Value>>(detail::Access::group(comm), std::forward<Value>(value),
+                                                                detail::CallKind::allgather);
 }
 
 }  // namespace rankmesh
 
-// ---- rankmesh/collective/reduction_steps.hpp ----
+// ---- rankmesh/collective/detail/algorithms/reduction.hpp ----
 // The algorithms behind allreduce, reduce and scan. All combine in rank order, so an operator need not commute.
 
 #include <algorithm>
@@ -8420,7 +8445,7 @@ inline Task reduce_by_pieces(Call& call, ConstBytes in, Bytes out, const Kernel&
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/collective/reducer.hpp ----
+// ---- rankmesh/collective/detail/algorithms/reducer.hpp ----
 // Chooses how a reduction runs: in the window, on two levels, by pieces or by doubling.
 
 #include <algorithm>
@@ -8434,7 +8459,7 @@ class Reducer {
   Task run(Call& call) {
     const Signature& signature = call.entry().signature;
     const Goal goal{signature.call, signature.root};
-    const std::optional<Islands>& islands = call.group().islands;
+    const std::optional<HostGroups>& islands = call.group().islands;
     const bool commutes =
         signature.reduction != ReductionKind::elementwise && signature.reduction != ReductionKind::whole_value;
     if (islands && goal.call != CallKind::scan && (islands->in_rank_order || commutes)) {
@@ -8533,7 +8558,7 @@ class ValueReducer final : public Reducer {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/collective/reduction.hpp ----
+// ---- rankmesh/collective/detail/reduction.hpp ----
 // What allreduce, reduce and scan share: from a typed value and an operator to the algorithm that suits them.
 
 #include <algorithm>
@@ -8640,9 +8665,9 @@ asio::awaitable<void> allreduce_array(GroupPtr group, std::span<const Element> i
 /// whole values. Either way the order is that of the ranks, and every rank gets the same bits.
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
 asio::awaitable<detail::Owned<Value>> allreduce(const BasicCommunicator<T>& comm, Value&& value, Operator&& op) {
-  return detail::reduce_value<detail::CallKind::allreduce, detail::Owned<Value>, detail::Held<Value>,
-                              detail::Held<Operator>>(detail::Access::group(comm), std::forward<Value>(value),
-                                                      std::forward<Operator>(op), -1);
+  return detail::reduce_value<detail::CallKind::allreduce, detail::Owned<Value>, detail::StoredArgument<Value>,
+                              detail::StoredArgument<Operator>>(detail::Access::group(comm), std::forward<Value>(value),
+                                                                std::forward<Operator>(op), -1);
 }
 
 /// Like `allreduce` element by element, without allocating. `in` and `out` have one length, and may be the same.
@@ -8655,8 +8680,8 @@ asio::awaitable<void> allreduce_into(const BasicCommunicator<T>& comm, In&& in, 
                 "rankmesh: allreduce_into works element by element. Wrap the function in rankmesh::elementwise().");
   static_assert(detail::KernelElement<Element>,
                 "rankmesh: allreduce_into needs numbers, or arrays or aggregates of them. Use allreduce.");
-  return detail::allreduce_array<Element, detail::Held<Operator>>(detail::Access::group(comm), detail::span_of(in),
-                                                                  detail::span_of(out), std::forward<Operator>(op));
+  return detail::allreduce_array<Element, detail::StoredArgument<Operator>>(
+      detail::Access::group(comm), detail::span_of(in), detail::span_of(out), std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh
@@ -8728,13 +8753,13 @@ inline Task alltoall_steps(Call& call, const Parts& parts, std::span<Sink* const
 template <class Values>
 asio::awaitable<std::vector<PartOf<Values>>> alltoall_values(GroupPtr group, Values values) {
   const Parts parts(*group, "alltoall", values);
-  Harvest<PartOf<Values>> harvest(group->size());
+  ResultCollector<PartOf<Values>> collector(group->size());
   Call call(*group, {.type = fingerprint<PartOf<Values>>, .call = CallKind::alltoall});
-  if (!call.complete_inline(alltoall_steps(call, parts, harvest.sinks()))) {
+  if (!call.complete_inline(alltoall_steps(call, parts, collector.sinks()))) {
     co_await call.suspend();
   }
   call.check();
-  co_return call.conclude([&] { return harvest.take(); });
+  co_return call.conclude([&] { return collector.take(); });
 }
 
 }  // namespace detail
@@ -8742,7 +8767,8 @@ asio::awaitable<std::vector<PartOf<Values>>> alltoall_values(GroupPtr group, Val
 /// Sends element r of `values` to rank r, and gives what each rank sent to this one. Sizes may differ.
 template <Transport T, detail::RangeOfParts Values>
 asio::awaitable<std::vector<detail::PartOf<Values>>> alltoall(const BasicCommunicator<T>& comm, Values&& values) {
-  return detail::alltoall_values<detail::Held<Values>>(detail::Access::group(comm), std::forward<Values>(values));
+  return detail::alltoall_values<detail::StoredArgument<Values>>(detail::Access::group(comm),
+                                                                 std::forward<Values>(values));
 }
 
 }  // namespace rankmesh
@@ -9045,9 +9071,9 @@ namespace rankmesh {
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
 asio::awaitable<std::optional<detail::Owned<Value>>> reduce(const BasicCommunicator<T>& comm, Value&& value,
                                                             Operator&& op, int root) {
-  return detail::reduce_value<detail::CallKind::reduce, std::optional<detail::Owned<Value>>, detail::Held<Value>,
-                              detail::Held<Operator>>(detail::Access::group(comm), std::forward<Value>(value),
-                                                      std::forward<Operator>(op), root);
+  return detail::reduce_value<detail::CallKind::reduce, std::optional<detail::Owned<Value>>,
+                              detail::StoredArgument<Value>, detail::StoredArgument<Operator>>(
+      detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), root);
 }
 
 }  // namespace rankmesh
@@ -9089,20 +9115,21 @@ T combine_in_rank_order(const Call& call, std::vector<T> values, Operator& op) {
 
 /// Combining is a part of the call, so that the other ranks hear if it fails.
 template <class T, class Operator>
-Task reduce_scatter_steps(Call& call, const Parts& parts, Harvest<T>& harvest, Operator& op, std::optional<T>& result) {
-  co_await alltoall_steps(call, parts, harvest.sinks());
-  result.emplace(combine_in_rank_order(call, harvest.take(), op));
+Task reduce_scatter_steps(Call& call, const Parts& parts, ResultCollector<T>& collector, Operator& op,
+                          std::optional<T>& result) {
+  co_await alltoall_steps(call, parts, collector.sinks());
+  result.emplace(combine_in_rank_order(call, collector.take(), op));
 }
 
 template <class Values, class Operator>
 asio::awaitable<PartOf<Values>> reduce_scatter_values(GroupPtr group, Values values, Operator op) {
   using T = PartOf<Values>;
   const Parts parts(*group, "reduce_scatter", values);
-  Harvest<T> harvest(group->size());
+  ResultCollector<T> collector(group->size());
   std::optional<T> result;
   auto&& callable = as_object(op);
   Call call(*group, {.type = fingerprint<T>, .call = CallKind::reduce_scatter, .reduction = reduction_kind<Operator>});
-  if (!call.complete_inline(reduce_scatter_steps(call, parts, harvest, callable, result))) {
+  if (!call.complete_inline(reduce_scatter_steps(call, parts, collector, callable, result))) {
     co_await call.suspend();
   }
   call.check();
@@ -9116,7 +9143,7 @@ asio::awaitable<PartOf<Values>> reduce_scatter_values(GroupPtr group, Values val
 template <Transport T, detail::RangeOfParts Values, detail::OperatorFor<detail::PartOf<Values>> Operator>
 asio::awaitable<detail::PartOf<Values>> reduce_scatter(const BasicCommunicator<T>& comm, Values&& values,
                                                        Operator&& op) {
-  return detail::reduce_scatter_values<detail::Held<Values>, detail::Held<Operator>>(
+  return detail::reduce_scatter_values<detail::StoredArgument<Values>, detail::StoredArgument<Operator>>(
       detail::Access::group(comm), std::forward<Values>(values), std::forward<Operator>(op));
 }
 
@@ -9132,9 +9159,9 @@ namespace rankmesh {
 /// Like `allreduce`, but over ranks 0 to this one, inclusive.
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
 asio::awaitable<detail::Owned<Value>> scan(const BasicCommunicator<T>& comm, Value&& value, Operator&& op) {
-  return detail::reduce_value<detail::CallKind::scan, detail::Owned<Value>, detail::Held<Value>,
-                              detail::Held<Operator>>(detail::Access::group(comm), std::forward<Value>(value),
-                                                      std::forward<Operator>(op), -1);
+  return detail::reduce_value<detail::CallKind::scan, detail::Owned<Value>, detail::StoredArgument<Value>,
+                              detail::StoredArgument<Operator>>(detail::Access::group(comm), std::forward<Value>(value),
+                                                                std::forward<Operator>(op), -1);
 }
 
 }  // namespace rankmesh
@@ -9206,7 +9233,8 @@ asio::awaitable<PartOf<Values>> scatter_values(GroupPtr group, Values values, in
 /// Gives rank r element r of the root's `values`, whose sizes may differ. Other ranks' `values` give only the type.
 template <Transport T, detail::RangeOfParts Values>
 asio::awaitable<detail::PartOf<Values>> scatter(const BasicCommunicator<T>& comm, Values&& values, int root) {
-  return detail::scatter_values<detail::Held<Values>>(detail::Access::group(comm), std::forward<Values>(values), root);
+  return detail::scatter_values<detail::StoredArgument<Values>>(detail::Access::group(comm),
+                                                                std::forward<Values>(values), root);
 }
 
 }  // namespace rankmesh
@@ -9257,7 +9285,7 @@ asio::awaitable<BasicCommunicator<T>> BasicCommunicator<T>::split(int color, int
 
 }  // namespace rankmesh
 
-// ---- rankmesh/util/hash_record.hpp ----
+// ---- rankmesh/util/detail/hash/record.hpp ----
 // The bytes behind hash64bits: the 16-byte record that stands for a value, and the records of numbers.
 // Hashes are stored by users, so nothing here may change a result. docs/hash64bits.md is the specification.
 
@@ -9422,7 +9450,7 @@ inline Record floating_record(long double value) noexcept {
 
 }  // namespace rankmesh::detail::hashing
 
-// ---- rankmesh/farm/journal_format.hpp ----
+// ---- rankmesh/farm/detail/journal_format.hpp ----
 // The bytes of a farm's journal, and a reader that finds its whole records. docs/journal.md is the specification.
 // Users keep these files, so every later release must read each version that was ever written.
 
@@ -9612,7 +9640,7 @@ class JournalReader {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/util/fork_shield.hpp ----
+// ---- rankmesh/util/detail/posix/fork_shield.hpp ----
 // Keeps a rank's connections out of the processes that it forks.
 //
 // Peers learn of a death when the sockets close, and close-on-exec does nothing for a child that never calls exec,
@@ -9836,7 +9864,7 @@ std::map<std::size_t, Result> read_journal(const std::string& path, std::uint32_
 
 }  // namespace rankmesh
 
-// ---- rankmesh/farm/channel.hpp ----
+// ---- rankmesh/farm/detail/channel.hpp ----
 // Carries the messages of one call of a farm. Its waits have no timeout, since tasks may take hours.
 
 #include <cstdint>
@@ -9854,29 +9882,29 @@ class FarmChannel {
   /// Like collectives, calls match in the order in which they start.
   FarmChannel(GroupPtr group, std::string_view name)
       : group_(std::move(group)), name_(name), number_(++group_->farms.calls) {
-    board().mailbox().discard_unmatched([&](const FrameHeader& header) {
+    protocol().mailbox().discard_unmatched([&](const FrameHeader& header) {
       const MatchKey stale = MatchKey::of(header);
       return stale.lane == Lane::farm && stale.context == group_->context.id && stale.tag < number_;
     });
   }
 
   Group& group() const noexcept { return *group_; }
-  Switchboard& board() const noexcept { return group_->engine->board(); }
+  Protocol& protocol() const noexcept { return group_->engine->protocol(); }
   std::string_view name() const noexcept { return name_; }
   std::uint64_t number() const noexcept { return number_; }
   MatchKey key() const noexcept { return {number_, group_->context.id, Lane::farm}; }
   int world_rank(int rank) const noexcept { return group_->context.member(rank).world_rank; }
 
-  Witness witness() const {
+  OperationTrace trace() const {
     return {group_->engine->events(), group_->context, MessageUse::farm, group_->engine->in_background()};
   }
 
-  void start(Send& send, int rank, ConstBytes bytes, Witness& witness) const {
+  void start(Send& send, int rank, ConstBytes bytes, OperationTrace& trace) const {
     FrameHeader header{
         .context = group_->context.member(rank).context, .tag = number_, .signature = {.call = CallKind::farm}};
     send.peer = world_rank(rank);
-    witness.watch(send, number_, bytes.size());
-    board().start(send, header, bytes);
+    trace.watch(send, number_, bytes.size());
+    protocol().start(send, header, bytes);
   }
 
   /// Sends without waiting, from a copy if need be. If the peer is lost, its link says so.
@@ -9885,7 +9913,7 @@ class FarmChannel {
       void completed(const FailurePtr& /*failure*/) noexcept override {}
     } nobody;
     Send send{.listener = &nobody};
-    Witness watching = witness();
+    OperationTrace watching = trace();
     start(send, rank, bytes, watching);
     let_go_of(send);
     watching.leave_sends();
@@ -9893,18 +9921,18 @@ class FarmChannel {
 
   void let_go_of(Send& send) const {
     if (send.outgoing != nullptr) {
-      board().links()[send.peer].outbox.detach(send);
+      protocol().links()[send.peer].outbox.detach(send);
     }
   }
 
   /// Takes in what the rank has sent so far.
   void catch_up_with(int rank) const {
-    while (!has_message_from(rank) && board().poll(world_rank(rank))) {
+    while (!has_message_from(rank) && protocol().poll(world_rank(rank))) {
     }
   }
 
   bool has_message_from(int rank) const noexcept {
-    return board().mailbox().matcher().find_arrival(key(), world_rank(rank)) != nullptr;
+    return protocol().mailbox().matcher().find_arrival(key(), world_rank(rank)) != nullptr;
   }
 
  private:
@@ -9917,7 +9945,7 @@ class FarmChannel {
 class FarmWait final : public Operation, private Driven, private Listener {
  public:
   explicit FarmWait(const FarmChannel& channel)
-      : Operation(channel.group().own_world_rank(), forever), channel_(channel), witness_(channel.witness()) {}
+      : Operation(channel.group().own_world_rank(), forever), channel_(channel), trace_(channel.trace()) {}
 
   ~FarmWait() { release(); }
 
@@ -9928,7 +9956,7 @@ class FarmWait final : public Operation, private Driven, private Listener {
     patience_ = patience;
     ended_links_ = ended_links;
     // Not the communicator's context, where news of a death is for the user's own receives to take.
-    receive(any_source, channel_.board().directory().nowhere(), sink);
+    receive(any_source, channel_.protocol().contexts().nowhere(), sink);
     channel_.group().engine->drive(*this);
     advance();
   }
@@ -9936,7 +9964,7 @@ class FarmWait final : public Operation, private Driven, private Listener {
   /// That the peer is lost is no failure.
   void send(int rank, ConstBytes bytes) {
     ++pending_;
-    channel_.start(sends_.emplace_front(Send{.listener = this}), rank, bytes, witness_);
+    channel_.start(sends_.emplace_front(Send{.listener = this}), rank, bytes, trace_);
   }
 
   /// After false, the caller must await `suspend()`.
@@ -9962,8 +9990,8 @@ class FarmWait final : public Operation, private Driven, private Listener {
     receive_.source = world_rank;
     receive_.sink = &sink;
     ++pending_;
-    witness_.watch(receive_);
-    channel_.board().start(receive_);
+    trace_.watch(receive_);
+    channel_.protocol().start(receive_);
   }
 
   bool awaits_root() const noexcept { return receive_.sink != nullptr && ended_links_ < 0; }
@@ -9995,13 +10023,13 @@ class FarmWait final : public Operation, private Driven, private Listener {
     }
     if (const FailurePtr& revoked = channel_.group().context.revoked) {
       receive_.complete(revoked);
-    } else if (channel_.board().links().ended_count() > ended_links_) {
+    } else if (channel_.protocol().links().ended_count() > ended_links_) {
       give_up();
     }
     return !receive_.posted.linked();
   }
 
-  bool poll() { return awaits_root() ? channel_.board().poll(receive_.source) : channel_.board().poll_all(); }
+  bool poll() { return awaits_root() ? channel_.protocol().poll(receive_.source) : channel_.protocol().poll_all(); }
   std::string describe() const override { return std::string(channel_.name()); }
   int awaited_peer() const noexcept override { return receive_.source; }
   bool reports_long_waits() const noexcept override { return false; }
@@ -10020,7 +10048,7 @@ class FarmWait final : public Operation, private Driven, private Listener {
 
   void release() override {
     drive_hook.unlink();
-    channel_.board().mailbox().detach(receive_);
+    channel_.protocol().mailbox().detach(receive_);
     for (Send& send : sends_) {
       channel_.let_go_of(send);
     }
@@ -10029,11 +10057,209 @@ class FarmWait final : public Operation, private Driven, private Listener {
   const FarmChannel& channel_;
   Receive receive_;
   std::forward_list<Send> sends_;
-  Witness witness_;
+  OperationTrace trace_;
   int pending_ = 1;  // the messages, and one for starting them
   int ended_links_ = -1;
   bool empty_handed_ = false;
   Clock::duration patience_ = forever;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/farm/outcome.hpp ----
+// How a task can end: with a result, or with a failure that says where and why.
+
+#include <cstddef>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+namespace rankmesh {
+
+/// Why a task has no result.
+struct TaskFailure {
+  std::size_t index = 0;
+  /// The world rank that threw, died or is stuck; -1 if the task never ran.
+  int rank = -1;
+  /// `task_failed` if it threw, `timeout` if it is stuck, and `peer_lost` if its workers died or none was left.
+  Errc code = Errc::task_failed;
+  std::string message;
+};
+
+namespace detail {
+
+inline std::string describe_failure(const TaskFailure& failure) {
+  return concat("task ", failure.index, " failed", failure.rank < 0 ? "" : concat(" on rank ", failure.rank), ": ",
+                failure.message);
+}
+
+}  // namespace detail
+
+/// An `Error` with the code `task_failed`. Its `peer()` is the failure's rank.
+class TaskError : public Error {
+ public:
+  TaskError(TaskFailure failure, const std::string& text)
+      : Error(Errc::task_failed, text, failure.rank), failure_(std::move(failure)) {}
+
+  const TaskFailure& failure() const noexcept { return failure_; }
+
+ private:
+  TaskFailure failure_;
+};
+
+/// A task's result, or why it has none.
+template <class T>
+class TaskResult {
+  using Stored = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
+
+ public:
+  TaskResult(std::in_place_t /*tag*/, Stored value) : state_(std::in_place_index<0>, std::move(value)) {}
+  explicit TaskResult(TaskFailure failure) : state_(std::in_place_index<1>, std::move(failure)) {}
+
+  bool has_value() const noexcept { return state_.index() == 0; }
+  explicit operator bool() const noexcept { return has_value(); }
+
+  /// Throws the `TaskError` if the task failed.
+  const Stored& value() const {
+    check();
+    return std::get<0>(state_);
+  }
+
+  Stored& value() {
+    check();
+    return std::get<0>(state_);
+  }
+
+  /// Throws `invalid_argument` if the task succeeded.
+  const TaskFailure& error() const {
+    if (has_value()) {
+      throw Error(Errc::invalid_argument, "TaskResult::error: the task succeeded");
+    }
+    return std::get<1>(state_);
+  }
+
+ private:
+  void check() const {
+    if (!has_value()) {
+      throw TaskError(error(), detail::describe_failure(error()));
+    }
+  }
+
+  std::variant<Stored, TaskFailure> state_;
+};
+
+}  // namespace rankmesh
+
+// ---- rankmesh/farm/detail/protocol.hpp ----
+// The messages between a farm's root and its other ranks.
+//
+// Each rank sends READY when it enters a call. The root sends START, with tasks, to every rank of a group, and each
+// answers DONE. At the end the root sends EXIT to all, with the verdict, and then the results if they are wanted. These
+// travel in a lane of their own, with the number of the call for a tag.
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankmesh::detail {
+
+using FarmTag = TaggedEnum<"READY", "START", "DONE", "EXIT">;
+
+using FarmForm = TaggedEnum<"map", "try_map", "stream", "iterate">;
+
+/// What all ranks of one call must agree on.
+struct FarmTerms {
+  FarmForm form;
+  std::uint64_t task_type = 0;
+  std::uint64_t result_type = 0;
+  int cpus_per_task = 1;
+  bool use_all_cpus = false;
+
+  bool operator==(const FarmTerms&) const = default;
+
+  /// The first respect in which these differ from `other`.
+  std::string describe_against(const FarmTerms& other) const {
+    if (form != other.form) {
+      return concat("called ", form.name());
+    }
+    if (task_type != other.task_type) {
+      return concat("has tasks of ", describe_type(task_type), hidden_difference(task_type, other.task_type));
+    }
+    if (result_type != other.result_type) {
+      return concat("has results of ", describe_type(result_type), hidden_difference(result_type, other.result_type));
+    }
+    return concat("has cpus_per_task ", cpus_per_task, use_all_cpus ? " with" : " without", " use_all_cpus");
+  }
+};
+
+/// Follows READY, before the terms, and DONE, before an entry for each attempt.
+struct ReportHead {
+  std::int64_t nanoseconds = 0;    // that the attempts took
+  std::uint32_t next_context = 0;  // for the group's next attempt
+  std::uint32_t leaving = 0;       // the rank takes no more part in this call
+};
+
+/// Follows START, before an entry for each task.
+struct OrderHead {
+  int attempt = 1;
+  std::vector<std::uint32_t> contexts;  // of the members; empty for a group of one
+};
+
+/// An error that ends a call before its tasks are over.
+struct Breakdown {
+  Errc code;
+  int peer;
+  std::string text;
+};
+
+/// Follows EXIT.
+struct FarmVerdict {
+  FarmTerms terms;
+  std::optional<Breakdown> breakdown;
+  std::uint64_t task_count = 0;
+  std::vector<TaskFailure> failures;  // by index
+  bool results_follow = false;        // as an entry for each, in the order in which they came
+};
+
+enum class AttemptStatus : std::uint8_t {
+  succeeded,  ///< the bytes are the result, from the group's first rank
+  threw,      ///< the bytes are the message
+  echo,       ///< it threw because of another member's failure
+  left,       ///< the program left its loop in this task
+};
+
+/// Bytes under a label, which is a task's index or an attempt's status.
+struct FarmEntry {
+  std::uint64_t label = 0;
+  ConstBytes bytes;
+
+  static FarmEntry read(ByteReader& in) {
+    const auto label = decode<std::uint64_t>(in);
+    return {label, in.take(decode<std::uint64_t>(in))};
+  }
+
+  /// Appends an entry whose bytes are whatever `fill()` appends. If that throws, `out` is left as it was.
+  template <std::invocable Fill>
+  static void write(ByteBuffer& out, std::uint64_t label, Fill fill) {
+    const std::size_t start = out.size();
+    const std::size_t body = out.resize(start + 2 * sizeof(std::uint64_t)).size();
+    try {
+      fill();
+    } catch (...) {
+      out.resize(start);
+      throw;
+    }
+    const std::array<std::uint64_t, 2> head{label, out.size() - body};
+    copy_bytes(out.bytes().data() + start, bytes_of(head));
+  }
+
+  void write(ByteBuffer& out) const {
+    write(out, label, [&] { out.append(bytes); });
+  }
 };
 
 }  // namespace rankmesh::detail
@@ -10219,205 +10445,7 @@ class FarmLayout {
 }  // namespace detail
 }  // namespace rankmesh
 
-// ---- rankmesh/farm/outcome.hpp ----
-// How a task can end: with a result, or with a failure that says where and why.
-
-#include <cstddef>
-#include <string>
-#include <type_traits>
-#include <utility>
-#include <variant>
-
-namespace rankmesh {
-
-/// Why a task has no result.
-struct TaskFailure {
-  std::size_t index = 0;
-  /// The world rank that threw, died or is stuck; -1 if the task never ran.
-  int rank = -1;
-  /// `task_failed` if it threw, `timeout` if it is stuck, and `peer_lost` if its workers died or none was left.
-  Errc code = Errc::task_failed;
-  std::string message;
-};
-
-namespace detail {
-
-inline std::string describe_failure(const TaskFailure& failure) {
-  return concat("task ", failure.index, " failed", failure.rank < 0 ? "" : concat(" on rank ", failure.rank), ": ",
-                failure.message);
-}
-
-}  // namespace detail
-
-/// An `Error` with the code `task_failed`. Its `peer()` is the failure's rank.
-class TaskError : public Error {
- public:
-  TaskError(TaskFailure failure, const std::string& text)
-      : Error(Errc::task_failed, text, failure.rank), failure_(std::move(failure)) {}
-
-  const TaskFailure& failure() const noexcept { return failure_; }
-
- private:
-  TaskFailure failure_;
-};
-
-/// A task's result, or why it has none.
-template <class T>
-class TaskResult {
-  using Stored = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
-
- public:
-  TaskResult(std::in_place_t /*tag*/, Stored value) : state_(std::in_place_index<0>, std::move(value)) {}
-  explicit TaskResult(TaskFailure failure) : state_(std::in_place_index<1>, std::move(failure)) {}
-
-  bool has_value() const noexcept { return state_.index() == 0; }
-  explicit operator bool() const noexcept { return has_value(); }
-
-  /// Throws the `TaskError` if the task failed.
-  const Stored& value() const {
-    check();
-    return std::get<0>(state_);
-  }
-
-  Stored& value() {
-    check();
-    return std::get<0>(state_);
-  }
-
-  /// Throws `invalid_argument` if the task succeeded.
-  const TaskFailure& error() const {
-    if (has_value()) {
-      throw Error(Errc::invalid_argument, "TaskResult::error: the task succeeded");
-    }
-    return std::get<1>(state_);
-  }
-
- private:
-  void check() const {
-    if (!has_value()) {
-      throw TaskError(error(), detail::describe_failure(error()));
-    }
-  }
-
-  std::variant<Stored, TaskFailure> state_;
-};
-
-}  // namespace rankmesh
-
-// ---- rankmesh/farm/protocol.hpp ----
-// The messages between a farm's root and its other ranks.
-//
-// Each rank sends READY when it enters a call. The root sends START, with tasks, to every rank of a group, and each
-// answers DONE. At the end the root sends EXIT to all, with the verdict, and then the results if they are wanted. These
-// travel in a lane of their own, with the number of the call for a tag.
-
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-namespace rankmesh::detail {
-
-using FarmTag = TaggedEnum<"READY", "START", "DONE", "EXIT">;
-
-using FarmForm = TaggedEnum<"map", "try_map", "stream", "iterate">;
-
-/// What all ranks of one call must agree on.
-struct FarmTerms {
-  FarmForm form;
-  std::uint64_t task_type = 0;
-  std::uint64_t result_type = 0;
-  int cpus_per_task = 1;
-  bool use_all_cpus = false;
-
-  bool operator==(const FarmTerms&) const = default;
-
-  /// The first respect in which these differ from `other`.
-  std::string describe_against(const FarmTerms& other) const {
-    if (form != other.form) {
-      return concat("called ", form.name());
-    }
-    if (task_type != other.task_type) {
-      return concat("has tasks of ", describe_type(task_type), hidden_difference(task_type, other.task_type));
-    }
-    if (result_type != other.result_type) {
-      return concat("has results of ", describe_type(result_type), hidden_difference(result_type, other.result_type));
-    }
-    return concat("has cpus_per_task ", cpus_per_task, use_all_cpus ? " with" : " without", " use_all_cpus");
-  }
-};
-
-/// Follows READY, before the terms, and DONE, before an entry for each attempt.
-struct ReportHead {
-  std::int64_t nanoseconds = 0;    // that the attempts took
-  std::uint32_t next_context = 0;  // for the group's next attempt
-  std::uint32_t leaving = 0;       // the rank takes no more part in this call
-};
-
-/// Follows START, before an entry for each task.
-struct OrderHead {
-  int attempt = 1;
-  std::vector<std::uint32_t> contexts;  // of the members; empty for a group of one
-};
-
-/// An error that ends a call before its tasks are over.
-struct Breakdown {
-  Errc code;
-  int peer;
-  std::string text;
-};
-
-/// Follows EXIT.
-struct FarmVerdict {
-  FarmTerms terms;
-  std::optional<Breakdown> breakdown;
-  std::uint64_t task_count = 0;
-  std::vector<TaskFailure> failures;  // by index
-  bool results_follow = false;        // as an entry for each, in the order in which they came
-};
-
-enum class AttemptStatus : std::uint8_t {
-  succeeded,  ///< the bytes are the result, from the group's first rank
-  threw,      ///< the bytes are the message
-  echo,       ///< it threw because of another member's failure
-  left,       ///< the program left its loop in this task
-};
-
-/// Bytes under a label, which is a task's index or an attempt's status.
-struct FarmEntry {
-  std::uint64_t label = 0;
-  ConstBytes bytes;
-
-  static FarmEntry read(ByteReader& in) {
-    const auto label = decode<std::uint64_t>(in);
-    return {label, in.take(decode<std::uint64_t>(in))};
-  }
-
-  /// Appends an entry whose bytes are whatever `fill()` appends. If that throws, `out` is left as it was.
-  template <std::invocable Fill>
-  static void write(ByteBuffer& out, std::uint64_t label, Fill fill) {
-    const std::size_t start = out.size();
-    const std::size_t body = out.resize(start + 2 * sizeof(std::uint64_t)).size();
-    try {
-      fill();
-    } catch (...) {
-      out.resize(start);
-      throw;
-    }
-    const std::array<std::uint64_t, 2> head{label, out.size() - body};
-    copy_bytes(out.bytes().data() + start, bytes_of(head));
-  }
-
-  void write(ByteBuffer& out) const {
-    write(out, label, [&] { out.append(bytes); });
-  }
-};
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/farm/state.hpp ----
+// ---- rankmesh/farm/detail/state.hpp ----
 // What a farm keeps from one call to the next, and what a call needs to know of the user's types.
 
 #include <algorithm>
@@ -10500,7 +10528,7 @@ struct FarmOutcome {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/farm/task_queue.hpp ----
+// ---- rankmesh/farm/detail/task_queue.hpp ----
 // Keeps account of one call's tasks: which still wait, how often each has gone wrong, and which are given up.
 
 #include <cstddef>
@@ -10623,7 +10651,7 @@ class TaskQueue {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/util/progress.hpp ----
+// ---- rankmesh/util/detail/progress_bar.hpp ----
 // Shows how far a long piece of work has come: as a bar on a terminal, and as occasional plain lines anywhere else.
 
 #include <sys/ioctl.h>
@@ -10747,7 +10775,7 @@ class ProgressBar {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/farm/harvest.hpp ----
+// ---- rankmesh/farm/detail/results.hpp ----
 // What the root does with the results of one call: journals them, keeps or streams them, and says how it is going.
 
 #include <algorithm>
@@ -10759,9 +10787,9 @@ class ProgressBar {
 
 namespace rankmesh::detail {
 
-class FarmHarvest {
+class FarmResults {
  public:
-  FarmHarvest(FarmState& farm, const FarmWork& work) : farm_(farm), work_(work), call_(farm.calls++) {
+  FarmResults(FarmState& farm, const FarmWork& work) : farm_(farm), work_(work), call_(farm.calls++) {
     if (!work.stream && work.terms.form != FarmForm::of<"iterate">) {
       kept_.emplace();
     }
@@ -10893,7 +10921,7 @@ class FarmHarvest {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/farm/scheduler.hpp ----
+// ---- rankmesh/farm/detail/scheduler.hpp ----
 // Decides which group runs which task, and what becomes of it. It does no I/O, and is told the time.
 //
 // A task normally goes out alone. But a lone worker that gets through tasks in microseconds would spend its time asking
@@ -11191,7 +11219,7 @@ class Scheduler {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/launch/failure.hpp ----
+// ---- rankmesh/util/detail/exceptions.hpp ----
 // What a launcher wants to know of an exception that ended a rank.
 
 #include <exception>
@@ -11221,7 +11249,7 @@ inline bool is_echo_of_another_failure(const std::exception_ptr& error) {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/farm/root.hpp ----
+// ---- rankmesh/farm/detail/root.hpp ----
 // The root's part in one call of a farm: it connects the scheduler to the other ranks, the journal and the user.
 
 #include <algorithm>
@@ -11242,7 +11270,7 @@ class FarmRoot final : private Scheduler::Output {
       : farm_(farm),
         channel_(channel),
         work_(work),
-        harvest_(farm, work),
+        results_(farm, work),
         contexts_(static_cast<std::size_t>(farm.layout.ranks())) {}
 
   FarmRoot(const FarmRoot&) = delete;
@@ -11268,7 +11296,7 @@ class FarmRoot final : private Scheduler::Output {
       if (std::exchange(has_own_task_, false)) {
         co_return false;
       }
-      outcome = harvest_.finish();
+      outcome = results_.finish();
     } catch (...) {
       error = std::current_exception();
     }
@@ -11303,7 +11331,7 @@ class FarmRoot final : private Scheduler::Output {
   bool is(int rank, State state) const noexcept { return scheduler_->state(rank) == state; }
 
   void begin() {
-    scheduler_.emplace(farm_.layout, harvest_.begin(), farm_.options, static_cast<Scheduler::Output&>(*this));
+    scheduler_.emplace(farm_.layout, results_.begin(), farm_.options, static_cast<Scheduler::Output&>(*this));
     for (const int rank : farm_.group->farms.stuck_ranks) {
       scheduler_->on_still_stuck(rank);
     }
@@ -11311,12 +11339,12 @@ class FarmRoot final : private Scheduler::Output {
 
   /// Does what needs no message; true if there is more to wait for.
   bool step() {
-    if (channel_.board().links().ended_count() != ended_links_) {
+    if (channel_.protocol().links().ended_count() != ended_links_) {
       notice_ended_links();
     }
     now_ = Clock::now();
     scheduler_->advance(now_);
-    harvest_.show_progress();
+    results_.show_progress();
     return !has_own_task_ && !(scheduler_->finished() && now_ >= linger_until_);
   }
 
@@ -11328,7 +11356,7 @@ class FarmRoot final : private Scheduler::Output {
 
   /// What a rank said before it ended comes first.
   void notice_ended_links() {
-    Links& links = channel_.board().links();
+    Links& links = channel_.protocol().links();
     bool all_noticed = true;
     for (int rank = 1; rank < farm_.layout.ranks(); ++rank) {
       const Link& link = links[world_rank(rank)];
@@ -11360,12 +11388,12 @@ class FarmRoot final : private Scheduler::Output {
     attempts_.clear();
     while (in.left() > 0) {
       attempts_.push_back(FarmEntry::read(in));
-      harvest_.note_attempt(rank, attempts_.back());
+      results_.note_attempt(rank, attempts_.back());
     }
-    const std::size_t failures_before = harvest_.queue().failures().size();
+    const std::size_t failures_before = results_.queue().failures().size();
     scheduler_->on_done(rank, attempts_, std::chrono::nanoseconds(head.nanoseconds), head.leaving != 0);
-    harvest_.save();
-    if (head.leaving != 0 && harvest_.queue().failures().size() > failures_before) {
+    results_.save();
+    if (head.leaving != 0 && results_.queue().failures().size() > failures_before) {
       // An exception has left that rank's loop. If it goes on to end the rank, the link will bring its text.
       linger_until_ = Clock::now() + std::chrono::milliseconds(500);
     }
@@ -11396,7 +11424,7 @@ class FarmRoot final : private Scheduler::Output {
     std::size_t count = 0;
     do {
       FarmEntry::write(message_, tasks[count], [&] { work_.encode_task(tasks[count], message_); });
-      harvest_.note_start(tasks[count], group, attempt);
+      results_.note_start(tasks[count], group, attempt);
     } while (++count < tasks.size() && message_.size() < enough_bytes);
     for (const int rank : group.ranks) {
       channel_.post(rank, message_.bytes());
@@ -11410,10 +11438,10 @@ class FarmRoot final : private Scheduler::Output {
     for (const int rank : group.ranks) {
       members.push_back({world_rank(rank), contexts_[static_cast<std::size_t>(rank)].current});
     }
-    channel_.board().directory().revoke(members, culprit < 0 ? world_rank(0) : culprit, reason);
+    channel_.protocol().contexts().revoke(members, culprit < 0 ? world_rank(0) : culprit, reason);
   }
 
-  void deliver(std::size_t task, ConstBytes result) override { harvest_.take(task, result); }
+  void deliver(std::size_t task, ConstBytes result) override { results_.take(task, result); }
   int world_rank(int rank) const override { return channel_.world_rank(rank); }
 
   bool has_unread_report(int rank) override {
@@ -11471,7 +11499,7 @@ class FarmRoot final : private Scheduler::Output {
     try {
       std::rethrow_exception(error);
     } catch (const Error& ours) {
-      if (!harvest_.is_in_callback() && !channel_.board().closed() &&
+      if (!results_.is_in_callback() && !channel_.protocol().closed() &&
           ours.code().category() == make_error_code(Errc::system).category()) {
         return {static_cast<Errc>(ours.code().value()), ours.peer(), ours.what()};
       }
@@ -11488,7 +11516,7 @@ class FarmRoot final : private Scheduler::Output {
   FarmState& farm_;
   const FarmChannel& channel_;
   const FarmWork& work_;
-  FarmHarvest harvest_;
+  FarmResults results_;
   std::optional<Scheduler> scheduler_;
   std::vector<Contexts> contexts_;
   BufferSink report_;
@@ -11503,7 +11531,7 @@ class FarmRoot final : private Scheduler::Output {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/farm/kill_timer.hpp ----
+// ---- rankmesh/farm/detail/kill_timer.hpp ----
 // Has the kernel kill this process at a set time, whatever it is stuck in by then.
 
 #include <sys/syscall.h>
@@ -11540,7 +11568,7 @@ class KillTimer {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/farm/worker.hpp ----
+// ---- rankmesh/farm/detail/worker.hpp ----
 // The part of any rank but the root in one call of a farm: it goes through the tasks that it is sent, and reports.
 
 #include <chrono>
@@ -11645,13 +11673,13 @@ class FarmWorker {
     AttemptStatus status = AttemptStatus::threw;
     if (group_) {
       const Context& context = Access::group(*group_)->context;
-      if (is_echo || context.revoked || channel_.board().links().death_among(context)) {
+      if (is_echo || context.revoked || channel_.protocol().links().death_among(context)) {
         status = AttemptStatus::echo;
       }
       const int rank = farm_.group->own_world_rank();
       if (!context.revoked) {
-        channel_.board().directory().revoke(context.members, rank,
-                                            concat("task ", task_.label, " failed on rank ", rank, ": ", message));
+        channel_.protocol().contexts().revoke(context.members, rank,
+                                              concat("task ", task_.label, " failed on rank ", rank, ": ", message));
       }
     }
     FarmEntry{static_cast<std::uint64_t>(status), bytes_of_text(message)}.write(report_);
@@ -11661,7 +11689,7 @@ class FarmWorker {
   /// The other members may be about to leave too, so only their waits for more from this rank fail.
   void leave_attempt() {
     if (group_) {
-      channel_.board().directory().depart(
+      channel_.protocol().contexts().depart(
           Access::group(*group_)->context.members,
           concat("rank ", farm_.group->own_world_rank(), " has left its loop in task ", task_.label));
     }
@@ -11722,7 +11750,7 @@ class FarmWorker {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/farm/call.hpp ----
+// ---- rankmesh/farm/detail/call.hpp ----
 // One call of a farm on one rank, whatever its role and whatever the types of its tasks and results.
 
 #include <exception>
@@ -11755,7 +11783,7 @@ class FarmCall {
   ~FarmCall() {
     farm_->group->farms.in_call = false;
     try {
-      if (!over_ && !channel_.board().closed()) {
+      if (!over_ && !channel_.protocol().closed()) {
         leave(std::uncaught_exceptions() > exceptions_before_);
       }
     } catch (const std::exception& error) {
@@ -11868,7 +11896,7 @@ class FarmCall {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/farm/invoke.hpp ----
+// ---- rankmesh/farm/detail/invoke.hpp ----
 // Calls a task's function in whichever form it has: with the task whole or unpacked, with its group or without.
 
 #include <concepts>
@@ -11949,7 +11977,7 @@ using TaskReturn = decltype(invoke_task(std::declval<Function&>(), std::declval<
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/launch/host.hpp ----
+// ---- rankmesh/launch/detail/environment/host.hpp ----
 // What a rank knows of the machine that it runs on.
 
 #include <sched.h>
@@ -12001,7 +12029,7 @@ struct HostFacts {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/trace/folder.hpp ----
+// ---- rankmesh/trace/detail/folder.hpp ----
 // The folder that RANKMESH_TRACE names. It holds one job's traces; an earlier job's move into a subfolder.
 
 #include <dirent.h>
@@ -12102,7 +12130,7 @@ class TraceFolder {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/trace/json_text.hpp ----
+// ---- rankmesh/trace/detail/json_text.hpp ----
 // Builds JSON text quickly, with no library, since recording must not need one.
 
 #include <algorithm>
@@ -12234,7 +12262,7 @@ class JsonText {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/trace/usage.hpp ----
+// ---- rankmesh/trace/detail/usage.hpp ----
 // Samples how much of the processors and the memory this process and its host use.
 
 #include <time.h>
@@ -12330,7 +12358,7 @@ class UsageSampler {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/trace/format.hpp ----
+// ---- rankmesh/trace/detail/format.hpp ----
 // Turns events into the text of a trace. docs/trace-format.md describes it, and stored traces depend on every name
 // here.
 
@@ -12538,7 +12566,7 @@ class TraceFormatter {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/trace/trace_file.hpp ----
+// ---- rankmesh/trace/detail/trace_file.hpp ----
 // One rank's trace on disk. After each flush it is whole JSON, since the next flush writes over the closing brackets.
 
 #include <unistd.h>
@@ -12611,7 +12639,7 @@ class TraceFile {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/trace/recorder.hpp ----
+// ---- rankmesh/trace/detail/recorder.hpp ----
 // Records one rank's events in bounded memory.
 //
 // The rank only copies each event into a batch. A thread of the recorder's own formats and writes the batch when it is
@@ -12789,7 +12817,7 @@ class Recorder final : public EventSink {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/trace/start.hpp ----
+// ---- rankmesh/trace/detail/start.hpp ----
 // Starts a job's recording: the ranks agree on its name and its time zero, and each opens its trace.
 
 #include <cxxabi.h>
@@ -12873,7 +12901,7 @@ inline int first_rank_on_clock(const std::vector<ClockCard>& cards, int rank) {
 
 [[gnu::cold]] inline void open_trace(Engine& engine, const TraceFolder& folder, const ClockCard& first,
                                      const ClockCard& own) {
-  AnyTransport& transport = engine.board().links().transport();
+  AnyTransport& transport = engine.protocol().links().transport();
   std::array<char, 256> host{};
   ::gethostname(host.data(), host.size() - 1);
   TraceHeader header{.job = job_name(first.calendar),
@@ -12995,7 +13023,7 @@ inline Placement place_ranks(const std::vector<Greeting>& greetings) {
 /// A group of all ranks. Every rank opens the first ones in the same order, so all give it the same number.
 inline GroupPtr open_whole_group(const std::shared_ptr<Engine>& engine, Clock::duration timeout) {
   auto group = std::make_shared<Group>(engine, timeout);
-  std::vector<Member> members(static_cast<std::size_t>(engine->board().links().size()));
+  std::vector<Member> members(static_cast<std::size_t>(engine->protocol().links().size()));
   for (std::size_t rank = 0; rank < members.size(); ++rank) {
     members[rank] = {static_cast<int>(rank), group->context.id};
   }
@@ -13004,7 +13032,7 @@ inline GroupPtr open_whole_group(const std::shared_ptr<Engine>& engine, Clock::d
 }
 
 inline void apply_greetings(Group& world, const std::vector<Greeting>& greetings) {
-  Links& links = world.engine->board().links();
+  Links& links = world.engine->protocol().links();
   const HostFacts& here = greetings[static_cast<std::size_t>(world.rank)].host;
   std::vector<int> everyone;
   for (const Greeting& greeting : greetings) {
@@ -13031,7 +13059,8 @@ inline asio::awaitable<GroupPtr> connect_world(asio::any_io_executor executor, A
   // The greeting has a group to itself, so that the user's collectives count from 1.
   const GroupPtr lobby = open_whole_group(engine, settings.startup_timeout);
   const Greeting mine{wire_version, settings.buffer_bytes, HostFacts::here(),
-                      first_in_shared_memory(engine->board().links().transport()), trace_folder_setting().has_value()};
+                      first_in_shared_memory(engine->protocol().links().transport()),
+                      trace_folder_setting().has_value()};
   const std::vector<Greeting> greetings = co_await allgather_value<const Greeting&>(lobby, mine, CallKind::connect);
   apply_greetings(*world, greetings);
   if (std::ranges::any_of(greetings, &Greeting::traced)) {
@@ -13135,7 +13164,7 @@ class RankSession {
 
   /// Whether a failure of this rank may only be the echo of another's.
   bool has_seen_a_death() const noexcept {
-    return world_ != nullptr && world_->engine->board().links().any_peer_died();
+    return world_ != nullptr && world_->engine->protocol().links().any_peer_died();
   }
 
  private:
@@ -13146,7 +13175,7 @@ class RankSession {
 }  // namespace detail
 }  // namespace rankmesh
 
-// ---- rankmesh/farm/typed_call.hpp ----
+// ---- rankmesh/farm/detail/typed_call.hpp ----
 // Where a farm meets the user's types: encodes tasks, runs them, and decodes results.
 
 #include <concepts>
@@ -13476,8 +13505,9 @@ class TaskManager {
   template <class Function, detail::TaskList Tasks>
     requires detail::TaskFunction<Function, detail::TaskOf<Tasks>>
   asio::awaitable<detail::MapResult<detail::ResultOf<Function, Tasks>>> map(Function&& function, Tasks&& tasks) const {
-    return detail::map_tasks<detail::ResultOf<Function, Tasks>, detail::Held<Function>, detail::Held<Tasks>>(
-        farm_, std::forward<Function>(function), std::forward<Tasks>(tasks));
+    return detail::map_tasks<detail::ResultOf<Function, Tasks>, detail::StoredArgument<Function>,
+                             detail::StoredArgument<Tasks>>(farm_, std::forward<Function>(function),
+                                                            std::forward<Tasks>(tasks));
   }
 
   /// Like `map`, but gives each task's result or failure.
@@ -13485,8 +13515,9 @@ class TaskManager {
     requires detail::TaskFunction<Function, detail::TaskOf<Tasks>>
   asio::awaitable<std::vector<TaskResult<detail::ResultOf<Function, Tasks>>>> try_map(Function&& function,
                                                                                       Tasks&& tasks) const {
-    return detail::try_tasks<detail::ResultOf<Function, Tasks>, detail::Held<Function>, detail::Held<Tasks>>(
-        farm_, std::forward<Function>(function), std::forward<Tasks>(tasks));
+    return detail::try_tasks<detail::ResultOf<Function, Tasks>, detail::StoredArgument<Function>,
+                             detail::StoredArgument<Tasks>>(farm_, std::forward<Function>(function),
+                                                            std::forward<Tasks>(tasks));
   }
 
   /// Like `map`, but keeps nothing: the root calls `on_result(index, result)` as each arrives, or is in the journal.
@@ -13495,9 +13526,9 @@ class TaskManager {
     requires detail::TaskFunction<Function, detail::TaskOf<Tasks>> &&
              detail::ResultCallback<Callback, detail::ResultOf<Function, Tasks>>
   asio::awaitable<void> stream(Function&& function, Tasks&& tasks, Callback&& on_result) const {
-    return detail::stream_tasks<detail::ResultOf<Function, Tasks>, detail::Held<Function>, detail::Held<Tasks>,
-                                detail::Held<Callback>>(farm_, std::forward<Function>(function),
-                                                        std::forward<Tasks>(tasks), std::forward<Callback>(on_result));
+    return detail::stream_tasks<detail::ResultOf<Function, Tasks>, detail::StoredArgument<Function>,
+                                detail::StoredArgument<Tasks>, detail::StoredArgument<Callback>>(
+        farm_, std::forward<Function>(function), std::forward<Tasks>(tasks), std::forward<Callback>(on_result));
   }
 
   /// Gives each worker its tasks in a loop: a range-for in a plain worker, or `co_await loop.next()` in a coroutine.
@@ -13520,7 +13551,7 @@ class TaskManager {
 
 }  // namespace rankmesh
 
-// ---- rankmesh/launch/node_list.hpp ----
+// ---- rankmesh/launch/detail/environment/node_list.hpp ----
 // Reads Slurm's compressed lists of nodes, such as "gpu[08-11,14],rack[1-2]n[1-4]".
 
 #include <cstddef>
@@ -13566,7 +13597,7 @@ inline NodeList parse_node_list(std::string_view text) {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/launch/environment.hpp ----
+// ---- rankmesh/launch/detail/environment/environment.hpp ----
 // Recognizes the launcher that started this process, from the variables that it set.
 
 #include <sys/socket.h>
@@ -13780,7 +13811,7 @@ inline Launch detect_launch() {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/launch/interfaces.hpp ----
+// ---- rankmesh/launch/detail/environment/interfaces.hpp ----
 // The network interfaces of this host, and which of their addresses a rank may offer to its peers.
 
 #include <ifaddrs.h>
@@ -13876,7 +13907,7 @@ inline std::string loopback_address() {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/util/hash_shape.hpp ----
+// ---- rankmesh/util/detail/hash/shape.hpp ----
 // Decides, from a type alone, which rule of hash64bits applies to it.
 
 #include <complex>
@@ -14208,7 +14239,7 @@ template <class... Args>
 
 }  // namespace rankmesh
 
-// ---- rankmesh/launch/meeting_place.hpp ----
+// ---- rankmesh/launch/detail/environment/meeting_place.hpp ----
 // Decides where the ranks of a job first meet, from a URL or from what the launcher says.
 
 #include <unistd.h>
@@ -14381,7 +14412,7 @@ inline MeetingPlace choose_meeting_place(std::string_view origin, std::string_vi
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/transport/socket.hpp ----
+// ---- rankmesh/transport/detail/socket/socket.hpp ----
 // Makes the non-blocking stream sockets that the built-in transports connect with.
 
 #include <netdb.h>
@@ -14512,7 +14543,7 @@ inline void set_socket_option(const Descriptor& socket, int level, int name, int
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/launch/rank_report.hpp ----
+// ---- rankmesh/launch/detail/rank_report.hpp ----
 // How a rank tells `rankmesh run` why it failed, so that the launcher can tell the first cause from its echoes.
 //
 // A report is a datagram to an abstract socket. Unlike an inherited descriptor, that works through any wrapper script.
@@ -14570,7 +14601,7 @@ struct RankReporter {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/launch/channel.hpp ----
+// ---- rankmesh/launch/detail/channel.hpp ----
 // The connection between a launcher and one of its ranks: whole notes over a stream socket.
 
 #include <sys/socket.h>
@@ -14703,7 +14734,7 @@ class Channel {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/launch/rendezvous_notes.hpp ----
+// ---- rankmesh/launch/detail/rendezvous/notes.hpp ----
 // What rank 0 and the other ranks say to each other at the rendezvous.
 //
 // Rank 0 speaks first, with a banner, so a token is never sent to some other service that holds the port. The guest
@@ -14861,7 +14892,7 @@ inline void check_bootstrap(const Bootstrap& bootstrap) {
 }  // namespace detail
 }  // namespace rankmesh
 
-// ---- rankmesh/transport/shm_ring.hpp ----
+// ---- rankmesh/transport/detail/shm/ring.hpp ----
 // A byte stream from one writer to one reader through shared memory.
 //
 // Each write fills one cell, a cache line that holds its number, its length and its first 56 bytes; the rest goes to a
@@ -15039,7 +15070,7 @@ class RingReader : public RingEnd {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/transport/handshake.hpp ----
+// ---- rankmesh/transport/detail/socket/handshake.hpp ----
 // Pairs up the ranks' sockets, and keeps strangers out.
 //
 // Each rank listens and publishes a random secret through the bootstrap. It dials every lower rank and presents that
@@ -15176,7 +15207,7 @@ inline void admit(const Descriptor& listener, const Secret& secret, std::vector<
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/util/mapping.hpp ----
+// ---- rankmesh/util/detail/posix/mapping.hpp ----
 // Owns a shared memory mapping.
 
 #include <sys/mman.h>
@@ -15204,7 +15235,7 @@ inline Mapping map_shared(const Descriptor& file, std::size_t size) {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/transport/shm_segment.hpp ----
+// ---- rankmesh/transport/detail/shm/segment.hpp ----
 // Finds the ranks that share this host, and gives them one segment of memory.
 //
 // Two ranks share a host if one can reach the other's abstract Unix socket. The lowest rank of a host makes a memfd and
@@ -15605,7 +15636,7 @@ class ShmTransport {
 
 }  // namespace rankmesh
 
-// ---- rankmesh/transport/tcp_liveness.hpp ----
+// ---- rankmesh/transport/detail/socket/tcp_liveness.hpp ----
 // Notices a host that has vanished without closing its connections.
 //
 // Only the peer's kernel has to answer, so a rank may compute for hours with its socket full. TCP_USER_TIMEOUT would
@@ -15903,7 +15934,7 @@ class TcpTransport {
 
 }  // namespace rankmesh
 
-// ---- rankmesh/transport/by_locality.hpp ----
+// ---- rankmesh/transport/detail/by_locality.hpp ----
 // The "auto" transport: shared memory to the ranks of this host, and TCP to the rest.
 
 #include <utility>
@@ -16210,7 +16241,7 @@ inline const detail::JobPlan& detail::plan_of(const JobConfig& config) noexcept 
 
 }  // namespace rankmesh
 
-// ---- rankmesh/launch/rendezvous_sockets.hpp ----
+// ---- rankmesh/launch/detail/rendezvous/sockets.hpp ----
 // Opens the two ends of a rendezvous: rank 0's listeners, and a guest's connection to one of them.
 
 #include <arpa/inet.h>
@@ -16392,7 +16423,7 @@ inline std::optional<Line> knock(const SocketAddress& address, const std::string
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/launch/rendezvous_file.hpp ----
+// ---- rankmesh/launch/detail/rendezvous/file.hpp ----
 // The file of a file:// rendezvous, in which rank 0 says where it listens.
 //
 // At first that is only a Unix socket. A rank on another host asks for more by adding a byte to the file, and rank 0
@@ -16520,7 +16551,7 @@ class RendezvousFile {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/launch/rendezvous_guest.hpp ----
+// ---- rankmesh/launch/detail/rendezvous/client.hpp ----
 // The rendezvous as every rank but 0 sees it: find rank 0, however late it starts, and exchange through it.
 
 #include <algorithm>
@@ -16535,9 +16566,9 @@ class RendezvousFile {
 
 namespace rankmesh::detail {
 
-class RendezvousGuest {
+class RendezvousClient {
  public:
-  RendezvousGuest(const Ticket& ticket, Clock::time_point deadline) : ticket_(ticket), deadline_(deadline) {}
+  RendezvousClient(const Ticket& ticket, Clock::time_point deadline) : ticket_(ticket), deadline_(deadline) {}
 
   /// Blocks until every rank has come.
   Welcome meet() {
@@ -16673,7 +16704,7 @@ class RendezvousGuest {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/launch/rendezvous_hub.hpp ----
+// ---- rankmesh/launch/detail/rendezvous/server.hpp ----
 // The rendezvous as rank 0 holds it: admit the job's ranks and nobody else, then relay their exchanges.
 
 #include <sys/socket.h>
@@ -16690,9 +16721,9 @@ class RendezvousGuest {
 
 namespace rankmesh::detail {
 
-class RendezvousHub {
+class RendezvousServer {
  public:
-  RendezvousHub(const Ticket& ticket, Clock::time_point deadline)
+  RendezvousServer(const Ticket& ticket, Clock::time_point deadline)
       : ticket_(ticket),
         deadline_(deadline),
         name_(ticket.place.name),
@@ -16759,7 +16790,7 @@ class RendezvousHub {
 
   void open() {
     // If another rank 0 of this job is there already, entering as its guest has it report the conflict to everyone.
-    RendezvousGuest rival(ticket_, deadline_);
+    RendezvousClient rival(ticket_, deadline_);
     if (ticket_.place.kind == MeetingPlace::Kind::file) {
       rival.try_to_enter();
       const FileCard& card = file_.emplace(ticket_, listeners_).card();
@@ -16961,7 +16992,7 @@ namespace rankmesh {
 namespace detail {
 
 /// The rendezvous of a job with one rank.
-struct Solitude {
+struct SingleRankRendezvous {
   static Welcome meet() { return {1, loopback_address()}; }
   static std::vector<std::string> exchange(const std::string& mine) { return {mine}; }
   static void abandon(const Verdict& /*verdict*/) noexcept {}
@@ -17007,10 +17038,10 @@ inline AnyTransport start_transport(const JobPlan& plan) {
   }
   const Clock::time_point deadline = deadline_after(plan.settings.startup_timeout);
   if (plan.ticket.size == 1) {
-    return connect_through(Solitude{}, plan, deadline);
+    return connect_through(SingleRankRendezvous{}, plan, deadline);
   }
-  return plan.ticket.rank == 0 ? connect_through(RendezvousHub(plan.ticket, deadline), plan, deadline)
-                               : connect_through(RendezvousGuest(plan.ticket, deadline), plan, deadline);
+  return plan.ticket.rank == 0 ? connect_through(RendezvousServer(plan.ticket, deadline), plan, deadline)
+                               : connect_through(RendezvousClient(plan.ticket, deadline), plan, deadline);
 }
 
 }  // namespace detail
@@ -17098,7 +17129,7 @@ detail::WorkerResult<Function> run(Function&& worker, const RunOptions& options 
 
 }  // namespace rankmesh
 
-// ---- rankmesh/launch/child.hpp ----
+// ---- rankmesh/launch/detail/local/child.hpp ----
 // Owns a forked process: it cannot outlive its owner, and is always reaped.
 
 #include <sys/prctl.h>
@@ -17218,7 +17249,7 @@ class ChildProcess {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/launch/local_rank.hpp ----
+// ---- rankmesh/launch/detail/local/rank.hpp ----
 // What a rank started by run_on_local_network does, in its own process or thread.
 
 #include <fcntl.h>
@@ -17314,7 +17345,7 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel launcher) {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/launch/local_job.hpp ----
+// ---- rankmesh/launch/detail/local/job.hpp ----
 // Starts the ranks of a local job, relays their addresses, and watches them to the end.
 
 #include <algorithm>
@@ -18033,7 +18064,16 @@ class TimerTotals {
 
 }  // namespace rankmesh
 
-// ---- rankmesh/util/elf_exports.hpp ----
+// ---- rankmesh/util/detail/linkage.hpp ----
+// How the engine's bodies are linked: inline in every file that starts a job, or compiled once from <rankmesh/src.hpp>.
+
+#if defined(RANKMESH_SEPARATE_COMPILATION)
+#define RANKMESH_DECL
+#else
+#define RANKMESH_DECL inline
+#endif
+
+// ---- rankmesh/util/detail/posix/elf_exports.hpp ----
 // Lists what a loaded shared library exports, by reading the ELF tables that the dynamic loader has mapped.
 
 #include <dlfcn.h>
@@ -18405,7 +18445,7 @@ class LazyLoader {
 // The core of rankmesh: everything that needs only Asio, Boost.PFR and xxHash.
 
 #if defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX)
-// ---- rankmesh/transport/fabric.hpp ----
+// ---- rankmesh/transport/detail/fabric/fabric.hpp ----
 // What the MPI and UCX transports each need from their library: tagged messages, started and tested without blocking.
 
 #include <concepts>
@@ -18439,7 +18479,7 @@ concept Fabric = requires(F& fabric, int peer, std::uint64_t channel, ConstBytes
 #endif  // defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX)
 
 #if defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX)
-// ---- rankmesh/transport/fabric_bulks.hpp ----
+// ---- rankmesh/transport/detail/fabric/bulks.hpp ----
 // The bulk transfers in progress over a fabric. Each has its number for a channel, and goes one piece at a time.
 
 #include <algorithm>
@@ -18570,7 +18610,7 @@ class FabricBulks {
 #endif  // defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX)
 
 #if defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX)
-// ---- rankmesh/transport/fabric_transport.hpp ----
+// ---- rankmesh/transport/detail/fabric/fabric_transport.hpp ----
 // Makes a transport out of a library of tagged messages, such as MPI or UCX.
 //
 // The stream travels in packets that are short enough for any such library to send without asking, and one posted
@@ -19029,7 +19069,7 @@ struct OwnedMpiComm {
 template <Transport T>
 MPI_Comm mpi_comm(const BasicCommunicator<T>& comm) {
   detail::Group& group = *detail::Access::group(comm);
-  const MpiTransport* transport = group.engine->board().links().transport().target<MpiTransport>();
+  const MpiTransport* transport = group.engine->protocol().links().transport().target<MpiTransport>();
   if (transport == nullptr) {
     group.reject("mpi_comm", "the job does not run on MPI; choose the transport \"mpi\"");
   }
@@ -19053,7 +19093,7 @@ MPI_Comm mpi_comm(const BasicCommunicator<T>& comm) {
 #endif  // defined(RANKMESH_WITH_MPI)
 
 #if defined(RANKMESH_WITH_UCX)
-// ---- rankmesh/transport/ucx_worker.hpp ----
+// ---- rankmesh/transport/detail/fabric/ucx_worker.hpp ----
 // Owns a UCX context and worker, set up for tagged messages, wake-ups and the report of dead peers.
 
 #include <ucp/api/ucp.h>
@@ -19380,7 +19420,7 @@ inline const bool ucx_is_registered =
 #endif  // defined(RANKMESH_WITH_UCX)
 
 #if defined(RANKMESH_WITH_TESTING)
-// ---- rankmesh/testing/pattern.hpp ----
+// ---- rankmesh/testing/detail/pattern.hpp ----
 // The bytes that the conformance kit sends. Both ends can compute them, so a lost or misplaced one shows.
 
 #include <algorithm>
@@ -19443,7 +19483,7 @@ inline bool is_filled_with(ConstBytes bytes, std::byte value) noexcept {
 #endif  // defined(RANKMESH_WITH_TESTING)
 
 #if defined(RANKMESH_WITH_TESTING)
-// ---- rankmesh/testing/subject.hpp ----
+// ---- rankmesh/testing/detail/subject.hpp ----
 // The transport that the conformance kit examines, and the error that says which rule it broke.
 
 #include <atomic>
@@ -19575,7 +19615,7 @@ class Subject {
 #endif  // defined(RANKMESH_WITH_TESTING)
 
 #if defined(RANKMESH_WITH_TESTING)
-// ---- rankmesh/testing/streams.hpp ----
+// ---- rankmesh/testing/detail/streams.hpp ----
 // Writes the pattern to each peer in pieces of every size, and checks each result and each byte that is read.
 
 #include <algorithm>
@@ -19743,7 +19783,7 @@ class Streams {
 #endif  // defined(RANKMESH_WITH_TESTING)
 
 #if defined(RANKMESH_WITH_TESTING)
-// ---- rankmesh/testing/transfers.hpp ----
+// ---- rankmesh/testing/detail/transfers.hpp ----
 // Starts bulk transfers of the pattern, and checks each one that the transport reports.
 
 #include <cstddef>
@@ -19864,7 +19904,7 @@ class Transfers {
 #endif  // defined(RANKMESH_WITH_TESTING)
 
 #if defined(RANKMESH_WITH_TESTING)
-// ---- rankmesh/testing/probe.hpp ----
+// ---- rankmesh/testing/detail/probe.hpp ----
 // Drives one rank's transport as the mesh would, and finds out why when it stalls.
 //
 // Like the mesh, it reads only the peers that ready() lists, and after arm() and one more turn it sleeps on the
@@ -20062,7 +20102,7 @@ class Probe {
 #endif  // defined(RANKMESH_WITH_TESTING)
 
 #if defined(RANKMESH_WITH_TESTING)
-// ---- rankmesh/testing/refinement_trials.hpp ----
+// ---- rankmesh/testing/detail/refinement_trials.hpp ----
 // The trials of windows and bulk transfers. A transport that has neither passes through them.
 
 #include <unistd.h>
@@ -20201,7 +20241,7 @@ inline void try_release(Probe& probe) {
 #endif  // defined(RANKMESH_WITH_TESTING)
 
 #if defined(RANKMESH_WITH_TESTING)
-// ---- rankmesh/testing/stream_trials.hpp ----
+// ---- rankmesh/testing/detail/stream_trials.hpp ----
 // The trials of the base concept. Every rank runs each one, in the same order.
 
 #include <signal.h>
@@ -20371,7 +20411,7 @@ inline void try_death(Probe& probe) {
 #endif  // defined(RANKMESH_WITH_TESTING)
 
 #if defined(RANKMESH_WITH_TESTING)
-// ---- rankmesh/testing/thread_job.hpp ----
+// ---- rankmesh/testing/detail/thread_job.hpp ----
 // Runs one trial on ranks that are threads, and watches for a call that never returns.
 
 #include <pthread.h>
@@ -20627,7 +20667,7 @@ inline void check_transport(AnyTransport transport, const ConformanceOptions& op
 #endif  // defined(RANKMESH_WITH_TESTING)
 
 #if defined(RANKMESH_WITH_HWLOC)
-// ---- rankmesh/launch/hardware.hpp ----
+// ---- rankmesh/launch/detail/topology/hardware.hpp ----
 // This machine's PCI devices as hwloc sees them.
 
 #include <hwloc.h>
@@ -20772,7 +20812,7 @@ inline int levels_to_common_ancestor(hwloc_obj_t from, hwloc_obj_t other) noexce
 #endif  // defined(RANKMESH_WITH_HWLOC)
 
 #if defined(RANKMESH_WITH_HWLOC)
-// ---- rankmesh/launch/cuda_devices.hpp ----
+// ---- rankmesh/launch/detail/topology/cuda_devices.hpp ----
 // Finds the GPU that a CUDA index means to this process, without linking CUDA.
 //
 // An hwloc that was built with CUDA has asked the runtime. Most are not, and then CUDA's numbering is worked out: the
@@ -21126,7 +21166,7 @@ inline std::int64_t add_rows(std::int64_t before, const DatasetFile& file) {
 #endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
 
 #if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
-// ---- rankmesh/data/counting_pool.hpp ----
+// ---- rankmesh/data/detail/counting_pool.hpp ----
 // Threads that count the rows of many files, each taking the next file when it is free.
 
 #include <algorithm>
@@ -21348,8 +21388,8 @@ inline asio::awaitable<DatasetIndex> count_files(Communicator team, std::vector<
 
   bool finished = false;
   std::optional<Request<void>> not_yet;
-  const Ledger& ledger = Access::group(team)->context.ledger;
-  while (pool.done() < pool.total() && !ledger.failure()) {
+  const CollectiveLog& log = Access::group(team)->context.collective_log;
+  while (pool.done() < pool.total() && !log.failure()) {
     co_await await_announcement(bell, pool);
     const std::size_t failures = pool.failures();
     bar.update(pool.done(), failures);
@@ -21373,7 +21413,7 @@ inline void give_up(Group& team, const char* reason) {
   const int rank = team.own_world_rank();
   const FailurePtr cause =
       make_failure(Errc::cancelled, rank, concat("rank ", rank, " gave up index_dataset: ", reason));
-  team.engine->board().directory().fail_collectives(team.context, 1, cause);
+  team.engine->protocol().contexts().fail_collectives(team.context, 1, cause);
 }
 
 inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::vector<std::string> paths, CountFile count,
@@ -21423,7 +21463,7 @@ asio::awaitable<DatasetIndex> index_dataset(const BasicCommunicator<T>& comm, Fi
     }
   }
   // The tuple holds a reference or a value; the pointer lets std::function hold a value that cannot be copied.
-  const auto held = std::make_shared<std::tuple<detail::Held<Counter>>>(std::forward<Counter>(counter));
+  const auto held = std::make_shared<std::tuple<detail::StoredArgument<Counter>>>(std::forward<Counter>(counter));
   const auto count = [held](const std::string& path) {
     return detail::data::to_row_groups(std::invoke(std::get<0>(*held), path));
   };
@@ -21434,7 +21474,7 @@ asio::awaitable<DatasetIndex> index_dataset(const BasicCommunicator<T>& comm, Fi
 #endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
 
 #if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
-// ---- rankmesh/data/hex.hpp ----
+// ---- rankmesh/data/detail/hex.hpp ----
 // Writes hashes as text of one width.
 
 #include <array>
@@ -22067,7 +22107,7 @@ std::filesystem::path fetch_once(std::string_view url, Fetch&& fetch) {
 #endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
 
 #if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
-// ---- rankmesh/data/hadoop_xml.hpp ----
+// ---- rankmesh/data/detail/hadoop_xml.hpp ----
 // Reads the properties in one of Hadoop's XML configuration files.
 
 #include <fcntl.h>
@@ -22639,7 +22679,7 @@ inline std::vector<std::string> list_parquet_files(const std::string& folder, st
 #endif  // defined(RANKMESH_WITH_PARQUET)
 
 #if defined(RANKMESH_WITH_PARQUET)
-// ---- rankmesh/data/footer_skim.hpp ----
+// ---- rankmesh/data/detail/footer_skim.hpp ----
 // Finds the row counts in a Parquet footer without building its objects.
 //
 // Most of a footer describes column chunks, one for each column of each row group, and most of the time that Arrow
@@ -23066,7 +23106,7 @@ class ParquetReader {
 #endif  // defined(RANKMESH_WITH_PARQUET)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/intervals.hpp ----
+// ---- rankmesh/profile/detail/analysis/intervals.hpp ----
 // Stretches of time, and sets of them.
 
 #include <algorithm>
@@ -23197,7 +23237,7 @@ class IntervalSet {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/model.hpp ----
+// ---- rankmesh/profile/detail/model.hpp ----
 // What is kept of a job's traces, whichever program wrote them. Each record is well under the size of its JSON.
 
 #include <algorithm>
@@ -23371,7 +23411,7 @@ struct Traces {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/record.hpp ----
+// ---- rankmesh/profile/detail/read/record.hpp ----
 // The few fields that the readers want of one event, or of a trace's header.
 
 #include <array>
@@ -23504,7 +23544,7 @@ class Record {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/own_reader.hpp ----
+// ---- rankmesh/profile/detail/read/own_reader.hpp ----
 // Reads the events of rankmesh's own traces, as docs/trace-format.md describes them. What it does not know it passes
 // over.
 
@@ -23664,7 +23704,7 @@ class OwnReader {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/pytorch_reader.hpp ----
+// ---- rankmesh/profile/detail/read/pytorch_reader.hpp ----
 // Reads the events of the PyTorch profiler's traces.
 //
 // They come in any order, so device work is tied to its launch only at the end. The launch tells which step the work
@@ -23889,7 +23929,7 @@ class PytorchReader {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/files.hpp ----
+// ---- rankmesh/profile/detail/read/files.hpp ----
 // Reads and writes files, gzipped or not, a block at a time.
 
 #include <sys/stat.h>
@@ -24030,7 +24070,7 @@ class OutputFile {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/json.hpp ----
+// ---- rankmesh/profile/detail/json.hpp ----
 // nlohmann/json, and how quantities are written in it.
 
 #include <cmath>
@@ -24120,7 +24160,7 @@ inline std::string complaint_of(const Json::exception& error) {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/scanner.hpp ----
+// ---- rankmesh/profile/detail/read/scanner.hpp ----
 // Streams a file of Chrome trace JSON, and hands over its events one by one.
 
 #include <array>
@@ -24280,7 +24320,7 @@ class Scanner final : public ScalarsAsText {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/read_trace.hpp ----
+// ---- rankmesh/profile/detail/read/read_trace.hpp ----
 // Reads one file, whichever kind of trace it is.
 
 #include <filesystem>
@@ -24353,7 +24393,7 @@ inline std::optional<RankTrace> read_trace(const std::filesystem::path& path, Na
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/read_folder.hpp ----
+// ---- rankmesh/profile/detail/read/read_folder.hpp ----
 // Finds the traces in a folder, and reads each.
 
 #include <algorithm>
@@ -24483,7 +24523,7 @@ inline FolderContents read_folder(const fs::path& path) {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/load.hpp ----
+// ---- rankmesh/profile/detail/read/load.hpp ----
 // Makes one job of a folder's traces: checks that they belong together, and puts them on one axis of time.
 
 #include <algorithm>
@@ -24802,7 +24842,7 @@ inline std::vector<std::string> merge_traces(const std::filesystem::path& folder
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/matching.hpp ----
+// ---- rankmesh/profile/detail/analysis/matching.hpp ----
 // Finds the parts that different ranks played in the same operation, and so whom each of them waited for.
 
 #include <algorithm>
@@ -24999,6 +25039,103 @@ class Operations {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
+// ---- rankmesh/profile/detail/analysis/traffic.hpp ----
+// What went over each link, from one rank to another.
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+namespace rankmesh::detail::profiling {
+
+struct LinkTraffic {
+  std::string_view transport;
+  std::uint64_t messages = 0;
+  std::uint64_t bytes = 0;
+  // Of the messages that carried bytes and whose two ends were recorded.
+  std::uint64_t timed_bytes = 0;
+  Nanos time = 0;
+
+  /// In bytes a second.
+  std::optional<double> bandwidth() const noexcept {
+    return time > 0 ? std::optional(static_cast<double>(timed_bytes) * 1e9 / static_cast<double>(time)) : std::nullopt;
+  }
+};
+
+/// To be filled after `Operations` is made.
+class Traffic {
+ public:
+  /// A link is slow at or under this share of its transport's mean bandwidth.
+  static constexpr double slow_share = 0.8;
+
+  using Links = std::map<std::pair<int, int>, LinkTraffic>;  // by source and destination
+
+  explicit Traffic(const Traces& traces) noexcept : traces_(traces) {}
+
+  /// A message counts where it arrives, unless that rank has no trace. Its time runs from when both ends had begun.
+  void add(const Exchange& end) {
+    if (end.role == Role::collective || end.failed || end.peer < 0 ||
+        (end.role == Role::send && traces_.has(end.peer))) {
+      return;
+    }
+    LinkTraffic& link = end.role == Role::send ? links_[{end.rank, end.peer}] : links_[{end.peer, end.rank}];
+    link.transport = traces_.names[end.name];
+    ++link.messages;
+    link.bytes += end.bytes;
+    if (end.matched && end.bytes > 0) {
+      link.timed_bytes += end.bytes;
+      link.time += end.end - end.arrival;
+    }
+  }
+
+  void add(int reader, const WindowRead& read) {
+    for (int peer = read.first_peer; peer <= read.last_peer; ++peer) {
+      LinkTraffic& link = links_[{peer, reader}];
+      link.transport = "shm";
+      ++link.messages;
+      link.bytes += read.bytes;
+    }
+  }
+
+  const Links& links() const noexcept { return links_; }
+
+  /// Over the links that have a bandwidth, without those from a rank to itself.
+  std::map<std::string_view, double> mean_bandwidths() const {
+    std::map<std::string_view, double> means;
+    std::map<std::string_view, double> counts;
+    for (const auto& [ends, link] : links_) {
+      if (link.bandwidth() && ends.first != ends.second) {
+        double& mean = means[link.transport];
+        mean += (*link.bandwidth() - mean) / ++counts[link.transport];
+      }
+    }
+    return means;
+  }
+
+  /// Each slow link's share of its transport's mean.
+  std::map<std::pair<int, int>, double> slow_links() const {
+    const std::map<std::string_view, double> means = mean_bandwidths();
+    std::map<std::pair<int, int>, double> slow;
+    for (const auto& [ends, link] : links_) {
+      if (link.bandwidth() && ends.first != ends.second && *link.bandwidth() <= slow_share * means.at(link.transport)) {
+        slow.emplace(ends, *link.bandwidth() / means.at(link.transport));
+      }
+    }
+    return slow;
+  }
+
+ private:
+  const Traces& traces_;
+  Links links_;
+};
+
+}  // namespace rankmesh::detail::profiling
+#endif  // defined(RANKMESH_WITH_PROFILE)
+
+#if defined(RANKMESH_WITH_PROFILE)
 // ---- rankmesh/profile/question.hpp ----
 // One query as it is being answered: the ranks and the time that it is about, and its remarks.
 
@@ -25142,104 +25279,7 @@ class Question {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/traffic.hpp ----
-// What went over each link, from one rank to another.
-
-#include <cstddef>
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <string_view>
-#include <utility>
-
-namespace rankmesh::detail::profiling {
-
-struct LinkTraffic {
-  std::string_view transport;
-  std::uint64_t messages = 0;
-  std::uint64_t bytes = 0;
-  // Of the messages that carried bytes and whose two ends were recorded.
-  std::uint64_t timed_bytes = 0;
-  Nanos time = 0;
-
-  /// In bytes a second.
-  std::optional<double> bandwidth() const noexcept {
-    return time > 0 ? std::optional(static_cast<double>(timed_bytes) * 1e9 / static_cast<double>(time)) : std::nullopt;
-  }
-};
-
-/// To be filled after `Operations` is made.
-class Traffic {
- public:
-  /// A link is slow at or under this share of its transport's mean bandwidth.
-  static constexpr double slow_share = 0.8;
-
-  using Links = std::map<std::pair<int, int>, LinkTraffic>;  // by source and destination
-
-  explicit Traffic(const Traces& traces) noexcept : traces_(traces) {}
-
-  /// A message counts where it arrives, unless that rank has no trace. Its time runs from when both ends had begun.
-  void add(const Exchange& end) {
-    if (end.role == Role::collective || end.failed || end.peer < 0 ||
-        (end.role == Role::send && traces_.has(end.peer))) {
-      return;
-    }
-    LinkTraffic& link = end.role == Role::send ? links_[{end.rank, end.peer}] : links_[{end.peer, end.rank}];
-    link.transport = traces_.names[end.name];
-    ++link.messages;
-    link.bytes += end.bytes;
-    if (end.matched && end.bytes > 0) {
-      link.timed_bytes += end.bytes;
-      link.time += end.end - end.arrival;
-    }
-  }
-
-  void add(int reader, const WindowRead& read) {
-    for (int peer = read.first_peer; peer <= read.last_peer; ++peer) {
-      LinkTraffic& link = links_[{peer, reader}];
-      link.transport = "shm";
-      ++link.messages;
-      link.bytes += read.bytes;
-    }
-  }
-
-  const Links& links() const noexcept { return links_; }
-
-  /// Over the links that have a bandwidth, without those from a rank to itself.
-  std::map<std::string_view, double> mean_bandwidths() const {
-    std::map<std::string_view, double> means;
-    std::map<std::string_view, double> counts;
-    for (const auto& [ends, link] : links_) {
-      if (link.bandwidth() && ends.first != ends.second) {
-        double& mean = means[link.transport];
-        mean += (*link.bandwidth() - mean) / ++counts[link.transport];
-      }
-    }
-    return means;
-  }
-
-  /// Each slow link's share of its transport's mean.
-  std::map<std::pair<int, int>, double> slow_links() const {
-    const std::map<std::string_view, double> means = mean_bandwidths();
-    std::map<std::pair<int, int>, double> slow;
-    for (const auto& [ends, link] : links_) {
-      if (link.bandwidth() && ends.first != ends.second && *link.bandwidth() <= slow_share * means.at(link.transport)) {
-        slow.emplace(ends, *link.bandwidth() / means.at(link.transport));
-      }
-    }
-    return slow;
-  }
-
- private:
-  const Traces& traces_;
-  Links links_;
-};
-
-}  // namespace rankmesh::detail::profiling
-#endif  // defined(RANKMESH_WITH_PROFILE)
-
-#if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/communication_queries.hpp ----
+// ---- rankmesh/profile/detail/queries/communication.hpp ----
 // The queries on operations and links: cluster_communication and communication_matrix.
 
 #include <algorithm>
@@ -25481,7 +25521,7 @@ inline Json communication_matrix(Question& question) {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/activity.hpp ----
+// ---- rankmesh/profile/detail/analysis/activity.hpp ----
 // How one rank spent its time.
 
 #include <algorithm>
@@ -25649,7 +25689,7 @@ class Labels {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/parallel_queries.hpp ----
+// ---- rankmesh/profile/detail/queries/parallel.hpp ----
 // The queries on how computation and communication share the time: parallel_data and parallel_tuning.
 
 #include <cmath>
@@ -25838,7 +25878,7 @@ inline Json parallel_tuning(Question& question) {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/waits.hpp ----
+// ---- rankmesh/profile/detail/analysis/waits.hpp ----
 // Who kept whom waiting, and the critical path, which follows from that.
 
 #include <algorithm>
@@ -25965,7 +26005,7 @@ class Waits {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/path_queries.hpp ----
+// ---- rankmesh/profile/detail/queries/path.hpp ----
 // The queries on the critical path: the path itself, and the operations that weigh most on it.
 
 #include <algorithm>
@@ -26137,7 +26177,7 @@ inline Json communication_matrix_critical_path(Question& question) {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/resource_queries.hpp ----
+// ---- rankmesh/profile/detail/queries/resource.hpp ----
 // The queries on what the ranks used: fops_analyse and host_sys_usage.
 
 #include <algorithm>
@@ -26269,7 +26309,7 @@ inline Json host_sys_usage(Question& question) {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/scene_query.hpp ----
+// ---- rankmesh/profile/detail/queries/scene.hpp ----
 // The query cluster_scene: whether a folder holds the profiles of a cluster's ranks. It also reads msprof's
 // collections.
 
@@ -26386,7 +26426,7 @@ inline Json cluster_scene(const std::vector<Placing>& placings, std::vector<std:
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/step_queries.hpp ----
+// ---- rankmesh/profile/detail/queries/step.hpp ----
 // The queries that go step by step: step_trace and data_preparation.
 
 #include <algorithm>
@@ -26708,7 +26748,7 @@ inline QueryResult query(const std::filesystem::path& folder, QueryDataType kind
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/timeline.hpp ----
+// ---- rankmesh/profile/detail/analysis/timeline.hpp ----
 // Divides a rank's time into slices to draw: few enough for a page, however long the trace.
 
 #include <algorithm>
@@ -26843,7 +26883,7 @@ inline std::vector<Leg> coarsen(const std::vector<Leg>& path, Nanos grain) {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/findings.hpp ----
+// ---- rankmesh/profile/detail/analysis/findings.hpp ----
 // Says in plain words where a job's time went.
 
 #include <algorithm>
@@ -27050,7 +27090,7 @@ class Findings {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/report_charts.hpp ----
+// ---- rankmesh/profile/detail/html/charts.hpp ----
 // The script that draws the report's heat map, and its charts of CPU and memory.
 
 #include <string_view>
@@ -27209,7 +27249,7 @@ showUsage();
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/report_page.hpp ----
+// ---- rankmesh/profile/detail/html/page.hpp ----
 // The report's markup and style, and what its scripts share. Text from a trace only ever goes into text nodes and
 // canvases.
 
@@ -27374,7 +27414,7 @@ byId('about').textContent = ['rankmesh report', data.folder, counted(ranks.lengt
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/report_timeline.hpp ----
+// ---- rankmesh/profile/detail/html/timeline.hpp ----
 // The script that draws the report's breakdown of each rank, and its timeline.
 
 #include <string_view>

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <string_view>
 
-#include <rankmesh/transport/shm_ring.hpp>
+#include <rankmesh/transport/detail/shm/ring.hpp>
 
 #include "cases.hpp"
 #include "forked.hpp"

@@ -4,7 +4,7 @@
 #include <concepts>
 #include <vector>
 
-#include <rankmesh/launch/child.hpp>
+#include <rankmesh/launch/detail/local/child.hpp>
 
 namespace bench {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include <rankmesh/data/counting_pool.hpp>
+#include <rankmesh/data/detail/counting_pool.hpp>
 #include <rankmesh/data/parquet.hpp>
 
 namespace {

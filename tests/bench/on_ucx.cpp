@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include <rankmesh/launch/channel.hpp>
-#include <rankmesh/launch/child.hpp>
-#include <rankmesh/transport/ucx_worker.hpp>
+#include <rankmesh/launch/detail/channel.hpp>
+#include <rankmesh/launch/detail/local/child.hpp>
+#include <rankmesh/transport/detail/fabric/ucx_worker.hpp>
 
 #include "cases.hpp"
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/collective/tree.hpp>
+#include <rankmesh/collective/detail/algorithms/tree.hpp>
 
 #include "support/samples.hpp"
 

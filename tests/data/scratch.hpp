@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include <rankmesh/launch/child.hpp>
-#include <rankmesh/util/settings.hpp>
+#include <rankmesh/launch/detail/local/child.hpp>
+#include <rankmesh/util/detail/settings.hpp>
 
 #include "support/expect.hpp"
 #include "support/scratch_file.hpp"

@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include <rankmesh/wire/codec.hpp>
+#include <rankmesh/wire/detail/codec.hpp>
 
 #include "support/expect.hpp"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include <rankmesh/mesh/switchboard.hpp>
+#include <rankmesh/mesh/detail/protocol/protocol.hpp>
 
 #include "input.hpp"
 
@@ -63,11 +63,11 @@ void fuzz_frames(ConstBytes input) {
                   .attempts = {0},
                   .revoked = {},
                   .departures = {},
-                  .ledger = {}};
-  Ledger::Entry barrier{.signature = {.call = CallKind::barrier}};
-  Switchboard board(Playback{input, fragment}, 4 * least_credit);
-  board.directory().open(context);
-  board.directory().begin_collective(context, barrier);
+                  .collective_log = {}};
+  CollectiveLog::Entry barrier{.signature = {.call = CallKind::barrier}};
+  Protocol board(Playback{input, fragment}, 4 * least_credit);
+  board.contexts().open(context);
+  board.contexts().begin_collective(context, barrier);
   const auto start = [&](std::size_t index) {
     Counted& operation = operations.at(index);
     if (index % 4 == 0) {

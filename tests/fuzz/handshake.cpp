@@ -1,8 +1,8 @@
 // Sends any bytes as the notes of a rendezvous, as a transport's introduction, and as the cards of its exchange.
 #include <sys/socket.h>
 
-#include <rankmesh/launch/rendezvous_notes.hpp>
-#include <rankmesh/transport/shm_segment.hpp>
+#include <rankmesh/launch/detail/rendezvous/notes.hpp>
+#include <rankmesh/transport/detail/shm/segment.hpp>
 #include <rankmesh/transport/tcp.hpp>
 
 #include "input.hpp"

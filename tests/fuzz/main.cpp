@@ -2,8 +2,8 @@
 #include <map>
 #include <string>
 
+#include <rankmesh/util/detail/settings.hpp>
 #include <rankmesh/util/log.hpp>
-#include <rankmesh/util/settings.hpp>
 
 #include "input.hpp"
 

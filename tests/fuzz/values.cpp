@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
-#include <rankmesh/farm/protocol.hpp>
-#include <rankmesh/wire/payload.hpp>
+#include <rankmesh/farm/detail/protocol.hpp>
+#include <rankmesh/wire/detail/payload.hpp>
 
 #include "input.hpp"
 

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <string>
 
-#include <rankmesh/launch/meeting_place.hpp>
-#include <rankmesh/mesh/options.hpp>
+#include <rankmesh/launch/detail/environment/meeting_place.hpp>
+#include <rankmesh/mesh/detail/settings.hpp>
 
 #include "input.hpp"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import DEADLINE, Case, sums, wait_until
 
 GREETING = 4
-FRAME_HEADER = Path(__file__).parents[2] / "include/rankmesh/wire/frame.hpp"
+FRAME_HEADER = Path(__file__).parents[2] / "include/rankmesh/wire/detail/frame.hpp"
 WIRE_VERSION = int(re.search(r"wire_version = (\d+)", FRAME_HEADER.read_text())[1])
 BRIEF = {"RANKMESH_STARTUP_TIMEOUT": "500ms"}
 

@@ -1,4 +1,4 @@
-rankmesh_test(mesh_protocol ledger.cpp switchboard.cpp)
+rankmesh_test(mesh_protocol collective_log.cpp protocol.cpp)
 
 rankmesh_suite(mesh_suite interruptions.cpp memory.cpp point_to_point.cpp requests.cpp resources.cpp
                ../util/allocation_count.cpp)

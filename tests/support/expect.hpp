@@ -11,8 +11,8 @@
 #include <system_error>
 #include <type_traits>
 
+#include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
-#include <rankmesh/util/text.hpp>
 
 namespace rm = rankmesh;
 using rm::Errc;

@@ -4,7 +4,7 @@
 #include <memory>
 #include <random>
 
-#include <rankmesh/transport/shm_ring.hpp>
+#include <rankmesh/transport/detail/shm/ring.hpp>
 
 #include "support/samples.hpp"
 

@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <thread>
 
-#include <rankmesh/util/descriptor.hpp>
-#include <rankmesh/util/progress.hpp>
+#include <rankmesh/util/detail/posix/descriptor.hpp>
+#include <rankmesh/util/detail/progress_bar.hpp>
 
 #include "support/scratch_file.hpp"
 

@@ -8,7 +8,7 @@
 #include <set>
 #include <unordered_map>
 
-#include <rankmesh/wire/payload.hpp>
+#include <rankmesh/wire/detail/payload.hpp>
 
 #include "sample_types.hpp"
 #include "support/expect.hpp"

@@ -5,8 +5,8 @@
 #include <map>
 #include <set>
 
-#include <rankmesh/wire/frame.hpp>
-#include <rankmesh/wire/payload.hpp>
+#include <rankmesh/wire/detail/frame.hpp>
+#include <rankmesh/wire/detail/payload.hpp>
 
 #include "sample_types.hpp"
 

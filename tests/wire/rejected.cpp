@@ -2,11 +2,11 @@
 #if defined(TEMPORARY_AGGREGATE) || defined(TEMPORARY_CLOSURE)
 #include <string>
 
-#include <rankmesh/util/held.hpp>
+#include <rankmesh/util/detail/stored_argument.hpp>
 #else
 #include <memory>
 
-#include <rankmesh/wire/payload.hpp>
+#include <rankmesh/wire/detail/payload.hpp>
 #endif
 
 #if defined(SEND_POINTER)

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/wire/shape.hpp>
+#include <rankmesh/wire/detail/shape.hpp>
 
 enum class Color : std::uint8_t { red, green };
 using Step = rankmesh::TaggedEnum<"READY", rankmesh::Enumerator{"EXIT", 10}>;

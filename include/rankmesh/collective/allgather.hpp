@@ -6,10 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/collective/broadcast_steps.hpp>
-#include <rankmesh/collective/bundle.hpp>
+#include <rankmesh/collective/detail/algorithms/broadcast.hpp>
+#include <rankmesh/collective/detail/algorithms/bundle.hpp>
+#include <rankmesh/collective/detail/window/steps.hpp>
 #include <rankmesh/collective/gather.hpp>
-#include <rankmesh/collective/window_steps.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
 namespace rankmesh {
@@ -120,14 +120,14 @@ inline Task allgather_steps(Call& call, ConstBytes mine, std::span<Sink* const> 
 template <class Value>
 asio::awaitable<std::vector<Owned<Value>>> allgather_value(GroupPtr group, Value value, CallKind kind) {
   const Payload payload(value);
-  Harvest<Owned<Value>> harvest(group->size());
-  sink_of(harvest.sinks(), group->rank).fill(payload.bytes());
+  ResultCollector<Owned<Value>> collector(group->size());
+  sink_of(collector.sinks(), group->rank).fill(payload.bytes());
   Call call(*group, {.type = payload.type(), .call = kind});
-  if (!call.complete_inline(allgather_steps(call, payload.bytes(), harvest.sinks()))) {
+  if (!call.complete_inline(allgather_steps(call, payload.bytes(), collector.sinks()))) {
     co_await call.suspend();
   }
   call.check();
-  co_return call.conclude([&] { return harvest.take(); });
+  co_return call.conclude([&] { return collector.take(); });
 }
 
 }  // namespace detail
@@ -135,8 +135,8 @@ asio::awaitable<std::vector<Owned<Value>>> allgather_value(GroupPtr group, Value
 /// The values of all ranks in rank order. Their sizes may differ.
 template <Transport T, class Value>
 asio::awaitable<std::vector<detail::Owned<Value>>> allgather(const BasicCommunicator<T>& comm, Value&& value) {
-  return detail::allgather_value<detail::Held<Value>>(detail::Access::group(comm), std::forward<Value>(value),
-                                                      detail::CallKind::allgather);
+  return detail::allgather_value<detail::StoredArgument<Value>>(detail::Access::group(comm), std::forward<Value>(value),
+                                                                detail::CallKind::allgather);
 }
 
 }  // namespace rankmesh

@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-#include <rankmesh/collective/reduction.hpp>
+#include <rankmesh/collective/detail/reduction.hpp>
 
 namespace rankmesh {
 namespace detail {
@@ -35,9 +35,9 @@ asio::awaitable<void> allreduce_array(GroupPtr group, std::span<const Element> i
 /// whole values. Either way the order is that of the ranks, and every rank gets the same bits.
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
 asio::awaitable<detail::Owned<Value>> allreduce(const BasicCommunicator<T>& comm, Value&& value, Operator&& op) {
-  return detail::reduce_value<detail::CallKind::allreduce, detail::Owned<Value>, detail::Held<Value>,
-                              detail::Held<Operator>>(detail::Access::group(comm), std::forward<Value>(value),
-                                                      std::forward<Operator>(op), -1);
+  return detail::reduce_value<detail::CallKind::allreduce, detail::Owned<Value>, detail::StoredArgument<Value>,
+                              detail::StoredArgument<Operator>>(detail::Access::group(comm), std::forward<Value>(value),
+                                                                std::forward<Operator>(op), -1);
 }
 
 /// Like `allreduce` element by element, without allocating. `in` and `out` have one length, and may be the same.
@@ -50,8 +50,8 @@ asio::awaitable<void> allreduce_into(const BasicCommunicator<T>& comm, In&& in, 
                 "rankmesh: allreduce_into works element by element. Wrap the function in rankmesh::elementwise().");
   static_assert(detail::KernelElement<Element>,
                 "rankmesh: allreduce_into needs numbers, or arrays or aggregates of them. Use allreduce.");
-  return detail::allreduce_array<Element, detail::Held<Operator>>(detail::Access::group(comm), detail::span_of(in),
-                                                                  detail::span_of(out), std::forward<Operator>(op));
+  return detail::allreduce_array<Element, detail::StoredArgument<Operator>>(
+      detail::Access::group(comm), detail::span_of(in), detail::span_of(out), std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh

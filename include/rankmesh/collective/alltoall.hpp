@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/collective/bundle.hpp>
+#include <rankmesh/collective/detail/algorithms/bundle.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
 namespace rankmesh {
@@ -68,13 +68,13 @@ inline Task alltoall_steps(Call& call, const Parts& parts, std::span<Sink* const
 template <class Values>
 asio::awaitable<std::vector<PartOf<Values>>> alltoall_values(GroupPtr group, Values values) {
   const Parts parts(*group, "alltoall", values);
-  Harvest<PartOf<Values>> harvest(group->size());
+  ResultCollector<PartOf<Values>> collector(group->size());
   Call call(*group, {.type = fingerprint<PartOf<Values>>, .call = CallKind::alltoall});
-  if (!call.complete_inline(alltoall_steps(call, parts, harvest.sinks()))) {
+  if (!call.complete_inline(alltoall_steps(call, parts, collector.sinks()))) {
     co_await call.suspend();
   }
   call.check();
-  co_return call.conclude([&] { return harvest.take(); });
+  co_return call.conclude([&] { return collector.take(); });
 }
 
 }  // namespace detail
@@ -82,7 +82,8 @@ asio::awaitable<std::vector<PartOf<Values>>> alltoall_values(GroupPtr group, Val
 /// Sends element r of `values` to rank r, and gives what each rank sent to this one. Sizes may differ.
 template <Transport T, detail::RangeOfParts Values>
 asio::awaitable<std::vector<detail::PartOf<Values>>> alltoall(const BasicCommunicator<T>& comm, Values&& values) {
-  return detail::alltoall_values<detail::Held<Values>>(detail::Access::group(comm), std::forward<Values>(values));
+  return detail::alltoall_values<detail::StoredArgument<Values>>(detail::Access::group(comm),
+                                                                 std::forward<Values>(values));
 }
 
 }  // namespace rankmesh

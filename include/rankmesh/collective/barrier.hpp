@@ -1,9 +1,9 @@
 // barrier: no rank leaves before every rank has entered.
 #pragma once
 
-#include <rankmesh/collective/call.hpp>
-#include <rankmesh/collective/levels.hpp>
-#include <rankmesh/collective/window_steps.hpp>
+#include <rankmesh/collective/detail/algorithms/levels.hpp>
+#include <rankmesh/collective/detail/runtime/call.hpp>
+#include <rankmesh/collective/detail/window/steps.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
 namespace rankmesh {

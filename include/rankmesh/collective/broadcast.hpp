@@ -10,9 +10,9 @@
 #include <type_traits>
 #include <utility>
 
-#include <rankmesh/collective/broadcast_steps.hpp>
-#include <rankmesh/collective/call.hpp>
-#include <rankmesh/collective/window_steps.hpp>
+#include <rankmesh/collective/detail/algorithms/broadcast.hpp>
+#include <rankmesh/collective/detail/runtime/call.hpp>
+#include <rankmesh/collective/detail/window/steps.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
 namespace rankmesh {

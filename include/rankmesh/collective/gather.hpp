@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/collective/bundle.hpp>
-#include <rankmesh/collective/tree.hpp>
+#include <rankmesh/collective/detail/algorithms/bundle.hpp>
+#include <rankmesh/collective/detail/algorithms/tree.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
 namespace rankmesh {
@@ -49,13 +49,13 @@ asio::awaitable<std::optional<std::vector<Owned<Value>>>> gather_value(GroupPtr 
   using Result = std::optional<std::vector<Owned<Value>>>;
   group->check_rank(root, "gather", "root");
   const Payload payload(value);
-  Harvest<Owned<Value>> harvest(group->rank == root ? group->size() : 0);
+  ResultCollector<Owned<Value>> collector(group->rank == root ? group->size() : 0);
   Call call(*group, {.type = payload.type(), .root = root, .call = CallKind::gather});
-  if (!call.complete_inline(gather_by_tree(call, payload.bytes(), harvest.sinks(), root))) {
+  if (!call.complete_inline(gather_by_tree(call, payload.bytes(), collector.sinks(), root))) {
     co_await call.suspend();
   }
   call.check();
-  co_return call.conclude([&] { return group->rank == root ? Result(harvest.take()) : Result(); });
+  co_return call.conclude([&] { return group->rank == root ? Result(collector.take()) : Result(); });
 }
 
 }  // namespace detail
@@ -64,7 +64,8 @@ asio::awaitable<std::optional<std::vector<Owned<Value>>>> gather_value(GroupPtr 
 template <Transport T, class Value>
 asio::awaitable<std::optional<std::vector<detail::Owned<Value>>>> gather(const BasicCommunicator<T>& comm,
                                                                          Value&& value, int root) {
-  return detail::gather_value<detail::Held<Value>>(detail::Access::group(comm), std::forward<Value>(value), root);
+  return detail::gather_value<detail::StoredArgument<Value>>(detail::Access::group(comm), std::forward<Value>(value),
+                                                             root);
 }
 
 }  // namespace rankmesh

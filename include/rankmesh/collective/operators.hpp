@@ -5,8 +5,8 @@
 #include <type_traits>
 #include <utility>
 
-#include <rankmesh/util/held.hpp>
-#include <rankmesh/wire/signature.hpp>
+#include <rankmesh/util/detail/stored_argument.hpp>
+#include <rankmesh/wire/detail/signature.hpp>
 
 namespace rankmesh {
 namespace detail {
@@ -85,7 +85,7 @@ inline constexpr detail::BuiltinOperator<detail::ReductionKind::max> max{};
 /// Applies `function(left, right)` to each element of a sequence. It must be associative; it need not commute.
 template <class Function>
 detail::ElementwiseOperator<std::decay_t<Function>> elementwise(Function&& function) {
-  static_assert(alignof(detail::Holder<Function>) > 0);  // instantiates its guard
+  static_assert(alignof(detail::ArgumentStorage<Function>) > 0);  // instantiates its guard
   return detail::ElementwiseOperator<std::decay_t<Function>>(std::forward<Function>(function));
 }
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include <rankmesh/collective/reduction.hpp>
+#include <rankmesh/collective/detail/reduction.hpp>
 
 namespace rankmesh {
 
@@ -12,9 +12,9 @@ namespace rankmesh {
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
 asio::awaitable<std::optional<detail::Owned<Value>>> reduce(const BasicCommunicator<T>& comm, Value&& value,
                                                             Operator&& op, int root) {
-  return detail::reduce_value<detail::CallKind::reduce, std::optional<detail::Owned<Value>>, detail::Held<Value>,
-                              detail::Held<Operator>>(detail::Access::group(comm), std::forward<Value>(value),
-                                                      std::forward<Operator>(op), root);
+  return detail::reduce_value<detail::CallKind::reduce, std::optional<detail::Owned<Value>>,
+                              detail::StoredArgument<Value>, detail::StoredArgument<Operator>>(
+      detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), root);
 }
 
 }  // namespace rankmesh

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <rankmesh/collective/alltoall.hpp>
-#include <rankmesh/collective/reduction.hpp>
+#include <rankmesh/collective/detail/reduction.hpp>
 
 namespace rankmesh {
 namespace detail {
@@ -38,20 +38,21 @@ T combine_in_rank_order(const Call& call, std::vector<T> values, Operator& op) {
 
 /// Combining is a part of the call, so that the other ranks hear if it fails.
 template <class T, class Operator>
-Task reduce_scatter_steps(Call& call, const Parts& parts, Harvest<T>& harvest, Operator& op, std::optional<T>& result) {
-  co_await alltoall_steps(call, parts, harvest.sinks());
-  result.emplace(combine_in_rank_order(call, harvest.take(), op));
+Task reduce_scatter_steps(Call& call, const Parts& parts, ResultCollector<T>& collector, Operator& op,
+                          std::optional<T>& result) {
+  co_await alltoall_steps(call, parts, collector.sinks());
+  result.emplace(combine_in_rank_order(call, collector.take(), op));
 }
 
 template <class Values, class Operator>
 asio::awaitable<PartOf<Values>> reduce_scatter_values(GroupPtr group, Values values, Operator op) {
   using T = PartOf<Values>;
   const Parts parts(*group, "reduce_scatter", values);
-  Harvest<T> harvest(group->size());
+  ResultCollector<T> collector(group->size());
   std::optional<T> result;
   auto&& callable = as_object(op);
   Call call(*group, {.type = fingerprint<T>, .call = CallKind::reduce_scatter, .reduction = reduction_kind<Operator>});
-  if (!call.complete_inline(reduce_scatter_steps(call, parts, harvest, callable, result))) {
+  if (!call.complete_inline(reduce_scatter_steps(call, parts, collector, callable, result))) {
     co_await call.suspend();
   }
   call.check();
@@ -65,7 +66,7 @@ asio::awaitable<PartOf<Values>> reduce_scatter_values(GroupPtr group, Values val
 template <Transport T, detail::RangeOfParts Values, detail::OperatorFor<detail::PartOf<Values>> Operator>
 asio::awaitable<detail::PartOf<Values>> reduce_scatter(const BasicCommunicator<T>& comm, Values&& values,
                                                        Operator&& op) {
-  return detail::reduce_scatter_values<detail::Held<Values>, detail::Held<Operator>>(
+  return detail::reduce_scatter_values<detail::StoredArgument<Values>, detail::StoredArgument<Operator>>(
       detail::Access::group(comm), std::forward<Values>(values), std::forward<Operator>(op));
 }
 

@@ -3,16 +3,16 @@
 
 #include <utility>
 
-#include <rankmesh/collective/reduction.hpp>
+#include <rankmesh/collective/detail/reduction.hpp>
 
 namespace rankmesh {
 
 /// Like `allreduce`, but over ranks 0 to this one, inclusive.
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
 asio::awaitable<detail::Owned<Value>> scan(const BasicCommunicator<T>& comm, Value&& value, Operator&& op) {
-  return detail::reduce_value<detail::CallKind::scan, detail::Owned<Value>, detail::Held<Value>,
-                              detail::Held<Operator>>(detail::Access::group(comm), std::forward<Value>(value),
-                                                      std::forward<Operator>(op), -1);
+  return detail::reduce_value<detail::CallKind::scan, detail::Owned<Value>, detail::StoredArgument<Value>,
+                              detail::StoredArgument<Operator>>(detail::Access::group(comm), std::forward<Value>(value),
+                                                                std::forward<Operator>(op), -1);
 }
 
 }  // namespace rankmesh

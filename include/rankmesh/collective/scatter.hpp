@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
-#include <rankmesh/collective/bundle.hpp>
-#include <rankmesh/collective/tree.hpp>
+#include <rankmesh/collective/detail/algorithms/bundle.hpp>
+#include <rankmesh/collective/detail/algorithms/tree.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
 namespace rankmesh {
@@ -69,7 +69,8 @@ asio::awaitable<PartOf<Values>> scatter_values(GroupPtr group, Values values, in
 /// Gives rank r element r of the root's `values`, whose sizes may differ. Other ranks' `values` give only the type.
 template <Transport T, detail::RangeOfParts Values>
 asio::awaitable<detail::PartOf<Values>> scatter(const BasicCommunicator<T>& comm, Values&& values, int root) {
-  return detail::scatter_values<detail::Held<Values>>(detail::Access::group(comm), std::forward<Values>(values), root);
+  return detail::scatter_values<detail::StoredArgument<Values>>(detail::Access::group(comm),
+                                                                std::forward<Values>(values), root);
 }
 
 }  // namespace rankmesh

@@ -22,8 +22,8 @@
 #include <arrow/util/uri.h>
 
 #include <rankmesh/data/hdfs_settings.hpp>
+#include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
-#include <rankmesh/util/text.hpp>
 
 namespace rankmesh {
 namespace detail::data {

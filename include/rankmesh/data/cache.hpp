@@ -20,14 +20,14 @@
 #include <type_traits>
 #include <utility>
 
+#include <rankmesh/data/detail/hex.hpp>
 #include <rankmesh/data/file_lock.hpp>
-#include <rankmesh/data/hex.hpp>
-#include <rankmesh/util/descriptor.hpp>
+#include <rankmesh/util/detail/hash/record.hpp>
+#include <rankmesh/util/detail/posix/descriptor.hpp>
+#include <rankmesh/util/detail/settings.hpp>
+#include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
-#include <rankmesh/util/hash_record.hpp>
 #include <rankmesh/util/log.hpp>
-#include <rankmesh/util/settings.hpp>
-#include <rankmesh/util/text.hpp>
 
 namespace rankmesh {
 namespace detail::data {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
-#include <rankmesh/util/text.hpp>
 
 namespace rankmesh {
 

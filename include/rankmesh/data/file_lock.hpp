@@ -15,9 +15,9 @@
 #include <thread>
 #include <utility>
 
-#include <rankmesh/util/clock.hpp>
-#include <rankmesh/util/descriptor.hpp>
-#include <rankmesh/util/text.hpp>
+#include <rankmesh/util/detail/clock.hpp>
+#include <rankmesh/util/detail/posix/descriptor.hpp>
+#include <rankmesh/util/detail/text.hpp>
 
 namespace rankmesh {
 

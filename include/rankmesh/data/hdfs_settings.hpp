@@ -16,11 +16,11 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/data/hadoop_xml.hpp>
+#include <rankmesh/data/detail/hadoop_xml.hpp>
+#include <rankmesh/util/detail/settings.hpp>
+#include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
 #include <rankmesh/util/log.hpp>
-#include <rankmesh/util/settings.hpp>
-#include <rankmesh/util/text.hpp>
 
 namespace rankmesh {
 

@@ -23,13 +23,13 @@
 
 #include <rankmesh/collective/broadcast.hpp>
 #include <rankmesh/collective/split.hpp>
-#include <rankmesh/data/counting_pool.hpp>
 #include <rankmesh/data/dataset.hpp>
+#include <rankmesh/data/detail/counting_pool.hpp>
 #include <rankmesh/mesh/communicator.hpp>
-#include <rankmesh/util/descriptor.hpp>
-#include <rankmesh/util/held.hpp>
+#include <rankmesh/util/detail/posix/descriptor.hpp>
+#include <rankmesh/util/detail/progress_bar.hpp>
+#include <rankmesh/util/detail/stored_argument.hpp>
 #include <rankmesh/util/log.hpp>
-#include <rankmesh/util/progress.hpp>
 
 namespace rankmesh {
 
@@ -92,8 +92,8 @@ inline asio::awaitable<DatasetIndex> count_files(Communicator team, std::vector<
 
   bool finished = false;
   std::optional<Request<void>> not_yet;
-  const Ledger& ledger = Access::group(team)->context.ledger;
-  while (pool.done() < pool.total() && !ledger.failure()) {
+  const CollectiveLog& log = Access::group(team)->context.collective_log;
+  while (pool.done() < pool.total() && !log.failure()) {
     co_await await_announcement(bell, pool);
     const std::size_t failures = pool.failures();
     bar.update(pool.done(), failures);
@@ -117,7 +117,7 @@ inline void give_up(Group& team, const char* reason) {
   const int rank = team.own_world_rank();
   const FailurePtr cause =
       make_failure(Errc::cancelled, rank, concat("rank ", rank, " gave up index_dataset: ", reason));
-  team.engine->board().directory().fail_collectives(team.context, 1, cause);
+  team.engine->protocol().contexts().fail_collectives(team.context, 1, cause);
 }
 
 inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::vector<std::string> paths, CountFile count,
@@ -167,7 +167,7 @@ asio::awaitable<DatasetIndex> index_dataset(const BasicCommunicator<T>& comm, Fi
     }
   }
   // The tuple holds a reference or a value; the pointer lets std::function hold a value that cannot be copied.
-  const auto held = std::make_shared<std::tuple<detail::Held<Counter>>>(std::forward<Counter>(counter));
+  const auto held = std::make_shared<std::tuple<detail::StoredArgument<Counter>>>(std::forward<Counter>(counter));
   const auto count = [held](const std::string& path) {
     return detail::data::to_row_groups(std::invoke(std::get<0>(*held), path));
   };

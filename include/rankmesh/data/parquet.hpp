@@ -21,10 +21,10 @@
 
 #include <rankmesh/data/arrow_files.hpp>
 #include <rankmesh/data/dataset.hpp>
-#include <rankmesh/data/footer_skim.hpp>
+#include <rankmesh/data/detail/footer_skim.hpp>
+#include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
 #include <rankmesh/util/log.hpp>
-#include <rankmesh/util/text.hpp>
 
 namespace rankmesh {
 namespace detail::data {

@@ -19,9 +19,9 @@
 
 #include <rankmesh/data/dataset.hpp>
 #include <rankmesh/data/shard_position.hpp>
+#include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
 #include <rankmesh/util/hash64bits.hpp>
-#include <rankmesh/util/text.hpp>
 
 namespace rankmesh {
 namespace detail::data {

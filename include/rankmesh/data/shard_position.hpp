@@ -9,10 +9,10 @@
 #include <string>
 #include <string_view>
 
-#include <rankmesh/data/hex.hpp>
+#include <rankmesh/data/detail/hex.hpp>
+#include <rankmesh/util/detail/settings.hpp>
+#include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
-#include <rankmesh/util/settings.hpp>
-#include <rankmesh/util/text.hpp>
 
 namespace rankmesh {
 

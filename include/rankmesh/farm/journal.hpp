@@ -13,10 +13,10 @@
 #include <string>
 #include <utility>
 
-#include <rankmesh/farm/journal_format.hpp>
-#include <rankmesh/util/fork_shield.hpp>
+#include <rankmesh/farm/detail/journal_format.hpp>
+#include <rankmesh/util/detail/posix/fork_shield.hpp>
 #include <rankmesh/util/log.hpp>
-#include <rankmesh/wire/fingerprint.hpp>
+#include <rankmesh/wire/detail/fingerprint.hpp>
 
 namespace rankmesh {
 namespace detail {

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
 #include <rankmesh/util/split_ranks.hpp>
-#include <rankmesh/util/text.hpp>
 
 namespace rankmesh {
 

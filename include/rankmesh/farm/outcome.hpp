@@ -7,8 +7,8 @@
 #include <utility>
 #include <variant>
 
+#include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
-#include <rankmesh/util/text.hpp>
 
 namespace rankmesh {
 

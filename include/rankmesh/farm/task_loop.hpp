@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include <rankmesh/farm/typed_call.hpp>
+#include <rankmesh/farm/detail/typed_call.hpp>
 
 namespace rankmesh {
 

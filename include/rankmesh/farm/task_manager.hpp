@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include <rankmesh/farm/detail/typed_call.hpp>
 #include <rankmesh/farm/task_loop.hpp>
-#include <rankmesh/farm/typed_call.hpp>
-#include <rankmesh/util/held.hpp>
+#include <rankmesh/util/detail/stored_argument.hpp>
 
 namespace rankmesh {
 
@@ -62,8 +62,9 @@ class TaskManager {
   template <class Function, detail::TaskList Tasks>
     requires detail::TaskFunction<Function, detail::TaskOf<Tasks>>
   asio::awaitable<detail::MapResult<detail::ResultOf<Function, Tasks>>> map(Function&& function, Tasks&& tasks) const {
-    return detail::map_tasks<detail::ResultOf<Function, Tasks>, detail::Held<Function>, detail::Held<Tasks>>(
-        farm_, std::forward<Function>(function), std::forward<Tasks>(tasks));
+    return detail::map_tasks<detail::ResultOf<Function, Tasks>, detail::StoredArgument<Function>,
+                             detail::StoredArgument<Tasks>>(farm_, std::forward<Function>(function),
+                                                            std::forward<Tasks>(tasks));
   }
 
   /// Like `map`, but gives each task's result or failure.
@@ -71,8 +72,9 @@ class TaskManager {
     requires detail::TaskFunction<Function, detail::TaskOf<Tasks>>
   asio::awaitable<std::vector<TaskResult<detail::ResultOf<Function, Tasks>>>> try_map(Function&& function,
                                                                                       Tasks&& tasks) const {
-    return detail::try_tasks<detail::ResultOf<Function, Tasks>, detail::Held<Function>, detail::Held<Tasks>>(
-        farm_, std::forward<Function>(function), std::forward<Tasks>(tasks));
+    return detail::try_tasks<detail::ResultOf<Function, Tasks>, detail::StoredArgument<Function>,
+                             detail::StoredArgument<Tasks>>(farm_, std::forward<Function>(function),
+                                                            std::forward<Tasks>(tasks));
   }
 
   /// Like `map`, but keeps nothing: the root calls `on_result(index, result)` as each arrives, or is in the journal.
@@ -81,9 +83,9 @@ class TaskManager {
     requires detail::TaskFunction<Function, detail::TaskOf<Tasks>> &&
              detail::ResultCallback<Callback, detail::ResultOf<Function, Tasks>>
   asio::awaitable<void> stream(Function&& function, Tasks&& tasks, Callback&& on_result) const {
-    return detail::stream_tasks<detail::ResultOf<Function, Tasks>, detail::Held<Function>, detail::Held<Tasks>,
-                                detail::Held<Callback>>(farm_, std::forward<Function>(function),
-                                                        std::forward<Tasks>(tasks), std::forward<Callback>(on_result));
+    return detail::stream_tasks<detail::ResultOf<Function, Tasks>, detail::StoredArgument<Function>,
+                                detail::StoredArgument<Tasks>, detail::StoredArgument<Callback>>(
+        farm_, std::forward<Function>(function), std::forward<Tasks>(tasks), std::forward<Callback>(on_result));
   }
 
   /// Gives each worker its tasks in a loop: a range-for in a plain worker, or `co_await loop.next()` in a coroutine.

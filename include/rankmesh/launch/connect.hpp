@@ -11,10 +11,10 @@
 #include <vector>
 
 #include <rankmesh/collective/allgather.hpp>
-#include <rankmesh/launch/host.hpp>
+#include <rankmesh/launch/detail/environment/host.hpp>
 #include <rankmesh/mesh/communicator.hpp>
-#include <rankmesh/mesh/options.hpp>
-#include <rankmesh/trace/start.hpp>
+#include <rankmesh/mesh/detail/settings.hpp>
+#include <rankmesh/trace/detail/start.hpp>
 
 namespace rankmesh {
 namespace detail {
@@ -58,7 +58,7 @@ inline Placement place_ranks(const std::vector<Greeting>& greetings) {
 /// A group of all ranks. Every rank opens the first ones in the same order, so all give it the same number.
 inline GroupPtr open_whole_group(const std::shared_ptr<Engine>& engine, Clock::duration timeout) {
   auto group = std::make_shared<Group>(engine, timeout);
-  std::vector<Member> members(static_cast<std::size_t>(engine->board().links().size()));
+  std::vector<Member> members(static_cast<std::size_t>(engine->protocol().links().size()));
   for (std::size_t rank = 0; rank < members.size(); ++rank) {
     members[rank] = {static_cast<int>(rank), group->context.id};
   }
@@ -67,7 +67,7 @@ inline GroupPtr open_whole_group(const std::shared_ptr<Engine>& engine, Clock::d
 }
 
 inline void apply_greetings(Group& world, const std::vector<Greeting>& greetings) {
-  Links& links = world.engine->board().links();
+  Links& links = world.engine->protocol().links();
   const HostFacts& here = greetings[static_cast<std::size_t>(world.rank)].host;
   std::vector<int> everyone;
   for (const Greeting& greeting : greetings) {
@@ -94,7 +94,8 @@ inline asio::awaitable<GroupPtr> connect_world(asio::any_io_executor executor, A
   // The greeting has a group to itself, so that the user's collectives count from 1.
   const GroupPtr lobby = open_whole_group(engine, settings.startup_timeout);
   const Greeting mine{wire_version, settings.buffer_bytes, HostFacts::here(),
-                      first_in_shared_memory(engine->board().links().transport()), trace_folder_setting().has_value()};
+                      first_in_shared_memory(engine->protocol().links().transport()),
+                      trace_folder_setting().has_value()};
   const std::vector<Greeting> greetings = co_await allgather_value<const Greeting&>(lobby, mine, CallKind::connect);
   apply_greetings(*world, greetings);
   if (std::ranges::any_of(greetings, &Greeting::traced)) {

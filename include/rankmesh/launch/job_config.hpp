@@ -6,12 +6,12 @@
 #include <string>
 #include <string_view>
 
-#include <rankmesh/launch/environment.hpp>
-#include <rankmesh/launch/interfaces.hpp>
-#include <rankmesh/launch/meeting_place.hpp>
-#include <rankmesh/launch/rank_report.hpp>
-#include <rankmesh/launch/rendezvous_notes.hpp>
-#include <rankmesh/mesh/options.hpp>
+#include <rankmesh/launch/detail/environment/environment.hpp>
+#include <rankmesh/launch/detail/environment/interfaces.hpp>
+#include <rankmesh/launch/detail/environment/meeting_place.hpp>
+#include <rankmesh/launch/detail/rank_report.hpp>
+#include <rankmesh/launch/detail/rendezvous/notes.hpp>
+#include <rankmesh/mesh/detail/settings.hpp>
 #include <rankmesh/transport/factory.hpp>
 
 namespace rankmesh {

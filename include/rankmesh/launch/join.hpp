@@ -5,17 +5,17 @@
 #include <string>
 #include <vector>
 
-#include <rankmesh/launch/failure.hpp>
+#include <rankmesh/launch/detail/rendezvous/client.hpp>
+#include <rankmesh/launch/detail/rendezvous/server.hpp>
 #include <rankmesh/launch/job_config.hpp>
-#include <rankmesh/launch/rendezvous_guest.hpp>
-#include <rankmesh/launch/rendezvous_hub.hpp>
+#include <rankmesh/util/detail/exceptions.hpp>
 #include <rankmesh/util/log.hpp>
 
 namespace rankmesh {
 namespace detail {
 
 /// The rendezvous of a job with one rank.
-struct Solitude {
+struct SingleRankRendezvous {
   static Welcome meet() { return {1, loopback_address()}; }
   static std::vector<std::string> exchange(const std::string& mine) { return {mine}; }
   static void abandon(const Verdict& /*verdict*/) noexcept {}
@@ -61,10 +61,10 @@ inline AnyTransport start_transport(const JobPlan& plan) {
   }
   const Clock::time_point deadline = deadline_after(plan.settings.startup_timeout);
   if (plan.ticket.size == 1) {
-    return connect_through(Solitude{}, plan, deadline);
+    return connect_through(SingleRankRendezvous{}, plan, deadline);
   }
-  return plan.ticket.rank == 0 ? connect_through(RendezvousHub(plan.ticket, deadline), plan, deadline)
-                               : connect_through(RendezvousGuest(plan.ticket, deadline), plan, deadline);
+  return plan.ticket.rank == 0 ? connect_through(RendezvousServer(plan.ticket, deadline), plan, deadline)
+                               : connect_through(RendezvousClient(plan.ticket, deadline), plan, deadline);
 }
 
 }  // namespace detail

@@ -40,7 +40,7 @@ struct OwnedMpiComm {
 template <Transport T>
 MPI_Comm mpi_comm(const BasicCommunicator<T>& comm) {
   detail::Group& group = *detail::Access::group(comm);
-  const MpiTransport* transport = group.engine->board().links().transport().target<MpiTransport>();
+  const MpiTransport* transport = group.engine->protocol().links().transport().target<MpiTransport>();
   if (transport == nullptr) {
     group.reject("mpi_comm", "the job does not run on MPI; choose the transport \"mpi\"");
   }

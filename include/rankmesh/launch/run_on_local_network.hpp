@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/launch/local_job.hpp>
+#include <rankmesh/launch/detail/local/job.hpp>
 #include <rankmesh/launch/worker.hpp>
 #include <rankmesh/transport/factory.hpp>
 

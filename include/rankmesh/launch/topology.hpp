@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/launch/cuda_devices.hpp>
-#include <rankmesh/launch/hardware.hpp>
+#include <rankmesh/launch/detail/topology/cuda_devices.hpp>
+#include <rankmesh/launch/detail/topology/hardware.hpp>
 
 namespace rankmesh {
 namespace detail {

@@ -9,9 +9,9 @@
 #include <utility>
 
 #include <rankmesh/launch/connect.hpp>
-#include <rankmesh/launch/failure.hpp>
 #include <rankmesh/mesh/communicator.hpp>
-#include <rankmesh/mesh/job.hpp>
+#include <rankmesh/mesh/detail/runtime/job.hpp>
+#include <rankmesh/util/detail/exceptions.hpp>
 #include <rankmesh/util/log.hpp>
 
 namespace rankmesh {
@@ -81,7 +81,7 @@ class RankSession {
 
   /// Whether a failure of this rank may only be the echo of another's.
   bool has_seen_a_death() const noexcept {
-    return world_ != nullptr && world_->engine->board().links().any_peer_died();
+    return world_ != nullptr && world_->engine->protocol().links().any_peer_died();
   }
 
  private:

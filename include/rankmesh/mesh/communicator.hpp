@@ -10,14 +10,14 @@
 #include <type_traits>
 #include <utility>
 
-#include <rankmesh/mesh/asio.hpp>
-#include <rankmesh/mesh/farewell.hpp>
-#include <rankmesh/mesh/group.hpp>
-#include <rankmesh/mesh/point_to_point.hpp>
+#include <rankmesh/mesh/detail/asio.hpp>
+#include <rankmesh/mesh/detail/group/group.hpp>
+#include <rankmesh/mesh/detail/point_to_point.hpp>
+#include <rankmesh/mesh/detail/runtime/close_operation.hpp>
 #include <rankmesh/mesh/request.hpp>
 #include <rankmesh/mesh/tag.hpp>
 #include <rankmesh/transport/any_transport.hpp>
-#include <rankmesh/util/held.hpp>
+#include <rankmesh/util/detail/stored_argument.hpp>
 
 namespace rankmesh {
 
@@ -85,7 +85,7 @@ class BasicCommunicator {
 
   /// The transport, for asking it things. Reading or writing through it breaks the mesh.
   T& transport() const {
-    AnyTransport& any = group()->engine->board().links().transport();
+    AnyTransport& any = group()->engine->protocol().links().transport();
     if constexpr (std::same_as<T, AnyTransport>) {
       return any;
     } else {
@@ -104,7 +104,7 @@ class BasicCommunicator {
   template <class Value>
   asio::awaitable<void> send(int peer, Value&& value, Tag tag = {}) const {
     group()->expect_send(peer);
-    return detail::send_value<detail::Held<Value>>(group(), peer, std::forward<Value>(value), tag);
+    return detail::send_value<detail::StoredArgument<Value>>(group(), peer, std::forward<Value>(value), tag);
   }
 
   /// The oldest message from `peer` with this tag. One of another type fails the call, and stays to be received.
@@ -136,15 +136,16 @@ class BasicCommunicator {
   template <class Result, class Value>
   asio::awaitable<Result> sendrecv(int to, Value&& value, int from, Tag tag = {}) const {
     group()->expect_send(to);
-    return detail::exchange_value<Result, detail::Held<Value>>(group(), to, std::forward<Value>(value), from, tag);
+    return detail::exchange_value<Result, detail::StoredArgument<Value>>(group(), to, std::forward<Value>(value), from,
+                                                                         tag);
   }
 
   /// Like `sendrecv`, receiving as `recv_into` does. `value` may overlap `target`.
   template <class Value, detail::WritableSpan Target>
   asio::awaitable<std::size_t> sendrecv_into(int to, Value&& value, int from, Target&& target, Tag tag = {}) const {
     group()->expect_send(to);
-    return detail::exchange_into<detail::Held<Value>>(group(), to, std::forward<Value>(value), from,
-                                                      detail::span_of(target), tag);
+    return detail::exchange_into<detail::StoredArgument<Value>>(group(), to, std::forward<Value>(value), from,
+                                                                detail::span_of(target), tag);
   }
 
   /// Starts any awaitable now. It advances whenever this rank awaits.

@@ -5,9 +5,9 @@
 #include <string>
 #include <utility>
 
-#include <rankmesh/mesh/asio.hpp>
-#include <rankmesh/mesh/engine.hpp>
-#include <rankmesh/mesh/job.hpp>
+#include <rankmesh/mesh/detail/asio.hpp>
+#include <rankmesh/mesh/detail/runtime/engine.hpp>
+#include <rankmesh/mesh/detail/runtime/job.hpp>
 
 namespace rankmesh {
 namespace detail {
@@ -16,7 +16,7 @@ namespace detail {
 class JobWait final : public Operation, private Listener {
  public:
   JobWait(Engine& engine, JobState& job) noexcept
-      : Operation(engine.board().rank(), forever), engine_(engine), job_(job) {
+      : Operation(engine.protocol().rank(), forever), engine_(engine), job_(job) {
     job.listener = this;
     if (job.done) {
       finish(nullptr);
@@ -44,7 +44,7 @@ class JobWait final : public Operation, private Listener {
 /// An operation that is done from the start, so that awaiting it only gives the executor its turn when one is due.
 class Pause final : public Operation {
  public:
-  explicit Pause(Engine& engine) noexcept : Operation(engine.board().rank(), forever) { finish(nullptr); }
+  explicit Pause(Engine& engine) noexcept : Operation(engine.protocol().rank(), forever) { finish(nullptr); }
 
  private:
   friend class Engine;
@@ -59,7 +59,7 @@ class Pause final : public Operation {
 
 inline asio::awaitable<void> make_progress(std::shared_ptr<Engine> engine) {
   constexpr int most_passes = 64;
-  const WaitWitness witness(engine->events(), engine->in_background());
+  const WaitTrace trace(engine->events(), engine->in_background());
   for (int pass = 0; pass < most_passes && engine->serve_others(); ++pass) {
   }
   Pause pause(*engine);
@@ -104,7 +104,7 @@ class [[nodiscard]] Request {
     }
     const auto engine = job_.engine();
     const auto outcome = job_.outcome();
-    const detail::WaitWitness witness(engine->events(), engine->in_background());
+    const detail::WaitTrace trace(engine->events(), engine->in_background());
     detail::JobWait operation(*engine, *outcome);
     if (!engine->complete_inline(operation)) {
       co_await engine->suspend(operation);

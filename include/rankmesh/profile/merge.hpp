@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/profile/load.hpp>
-#include <rankmesh/trace/json_text.hpp>
+#include <rankmesh/profile/detail/read/load.hpp>
+#include <rankmesh/trace/detail/json_text.hpp>
 
 namespace rankmesh::detail::profiling {
 

@@ -7,13 +7,13 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/profile/communication_queries.hpp>
-#include <rankmesh/profile/load.hpp>
-#include <rankmesh/profile/parallel_queries.hpp>
-#include <rankmesh/profile/path_queries.hpp>
-#include <rankmesh/profile/resource_queries.hpp>
-#include <rankmesh/profile/scene_query.hpp>
-#include <rankmesh/profile/step_queries.hpp>
+#include <rankmesh/profile/detail/queries/communication.hpp>
+#include <rankmesh/profile/detail/queries/parallel.hpp>
+#include <rankmesh/profile/detail/queries/path.hpp>
+#include <rankmesh/profile/detail/queries/resource.hpp>
+#include <rankmesh/profile/detail/queries/scene.hpp>
+#include <rankmesh/profile/detail/queries/step.hpp>
+#include <rankmesh/profile/detail/read/load.hpp>
 #include <rankmesh/util/tagged_enum.hpp>
 
 namespace rankmesh::profile {

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/profile/model.hpp>
+#include <rankmesh/profile/detail/model.hpp>
 
 namespace rankmesh::profile {
 

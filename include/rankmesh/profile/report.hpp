@@ -9,13 +9,13 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/profile/communication_queries.hpp>
-#include <rankmesh/profile/findings.hpp>
-#include <rankmesh/profile/load.hpp>
-#include <rankmesh/profile/report_charts.hpp>
-#include <rankmesh/profile/report_page.hpp>
-#include <rankmesh/profile/report_timeline.hpp>
-#include <rankmesh/profile/resource_queries.hpp>
+#include <rankmesh/profile/detail/analysis/findings.hpp>
+#include <rankmesh/profile/detail/html/charts.hpp>
+#include <rankmesh/profile/detail/html/page.hpp>
+#include <rankmesh/profile/detail/html/timeline.hpp>
+#include <rankmesh/profile/detail/queries/communication.hpp>
+#include <rankmesh/profile/detail/queries/resource.hpp>
+#include <rankmesh/profile/detail/read/load.hpp>
 
 namespace rankmesh::detail::profiling {
 

@@ -4,9 +4,9 @@
 #include <chrono>
 #include <utility>
 
-#include <rankmesh/testing/refinement_trials.hpp>
-#include <rankmesh/testing/stream_trials.hpp>
-#include <rankmesh/testing/thread_job.hpp>
+#include <rankmesh/testing/detail/refinement_trials.hpp>
+#include <rankmesh/testing/detail/stream_trials.hpp>
+#include <rankmesh/testing/detail/thread_job.hpp>
 #include <rankmesh/transport/factory.hpp>
 
 namespace rankmesh {

@@ -7,10 +7,10 @@
 #include <string_view>
 #include <utility>
 
+#include <rankmesh/util/detail/events.hpp>
+#include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
-#include <rankmesh/util/events.hpp>
 #include <rankmesh/util/perf_timer.hpp>
-#include <rankmesh/util/text.hpp>
 
 namespace rankmesh {
 namespace trace {

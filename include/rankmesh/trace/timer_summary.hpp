@@ -18,7 +18,7 @@
 #include <vector>
 
 #include <rankmesh/collective/allgather.hpp>
-#include <rankmesh/util/events.hpp>
+#include <rankmesh/util/detail/events.hpp>
 #include <rankmesh/util/perf_timer.hpp>
 
 namespace rankmesh {

@@ -12,9 +12,9 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/util/clock.hpp>
+#include <rankmesh/util/detail/clock.hpp>
+#include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
-#include <rankmesh/util/text.hpp>
 
 namespace rankmesh {
 

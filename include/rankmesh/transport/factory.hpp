@@ -13,10 +13,10 @@
 
 #include <rankmesh/transport/any_transport.hpp>
 #include <rankmesh/transport/bootstrap.hpp>
-#include <rankmesh/transport/by_locality.hpp>
+#include <rankmesh/transport/detail/by_locality.hpp>
 #include <rankmesh/transport/shm.hpp>
 #include <rankmesh/transport/tcp.hpp>
-#include <rankmesh/util/settings.hpp>
+#include <rankmesh/util/detail/settings.hpp>
 
 namespace rankmesh {
 

@@ -23,7 +23,7 @@
 #include <string_view>
 #include <thread>
 
-#include <rankmesh/transport/fabric_transport.hpp>
+#include <rankmesh/transport/detail/fabric/fabric_transport.hpp>
 #include <rankmesh/transport/factory.hpp>
 #include <rankmesh/util/error.hpp>
 

@@ -14,11 +14,11 @@
 
 #include <rankmesh/transport/bootstrap.hpp>
 #include <rankmesh/transport/concepts.hpp>
-#include <rankmesh/transport/shm_ring.hpp>
-#include <rankmesh/transport/shm_segment.hpp>
+#include <rankmesh/transport/detail/shm/ring.hpp>
+#include <rankmesh/transport/detail/shm/segment.hpp>
 #include <rankmesh/transport/wait_set.hpp>
-#include <rankmesh/util/clock.hpp>
-#include <rankmesh/util/fork_shield.hpp>
+#include <rankmesh/util/detail/clock.hpp>
+#include <rankmesh/util/detail/posix/fork_shield.hpp>
 
 namespace rankmesh {
 

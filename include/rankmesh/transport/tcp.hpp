@@ -17,11 +17,11 @@
 
 #include <rankmesh/transport/bootstrap.hpp>
 #include <rankmesh/transport/concepts.hpp>
-#include <rankmesh/transport/handshake.hpp>
-#include <rankmesh/transport/socket.hpp>
-#include <rankmesh/transport/tcp_liveness.hpp>
+#include <rankmesh/transport/detail/socket/handshake.hpp>
+#include <rankmesh/transport/detail/socket/socket.hpp>
+#include <rankmesh/transport/detail/socket/tcp_liveness.hpp>
 #include <rankmesh/transport/wait_set.hpp>
-#include <rankmesh/util/fork_shield.hpp>
+#include <rankmesh/util/detail/posix/fork_shield.hpp>
 
 namespace rankmesh {
 namespace detail {

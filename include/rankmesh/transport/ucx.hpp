@@ -12,10 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/transport/fabric_transport.hpp>
+#include <rankmesh/transport/detail/fabric/fabric_transport.hpp>
+#include <rankmesh/transport/detail/fabric/ucx_worker.hpp>
+#include <rankmesh/transport/detail/socket/handshake.hpp>
 #include <rankmesh/transport/factory.hpp>
-#include <rankmesh/transport/handshake.hpp>
-#include <rankmesh/transport/ucx_worker.hpp>
 
 namespace rankmesh {
 namespace detail {

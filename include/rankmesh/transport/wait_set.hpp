@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <span>
 
-#include <rankmesh/util/descriptor.hpp>
+#include <rankmesh/util/detail/posix/descriptor.hpp>
 
 namespace rankmesh {
 

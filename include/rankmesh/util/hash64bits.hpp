@@ -15,8 +15,8 @@
 
 #include <boost/pfr/core.hpp>
 
-#include <rankmesh/util/hash_record.hpp>
-#include <rankmesh/util/hash_shape.hpp>
+#include <rankmesh/util/detail/hash/record.hpp>
+#include <rankmesh/util/detail/hash/shape.hpp>
 
 namespace rankmesh {
 

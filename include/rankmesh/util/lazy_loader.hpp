@@ -16,7 +16,7 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/util/elf_exports.hpp>
+#include <rankmesh/util/detail/posix/elf_exports.hpp>
 #include <rankmesh/util/error.hpp>
 
 namespace rankmesh {

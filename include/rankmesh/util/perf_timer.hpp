@@ -14,7 +14,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <rankmesh/util/events.hpp>
+#include <rankmesh/util/detail/events.hpp>
 #include <rankmesh/util/log.hpp>
 
 namespace rankmesh {

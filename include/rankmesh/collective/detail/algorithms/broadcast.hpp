@@ -1,0 +1,88 @@
+// The algorithms that broadcast by messages. Only the root knows the size beforehand.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include <rankmesh/collective/detail/algorithms/levels.hpp>
+#include <rankmesh/collective/detail/algorithms/tree.hpp>
+#include <rankmesh/collective/detail/runtime/call.hpp>
+
+namespace rankmesh::detail {
+
+/// The root gives each other rank one piece, which that rank gives to the rest. Nobody sends more than the value's
+/// size.
+inline Task broadcast_by_pieces(Call& call, Relay& relay, int root) {
+  const auto helpers = static_cast<std::size_t>(call.size() - 1);
+  const std::size_t piece = std::min((relay.bytes.size() + helpers - 1) / helpers, 256 * kibibyte);
+  for (std::size_t start = 0; start < relay.bytes.size(); start += piece * helpers) {
+    const auto offset = [&](int helper) {
+      return start + static_cast<std::size_t>(helper > root ? helper - 1 : helper) * piece;
+    };
+    if (call.rank() != root) {
+      call.receive(root, slice(relay.target, offset(call.rank()), piece));
+      co_await call.messages();
+    }
+    for (int distance = 1; distance < call.size(); ++distance) {
+      const int peer = (call.rank() + distance) % call.size();
+      if (call.rank() == root) {
+        call.send(peer, slice(relay.bytes, offset(peer), piece));
+      } else if (peer != root) {
+        call.receive(peer, slice(relay.target, offset(peer), piece));
+        call.send(peer, slice(relay.bytes, offset(call.rank()), piece));
+      }
+    }
+    co_await call.messages();
+  }
+}
+
+/// A short value goes down the tree. For a long or empty one, its size does, and the pieces follow.
+inline Task broadcast_by_tree(Call& call, Relay& relay, int root) {
+  constexpr std::size_t longest_short = 128 * kibibyte;
+  const Tree tree{call.rank(), call.size(), root};
+  // Pieces spread the work over cores and links. Ranks that crowd one host have none to spare.
+  const bool pieces_help =
+      call.size() > 2 && (!call.spares_messages() || call.group().local_size < call.group().size());
+  bool whole = !relay.bytes.empty() && (relay.bytes.size() <= longest_short || !pieces_help);
+  relay.announced_size = relay.bytes.size();
+  for (int level = tree.levels() - 1; level >= 0; --level) {
+    const std::optional<TreeEdge> edge = tree.edge(level);
+    if (edge && edge->peer_is_child) {
+      call.send(edge->peer, whole ? relay.bytes : ConstBytes());
+      if (!whole) {
+        call.send(edge->peer, bytes_of(relay.announced_size));
+      }
+    } else if (edge) {
+      call.receive(edge->peer, relay);
+      co_await call.messages();
+      whole = !relay.bytes.empty();
+      if (!whole) {
+        call.receive(edge->peer, writable_bytes_of(relay.announced_size));
+        co_await call.messages();
+        relay.accept(relay.announced_size);
+      }
+    }
+  }
+  co_await call.messages();
+  if (!whole && call.size() > 1) {
+    co_await broadcast_by_pieces(call, relay, root);
+  }
+}
+
+inline Task broadcast_on_two_levels(Call& call, Relay& relay, int root) {
+  const Levels levels(call, root);
+  if (levels.is_leader()) {
+    co_await broadcast_by_tree(call, relay, levels.enter_leaders());
+  }
+  co_await broadcast_by_tree(call, relay, levels.enter_island());
+}
+
+/// The last step of a collective on two levels: gives the leader's `bytes` to the `sink` of its neighbours.
+inline Task spread_over_island(Call& call, const Levels& levels, ConstBytes bytes, Sink& sink) {
+  Relay& relay = call.workspace().relay.emplace(levels.is_leader() ? bytes : ConstBytes(), sink);
+  return broadcast_by_tree(call, relay, levels.enter_island());
+}
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,54 @@
+// Runs a collective on two levels: within each host, and among one leader from each.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include <rankmesh/collective/detail/runtime/call.hpp>
+#include <rankmesh/collective/detail/runtime/host_groups.hpp>
+
+namespace rankmesh::detail {
+
+/// Switches a call between its two teams, in each of which any flat algorithm can run. A root leads its own island.
+class Levels {
+ public:
+  /// `root` is -1 for a collective without one.
+  Levels(Call& call, int root) : call_(call), islands_(*call.group().islands), rank_(call.group().rank) {
+    std::vector<int>& leaders = call.workspace().leaders;
+    leaders = islands_.leaders;
+    if (root >= 0) {
+      root_island_ = islands_.index_of(root);
+      leaders[static_cast<std::size_t>(root_island_)] = root;
+    }
+    leader_ = leaders[static_cast<std::size_t>(islands_.index_of(rank_))];
+  }
+
+  bool is_leader() const noexcept { return leader_ == rank_; }
+
+  /// Gives the leader's rank in the team.
+  int enter_island() const noexcept {
+    call_.join_team(islands_.neighbours, place_on_island(rank_));
+    return place_on_island(leader_);
+  }
+
+  /// Gives the root's rank in the team.
+  int enter_leaders() const noexcept {
+    call_.join_team(call_.workspace().leaders, islands_.index_of(rank_));
+    return root_island_;
+  }
+
+ private:
+  int place_on_island(int rank) const noexcept {
+    return static_cast<int>(std::ranges::lower_bound(islands_.neighbours, rank) - islands_.neighbours.begin());
+  }
+
+  Call& call_;
+  const HostGroups& islands_;
+  int rank_;
+  int leader_ = 0;
+  int root_island_ = 0;
+};
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,332 @@
+// One rank's part in one collective: its place in the order, its messages, and its failure.
+#pragma once
+
+#include <chrono>
+#include <coroutine>
+#include <cstddef>
+#include <exception>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+
+#include <rankmesh/collective/detail/runtime/task.hpp>
+#include <rankmesh/mesh/detail/group/group.hpp>
+#include <rankmesh/mesh/detail/runtime/operation.hpp>
+
+namespace rankmesh::detail {
+
+/// Every buffer and sink given to it must outlive it. Ranks are those of the group, unless said otherwise.
+class Call final : public Operation, public FrameSource, private Driven, private Listener {
+ public:
+  /// Suspends a task until the call's condition holds.
+  struct Awaiter {
+    bool await_ready() const noexcept { return call.can_resume(); }
+    void await_suspend(std::coroutine_handle<> task) const noexcept { call.suspended_task_ = task; }
+    void await_resume() const noexcept {
+      call.messages_used_ = 0;
+      call.watch_.counter = nullptr;
+    }
+
+    Call& call;
+  };
+
+  [[gnu::flatten, gnu::noinline]] Call(Group& group, const Signature& signature)
+      : Operation(group.own_world_rank(), group.timeout),
+        group_(group),
+        protocol_(group.engine->protocol()),
+        workspace_(group.workspaces.take()),
+        entry_{.signature = signature},
+        rank_in_team_(group.rank),
+        trace_(group.engine->events(), group.context, MessageUse::collective, group.engine->in_background()) {
+    if (group.window) {
+      group.window->expect_post();
+    }
+    protocol_.contexts().begin_collective(group.context, entry_);
+  }
+
+  [[gnu::flatten, gnu::noinline]] ~Call() {
+    release();
+    workspace_.trim();
+    group_.workspaces.give_back(workspace_);
+  }
+
+  /// Narrows the ranks that this call's algorithms see to `team`, in which this is `rank`.
+  void join_team(std::span<const int> team, int rank) noexcept {
+    team_ = team;
+    rank_in_team_ = rank;
+  }
+
+  int rank() const noexcept { return rank_in_team_; }
+  int size() const noexcept { return team_.empty() ? group_.size() : static_cast<int>(team_.size()); }
+  int world_rank(int rank) const noexcept { return member(rank).world_rank; }
+  /// Whether ranks outnumber cores, so that all the messages count, and not only the longest chain of them.
+  bool spares_messages() const noexcept { return group_.placement != nullptr && group_.placement->crowded; }
+  Group& group() const noexcept { return group_; }
+  const CollectiveLog::Entry& entry() const noexcept { return entry_; }
+  OperationTrace& trace() noexcept { return trace_; }
+  Workspace& workspace() noexcept override { return workspace_; }
+
+  /// Runs `task` as far as it goes. After false, the caller must await `suspend()`.
+  [[gnu::flatten, gnu::noinline]] bool complete_inline(Task task) {
+    task_ = std::move(task);
+    suspended_task_ = task_.handle();
+    if (!fail_if_doomed()) {
+      advance();
+    }
+    if (!done()) {
+      group_.engine->drive(*this);
+    }
+    return group_.engine->complete_inline(*this);
+  }
+
+  asio::awaitable<void> suspend() { return group_.engine->suspend(*this); }
+
+  /// Throws if the collective failed. What the user's own function threw comes through as it is.
+  void check() const {
+    if (thrown_) {
+      std::rethrow_exception(thrown_);
+    }
+    Operation::check();
+  }
+
+  void send(int to, ConstBytes bytes) {
+    FrameHeader header{.context = member(to).context, .tag = entry_.number, .signature = entry_.signature};
+    Send& send = next_message().send;
+    send = {.listener = this, .peer = world_rank(to)};
+    trace_.watch(send, header.tag, bytes.size());
+    protocol_.start(send, header, bytes);
+  }
+
+  void receive(int from, Sink& sink) { start_receive(next_message().receive, from, sink); }
+
+  void receive(int from, Bytes target) {
+    Workspace::Message& message = next_message();
+    message.sink.target = target;
+    start_receive(message.receive, from, message.sink);
+  }
+
+  /// Waits for every send and receive started so far.
+  Awaiter messages() noexcept { return {*this}; }
+
+  /// Waits for a counter in shared memory. The watch's rank is a world rank.
+  Awaiter until(const Watch& watch) noexcept {
+    watch_ = watch;
+    return {*this};
+  }
+
+  /// Fails this collective, or an earlier one, and with it this one. The task must then end.
+  void report(std::uint64_t number, const FailurePtr& cause) {
+    protocol_.contexts().fail_collectives(group_.context, number, cause);
+    message_failure_ = cause;
+  }
+
+ private:
+  friend class Engine;
+
+  static constexpr auto check_interval = std::chrono::milliseconds(250);
+  static constexpr auto probe_after = std::chrono::seconds(1);
+
+  const Member& member(int rank) const noexcept {
+    return group_.context.member(team_.empty() ? rank : team_[static_cast<std::size_t>(rank)]);
+  }
+
+  CollectiveLog& collective_log() const noexcept { return group_.context.collective_log; }
+
+  std::span<const std::unique_ptr<Workspace::Message>> started_messages() const noexcept {
+    return std::span(workspace_.messages).first(messages_used_);
+  }
+
+  Workspace::Message& next_message() {
+    if (messages_used_ == workspace_.messages.size()) {
+      workspace_.messages.push_back(std::make_unique<Workspace::Message>());
+    }
+    ++pending_;
+    return *workspace_.messages[messages_used_++];
+  }
+
+  void start_receive(Receive& receive, int from, Sink& sink) {
+    receive.listener = this;
+    receive.context = &group_.context;
+    receive.key = {entry_.number, group_.context.id, Lane::collectives};
+    receive.source = world_rank(from);
+    receive.sink = &sink;
+    trace_.watch(receive);
+    protocol_.start(receive);
+  }
+
+  void completed(const FailurePtr& failure) noexcept override {
+    --pending_;
+    message_failure_ = message_failure_ ? message_failure_ : failure;
+  }
+
+  bool can_resume() const noexcept {
+    return pending_ == 0 && !message_failure_ && (watch_.counter == nullptr || watch_.met());
+  }
+
+  // A step that can be taken is taken before failures are looked at: a rank whose part is over may be gone.
+  [[gnu::flatten, gnu::noinline]] bool advance() override {
+    bool moved = false;
+    while (!done() && can_resume()) {
+      if (group_.window) {
+        group_.window->unwatch_for(this);
+      }
+      suspended_task_.resume();
+      moved = true;
+      if (task_.handle().done()) {
+        conclude_task();
+      }
+    }
+    if (done()) {
+      return moved;
+    }
+    if (message_failure_) {
+      fail(message_failure_);
+    } else if (!fail_if_doomed() && watch_.counter != nullptr && protocol_.links()[watch_.rank].failure) {
+      fail(protocol_.links()[watch_.rank].failure);
+    }
+    return moved || done();
+  }
+
+  bool fail_if_doomed() {
+    if (protocol_.closed()) {
+      fail(protocol_.closed());
+    } else if (collective_log().has_failed(entry_.number)) {
+      fail(collective_log().failure());
+    }
+    return done();
+  }
+
+  void conclude_task() {
+    if (const std::exception_ptr error = task_.handle().promise().error) {
+      fail(failure_of(error));
+    } else if (message_failure_) {
+      fail(message_failure_);
+    } else {
+      end(nullptr);
+    }
+  }
+
+  [[gnu::cold, gnu::noinline]] FailurePtr failure_of(const std::exception_ptr& error) {
+    std::string text = "an exception of unknown type";
+    try {
+      std::rethrow_exception(error);
+    } catch (const Error& ours) {
+      return failure_from(ours, -1);
+    } catch (const std::exception& theirs) {
+      text = theirs.what();
+      thrown_ = error;
+    } catch (...) {
+      thrown_ = error;
+    }
+    return make_failure(Errc::cancelled, world_rank(rank()),
+                        concat("rank ", world_rank(rank()), " threw in ", describe(), ": ", text));
+  }
+
+  [[gnu::cold, gnu::noinline]] void fail(FailurePtr cause) {
+    if (const FailurePtr death = protocol_.links().death_among(group_.context);
+        death && cause->code == Errc::peer_lost) {
+      cause = death;
+    }
+    if (cause->text_for_others.empty() && (cause->code == Errc::mismatch || cause->code == Errc::protocol)) {
+      cause = make_failure(cause->code, cause->peer, cause->text,
+                           concat("rank ", world_rank(rank()), " found in its ", describe(), " that ", cause->text));
+    }
+    const bool failed_before = collective_log().has_failed(entry_.number);
+    protocol_.contexts().fail_collectives(group_.context, entry_.number, cause);
+    end(failed_before ? collective_log().failure() : cause);
+  }
+
+  void end(const FailurePtr& failure) {
+    for (const auto& message : started_messages()) {
+      protocol_.mailbox().detach(message->receive);
+      if (message->send.outgoing != nullptr) {
+        protocol_.links()[message->send.peer].outbox.detach(message->send);
+      }
+    }
+    messages_used_ = 0;
+    if (group_.window) {
+      group_.window->unwatch_for(this);
+    }
+    task_ = Task();
+    entry_.hook.unlink();
+    drive_hook.unlink();
+    trace_.end_collective(entry_, group_.size(), failure);
+    finish(failure);
+  }
+
+  bool poll() {
+    bool moved = false;
+    if (pending_ > 2) {
+      moved = protocol_.poll_all();
+    } else {
+      for (const auto& message : started_messages()) {
+        moved = (message->receive.in_progress() && protocol_.poll(message->receive.source)) || moved;
+        moved = (message->send.outgoing != nullptr && protocol_.poll(message->send.peer)) || moved;
+      }
+    }
+    return advance() || moved;
+  }
+
+  void before_sleep() noexcept override {
+    if (watch_.counter != nullptr && watch_.rank != world_rank(rank())) {
+      group_.window->watch_for(this, watch_.rank);
+    }
+  }
+
+  std::string describe() const override { return concat(name_of(entry_.signature.call), " #", entry_.number); }
+
+  int awaited_peer() const noexcept override {
+    int receiver = -1;
+    for (const auto& message : started_messages()) {
+      if (message->receive.in_progress()) {
+        return message->receive.source;
+      }
+      receiver = message->send.outgoing != nullptr ? message->send.peer : receiver;
+    }
+    return watch_.counter != nullptr && watch_.rank != world_rank(rank()) ? watch_.rank : receiver;
+  }
+
+  void cancel() override { release(); }
+  void expire(const FailurePtr& timeout) override { fail(timeout); }
+
+  void release() override {
+    if (!done()) {
+      fail(cancellation());
+    }
+  }
+
+  Clock::duration reminder() const noexcept override { return next_reminder_; }
+
+  /// Ranks that disagree can all be waiting with nothing sent. Telling the awaited rank what this one called shows it.
+  void remind(Clock::duration waited) override {
+    next_reminder_ = waited + check_interval;
+    const int peer = awaited_peer();
+    if (const FailurePtr death = protocol_.links().death_among(group_.context)) {
+      fail(death);
+    } else if (waited >= probe_after && peer >= 0 && std::exchange(probed_peer_, peer) != peer) {
+      const std::uint32_t context = group_.context.member(group_.context.rank_of(peer)).context;
+      protocol_.links()[peer].outbox.send_control(
+          {.kind = FrameKind::probe, .context = context, .tag = entry_.number, .signature = entry_.signature});
+    }
+  }
+
+  Group& group_;
+  Protocol& protocol_;
+  Workspace& workspace_;
+  CollectiveLog::Entry entry_;
+  std::span<const int> team_;  // empty for the whole group
+  int rank_in_team_;
+  OperationTrace trace_;
+  Task task_;
+  std::coroutine_handle<> suspended_task_;
+  Watch watch_;
+  std::size_t messages_used_ = 0;
+  int pending_ = 0;
+  int probed_peer_ = -1;
+  FailurePtr message_failure_;
+  std::exception_ptr thrown_;
+  Clock::duration next_reminder_ = check_interval;
+};
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,78 @@
+// The memory that one running collective works in. It is reused, so that a warm collective allocates nothing.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include <rankmesh/mesh/detail/protocol/completion.hpp>
+#include <rankmesh/util/detail/containers/pool.hpp>
+#include <rankmesh/wire/detail/payload.hpp>
+
+namespace rankmesh::detail {
+
+/// One rank's side of a broadcast by messages: the bytes that it passes on, and on other ranks than the root the sink
+/// that they come from.
+class Relay final : public Sink {
+ public:
+  Relay(ConstBytes source, Sink& sink) noexcept : bytes(source), sink_(sink) {}
+
+  /// An empty message announces that the size follows.
+  Bytes prepare(std::size_t size) override { return size == 0 ? Bytes() : accept(size); }
+
+  Bytes accept(std::size_t size) {
+    target = sink_.prepare(size);
+    bytes = target;
+    return target;
+  }
+
+  ConstBytes bytes;
+  Bytes target;
+  std::uint64_t announced_size = 0;
+
+ private:
+  Sink& sink_;
+};
+
+struct Workspace {
+  /// Either a send or a receive.
+  struct Message {
+    Send send;
+    Receive receive;
+    ExactSink sink;
+  };
+
+  /// Room for one coroutine frame.
+  struct FrameBlock {
+    alignas(std::max_align_t) std::array<std::byte, kibibyte> bytes;
+    Pool<FrameBlock>* pool;
+  };
+
+  std::vector<std::unique_ptr<Message>> messages;
+  Pool<FrameBlock> frames;
+  BufferSink incoming;
+  ByteBuffer outgoing;
+  ByteBuffer scratch;
+  std::vector<Bytes> targets;
+  std::vector<ExactSink> parts;
+  std::vector<Sink*> part_sinks;
+  std::optional<Relay> relay;
+  // For a collective on two levels.
+  std::vector<int> leaders;
+  std::vector<BufferSink> staged;
+  BufferSink relayed;
+
+  void trim() noexcept {
+    constexpr std::size_t kept_bytes = 8 * mebibyte;
+    incoming.buffer.trim(kept_bytes);
+    outgoing.trim(kept_bytes);
+    scratch.trim(kept_bytes);
+    relayed.buffer.trim(kept_bytes);
+    staged.clear();
+  }
+};
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,175 @@
+// Decides where the ranks of a job first meet, from a URL or from what the launcher says.
+#pragma once
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <rankmesh/launch/detail/environment/environment.hpp>
+#include <rankmesh/util/hash64bits.hpp>
+
+namespace rankmesh::detail {
+
+inline constexpr int highest_port = 65535;
+
+struct MeetingPlace {
+  enum class Kind { nowhere, this_host, tcp, file };
+
+  Kind kind = Kind::nowhere;
+  /// Rank 0 shows this to all who come, so that they can tell it from another job's. It also names the Unix socket.
+  std::string name{};
+  std::string host{};
+  /// Rank 0 takes the first that is free, and the others try them all.
+  std::vector<int> ports{};
+  std::string path{};
+  /// The settings that it came from, for errors.
+  std::string origin{};
+
+  std::string describe() const {
+    switch (kind) {
+      case Kind::this_host:
+        return concat("the Unix socket @", name);
+      case Kind::tcp:
+        return concat(host, " port ", ports, " (", origin, ")");
+      case Kind::file:
+        return concat("the file ", path, " (", origin, ")");
+      case Kind::nowhere:
+        break;
+    }
+    return "none";
+  }
+};
+
+struct HostAndPort {
+  std::string host;
+  std::optional<int> port;
+};
+
+/// Reads "host", "host:port", "[ipv6]:port" or a bare IPv6 address.
+inline HostAndPort parse_host_and_port(std::string_view name, std::string_view text) {
+  std::string_view host = trim_blanks(text);
+  std::string_view rest;
+  if (const std::size_t close = host.find(']'); host.starts_with('[') && close != std::string_view::npos) {
+    rest = host.substr(close + 1);
+    host = host.substr(1, close - 1);
+  } else if (std::ranges::count(host, ':') == 1) {
+    rest = host.substr(host.find(':'));
+    host.remove_suffix(rest.size());
+  }
+  if (host.empty() || host.find_first_of("[]/ \t,") != std::string_view::npos ||
+      !(rest.empty() || rest.starts_with(':'))) {
+    throw_bad_setting(name, text, "an address such as node1, 10.0.0.1:29500 or [::1]:29500");
+  }
+  if (rest.empty()) {
+    return {std::string(host), std::nullopt};
+  }
+  return {std::string(host), parse_integer(concat("the port in ", name), rest.substr(1), 1, highest_port)};
+}
+
+inline MeetingPlace place_on_this_host(const Launch& launch) {
+  const std::uint64_t job = hash64bits(name_of(launch.launcher), launch.identity);
+  return {.kind = MeetingPlace::Kind::this_host, .name = concat("rankmesh-", ::geteuid(), "-", job)};
+}
+
+/// For launchers that name rank 0's host, but no port that is free there.
+inline MeetingPlace place_with_derived_ports(const Launch& launch, std::string host, std::string origin) {
+  constexpr int candidates = 8;
+  constexpr int lowest_port = 20000;  // the range ends below the ports of torchrun and of outgoing connections
+  constexpr std::uint64_t port_count = 9000;
+  MeetingPlace place{.kind = MeetingPlace::Kind::tcp,
+                     .name = concat("rankmesh-", hash64bits(launch.identity)),
+                     .host = std::move(host),
+                     .origin = std::move(origin)};
+  for (int index = 0; index < candidates; ++index) {
+    place.ports.push_back(lowest_port + static_cast<int>(hash64bits(launch.identity, index) % port_count));
+  }
+  return place;
+}
+
+inline MeetingPlace place_at_master(const Launch& launch) {
+  auto [host, port] = parse_host_and_port(
+      "MASTER_ADDR", required_variable("MASTER_ADDR", "set it and MASTER_PORT to where rank 0 is to listen"));
+  std::string origin = "MASTER_ADDR";
+  if (const auto text = environment_variable("MASTER_PORT")) {
+    const int separate = parse_integer("MASTER_PORT", *text, 1, highest_port);
+    if (port && *port != separate) {
+      throw_bad_setting("MASTER_PORT", *text, concat("it to be unset or ", *port, ", the port in MASTER_ADDR"));
+    }
+    port = separate;
+    origin += " and MASTER_PORT";
+  }
+  const bool agent_holds_port =
+      launch.launcher == Launcher::torchrun && environment_variable("TORCHELASTIC_USE_AGENT_STORE") != "False";
+  if (agent_holds_port || (!port && launch.launcher == Launcher::slurm)) {
+    return place_with_derived_ports(launch, host, "MASTER_ADDR");
+  }
+  if (!port) {
+    throw Error(Errc::invalid_argument, "MASTER_PORT is not set; set it, or give MASTER_ADDR as host:port");
+  }
+  return {.kind = MeetingPlace::Kind::tcp, .host = host, .ports = {*port}, .origin = origin};
+}
+
+inline MeetingPlace place_from_launcher(const Launch& launch) {
+  if (launch.size == 1) {
+    return {};
+  }
+  const bool has_master = is_set("MASTER_ADDR");
+  if (launch.is_mpi() && !has_master && launch.spread == Spread::several_hosts) {
+    throw Error(Errc::invalid_argument,
+                "this job spans hosts, and mpirun does not tell where rank 0 is. Either build with the MPI transport "
+                "(rankmesh::mpi), or pass MASTER_ADDR and MASTER_PORT of rank 0's host to every rank, with Open MPI's "
+                "-x or MPICH's -genv");
+  }
+  if (launch.launcher == Launcher::slurm && !has_master && launch.spread == Spread::several_hosts) {
+    MeetingPlace place = place_with_derived_ports(launch, launch.first_host, "SLURM_STEP_NODELIST");
+    if (const auto text = environment_variable("MASTER_PORT")) {
+      place.ports = {parse_integer("MASTER_PORT", *text, 1, highest_port)};
+      place.origin += " and MASTER_PORT";
+    }
+    return place;
+  }
+  // A MASTER_ADDR that lingers in the shell must not bring two launchers' jobs together. `rankmesh run` clears it.
+  const bool is_local = launch.launcher == Launcher::rankmesh
+                            ? !has_master
+                            : launch.spread == Spread::one_host || (launch.is_mpi() && !has_master);
+  return is_local && launch.launcher != Launcher::by_hand ? place_on_this_host(launch) : place_at_master(launch);
+}
+
+/// `origin` is the option or variable that holds `url`.
+inline MeetingPlace choose_meeting_place(std::string_view origin, std::string_view url, const Launch& launch) {
+  constexpr std::string_view tcp = "tcp://";
+  constexpr std::string_view file = "file://";
+  url = trim_blanks(url);
+  if (url == "env://") {
+    return place_from_launcher(launch);
+  }
+  MeetingPlace place{.origin = std::string(origin)};
+  if (url.starts_with(tcp) && url.size() > tcp.size()) {
+    const auto [host, port] = parse_host_and_port(origin, url.substr(tcp.size()));
+    if (!port) {
+      throw_bad_setting(origin, url, "a port, as in tcp://host:29500");
+    }
+    place.kind = MeetingPlace::Kind::tcp;
+    place.host = host;
+    place.ports = {*port};
+  } else if (url.starts_with(file) && !url.ends_with('/')) {
+    place.kind = MeetingPlace::Kind::file;
+    place.path = std::filesystem::absolute(url.substr(file.size())).string();
+  } else {
+    throw_bad_setting(origin, url, "env://, tcp://host:port or file://path");
+  }
+  if (launch.launcher == Launcher::none && !is_set("WORLD_SIZE")) {
+    throw Error(Errc::invalid_argument, concat("RANK and WORLD_SIZE are not set; ", origin, " needs them"));
+  }
+  return launch.size == 1 ? MeetingPlace{} : place;
+}
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,214 @@
+// Starts the ranks of a local job, relays their addresses, and watches them to the end.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <thread>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include <rankmesh/launch/detail/channel.hpp>
+#include <rankmesh/launch/detail/environment/host.hpp>
+#include <rankmesh/launch/detail/local/child.hpp>
+#include <rankmesh/launch/detail/local/rank.hpp>
+#include <rankmesh/util/log.hpp>
+
+namespace rankmesh::detail {
+
+class LocalJob {
+ public:
+  explicit LocalJob(const LocalPlan& plan) : plan_(plan), ranks_(static_cast<std::size_t>(plan.size)) {}
+  LocalJob(const LocalJob&) = delete;
+
+  ~LocalJob() {
+    for (Rank& rank : ranks_) {
+      rank.channel = Channel();
+      if (rank.process) {
+        rank.process->signal(SIGKILL);
+      }
+    }
+  }
+
+  /// Gives each rank's encoded result, which is empty if its failure was tolerated, or throws `worker_failed` with the
+  /// first cause.
+  std::vector<std::string> run() {
+    start_ranks();
+    while (!std::ranges::all_of(ranks_, &Rank::ended) && !(cause_ && Clock::now() >= stop_at_)) {
+      wait_for_news();
+      for (int rank = 0; rank < plan_.size; ++rank) {
+        attend_to(rank);
+      }
+      relay_addresses();
+    }
+    if (cause_) {
+      throw Error(Errc::worker_failed, concat("rank ", cause_->rank, " ", cause_->text), cause_->rank);
+    }
+    std::vector<std::string> results;
+    results.reserve(ranks_.size());
+    for (Rank& rank : ranks_) {
+      results.push_back(std::move(rank.result));
+    }
+    return results;
+  }
+
+ private:
+  struct Rank {
+    std::jthread thread;
+    std::optional<ChildProcess> process;
+    Channel channel;
+    std::optional<std::string> address;  // while it waits in an exchange
+    std::string result;
+    bool reported = false;
+    bool ended = false;
+  };
+
+  struct Cause {
+    bool is_echo;
+    Clock::time_point time;
+    int rank;
+    std::string text;
+  };
+
+  void start_ranks() {
+    const auto ranks = static_cast<rlim_t>(plan_.size);
+    constexpr rlim_t per_rank = 16;
+    constexpr rlim_t for_the_program = 512;
+    make_room_for_descriptors((plan_.threads ? ranks * (ranks + per_rank) : 3 * ranks) + for_the_program);
+    // Asking the log first also has it read its level once, not in each rank.
+    if (log_enabled(LogLevel::warning) && !plan_.threads && count_threads() > 1) {
+      log_message(LogLevel::warning,
+                  "run_on_local_network forks, and this process has other threads, whose locks the ranks may inherit "
+                  "held. Set .threads = true, or start the program with `rankmesh run`.");
+    }
+    for (int number = 0; number < plan_.size; ++number) {
+      Rank& rank = ranks_[static_cast<std::size_t>(number)];
+      Channel far_end;
+      std::tie(rank.channel, far_end) = Channel::make_pair();
+      if (plan_.threads) {
+        rank.thread = std::jthread(run_local_rank, std::cref(plan_), number, std::move(far_end));
+      } else {
+        ChildProcess process([&] {
+          forget_siblings();
+          return run_local_rank(plan_, number, std::move(far_end));
+        });
+        rank.process.emplace(std::move(process));
+      }
+    }
+  }
+
+  /// In a child: closes the launcher's descriptors, which would hide the launcher's end from the siblings.
+  void forget_siblings() {
+    for (Rank& rank : ranks_) {
+      if (rank.process) {
+        rank.process->disown();
+      }
+    }
+    ranks_.clear();
+  }
+
+  void wait_for_news() {
+    Clock::time_point deadline = cause_ ? stop_at_ : exchange_deadline_;
+    std::vector<pollfd> watched;
+    for (const Rank& rank : ranks_) {
+      if (!rank.ended && !rank.channel.ended()) {
+        watched.push_back({rank.channel.descriptor(), POLLIN, 0});
+      }
+      if (!rank.ended && rank.process) {
+        watched.push_back({rank.process->exit_event(), POLLIN, 0});
+        if (rank.process->exit_event() < 0) {
+          deadline = std::min(deadline, Clock::now() + std::chrono::milliseconds(10));
+        }
+      }
+    }
+    poll_until(watched, deadline);
+  }
+
+  void attend_to(int number) {
+    Rank& rank = ranks_[static_cast<std::size_t>(number)];
+    if (rank.ended) {
+      return;
+    }
+    // The status comes first, so that everything a dead process wrote is read before its silence is judged.
+    const ExitStatus* status = rank.process ? rank.process->status() : nullptr;
+    while (std::optional<Note> note = rank.channel.receive()) {
+      if (note->kind == NoteKind::exchange) {
+        rank.address = std::move(note->body);
+        continue;
+      }
+      rank.reported = true;
+      if (note->kind == NoteKind::result) {
+        rank.result = std::move(note->body);
+      } else {
+        const auto [time, text] = decode_payload<FailureReport>(bytes_of_text(note->body));
+        blame({note->kind == NoteKind::echo, Clock::time_point(Clock::duration(time)), number, "threw: " + text});
+      }
+    }
+    rank.ended = rank.process ? status != nullptr : rank.channel.ended();
+    if (rank.ended && !rank.reported) {
+      const std::string how = status ? status->describe() : "ended";
+      blame({false, Clock::now(), number, status && status->signal != 0 ? how : how + " before its worker returned"});
+    }
+  }
+
+  void blame(Cause cause) {
+    if (!plan_.tolerate_failures || cause.rank == 0) {
+      end_job(std::move(cause));
+    } else if (!cause_) {
+      log_message(LogLevel::warning, concat("rank ", cause.rank, " ", cause.text, "; the job goes on without it"));
+      tolerated_ = tolerated_.value_or(std::move(cause));
+    }
+  }
+
+  void end_job(Cause cause) {
+    if (!cause_) {
+      stop_at_ = deadline_after(plan_.grace);
+    }
+    if (!cause_ || std::tie(cause.is_echo, cause.time) < std::tie(cause_->is_echo, cause_->time)) {
+      cause_ = std::move(cause);
+    }
+  }
+
+  void relay_addresses() {
+    std::vector<std::string> addresses;
+    std::vector<int> missing;
+    for (int number = 0; number < plan_.size; ++number) {
+      const Rank& rank = ranks_[static_cast<std::size_t>(number)];
+      rank.address ? addresses.push_back(*rank.address) : missing.push_back(number);
+    }
+    if (addresses.empty()) {
+      return;
+    }
+    exchange_deadline_ = std::min(exchange_deadline_, deadline_after(plan_.settings.startup_timeout));
+    if (tolerated_) {
+      end_job(*tolerated_);  // the ranks cannot connect without it
+    }
+    if (!missing.empty() && !cause_ && Clock::now() >= exchange_deadline_) {
+      end_job({false, Clock::now(), missing.front(),
+               concat("did not start within ", plan_.settings.startup_timeout, "; missing ranks: ", missing)});
+    }
+    if (!missing.empty() && !cause_) {
+      return;
+    }
+    const Payload answer(addresses);
+    for (Rank& rank : ranks_) {
+      if (std::exchange(rank.address, std::nullopt) &&
+          (cause_ || !rank.channel.send(NoteKind::exchange, answer.bytes(), exchange_deadline_))) {
+        rank.channel.hang_up();
+      }
+    }
+    exchange_deadline_ = Clock::time_point::max();
+  }
+
+  const LocalPlan& plan_;
+  std::vector<Rank> ranks_;
+  std::optional<Cause> cause_;
+  std::optional<Cause> tolerated_;
+  Clock::time_point stop_at_;
+  Clock::time_point exchange_deadline_ = Clock::time_point::max();
+};
+
+}  // namespace rankmesh::detail

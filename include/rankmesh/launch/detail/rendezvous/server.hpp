@@ -1,0 +1,281 @@
+// The rendezvous as rank 0 holds it: admit the job's ranks and nobody else, then relay their exchanges.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstddef>
+#include <limits>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <rankmesh/launch/detail/rendezvous/client.hpp>
+#include <rankmesh/launch/detail/rendezvous/file.hpp>
+#include <rankmesh/launch/detail/rendezvous/sockets.hpp>
+#include <rankmesh/util/log.hpp>
+
+namespace rankmesh::detail {
+
+class RendezvousServer {
+ public:
+  RendezvousServer(const Ticket& ticket, Clock::time_point deadline)
+      : ticket_(ticket),
+        deadline_(deadline),
+        name_(ticket.place.name),
+        token_(ticket.token),
+        guests_(static_cast<std::size_t>(ticket.size - 1)) {}
+
+  /// Blocks until every rank has come. Nothing listens afterwards.
+  Welcome meet() {
+    open();
+    while (!std::ranges::all_of(guests_, &Guest::admitted)) {
+      wait_for_news(&Guest::admitted);
+      accept_visitors();
+      hear_visitors();
+      if (file_) {
+        file_->attend(listeners_);
+      }
+    }
+    file_.reset();
+    listeners_.clear();
+    visitors_.clear();
+    Welcome welcome{ticket_.size, own_address()};
+    tell_all(Payload(welcome));
+    return welcome;
+  }
+
+  std::vector<std::string> exchange(const std::string& mine) {
+    while (!std::ranges::all_of(guests_, &Guest::offered)) {
+      wait_for_news(&Guest::offered);
+    }
+    std::vector<std::string> all{mine};
+    for (Guest& guest : guests_) {
+      all.push_back(std::move(guest.offer));
+      guest.offered = false;
+    }
+    tell_all(Payload(all));
+    return all;
+  }
+
+  /// Tells the others why the job cannot start.
+  void abandon(const Verdict& verdict) {
+    const Clock::time_point limit = deadline_after(patience);
+    for (Guest& guest : guests_) {
+      if (std::exchange(guest.admitted, false)) {
+        send_note(guest.line.channel, NoteKind::failure, verdict, limit);
+      }
+    }
+    // Those that are on their way in would otherwise look for rank 0 until their time is up.
+    for (const Line& visitor : visitors_) {
+      send_note(visitor.channel, NoteKind::failure, Verdict{Errc::peer_lost, 0, "rank 0 has called off start-up"},
+                limit);
+    }
+    visitors_.clear();
+  }
+
+ private:
+  struct Guest {
+    Line line;
+    std::string offer;
+    bool admitted = false;
+    bool offered = false;
+  };
+
+  static constexpr std::size_t room_for_strangers = 64;
+
+  void open() {
+    // If another rank 0 of this job is there already, entering as its guest has it report the conflict to everyone.
+    RendezvousClient rival(ticket_, deadline_);
+    if (ticket_.place.kind == MeetingPlace::Kind::file) {
+      rival.try_to_enter();
+      const FileCard& card = file_.emplace(ticket_, listeners_).card();
+      name_ = card.name;
+      token_ += card.secret;
+      return;
+    }
+    listeners_ = open_listeners(ticket_);
+    if (listeners_.empty()) {
+      rival.try_to_enter();
+      throw_system_error(concat("listen at ", ticket_.place.describe()), EADDRINUSE);
+    }
+  }
+
+  [[noreturn]] void fail(const Verdict& verdict) {
+    abandon(verdict);
+    verdict.raise();
+  }
+
+  /// Fails if a guest has, or if time is up while some are not `done`.
+  void wait_for_news(bool Guest::* done) {
+    constexpr Clock::duration file_interval = std::chrono::milliseconds(50);
+    std::vector<pollfd> watched;
+    watched.reserve(listeners_.size() + visitors_.size() + guests_.size());
+    for (const Descriptor& listener : listeners_) {
+      watched.push_back({listener.get(), POLLIN, 0});
+    }
+    for (const Line& visitor : visitors_) {
+      watched.push_back({visitor.channel.descriptor(), POLLIN, 0});
+    }
+    const std::size_t first_guest = watched.size();
+    for (const Guest& guest : guests_) {
+      if (guest.admitted) {
+        watched.push_back({guest.line.channel.descriptor(), POLLIN, 0});
+      }
+    }
+    poll_until(watched, std::min({deadline_, warn_at_, deadline_after(file_ ? file_interval : forever)}));
+
+    bool overdue = Clock::now() >= deadline_;
+    std::vector<int> missing;
+    std::size_t index = first_guest;
+    for (int rank = 1; rank < ticket_.size; ++rank) {
+      if (guest(rank).admitted && watched[index++].revents != 0) {
+        overdue = !hear_guest(rank) || overdue;
+      }
+      if (!(guest(rank).*done)) {
+        missing.push_back(rank);
+      }
+    }
+    if (Clock::now() >= warn_at_ && !missing.empty()) {
+      warn_at_ = Clock::time_point::max();
+      log_message(LogLevel::warning, concat("start-up is still waiting for ranks: ", describe_ranks(missing)));
+    }
+    if (overdue && !missing.empty()) {
+      fail({Errc::timeout, missing.front(),
+            concat("start-up timed out; missing ranks: ", describe_ranks(missing), " (of ", ticket_.size, ")",
+                   turned_away_ > 0 ? concat("; turned away for another RANKMESH_TOKEN: ", turned_away_) : "")});
+    }
+  }
+
+  /// False if the guest's time is up.
+  bool hear_guest(int rank) {
+    Channel& channel = guest(rank).line.channel;
+    while (std::optional<Note> note = channel.receive()) {
+      if (note->kind == NoteKind::overdue) {
+        return false;
+      }
+      if (note->kind == NoteKind::failure) {
+        fail(body_of<Verdict>(*note));
+      }
+      guest(rank).offer = std::move(note->body);
+      guest(rank).offered = true;
+    }
+    if (channel.ended()) {
+      fail({Errc::peer_lost, rank, concat("rank ", rank, " went away during start-up")});
+    }
+    return true;
+  }
+
+  void accept_visitors() {
+    for (const Descriptor& listener : listeners_) {
+      Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      if (!socket && (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)) {
+        throw_system_error("accept a connection");
+      }
+      std::optional<Line> line = socket ? make_line(std::move(socket)) : std::nullopt;
+      if (line && line->channel.send(NoteKind::greeting, bytes_of_text(banner_of(name_)), Clock::now())) {
+        visitors_.push_back(std::move(*line));
+      }
+      if (visitors_.size() > guests_.size() + room_for_strangers) {
+        visitors_.erase(visitors_.begin());  // a real rank that is dropped here comes again
+      }
+    }
+  }
+
+  void hear_visitors() {
+    for (auto visitor = visitors_.begin(); visitor != visitors_.end();) {
+      const std::optional<Note> note = visitor->channel.receive();
+      if (!note && !visitor->channel.ended()) {
+        ++visitor;
+        continue;
+      }
+      Line line = std::move(*visitor);
+      visitor = visitors_.erase(visitor);
+      if (const std::optional<Hello> hello = note ? read_hello(*note) : std::nullopt) {
+        judge(*hello, std::move(line));
+      }
+    }
+  }
+
+  static std::optional<Hello> read_hello(const Note& note) {
+    try {
+      return note.kind == NoteKind::greeting ? std::optional(body_of<Hello>(note)) : std::nullopt;
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  void judge(const Hello& hello, Line line) {
+    if (!same_secret(hello.token, token_)) {
+      ++turned_away_;
+      const Verdict refusal{Errc::invalid_argument, 0,
+                            "the rendezvous is held by a job with another RANKMESH_TOKEN than this rank's"};
+      send_note(line.channel, NoteKind::failure, refusal, Clock::now());
+      return;
+    }
+    if (const std::optional<Verdict> conflict = find_conflict(hello)) {
+      send_note(line.channel, NoteKind::failure, *conflict, Clock::now());
+      fail(*conflict);
+    }
+    line.channel.send(NoteKind::greeting, {}, Clock::now());
+    line.channel.limit_notes(std::numeric_limits<std::size_t>::max());
+    guest(hello.rank).line = std::move(line);
+    guest(hello.rank).admitted = true;
+  }
+
+  std::optional<Verdict> find_conflict(const Hello& hello) {
+    const int rank = hello.rank;
+    if (hello.version != wire_version) {
+      return Verdict{Errc::protocol, rank,
+                     concat("rank ", rank, " has wire version ", hello.version, ", rank 0 has ", wire_version)};
+    }
+    if (hello.size != unknown_size && hello.size != ticket_.size) {
+      return Verdict{Errc::mismatch, rank,
+                     concat("rank ", rank, " has WORLD_SIZE ", hello.size, ", rank 0 has ", ticket_.size)};
+    }
+    if (rank < 0 || rank >= ticket_.size) {
+      return Verdict{Errc::mismatch, rank,
+                     concat("a process has RANK ", rank, ", but rank 0 has WORLD_SIZE ", ticket_.size)};
+    }
+    if (rank == 0 || guest(rank).admitted) {
+      return Verdict{Errc::mismatch, rank, concat("two processes claim rank ", rank)};
+    }
+    return std::nullopt;
+  }
+
+  std::string own_address() const {
+    std::string address;
+    for (const Guest& guest : guests_) {
+      if (guest.line.crosses_hosts()) {
+        return guest.line.address;
+      }
+      address = address.empty() ? guest.line.address : address;
+    }
+    return address.empty() ? loopback_address() : address;
+  }
+
+  /// A guest that has gone is noticed by the next wait, here or in the transport.
+  void tell_all(const Payload& payload) const {
+    for (const Guest& guest : guests_) {
+      guest.line.channel.send(NoteKind::exchange, payload.bytes(), deadline_);
+    }
+  }
+
+  Guest& guest(int rank) noexcept { return guests_[static_cast<std::size_t>(rank - 1)]; }
+
+  const Ticket& ticket_;
+  Clock::time_point deadline_;
+  Clock::time_point warn_at_ = deadline_after(ticket_.wait_warning);
+  std::string name_;
+  std::string token_;
+  std::vector<Guest> guests_;
+  std::vector<Line> visitors_;
+  std::vector<Descriptor> listeners_;
+  std::optional<RendezvousFile> file_;
+  std::size_t turned_away_ = 0;
+};
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,120 @@
+// One rank's links to all its peers: their outboxes and readers, and how each has ended.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include <rankmesh/mesh/detail/protocol/context.hpp>
+#include <rankmesh/mesh/detail/protocol/frame_reader.hpp>
+#include <rankmesh/mesh/detail/protocol/matcher.hpp>
+#include <rankmesh/mesh/detail/protocol/outbox.hpp>
+#include <rankmesh/transport/any_transport.hpp>
+
+namespace rankmesh::detail {
+
+/// From best to worst. A rank that vanished is likelier to be a first cause than one that lived to report a failure.
+enum class Ending { none, finished, failed, vanished };
+
+struct Link {
+  Link(AnyTransport& transport, int peer, Pool<Outgoing>& pool, Outbox::Backlog& backlog) noexcept
+      : outbox(transport, peer, pool, backlog) {}
+
+  Ending ending = Ending::none;
+  FailurePtr failure;  // what an operation that needs the link gets once it has ended
+  Outbox outbox;
+  FrameReader reader;
+  Arrival* arrival = nullptr;  // that the frame being read belongs to
+  Inflow reason_inflow;
+  ByteBuffer reason;
+};
+
+class Links {
+ public:
+  explicit Links(AnyTransport transport) : transport_(std::move(transport)) {
+    if (rank() < 0 || rank() >= size()) {
+      throw Error(Errc::invalid_argument, concat("the transport claims to be rank ", rank(), " of ", size()));
+    }
+    for (int peer = 0; peer < size(); ++peer) {
+      links_.push_back(std::make_unique<Link>(transport_, peer, pool_, backlog_));
+    }
+  }
+
+  int rank() const noexcept { return transport_.rank(); }
+  int size() const noexcept { return transport_.size(); }
+  AnyTransport& transport() noexcept { return transport_; }
+  Outbox::Backlog& backlog() noexcept { return backlog_; }
+  Link& operator[](int peer) const noexcept { return *links_[static_cast<std::size_t>(peer)]; }
+
+  void mark_ended(int peer, Ending ending, const FailurePtr& failure) noexcept {
+    (*this)[peer].ending = ending;
+    (*this)[peer].failure = failure;
+    worst_ending_ = std::max(worst_ending_, ending);
+    ++ended_count_;
+  }
+
+  int ended_count() const noexcept { return ended_count_; }
+
+  bool any_peer_died() const noexcept { return worst_ending_ > Ending::finished; }
+
+  /// The failure of a member that died, or null.
+  FailurePtr death_among(const Context& context) const noexcept {
+    const Link* worst = nullptr;
+    if (any_peer_died()) {
+      for (const Member& member : context.members) {
+        const Link& link = (*this)[member.world_rank];
+        worst = link.ending > (worst != nullptr ? worst->ending : Ending::finished) ? &link : worst;
+      }
+    }
+    return worst != nullptr ? worst->failure : nullptr;
+  }
+
+  /// Why `receive` should stop waiting, or null. From any source, it hears of each death once, and then waits for as
+  /// long as another member is left.
+  FailurePtr obstacle_to(const Receive& receive) const {
+    Context& context = *receive.context;
+    if (context.revoked) {
+      return context.revoked;
+    }
+    for (const FailurePtr& departure : context.departures) {
+      if (receive.source == departure->peer || receive.source == any_source) {
+        return departure;
+      }
+    }
+    if (receive.source != any_source) {
+      return (*this)[receive.source].failure;
+    }
+    if (worst_ending_ == Ending::none) {
+      return nullptr;
+    }
+    FailurePtr ended;
+    std::size_t ended_members = 0;
+    for (const Member& member : context.members) {
+      const Link& link = (*this)[member.world_rank];
+      if (link.ending > Ending::finished && std::ranges::count(context.deaths_reported, member.world_rank) == 0) {
+        context.deaths_reported.push_back(member.world_rank);
+        return link.failure;
+      }
+      if (link.ending != Ending::none) {
+        ended = link.failure;
+        ++ended_members;
+      }
+    }
+    if (!ended || ended_members + 1 < context.members.size()) {
+      return nullptr;
+    }
+    return make_failure(ended->code, ended->peer, concat("no other rank is left; ", ended->text));
+  }
+
+ private:
+  AnyTransport transport_;
+  Pool<Outgoing> pool_;
+  Outbox::Backlog backlog_;
+  std::vector<std::unique_ptr<Link>> links_;
+  Ending worst_ending_ = Ending::none;
+  int ended_count_ = 0;
+};
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,75 @@
+// Reads one file, whichever kind of trace it is.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include <rankmesh/profile/detail/read/own_reader.hpp>
+#include <rankmesh/profile/detail/read/pytorch_reader.hpp>
+#include <rankmesh/profile/detail/read/scanner.hpp>
+#include <rankmesh/trace/detail/folder.hpp>
+
+namespace rankmesh::detail::profiling {
+
+/// `known` is an earlier reading's outline, for a trace of ours whose header has been moved behind its events.
+inline Outline scan_file(RankTrace& trace, Names& names, const Outline* known = nullptr) {
+  Outline outline;
+  std::optional<OwnReader> own;
+  PytorchReader pytorch(trace, names);
+  bool any_taken_as_pytorch = false;
+  const auto open_own = [&]() -> OwnReader& {
+    return own ? *own : own.emplace(trace, names, (known != nullptr ? *known : outline).header);
+  };
+  Scanner scanner(outline, [&](const Record& event) {
+    if (outline.is_ours || known != nullptr) {
+      open_own().take(event);
+    } else {
+      any_taken_as_pytorch = true;
+      pytorch.take(event);
+    }
+  });
+  InputFile file(trace.path);
+  stream_json(file, scanner);
+
+  if (own && file.exhausted()) {
+    outline.complaint.clear();  // a kill can cut a write short, and `finish` warns of it
+  }
+  if (!outline.complaint.empty() || !outline.has_events) {
+    return outline;
+  }
+  if (outline.is_ours && any_taken_as_pytorch) {
+    RankTrace afresh;
+    afresh.path = trace.path;
+    return scan_file(trace = std::move(afresh), names, &outline);
+  }
+  if (outline.is_ours) {
+    open_own().finish();
+  } else {
+    outline.is_pytorch = outline.is_pytorch || pytorch.recognized();
+    pytorch.finish(outline.header);
+  }
+  return outline;
+}
+
+/// Nothing if the file is no trace, in which case `reason` says why. Throws if it is a damaged one.
+inline std::optional<RankTrace> read_trace(const std::filesystem::path& path, Names& names, std::string& reason) {
+  RankTrace trace;
+  trace.path = path.string();
+  const Outline outline = scan_file(trace, names);
+  const bool is_known_kind = outline.is_ours || outline.is_pytorch;
+  if (is_known_kind && outline.has_events && outline.complaint.empty()) {
+    return trace;
+  }
+  const std::string name = path.filename().string();
+  const bool named_as_trace = is_trace_name(name) || name.find(".pt.trace.json") != std::string::npos;
+  const bool broken = !outline.complaint.empty();
+  if (!outline.is_merged && (named_as_trace || (broken && (is_known_kind || outline.has_events)))) {
+    refuse(trace.path, " is corrupt: ", broken ? outline.complaint : "it is not a trace of rankmesh or of PyTorch");
+  }
+  reason = outline.is_merged ? "a merged trace" : broken ? outline.complaint : "not a trace";
+  return std::nullopt;
+}
+
+}  // namespace rankmesh::detail::profiling

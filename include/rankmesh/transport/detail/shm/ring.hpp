@@ -1,0 +1,180 @@
+// A byte stream from one writer to one reader through shared memory.
+//
+// Each write fills one cell, a cache line that holds its number, its length and its first 56 bytes; the rest goes to a
+// separate circle of bytes. The reader polls only the next cell, so a short message costs one cache miss, and since
+// every cell begins with its number, old data can never pass for new. The reader reports its position once a quarter
+// of either circle, so the writer seldom touches that line.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include <rankmesh/util/bytes.hpp>
+#include <rankmesh/util/detail/posix/publish.hpp>
+
+namespace rankmesh::detail {
+
+struct alignas(cache_line) RingCell {
+  static constexpr std::size_t inline_bytes = 56;
+
+  std::atomic<std::uint32_t> number;
+  std::uint32_t length;
+  std::array<std::byte, inline_bytes> bytes;
+};
+
+/// The start of a ring, which its circle of bytes follows. All zeros is an empty ring.
+struct RingHead {
+  static constexpr std::uint32_t cell_count = 256;
+
+  // Neighbouring lines are fetched in pairs, so what different ranks write is two lines apart.
+  alignas(2 * cache_line) std::atomic<std::uint32_t> cells_read;
+  std::atomic<std::uint32_t> bytes_read;
+  alignas(2 * cache_line) std::array<RingCell, cell_count> cells;
+};
+
+static_assert(std::atomic<std::uint32_t>::is_always_lock_free);
+
+/// One end's view of a ring. Positions count up and wrap around; `capacity` is a power of two.
+class RingEnd {
+ public:
+  static constexpr std::size_t footprint(std::size_t capacity) noexcept { return sizeof(RingHead) + capacity; }
+
+  RingEnd() = default;
+  RingEnd(std::byte* memory, std::uint32_t circle_bytes) noexcept
+      : head(reinterpret_cast<RingHead*>(memory)), circle(memory + sizeof(RingHead)), capacity(circle_bytes) {}
+
+ protected:
+  RingCell& next_cell() const noexcept { return head->cells[cell_position % RingHead::cell_count]; }
+  std::uint32_t offset() const noexcept { return byte_position & (capacity - 1); }
+
+  void advance(std::size_t length) noexcept {
+    ++cell_position;
+    if (length > RingCell::inline_bytes) {
+      byte_position += static_cast<std::uint32_t>(round_up(length - RingCell::inline_bytes, cache_line));
+    }
+  }
+
+  RingHead* head = nullptr;
+  std::byte* circle = nullptr;
+  std::uint32_t capacity = 0;
+  std::uint32_t cell_position = 0;
+  std::uint32_t byte_position = 0;
+  // The reader's position as last reported.
+  std::uint32_t cells_reported = 0;
+  std::uint32_t bytes_reported = 0;
+};
+
+class RingWriter : public RingEnd {
+ public:
+  using RingEnd::RingEnd;
+
+  /// Starts to take the next cell from the reader, who polls it. That takes about as long as preparing a message does.
+  void claim_cell() const noexcept { prefetch_for_writing(&next_cell()); }
+
+  /// Fills one cell with a prefix of `first` followed by `second`, and drops that prefix from them. False if full.
+  bool write(ConstBytes& first, ConstBytes& second) noexcept {
+    if (is_full()) {
+      cells_reported = head->cells_read.load();
+      bytes_reported = head->bytes_read.load();
+      if (is_full()) {
+        return false;
+      }
+    }
+    if (const std::size_t length = first.size() + second.size(); length <= RingCell::inline_bytes) {
+      fill_cell(std::exchange(first, {}), std::exchange(second, {}), length);
+    } else {
+      write_long(first, second);
+    }
+    return true;
+  }
+
+ private:
+  [[gnu::noinline]] void write_long(ConstBytes& first, ConstBytes& second) noexcept {
+    // Short pieces let the reader start copying out while the writer is still copying in.
+    const std::uint32_t room =
+        std::min({capacity - (byte_position - bytes_reported), capacity - offset(), capacity / 8});
+    const std::size_t length = std::min(first.size() + second.size(), RingCell::inline_bytes + room);
+
+    const ConstBytes first_in_cell = take_front(first, RingCell::inline_bytes);
+    const ConstBytes second_in_cell = take_front(second, RingCell::inline_bytes - first_in_cell.size());
+    const ConstBytes rest_of_first = take_front(first, room);
+    copy_bytes(circle + offset(), rest_of_first);
+    copy_bytes(circle + offset() + rest_of_first.size(), take_front(second, room - rest_of_first.size()));
+    fill_cell(first_in_cell, second_in_cell, length);
+  }
+
+  /// The reader is polling the cell, so it is written last and at once.
+  [[gnu::always_inline]] void fill_cell(ConstBytes first, ConstBytes second, std::size_t length) noexcept {
+    RingCell& cell = next_cell();
+    advance(length);
+    copy_few_bytes(cell.bytes.data(), first);
+    copy_few_bytes(cell.bytes.data() + first.size(), second);
+    cell.length = static_cast<std::uint32_t>(length);
+    publish(cell.number, cell_position);
+    constexpr std::uint32_t cells_ahead = 4;  // not the next, which the reader is about to poll
+    prefetch_for_writing(&head->cells[(cell_position + cells_ahead) % RingHead::cell_count]);
+  }
+
+  bool is_full() const noexcept {
+    return cell_position - cells_reported >= RingHead::cell_count || byte_position - bytes_reported >= capacity;
+  }
+};
+
+class RingReader : public RingEnd {
+ public:
+  using RingEnd::RingEnd;
+
+  bool readable() const noexcept { return next_cell().number.load() == cell_position + 1; }
+
+  /// Copies from the next cell, which must be readable, and gives the number of bytes.
+  [[gnu::always_inline]] std::size_t read(Bytes into) noexcept {
+    const RingCell& cell = next_cell();
+    if (const std::size_t length = cell.length;
+        length <= RingCell::inline_bytes && taken_ == 0 && into.size() >= RingCell::inline_bytes) {
+      std::memcpy(into.data(), cell.bytes.data(), RingCell::inline_bytes);
+      ++cell_position;
+      return length;
+    }
+    return read_part(cell, into);
+  }
+
+  /// Reports the position if enough was read since last time. After true, a blocked writer can go on.
+  bool report() noexcept {
+    if (cell_position - cells_reported < RingHead::cell_count / 4 && byte_position - bytes_reported < capacity / 4) {
+      return false;
+    }
+    cells_reported = cell_position;
+    bytes_reported = byte_position;
+    head->bytes_read.store(bytes_reported);
+    head->cells_read.store(cells_reported);
+    return true;
+  }
+
+ private:
+  [[gnu::noinline]] std::size_t read_part(const RingCell& cell, Bytes into) noexcept {
+    // Whatever the cell claims, the copy stays inside the ring.
+    const std::size_t length = std::min<std::size_t>(cell.length, RingCell::inline_bytes + capacity - offset());
+    const std::size_t count = std::min(length - taken_, into.size());
+    const ConstBytes from_cell = slice(ConstBytes(cell.bytes), taken_, count);
+    copy_few_bytes(into.data(), from_cell);
+    if (const std::size_t rest = count - from_cell.size(); rest > 0) {
+      const std::size_t skipped = taken_ + from_cell.size() - RingCell::inline_bytes;
+      copy_few_bytes(into.data() + from_cell.size(), ConstBytes(circle + offset() + skipped, rest));
+    }
+    taken_ += count;
+    if (taken_ == length) {
+      taken_ = 0;
+      advance(length);
+    }
+    return count;
+  }
+
+  std::size_t taken_ = 0;
+};
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,142 @@
+// Pairs up the ranks' sockets, and keeps strangers out.
+//
+// Each rank listens and publishes a random secret through the bootstrap. It dials every lower rank and presents that
+// rank's secret. Once all have dialled, each admits the higher ranks from its backlog, so nobody waits in accept() for
+// a rank that has failed.
+#pragma once
+
+#include <sys/random.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <rankmesh/transport/bootstrap.hpp>
+#include <rankmesh/transport/detail/socket/socket.hpp>
+#include <rankmesh/util/bytes.hpp>
+#include <rankmesh/wire/detail/frame.hpp>
+#include <rankmesh/wire/detail/payload.hpp>
+
+namespace rankmesh::detail {
+
+using Secret = std::array<std::uint64_t, 2>;
+
+inline Secret random_secret() {
+  Secret secret{};
+  if (retry_interrupted([&] { return ::getrandom(secret.data(), sizeof(secret), 0); }) < 0) {
+    throw_system_error("get random bytes");
+  }
+  return secret;
+}
+
+inline std::string random_text() {
+  const Secret secret = random_secret();
+  return concat(secret[0], "-", secret[1]);
+}
+
+/// Gives every rank's `mine`, after checking that all speak this wire version and are at the same step.
+template <class Card>
+std::vector<Card> exchange_cards(const Bootstrap& bootstrap, const Card& mine) {
+  ByteBuffer encoded;
+  encode(encoded, std::tuple(wire_version, fingerprint<Card>));
+  encode(encoded, mine);
+  const std::vector<std::string> all = bootstrap.exchange(std::string(text_of(encoded.bytes())));
+  if (std::cmp_not_equal(all.size(), bootstrap.size)) {
+    throw Error(Errc::protocol, concat("the exchange gave ", all.size(), " entries for ", bootstrap.size, " ranks"));
+  }
+  std::vector<Card> cards;
+  for (const std::string& text : all) {
+    const auto peer = static_cast<int>(cards.size());
+    ByteReader in(bytes_of_text(text));
+    if (const auto version = decode<std::uint32_t>(in); version != wire_version) {
+      throw Error(Errc::protocol, concat("rank ", peer, " has wire version ", version, ", this rank ", wire_version),
+                  peer);
+    }
+    if (decode<std::uint64_t>(in) != fingerprint<Card>) {
+      throw Error(Errc::mismatch, concat("rank ", peer, " is starting another transport than this rank"), peer);
+    }
+    cards.push_back(decode<Card>(in));
+  }
+  return cards;
+}
+
+/// The first bytes on a connection, from the rank that dialled.
+struct Introduction {
+  Secret secret{};
+  std::int64_t rank = 0;
+};
+
+inline void introduce(const Descriptor& socket, int rank, int peer, const Secret& secret) {
+  const Introduction introduction{secret, rank};
+  // A new socket has room for this much.
+  if (::send(socket.get(), &introduction, sizeof(introduction), MSG_NOSIGNAL) < 0) {
+    throw Error(Errc::peer_lost, concat("rank ", peer, " went away during start-up"), peer);
+  }
+}
+
+/// A connection that has not yet shown whose it is.
+struct Visitor {
+  Descriptor socket;
+  Introduction introduction{};
+  std::size_t filled = 0;
+
+  /// Reads on; true once there is nothing more to wait for.
+  bool listen() {
+    const Bytes rest = writable_bytes_of(introduction).subspan(filled);
+    const ssize_t got = ::recv(socket.get(), rest.data(), rest.size(), 0);
+    filled += got > 0 ? static_cast<std::size_t>(got) : 0;
+    return introduced() || got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR);
+  }
+
+  bool introduced() const noexcept { return filled == sizeof(introduction); }
+};
+
+/// Accepts a connection from each rank in `missing`, into `sockets`, and drops every other.
+inline void admit(const Descriptor& listener, const Secret& secret, std::vector<int> missing,
+                  std::vector<Descriptor>& sockets, Clock::time_point deadline) {
+  const std::size_t max_visitors = missing.size() + 64;
+  const auto settle = [&](Visitor& visitor) {
+    if (!visitor.listen()) {
+      return false;
+    }
+    const auto& [shown, rank] = visitor.introduction;
+    if (visitor.introduced() && shown == secret && std::erase(missing, rank) == 1) {
+      sockets[static_cast<std::size_t>(rank)] = std::move(visitor.socket);
+    }
+    return true;
+  };
+
+  std::vector<Visitor> visitors;
+  while (!missing.empty()) {
+    std::vector<pollfd> watched{{listener.get(), POLLIN, 0}};
+    for (const Visitor& visitor : visitors) {
+      watched.push_back({visitor.socket.get(), POLLIN, 0});
+    }
+    if (!poll_until(watched, deadline) || Clock::now() > deadline) {
+      throw Error(Errc::timeout, concat("start-up timed out; no connection from rank ", missing), missing.front());
+    }
+    if (Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)); socket) {
+      visitors.push_back({std::move(socket)});
+    } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
+      throw_system_error("accept a connection");
+    }
+    std::vector<Visitor> waiting;
+    for (Visitor& visitor : visitors) {
+      if (!settle(visitor)) {
+        waiting.push_back(std::move(visitor));
+      }
+    }
+    visitors = std::move(waiting);
+    if (visitors.size() > max_visitors) {
+      visitors.erase(visitors.begin());
+    }
+  }
+}
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,73 @@
+// The frames that two ranks exchange over a transport's byte stream.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <rankmesh/util/bytes.hpp>
+#include <rankmesh/wire/detail/signature.hpp>
+
+namespace rankmesh::detail {
+
+/// Ranks of one job must agree on this. It changes with any change to frames, fingerprints or shared memory.
+inline constexpr std::uint32_t wire_version = 1;
+
+inline constexpr std::uint64_t max_message_bytes = std::uint64_t{1} << 40;
+/// A long message is cut into chunks of this size, so that other frames can pass it.
+inline constexpr std::size_t max_chunk_bytes = mebibyte;
+inline constexpr std::size_t max_reason_bytes = 4 * kibibyte;
+
+enum class FrameKind : std::uint32_t {
+  message = 1,  ///< a whole message, sent on credit
+  offer,        ///< the header of a message whose body awaits a grant; offers on a link are numbered from 1
+  grant,        ///< send the body of offer `tag`
+  decline,      ///< nobody will ever receive offer `tag`
+  chunk,        ///< the next part of the body of offer `tag`
+  credit,       ///< `tag` bytes of messages have left the receiver's buffer
+  probe,        ///< the sender has long been waiting in collective number `tag`
+  notice,       ///< collectives from number `tag` on have failed: the code is `count`, the culprit `root`
+  goodbye,      ///< the sender has finished, and everything that it sent came before
+  abort,        ///< the sender has failed, or has given up this link; the body says why
+  revocation,   ///< every operation on the communicator fails: the culprit is `root`, and the body says why
+  departure,    ///< the sender has left the communicator; the body says why
+};
+
+/// With the eight bytes that a shared ring adds, a header and an eight-byte body fill one cache line.
+struct FrameHeader {
+  FrameKind kind{};
+  std::uint32_t context = 0;  ///< the receiver's own number for the communicator
+  std::uint64_t size = 0;     ///< of the body; for an offer, of the body to come
+  std::uint64_t tag = 0;      ///< the user's tag, or the number of a collective or of a farm's call
+  Signature signature{};
+
+  bool is_collective() const noexcept { return signature.call > CallKind::farm; }
+  std::size_t body_size() const noexcept { return kind == FrameKind::offer ? 0 : size; }
+};
+
+static_assert(sizeof(FrameHeader) == 48 && std::has_unique_object_representations_v<FrameHeader>);
+
+/// Whether a header's kind is known, and its size possible for that kind.
+inline bool is_well_formed(const FrameHeader& header) noexcept {
+  switch (header.kind) {
+    case FrameKind::message:
+    case FrameKind::chunk:
+      return header.size <= max_chunk_bytes;
+    case FrameKind::offer:
+      return header.size <= max_message_bytes;
+    case FrameKind::notice:
+    case FrameKind::abort:
+    case FrameKind::revocation:
+    case FrameKind::departure:
+      return header.size <= max_reason_bytes;
+    case FrameKind::grant:
+    case FrameKind::decline:
+    case FrameKind::credit:
+    case FrameKind::probe:
+    case FrameKind::goodbye:
+      return header.size == 0;
+  }
+  return false;
+}
+
+}  // namespace rankmesh::detail

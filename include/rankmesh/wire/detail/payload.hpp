@@ -1,0 +1,233 @@
+// A value as the body of one message. Flat values and sequences of them go straight from and to the caller's memory.
+//
+// A sequence that is the whole message has no length in front, since the frame gives its size.
+#pragma once
+
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <ranges>
+#include <span>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <rankmesh/util/bytes.hpp>
+#include <rankmesh/util/error.hpp>
+#include <rankmesh/wire/detail/codec.hpp>
+#include <rankmesh/wire/detail/fingerprint.hpp>
+
+namespace rankmesh::detail {
+
+template <class T>
+std::uint64_t count_of(const T& value) {
+  if constexpr (Sequence<T>) {
+    return static_cast<std::uint64_t>(std::ranges::distance(value));
+  } else {
+    return 1;
+  }
+}
+
+/// The bytes of a value. It may borrow the value, which must then outlive it.
+class Payload {
+ public:
+  Payload() = default;
+
+  template <class T>
+  explicit Payload(const T& value) {
+    assign(value);
+  }
+
+  template <class T>
+  void assign(const T& value) {
+    if constexpr (CharacterArray<T>) {
+      assign(std::string_view(value, std::find(std::begin(value), std::end(value), '\0')));
+    } else {
+      type_ = fingerprint<T>;
+      count_ = count_of(value);
+      if constexpr (FlatSequence<T>) {
+        bytes_ = std::as_bytes(std::span(value));
+      } else if constexpr (Flat<T> || std::is_same_v<T, bool>) {
+        bytes_ = bytes_of(value);
+      } else {
+        storage_.reset();
+        if constexpr (Sequence<T>) {
+          encode_elements(storage_, value);
+        } else {
+          encode(storage_, value);
+        }
+        bytes_ = storage_.bytes();
+      }
+    }
+  }
+
+  /// Takes a copy if the bytes are borrowed and overlap `target`, which is about to be overwritten.
+  void detach_from(ConstBytes target) {
+    if (storage_.size() == 0 && overlap(bytes_, target)) {
+      storage_.append(bytes_);
+      bytes_ = storage_.bytes();
+    }
+  }
+
+  ConstBytes bytes() const noexcept { return bytes_; }
+  std::uint64_t type() const noexcept { return type_; }
+  /// The number of elements in a sequence; otherwise 1.
+  std::uint64_t count() const noexcept { return count_; }
+
+ private:
+  ConstBytes bytes_;
+  std::uint64_t type_ = 0;
+  std::uint64_t count_ = 0;
+  ByteBuffer storage_;
+};
+
+/// Decodes the whole body of a message.
+template <class T>
+T decode_payload(ConstBytes bytes) {
+  ByteReader in(bytes);
+  if constexpr (shape_of<T> == Shape::sequence) {
+    return decode_elements<T>(in, [&] { return in.left() > 0; });
+  } else if constexpr (shape_of<T> == Shape::array && has_no_parts<T>) {
+    in.expect_end();
+    return T{};
+  } else {
+    T value = decode<T>(in);
+    in.expect_end();
+    return value;
+  }
+}
+
+/// Says where an incoming body goes, once its size is known. This is all that the engine sees of a payload's type.
+class Sink {
+ public:
+  /// Gives exactly `size` bytes to fill, or throws an `Error`.
+  virtual Bytes prepare(std::size_t size) = 0;
+
+  void fill(ConstBytes bytes) { copy_bytes(prepare(bytes.size()).data(), bytes); }
+
+ protected:
+  ~Sink() = default;
+};
+
+[[noreturn]] inline void throw_wrong_size(std::size_t size, std::uint64_t type) {
+  throw Error(Errc::protocol, concat(size, " bytes are not the expected ", describe_type(type)));
+}
+
+/// Gives `size`, which a peer has only claimed, unless this host could never hold that much.
+inline std::size_t affordable(std::size_t size) {
+  constexpr std::size_t surely = 256 * mebibyte;
+  if (struct sysinfo host{}; size > surely && ::sysinfo(&host) == 0) {
+    if (const std::size_t memory = (host.totalram + host.totalswap) * host.mem_unit; size > memory) {
+      throw Error(Errc::truncated, concat("the message claims ", size, " bytes, and this host has ", memory));
+    }
+  }
+  return size;
+}
+
+/// Takes a body of any size as it is.
+class BufferSink final : public Sink {
+ public:
+  Bytes prepare(std::size_t size) override { return buffer.reset(affordable(size)); }
+
+  ByteBuffer buffer;
+};
+
+/// Takes a body whose size is known beforehand.
+class ExactSink final : public Sink {
+ public:
+  Bytes prepare(std::size_t size) override {
+    if (size != target.size()) {
+      throw Error(Errc::mismatch, concat(size, " bytes came where ", target.size(), " were expected"));
+    }
+    return target;
+  }
+
+  Bytes target;
+};
+
+/// A type whose memory can take a body directly.
+template <class T>
+concept ReceivedInPlace = Flat<T> || (FlatSequence<T> && Resizable<T>);
+
+/// Sizes `value` for a body of `size` bytes, and gives its memory.
+template <ReceivedInPlace T>
+Bytes prepare_in_place(T& value, std::size_t size) {
+  if constexpr (Flat<T>) {
+    if (size != sizeof(T)) {
+      throw_wrong_size(size, fingerprint<T>);
+    }
+    return writable_bytes_of(value);
+  } else {
+    if (size % sizeof(ElementOf<T>) != 0) {
+      throw_wrong_size(size, fingerprint<T>);
+    }
+    value.resize(affordable(size) / sizeof(ElementOf<T>));
+    return std::as_writable_bytes(std::span(value));
+  }
+}
+
+/// Receives a new `T`.
+template <class T>
+class ValueSink final : public Sink {
+ public:
+  Bytes prepare(std::size_t size) override {
+    if constexpr (ReceivedInPlace<T>) {
+      return prepare_in_place(storage_, size);
+    } else {
+      return storage_.reset(affordable(size));
+    }
+  }
+
+  T take() {
+    if constexpr (ReceivedInPlace<T>) {
+      return std::move(storage_);
+    } else {
+      return decode_payload<T>(storage_.bytes());
+    }
+  }
+
+ private:
+  std::conditional_t<ReceivedInPlace<T>, T, ByteBuffer> storage_{};
+};
+
+/// Receives a sequence into the front of the caller's span.
+template <class Element>
+class SpanSink final : public Sink {
+ public:
+  explicit SpanSink(std::span<Element> target) noexcept : target_(target) {}
+
+  Bytes prepare(std::size_t size) override {
+    if constexpr (Flat<Element>) {
+      if (size % sizeof(Element) != 0 || size > target_.size_bytes()) {
+        throw_wrong_size(size, fingerprint<std::span<Element>>);
+      }
+      count_ = size / sizeof(Element);
+      return std::as_writable_bytes(target_.first(count_));
+    } else {
+      return storage_.reset(affordable(size));
+    }
+  }
+
+  /// Finishes filling the span, and gives the number of elements.
+  std::size_t take() {
+    ByteReader in(storage_.bytes());
+    if constexpr (!Flat<Element>) {
+      while (in.left() > 0 && count_ < target_.size()) {
+        target_[count_++] = decode<Element>(in);
+      }
+    }
+    in.expect_end();
+    return count_;
+  }
+
+ private:
+  std::span<Element> target_;
+  std::size_t count_ = 0;
+  ByteBuffer storage_;
+};
+
+}  // namespace rankmesh::detail

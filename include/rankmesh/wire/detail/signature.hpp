@@ -1,0 +1,89 @@
+// What a message says about the call that sent it, so that ranks which disagree find out.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <rankmesh/util/detail/text.hpp>
+#include <rankmesh/wire/detail/fingerprint.hpp>
+
+namespace rankmesh::detail {
+
+// The order of both enumerations is part of the wire format.
+enum class CallKind : std::uint16_t {
+  point_to_point,
+  farm,
+  barrier,
+  broadcast,
+  allreduce,
+  reduce,
+  scan,
+  gather,
+  allgather,
+  scatter,
+  alltoall,
+  reduce_scatter,
+  split,
+  connect,
+  allgather_into,
+  alltoall_into,
+};
+
+enum class ReductionKind : std::uint16_t { none, sum, prod, min, max, elementwise, whole_value };
+
+struct Signature {
+  /// The count of a call in which ranks may pass different sizes.
+  static constexpr std::uint64_t any_count = ~std::uint64_t{0};
+
+  std::uint64_t type = 0;
+  std::uint64_t count = any_count;
+  std::int32_t root = -1;
+  CallKind call = CallKind::point_to_point;
+  ReductionKind reduction = ReductionKind::none;
+
+  bool operator==(const Signature&) const = default;
+};
+
+inline std::string_view name_of(CallKind call) noexcept {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"send", "farm", "barrier", "broadcast", "allreduce", "reduce", "scan", "gather", "allgather", "scatter",
+       "alltoall", "reduce_scatter", "split", "connect", "allgather_into", "alltoall_into"});
+  const auto index = static_cast<std::size_t>(call);
+  return index < names.size() ? names[index] : "an unknown collective";
+}
+
+inline std::string_view name_of(ReductionKind reduction) noexcept {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"no reduction", "sum", "prod", "min", "max", "elementwise(f)", "a function of whole values"});
+  const auto index = static_cast<std::size_t>(reduction);
+  return index < names.size() ? names[index] : "an unknown reduction";
+}
+
+/// The first respect in which two calls differ, in words for each side.
+struct Difference {
+  std::string_view verb;
+  std::string theirs;
+  std::string ours;
+};
+
+inline Difference difference_between(const Signature& theirs, const Signature& ours) {
+  if (theirs.call != ours.call) {
+    return {"called", concat(name_of(theirs.call)), concat(name_of(ours.call))};
+  }
+  if (theirs.root != ours.root) {
+    return {"passed", concat("root ", theirs.root), concat("root ", ours.root)};
+  }
+  if (theirs.reduction != ours.reduction) {
+    return {"passed", concat(name_of(theirs.reduction)), concat(name_of(ours.reduction))};
+  }
+  const auto values = [](const Signature& signature) {
+    return signature.count == Signature::any_count ? describe_type(signature.type)
+                                                   : describe_values(signature.type, signature.count);
+  };
+  return {"passed", values(theirs), concat(values(ours), hidden_difference(ours.type, theirs.type))};
+}
+
+}  // namespace rankmesh::detail

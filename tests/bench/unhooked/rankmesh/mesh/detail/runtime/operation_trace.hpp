@@ -1,0 +1,27 @@
+// Takes the place of the real header, to give the benchmark a mesh with no event hook at all.
+#pragma once
+
+#include <rankmesh/util/detail/events.hpp>
+
+namespace rankmesh::detail {
+
+struct MeshEvents {
+  void detach() noexcept {}
+  static constexpr bool are_heard() noexcept { return false; }
+};
+
+struct OperationTrace {
+  OperationTrace(const auto&... /*arguments*/) noexcept {}
+  ~OperationTrace() {}  // not trivial, so that none counts as unused
+
+  void open(const auto&... /*arguments*/) noexcept {}
+  void watch(const auto&... /*arguments*/) noexcept {}
+  void leave_sends() noexcept {}
+  void count_posted(const auto&... /*arguments*/) noexcept {}
+  void count_read(const auto&... /*arguments*/) noexcept {}
+  void end_collective(const auto&... /*arguments*/) noexcept {}
+};
+
+using WaitTrace = OperationTrace;
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,314 @@
+// The protocol between two ranks, stepped by hand over a wire in memory: credit, offers, endings and bad frames.
+#include <doctest/doctest.h>
+
+#include <deque>
+
+#include <rankmesh/mesh/detail/protocol/protocol.hpp>
+
+#include "support/expect.hpp"
+
+using namespace rankmesh::detail;
+
+namespace {
+
+/// One direction. `room` is how many more bytes it will take.
+struct Wire {
+  std::string bytes;
+  std::size_t room = ~std::size_t{0};
+  std::size_t longest_write = ~std::size_t{0};
+  rm::LinkState end = rm::LinkState::open;
+  bool lagging = false;  // delivers a write, but counts its last byte only once this is false again
+  bool owes_a_byte = false;
+};
+
+struct WireTransport {
+  int rank() const { return own; }
+  int size() const { return 2; }
+  bool arm() { return true; }
+  int descriptor() const { return -1; }
+  bool close() { return true; }
+
+  rm::IoResult write(int /*peer*/, rm::ConstBytes head, rm::ConstBytes body) {
+    if (out->owes_a_byte) {
+      out->owes_a_byte = out->lagging;
+      return {out->lagging ? 0U : 1U};
+    }
+    out->owes_a_byte = out->lagging;
+    const std::string taken = concat(text_of(head), text_of(body)).substr(0, std::min(out->room, out->longest_write));
+    out->bytes += taken;
+    out->room -= taken.size();
+    return {taken.size() - (out->lagging ? 1 : 0)};
+  }
+
+  rm::IoResult read(int /*peer*/, rm::Bytes into) {
+    const std::size_t count = in->bytes.copy(reinterpret_cast<char*>(into.data()), into.size());
+    in->bytes.erase(0, count);
+    return {count, count == 0 ? in->end : rm::LinkState::open};
+  }
+
+  int own;
+  Wire* out;
+  Wire* in;
+};
+
+struct Attempt final : Listener {
+  void completed(const FailurePtr& cause) noexcept override {
+    ++completions;
+    failure = cause;
+  }
+  bool succeeded() const { return completions == 1 && !failure; }
+  bool failed(Errc code, std::string_view pattern) const {
+    return completions == 1 && failure && failure->code == code && mentions(failure->text, pattern);
+  }
+  std::string text() const { return std::string(text_of(sink.buffer.bytes())); }
+
+  int completions = 0;
+  FailurePtr failure;
+  std::string body;
+  BufferSink sink;
+  Send send;
+  Receive receive;
+};
+
+/// Rank 0 sends and rank 1 receives. Each link has the least credit, and the budget leaves room for one long message.
+struct TwoRanks {
+  static constexpr std::size_t long_size = 3000;
+
+  TwoRanks() { receiver.contexts().open(context); }
+
+  Attempt& send(std::string body, std::uint64_t tag = 0) {
+    Attempt& attempt = attempts.emplace_back();
+    attempt.body = std::move(body);
+    attempt.send = {.listener = &attempt, .peer = 1};
+    FrameHeader header{.context = context.id, .tag = tag};
+    sender.start(attempt.send, header, bytes_of_text(attempt.body));
+    return attempt;
+  }
+
+  Attempt& receive(std::uint64_t tag = 0) {
+    Attempt& attempt = attempts.emplace_back();
+    attempt.receive.listener = &attempt;
+    attempt.receive.key = {tag, context.id, Lane::messages};
+    attempt.receive.context = &context;
+    attempt.receive.source = 0;
+    attempt.receive.sink = &attempt.sink;
+    receiver.start(attempt.receive);
+    return attempt;
+  }
+
+  void settle() {
+    while (sender.poll_all() || receiver.poll_all()) {
+    }
+  }
+
+  Wire forth;
+  Wire back;
+  Context context;
+  std::deque<Attempt> attempts;
+  Protocol sender{WireTransport{0, &forth, &back}, 2 * least_credit};
+  Protocol receiver{WireTransport{1, &back, &forth}, 2 * least_credit};
+  const std::string long_text = std::string(long_size, 'x') + "end";
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(TwoRanks, "a short message is one frame, and needs no answer") {
+  CHECK(send("hello").succeeded());
+  CHECK(forth.bytes.size() == sizeof(FrameHeader) + 5);
+  settle();
+  CHECK(receive().text() == "hello");
+  CHECK(back.bytes.empty());
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "a receive can come at any byte of its message") {
+  for (std::size_t cut = 0; cut <= sizeof(FrameHeader) + 5; ++cut) {
+    forth.room = cut;
+    const std::string text = concat(10'000 + cut);
+    const Attempt& sent = send(text);
+    settle();
+    const Attempt& received = receive();
+    forth.room = mebibyte;
+    settle();
+    CHECK((sent.succeeded() && received.succeeded() && received.text() == text));
+  }
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "credit runs out, and comes back as messages are received") {
+  const std::size_t on_credit = least_credit / cost_of_message(0);
+  for (std::size_t count = 0; count < on_credit; ++count) {
+    CHECK(send("").succeeded());
+  }
+  const Attempt& offered = send("");
+  settle();
+  CHECK(offered.completions == 0);
+  for (std::size_t count = 0; count <= on_credit; ++count) {
+    const Attempt& received = receive();
+    settle();
+    CHECK(received.succeeded());
+  }
+  CHECK(offered.succeeded());
+  CHECK(send("").succeeded());
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "offers are buffered as far as the budget goes, and a receive frees the room") {
+  const Attempt& first = send(long_text, 1);
+  const Attempt& second = send(long_text, 2);
+  CHECK(forth.bytes.size() == 2 * sizeof(FrameHeader));
+  settle();
+  CHECK(receiver.mailbox().buffer_offers());
+  settle();
+  CHECK((first.succeeded() && second.completions == 0));
+  CHECK_FALSE(receiver.mailbox().buffer_offers());
+  CHECK(receive(1).text() == long_text);
+  CHECK(receiver.mailbox().buffer_offers());
+  settle();
+  CHECK(second.succeeded());
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "a short message passes between the chunks of a long one") {
+  const Attempt& long_receive = receive(1);
+  const Attempt& short_receive = receive(2);
+  forth.room = kibibyte;
+  const Attempt& long_send = send(std::string(2 * max_chunk_bytes, 'x'), 1);
+  settle();
+  send("urgent", 2);
+  forth.room = max_chunk_bytes + kibibyte;
+  settle();
+  CHECK((short_receive.succeeded() && long_receive.completions == 0));
+  forth.room = 2 * max_chunk_bytes;
+  settle();
+  CHECK((long_receive.succeeded() && long_receive.text() == long_send.body));
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "a send can be withdrawn until its first byte has left") {
+  forth.room = 1;
+  Attempt& begun = send("begun");
+  Attempt& queued = send("withdrawn");
+  send("last");
+  CHECK_FALSE(sender.links()[1].outbox.withdraw(begun.send));
+  CHECK(sender.links()[1].outbox.withdraw(queued.send));
+  forth.room = mebibyte;
+  settle();
+  CHECK(receive().text() == "begun");
+  CHECK(receive().text() == "last");
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "an offer for a dropped communicator is declined") {
+  const Attempt& before = send(long_text);
+  settle();
+  receiver.contexts().drop(context);
+  const Attempt& after = send(long_text);
+  settle();
+  CHECK((before.succeeded() && after.succeeded()));
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "a stream that ends within a message fails its receive, and keeps the whole ones") {
+  send("whole", 1);
+  const Attempt& torn = receive(2);
+  send("torn", 2);
+  forth.bytes.pop_back();
+  forth.end = rm::LinkState::lost;
+  settle();
+  CHECK(torn.failed(Errc::peer_lost, "rank 0 died"));
+  CHECK(receive(1).text() == "whole");
+  CHECK(receive(1).failed(Errc::peer_lost, "rank 0 died"));
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "an offer of more than the host can hold fails its receive, and nothing is allocated") {
+  ValueSink<std::string> text;
+  Attempt& attempt = receive();
+  attempt.receive.sink = &text;
+  const FrameHeader offer{.kind = FrameKind::offer, .context = context.id, .size = max_message_bytes};
+  forth.bytes = text_of(bytes_of(offer));
+  settle();
+  CHECK(attempt.failed(Errc::truncated, "claims 1099511627776 bytes, and this host has"));
+  CHECK(text.take().capacity() < kibibyte);
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "a revocation ends a send that waits for its receiver, and every later one") {
+  Context attempt;
+  sender.contexts().open(attempt);
+  attempt.members = {{0, attempt.id}, {1, context.id}};
+  attempt.attempts = {attempt.id};
+  Attempt& waiting = send(long_text);
+  waiting.send.context = &attempt;
+  receiver.contexts().revoke(std::span(attempt.members).first(1), 1, "the task failed");
+  sender.poll_all();
+  CHECK(waiting.failed(Errc::cancelled, "the task failed"));
+
+  Attempt later;
+  later.send = {.listener = &later, .peer = 1, .context = &attempt};
+  FrameHeader header;
+  sender.start(later.send, header, {});
+  CHECK(later.failed(Errc::cancelled, "the task failed"));
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "goodbye waits for the sends") {
+  send(long_text);
+  settle();
+  CHECK(sender.say_goodbye() == 1);
+  const Attempt& received = receive();
+  settle();
+  CHECK(sender.say_goodbye() == -1);
+  settle();
+  CHECK(received.succeeded());
+  CHECK(receive().failed(Errc::peer_lost, "rank 0 has finished"));
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "an abort finishes the frame that is half written, and then says why") {
+  forth.room = 10;
+  const Attempt& sent = send("half");
+  sender.abort("out of cheese");
+  CHECK(sent.failed(Errc::closed, "out of cheese"));
+  forth.room = mebibyte;
+  settle();
+  CHECK(receive(1).failed(Errc::peer_lost, "rank 0 failed: out of cheese"));
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "an abort says why at once, although the transport takes a few bytes at a time") {
+  forth.longest_write = 3;
+  sender.abort("out of cheese");
+  forth.end = rm::LinkState::lost;
+  receiver.poll_all();
+  CHECK(receive().failed(Errc::peer_lost, "rank 0 failed: out of cheese"));
+}
+
+TEST_CASE("a frame that no rank would send fails the link, and the peer is told") {
+  const auto refuses = [](const FrameHeader& header, std::string_view pattern) {
+    TwoRanks ranks;
+    const Attempt& waiting = ranks.receive(1);
+    ranks.forth.bytes = text_of(bytes_of(header));
+    ranks.settle();
+    CHECK(waiting.failed(Errc::protocol, pattern));
+    CHECK(ranks.send("").failed(Errc::peer_lost, pattern));
+  };
+  refuses({}, "kind 0");
+  refuses({.kind = FrameKind::message, .size = ~std::uint64_t{0}}, "cannot be");
+  refuses({.kind = FrameKind::message, .size = least_credit}, "more than its credit");
+  refuses({.kind = FrameKind::chunk, .size = 1, .tag = 1}, "no granted message");
+  refuses({.kind = FrameKind::grant, .tag = 1}, "an offer that was not made");
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "an offer may be granted before it counts as written") {
+  forth.lagging = true;
+  const Attempt& receiving = receive();
+  const Attempt& sending = send(long_text);
+  settle();
+  forth.lagging = false;
+  settle();
+  CHECK(sending.succeeded());
+  CHECK(receiving.text() == long_text);
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "a receiver may say goodbye before its last message counts as written") {
+  forth.lagging = true;
+  const Attempt& receiving = receive();
+  const Attempt& sending = send("hello");
+  settle();
+  CHECK(receiving.succeeded());
+  receiver.say_goodbye();
+  settle();
+  forth.lagging = false;
+  settle();
+  CHECK(sending.succeeded());
+}
