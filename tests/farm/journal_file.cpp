@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include <rankmesh/farm/detail/journal/journal.hpp>
 #include <rankmesh/farm/journal.hpp>
 
 #include "support/scratch_file.hpp"

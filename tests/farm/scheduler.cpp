@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include <rankmesh/farm/detail/scheduler.hpp>
+#include <rankmesh/farm/detail/core/scheduler.hpp>
 
 #include "support/expect.hpp"
 

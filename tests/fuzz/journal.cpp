@@ -1,6 +1,7 @@
 // Opens any bytes as a journal. One that is refused stays as it was, and one that is not keeps all its results.
 #include <sys/mman.h>
 
+#include <rankmesh/farm/detail/journal/journal.hpp>
 #include <rankmesh/farm/journal.hpp>
 
 #include "input.hpp"

@@ -5,12 +5,17 @@
 
 #include <rankmesh/rankmesh.hpp>
 
-/// A copy of `world` that takes its ranks to outnumber the cores, or not to.
-inline asio::awaitable<rankmesh::Communicator> with_crowding(rankmesh::Communicator& world, bool crowded) {
-  rankmesh::Communicator comm = co_await world.split(0);
+/// Has `comm`, and what is split from it, take its ranks to outnumber the cores, or not to. Every member must do so
+/// between the same two collectives.
+inline void set_crowding(rankmesh::Communicator& comm, bool crowded) {
   rankmesh::detail::Group& group = *rankmesh::detail::Access::group(comm);
   auto placement = std::make_shared<rankmesh::detail::Placement>(*group.placement);
   placement->crowded = crowded;
   group.placement = placement;
+}
+
+inline asio::awaitable<rankmesh::Communicator> with_crowding(rankmesh::Communicator& world, bool crowded) {
+  rankmesh::Communicator comm = co_await world.split(0);
+  set_crowding(comm, crowded);
   co_return comm;
 }

@@ -1,14 +1,21 @@
 // Starts the suites' jobs with run_on_local_network, in the way that RANKMESH_TEST_VARIANT names.
 #include "support/choppy_transport.hpp"
+#include "support/crowding.hpp"
 #include "support/job.hpp"
 
 namespace {
 
+std::string variant_name() {
+  return rm::detail::environment_variable("RANKMESH_TEST_VARIANT").value_or("shm");
+}
+
 rm::LocalOptions options_for(int ranks, const rm::MeshOptions& mesh) {
-  const std::string variant = rm::detail::environment_variable("RANKMESH_TEST_VARIANT").value_or("shm");
+  const std::string variant = variant_name();
   rm::LocalOptions options{.mesh = mesh};
   if (variant == "shm" || variant == "tcp" || variant == "ucx") {
     options.transport = variant;
+  } else if (variant == "uncrowded") {
+    options.transport = "shm";
   } else if (variant == "threads") {
     options.transport = "shm";
     options.threads = true;
@@ -26,14 +33,24 @@ rm::LocalOptions options_for(int ranks, const rm::MeshOptions& mesh) {
   return options;
 }
 
+template <class Worker>
+void run_variant(int ranks, const Worker& worker, const rm::MeshOptions& options) {
+  expect(ranks <= most_ranks, "every launcher can start this many ranks");
+  const auto prepared = [&worker, uncrowded = variant_name() == "uncrowded"](Communicator& comm) {
+    if (uncrowded) {
+      set_crowding(comm, false);
+    }
+    return worker(comm);
+  };
+  rm::run_on_local_network(ranks, prepared, options_for(ranks, options));
+}
+
 }  // namespace
 
 void run_job(int ranks, const CoroutineWorker& worker, const rm::MeshOptions& options) {
-  expect(ranks <= most_ranks, "every launcher can start this many ranks");
-  rm::run_on_local_network(ranks, worker, options_for(ranks, options));
+  run_variant(ranks, worker, options);
 }
 
 void run_plain_job(int ranks, const PlainWorker& worker, const rm::MeshOptions& options) {
-  expect(ranks <= most_ranks, "every launcher can start this many ranks");
-  rm::run_on_local_network(ranks, worker, options_for(ranks, options));
+  run_variant(ranks, worker, options);
 }

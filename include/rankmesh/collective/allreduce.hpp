@@ -6,14 +6,14 @@
 #include <span>
 #include <utility>
 
-#include <rankmesh/collective/detail/reduction.hpp>
+#include <rankmesh/collective/detail/typed/reduction.hpp>
 
 namespace rankmesh {
 namespace detail {
 
 template <class Element, class Operator>
-asio::awaitable<void> allreduce_array(GroupPtr group, std::span<const Element> in, std::span<Element> out,
-                                      Operator op) {
+asio::awaitable<void> allreduce_array(Startable /*kind*/, GroupPtr group, std::span<const Element> in,
+                                      std::span<Element> out, Operator op) {
   if (out.size() != in.size()) {
     group->reject("allreduce_into", concat("the output has ", out.size(), " elements, and the input ", in.size()),
                   out.size() < in.size() ? Errc::truncated : Errc::invalid_argument);
@@ -21,12 +21,10 @@ asio::awaitable<void> allreduce_array(GroupPtr group, std::span<const Element> i
   if (in.data() != out.data() && overlap(std::as_bytes(in), std::as_bytes(out))) {
     group->reject("allreduce_into", "the input and the output overlap without being the same");
   }
-  ArrayReducer reduction(std::as_bytes(in), std::as_writable_bytes(out), make_kernel<Element>(op));
-  Call call(*group, {fingerprint<std::span<Element>>, in.size(), -1, CallKind::allreduce, reduction_kind<Operator>});
-  if (!call.complete_inline(reduction.run(call))) {
-    co_await call.suspend();
-  }
-  call.check();
+  const OperationPtr call = group->collectives->reduce(
+      {fingerprint<std::span<Element>>, in.size(), -1, CallKind::allreduce, reduction_kind<Operator>},
+      std::as_bytes(in), std::as_writable_bytes(out), make_kernel<Element>(op));
+  co_await *call;
 }
 
 }  // namespace detail
@@ -36,8 +34,8 @@ asio::awaitable<void> allreduce_array(GroupPtr group, std::span<const Element> i
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
 asio::awaitable<detail::Owned<Value>> allreduce(const BasicCommunicator<T>& comm, Value&& value, Operator&& op) {
   return detail::reduce_value<detail::CallKind::allreduce, detail::Owned<Value>, detail::StoredArgument<Value>,
-                              detail::StoredArgument<Operator>>(detail::Access::group(comm), std::forward<Value>(value),
-                                                                std::forward<Operator>(op), -1);
+                              detail::StoredArgument<Operator>>(
+      {}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), -1);
 }
 
 /// Like `allreduce` element by element, without allocating. `in` and `out` have one length, and may be the same.
@@ -51,7 +49,7 @@ asio::awaitable<void> allreduce_into(const BasicCommunicator<T>& comm, In&& in, 
   static_assert(detail::KernelElement<Element>,
                 "rankmesh: allreduce_into needs numbers, or arrays or aggregates of them. Use allreduce.");
   return detail::allreduce_array<Element, detail::StoredArgument<Operator>>(
-      detail::Access::group(comm), detail::span_of(in), detail::span_of(out), std::forward<Operator>(op));
+      {}, detail::Access::group(comm), detail::span_of(in), detail::span_of(out), std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh

@@ -1,66 +1,15 @@
 // barrier: no rank leaves before every rank has entered.
 #pragma once
 
-#include <rankmesh/collective/detail/algorithms/levels.hpp>
-#include <rankmesh/collective/detail/runtime/call.hpp>
-#include <rankmesh/collective/detail/window/steps.hpp>
+#include <rankmesh/collective/detail/boundary/collectives.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
 namespace rankmesh {
 namespace detail {
 
-/// After the step at distance d, each rank has heard, directly or not, from the 2d ranks that end with it.
-inline Task barrier_by_dissemination(Call& call) {
-  for (int distance = 1; distance < call.size(); distance *= 2) {
-    call.send((call.rank() + distance) % call.size(), {});
-    call.receive((call.rank() - distance + call.size()) % call.size(), Bytes());
-    co_await call.messages();
-  }
-}
-
-/// Rank 0 hears from all, and then tells all.
-inline Task barrier_through_one(Call& call) {
-  const int first = call.rank() == 0 ? 1 : 0;
-  const int end = call.rank() == 0 ? call.size() : 1;
-  for (int turn = 0; turn < 2; ++turn) {
-    for (int peer = first; peer < end; ++peer) {
-      turn == first ? call.send(peer, {}) : call.receive(peer, Bytes());
-    }
-    co_await call.messages();
-  }
-}
-
-inline Task barrier_on_two_levels(Call& call) {
-  const Levels levels(call, -1);
-  levels.enter_island();
-  co_await barrier_by_dissemination(call);
-  if (levels.is_leader()) {
-    levels.enter_leaders();
-    co_await barrier_by_dissemination(call);
-  }
-  levels.enter_island();
-  co_await barrier_by_dissemination(call);
-}
-
-inline Task barrier_steps(Call& call) {
-  if (call.group().islands) {
-    return barrier_on_two_levels(call);
-  }
-  Window* window = call.group().window.get();
-  if (window != nullptr) {
-    return share_in_window(call, *window, {}, 0, call.size() - 1, {});
-  }
-  constexpr int most_through_one = 64;
-  const bool through_one = call.spares_messages() && call.size() > 2 && call.size() <= most_through_one;
-  return through_one ? barrier_through_one(call) : barrier_by_dissemination(call);
-}
-
-inline asio::awaitable<void> meet(GroupPtr group) {
-  Call call(*group, {.call = CallKind::barrier});
-  if (!call.complete_inline(barrier_steps(call))) {
-    co_await call.suspend();
-  }
-  call.check();
+inline asio::awaitable<void> meet(Startable /*kind*/, GroupPtr group) {
+  const OperationPtr call = group->collectives->barrier();
+  co_await *call;
 }
 
 }  // namespace detail
@@ -68,7 +17,7 @@ inline asio::awaitable<void> meet(GroupPtr group) {
 /// Completes once every rank has started it.
 template <Transport T>
 asio::awaitable<void> barrier(const BasicCommunicator<T>& comm) {
-  return detail::meet(detail::Access::group(comm));
+  return detail::meet({}, detail::Access::group(comm));
 }
 
 }  // namespace rankmesh

@@ -3,28 +3,17 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
-#include <optional>
 #include <ranges>
 #include <span>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
-#include <rankmesh/collective/detail/algorithms/broadcast.hpp>
-#include <rankmesh/collective/detail/runtime/call.hpp>
-#include <rankmesh/collective/detail/window/steps.hpp>
+#include <rankmesh/collective/detail/boundary/collectives.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
 namespace rankmesh {
 namespace detail {
-
-inline Task broadcast_steps(Call& call, ConstBytes bytes, Sink* const& sink, int root) {
-  if (Window* window = call.group().window.get()) {
-    return share_in_window(call, *window, bytes, root, root, std::span(&sink, 1));
-  }
-  Relay& relay = call.workspace().relay.emplace(bytes, *sink);
-  return call.group().islands ? broadcast_on_two_levels(call, relay, root) : broadcast_by_tree(call, relay, root);
-}
 
 /// Overwrites a value: a container takes the root's size, and a span or an array must have it already.
 template <class T>
@@ -74,7 +63,7 @@ class OverwritingSink final : public Sink {
 };
 
 template <class Target>
-asio::awaitable<void> broadcast_value(GroupPtr group, Target target, int root) {
+asio::awaitable<void> broadcast_value(Startable /*kind*/, GroupPtr group, Target target, int root) {
   using T = std::remove_reference_t<Target>;
   group->check_rank(root, "broadcast", "root");
   const bool is_root = group->rank == root;
@@ -82,15 +71,12 @@ asio::awaitable<void> broadcast_value(GroupPtr group, Target target, int root) {
   if (is_root) {
     payload.assign(target);
   }
-  OverwritingSink<T> sink(target, group->context.member(root).world_rank);
-  Sink* const only_sink = &sink;
-  Call call(*group, {.type = fingerprint<T>, .root = root, .call = CallKind::broadcast});
-  if (!call.complete_inline(broadcast_steps(call, payload.bytes(), only_sink, root))) {
-    co_await call.suspend();
-  }
-  call.check();
+  OverwritingSink<T> sink(target, group->world_rank(root));
+  const OperationPtr call = group->collectives->broadcast(
+      {.type = fingerprint<T>, .root = root, .call = CallKind::broadcast}, payload.bytes(), sink);
+  co_await *call;
   if (!is_root) {
-    call.conclude([&] { sink.finish(); });
+    call->conclude([&] { sink.finish(); });
   }
 }
 
@@ -104,9 +90,9 @@ template <Transport T, class Value>
 asio::awaitable<void> broadcast(const BasicCommunicator<T>& comm, Value&& value, int root) {
   using Plain = std::remove_cvref_t<Value>;
   if constexpr (std::ranges::view<Plain> || std::is_array_v<Plain>) {
-    return detail::broadcast_value(detail::Access::group(comm), detail::span_of(value), root);
+    return detail::broadcast_value({}, detail::Access::group(comm), detail::span_of(value), root);
   } else {
-    return detail::broadcast_value<Plain&>(detail::Access::group(comm), value, root);
+    return detail::broadcast_value<Plain&>({}, detail::Access::group(comm), value, root);
   }
 }
 

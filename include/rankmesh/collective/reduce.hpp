@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include <rankmesh/collective/detail/reduction.hpp>
+#include <rankmesh/collective/detail/typed/reduction.hpp>
 
 namespace rankmesh {
 
@@ -14,7 +14,7 @@ asio::awaitable<std::optional<detail::Owned<Value>>> reduce(const BasicCommunica
                                                             Operator&& op, int root) {
   return detail::reduce_value<detail::CallKind::reduce, std::optional<detail::Owned<Value>>,
                               detail::StoredArgument<Value>, detail::StoredArgument<Operator>>(
-      detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), root);
+      {}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), root);
 }
 
 }  // namespace rankmesh

@@ -4,25 +4,26 @@
 #include <cstddef>
 #include <optional>
 #include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
-#include <rankmesh/collective/alltoall.hpp>
-#include <rankmesh/collective/detail/reduction.hpp>
+#include <rankmesh/collective/detail/typed/reduction.hpp>
+#include <rankmesh/collective/detail/typed/result_collector.hpp>
 
 namespace rankmesh {
 namespace detail {
 
 template <class T, class Operator>
-T combine_in_rank_order(const Call& call, std::vector<T> values, Operator& op) {
+T combine_in_rank_order(const Group& group, std::vector<T> values, Operator& op) {
   T result = std::move(values.front());
   for (std::size_t rank = 1; rank < values.size(); ++rank) {
     const T& next = values[rank];
-    if (const int peer = call.world_rank(static_cast<int>(rank));
+    if (const int peer = group.world_rank(static_cast<int>(rank));
         WorksOnElementsOf<Operator, T> && count_of(next) != count_of(result)) {
       throw Error(Errc::mismatch,
-                  concat("for rank ", call.world_rank(call.rank()), ", rank ", peer, " passed ",
-                         describe_values(fingerprint<T>, count_of(next)), ", rank ", call.world_rank(0), " ",
+                  concat("for rank ", group.own_world_rank, ", rank ", peer, " passed ",
+                         describe_values(fingerprint<T>, count_of(next)), ", rank ", group.world_rank(0), " ",
                          describe_values(fingerprint<T>, count_of(result))),
                   peer);
     }
@@ -36,27 +37,33 @@ T combine_in_rank_order(const Call& call, std::vector<T> values, Operator& op) {
   return result;
 }
 
-/// Combining is a part of the call, so that the other ranks hear if it fails.
 template <class T, class Operator>
-Task reduce_scatter_steps(Call& call, const Parts& parts, ResultCollector<T>& collector, Operator& op,
-                          std::optional<T>& result) {
-  co_await alltoall_steps(call, parts, collector.sinks());
-  result.emplace(combine_in_rank_order(call, collector.take(), op));
-}
+class PartCombiner final : public Combiner {
+ public:
+  PartCombiner(const Group& group, Operator& op) : group_(group), op_(op), collector_(group.size) {}
+
+  Sinks sinks() const noexcept { return collector_.sinks(); }
+  void combine_parts() override { result_.emplace(combine_in_rank_order(group_, collector_.take(), op_)); }
+  T take() { return std::move(*result_); }
+
+ private:
+  const Group& group_;
+  Operator& op_;
+  ResultCollector<T> collector_;
+  std::optional<T> result_;
+};
 
 template <class Values, class Operator>
-asio::awaitable<PartOf<Values>> reduce_scatter_values(GroupPtr group, Values values, Operator op) {
+asio::awaitable<PartOf<Values>> reduce_scatter_values(Startable /*kind*/, GroupPtr group, Values values, Operator op) {
   using T = PartOf<Values>;
   const Parts parts(*group, "reduce_scatter", values);
-  ResultCollector<T> collector(group->size());
-  std::optional<T> result;
   auto&& callable = as_object(op);
-  Call call(*group, {.type = fingerprint<T>, .call = CallKind::reduce_scatter, .reduction = reduction_kind<Operator>});
-  if (!call.complete_inline(reduce_scatter_steps(call, parts, collector, callable, result))) {
-    co_await call.suspend();
-  }
-  call.check();
-  co_return std::move(*result);
+  PartCombiner<T, std::remove_reference_t<decltype(callable)>> combiner(*group, callable);
+  const OperationPtr call = group->collectives->reduce_scatter(
+      {.type = fingerprint<T>, .call = CallKind::reduce_scatter, .reduction = reduction_kind<Operator>}, parts,
+      combiner.sinks(), combiner);
+  co_await *call;
+  co_return combiner.take();
 }
 
 }  // namespace detail
@@ -67,7 +74,7 @@ template <Transport T, detail::RangeOfParts Values, detail::OperatorFor<detail::
 asio::awaitable<detail::PartOf<Values>> reduce_scatter(const BasicCommunicator<T>& comm, Values&& values,
                                                        Operator&& op) {
   return detail::reduce_scatter_values<detail::StoredArgument<Values>, detail::StoredArgument<Operator>>(
-      detail::Access::group(comm), std::forward<Values>(values), std::forward<Operator>(op));
+      {}, detail::Access::group(comm), std::forward<Values>(values), std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include <rankmesh/collective/detail/reduction.hpp>
+#include <rankmesh/collective/detail/typed/reduction.hpp>
 
 namespace rankmesh {
 
@@ -11,8 +11,8 @@ namespace rankmesh {
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
 asio::awaitable<detail::Owned<Value>> scan(const BasicCommunicator<T>& comm, Value&& value, Operator&& op) {
   return detail::reduce_value<detail::CallKind::scan, detail::Owned<Value>, detail::StoredArgument<Value>,
-                              detail::StoredArgument<Operator>>(detail::Access::group(comm), std::forward<Value>(value),
-                                                                std::forward<Operator>(op), -1);
+                              detail::StoredArgument<Operator>>(
+      {}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), -1);
 }
 
 }  // namespace rankmesh

@@ -1,67 +1,24 @@
 // scatter: each rank gets one of the root's values.
 #pragma once
 
-#include <cstddef>
-#include <optional>
 #include <utility>
 
-#include <rankmesh/collective/detail/algorithms/bundle.hpp>
-#include <rankmesh/collective/detail/algorithms/tree.hpp>
+#include <rankmesh/collective/detail/boundary/collectives.hpp>
+#include <rankmesh/collective/detail/typed/result_collector.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
 namespace rankmesh {
 namespace detail {
 
-/// Bundles are split on their way down the tree.
-inline Task scatter_by_tree(Call& call, const Parts& parts, Sink& sink, int root) {
-  constexpr std::size_t longest_short = 4 * kibibyte;
-  BufferSink& held = call.workspace().incoming;
-  ByteBuffer& passed = call.workspace().outgoing;
-  for (int rank = 0; call.rank() == root && rank < call.size(); ++rank) {
-    if (rank != root) {
-      BundleEntry::of(rank, parts[rank], longest_short).append_to(held.buffer);
-    }
-  }
-  const Tree tree{call.rank(), call.size(), root};
-  for (int level = tree.levels() - 1; level >= 0; --level) {
-    const std::optional<TreeEdge> edge = tree.edge(level);
-    if (edge && edge->peer_is_child) {
-      passed.reset();
-      for_each_entry(held.buffer.bytes(), call.size(), [&](const BundleEntry& entry) {
-        if (entry.key >= edge->first && entry.key <= edge->last) {
-          entry.append_to(passed);
-        }
-      });
-      call.send(edge->peer, passed.bytes());
-    } else if (edge) {
-      call.receive(edge->peer, held);
-    }
-    co_await call.messages();
-  }
-  for_each_entry(held.buffer.bytes(), call.size(), [&](const BundleEntry& entry) {
-    if (entry.key == call.rank()) {
-      deliver(call, entry, root, sink);
-    } else if (call.rank() == root && entry.is_long) {
-      call.send(entry.key, parts[entry.key]);
-    }
-  });
-  if (call.rank() == root) {
-    sink.fill(parts[root]);
-  }
-  co_await call.messages();
-}
-
 template <class Values>
-asio::awaitable<PartOf<Values>> scatter_values(GroupPtr group, Values values, int root) {
+asio::awaitable<PartOf<Values>> scatter_values(Startable /*kind*/, GroupPtr group, Values values, int root) {
   group->check_rank(root, "scatter", "root");
   const Parts parts = group->rank == root ? Parts(*group, "scatter", values) : Parts();
   ValueSink<PartOf<Values>> sink;
-  Call call(*group, {.type = fingerprint<PartOf<Values>>, .root = root, .call = CallKind::scatter});
-  if (!call.complete_inline(scatter_by_tree(call, parts, sink, root))) {
-    co_await call.suspend();
-  }
-  call.check();
-  co_return call.conclude([&] { return sink.take(); });
+  const OperationPtr call = group->collectives->scatter(
+      {.type = fingerprint<PartOf<Values>>, .root = root, .call = CallKind::scatter}, parts, sink);
+  co_await *call;
+  co_return call->conclude([&] { return sink.take(); });
 }
 
 }  // namespace detail
@@ -69,7 +26,7 @@ asio::awaitable<PartOf<Values>> scatter_values(GroupPtr group, Values values, in
 /// Gives rank r element r of the root's `values`, whose sizes may differ. Other ranks' `values` give only the type.
 template <Transport T, detail::RangeOfParts Values>
 asio::awaitable<detail::PartOf<Values>> scatter(const BasicCommunicator<T>& comm, Values&& values, int root) {
-  return detail::scatter_values<detail::StoredArgument<Values>>(detail::Access::group(comm),
+  return detail::scatter_values<detail::StoredArgument<Values>>({}, detail::Access::group(comm),
                                                                 std::forward<Values>(values), root);
 }
 

@@ -13,7 +13,6 @@
 #include <exception>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <ranges>
 #include <string>
 #include <tuple>
@@ -91,33 +90,25 @@ inline asio::awaitable<DatasetIndex> count_files(Communicator team, std::vector<
                     [descriptor = bell.native_handle()] { ::eventfd_write(descriptor, 1); });
 
   bool finished = false;
-  std::optional<Request<void>> not_yet;
-  const CollectiveLog& log = Access::group(team)->context.collective_log;
-  while (pool.done() < pool.total() && !log.failure()) {
+  Request<> not_yet;
+  const Collectives& collectives = *Access::group(team)->collectives;
+  while (pool.done() < pool.total() && !collectives.have_failed()) {
     co_await await_announcement(bell, pool);
     const std::size_t failures = pool.failures();
     bar.update(pool.done(), failures);
-    if (pool.done() < pool.total() && (!not_yet || not_yet->done())) {
-      not_yet.emplace(team.start(broadcast(team, finished, 0)));
+    if (pool.done() < pool.total() && not_yet.done()) {
+      not_yet = team.start(broadcast(team, finished, 0));
     }
   }
   pool.stop();
   bar.update(pool.done(), pool.failures());
-  if (not_yet) {
-    co_await not_yet->wait();
+  if (not_yet.valid()) {
+    co_await not_yet.wait();
   }
   // After a failure, this throws its cause.
   finished = true;
   co_await broadcast(team, finished, 0);
   co_return pool.take_index();
-}
-
-/// Fails the others' broadcasts, which would otherwise wait for a rank 0 that has left.
-inline void give_up(Group& team, const char* reason) {
-  const int rank = team.own_world_rank();
-  const FailurePtr cause =
-      make_failure(Errc::cancelled, rank, concat("rank ", rank, " gave up index_dataset: ", reason));
-  team.engine->protocol().contexts().fail_collectives(team.context, 1, cause);
 }
 
 inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::vector<std::string> paths, CountFile count,
@@ -130,7 +121,8 @@ inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::vector<
     try {
       index = co_await count_files(team, std::move(paths), std::move(count), options.threads);
     } catch (const std::exception& error) {
-      give_up(*Access::group(team), error.what());
+      // The others would otherwise wait for a rank 0 that has left.
+      Access::group(team)->collectives->cancel_all(concat("gave up index_dataset: ", error.what()));
       throw;
     }
     if (!index.skipped.empty() && options.skip_bad_files) {

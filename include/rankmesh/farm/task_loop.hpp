@@ -7,9 +7,11 @@
 #include <optional>
 #include <utility>
 
-#include <rankmesh/farm/detail/typed_call.hpp>
+#include <rankmesh/farm/detail/typed/typed_call.hpp>
 
 namespace rankmesh {
+
+class TaskManager;
 
 /// What `TaskManager::iterate` gives. A task is done when the loop asks for the next one.
 ///
@@ -44,10 +46,7 @@ class [[nodiscard]] TaskLoop {
     TaskLoop* loop_;
   };
 
-  TaskLoop(const std::shared_ptr<detail::FarmState>& farm, Tasks tasks)
-      : comm_(detail::Access::make<AnyTransport>(farm->group)),
-        tasks_(std::forward<Tasks>(tasks)),
-        call_(std::in_place, farm, detail::describe_work<void>(*farm, detail::FarmForm::of<"iterate">, tasks_)) {}
+  TaskLoop(const TaskLoop&) = delete;
 
   /// For a coroutine: this rank's next task, or nothing at the end.
   asio::awaitable<std::optional<Task>> next() {
@@ -77,21 +76,37 @@ class [[nodiscard]] TaskLoop {
   std::default_sentinel_t end() const noexcept { return {}; }
 
  private:
+  friend class TaskManager;
+
+  TaskLoop(const std::shared_ptr<detail::FarmState>& farm, Tasks tasks)
+      : comm_(detail::Access::make<AnyTransport>(farm->group)),
+        tasks_(std::forward<Tasks>(tasks)),
+        call_(detail::begin_farm_call(farm,
+                                      detail::describe_work<void>(*farm, detail::FarmForm::of<"iterate">, tasks_))) {}
+
   std::optional<Task> next_at_hand() {
-    detail::FarmWorker* worker = call_ ? call_->worker() : nullptr;
-    if (worker != nullptr && worker->in_attempt()) {
-      worker->succeed(detail::encode_no_result);
-    }
-    if (worker == nullptr || !worker->begin_attempt()) {
+    if (call_ == nullptr) {
       return std::nullopt;
     }
-    return detail::decode_whole<Task>(worker->task().bytes);
+    if (attempt_ != nullptr) {
+      attempt_->succeed(detail::encode_no_result);
+    }
+    attempt_ = call_->begin_attempt();
+    if (attempt_ == nullptr) {
+      return std::nullopt;
+    }
+    return detail::decode_whole<Task>(attempt_->task().bytes);
   }
 
   Communicator comm_;
   Tasks tasks_;
-  std::optional<detail::FarmCall> call_;  // until the end
+  std::unique_ptr<detail::FarmCall> call_;  // until the end
+  detail::Attempt* attempt_ = nullptr;
   std::optional<Task> current_;
 };
 
 }  // namespace rankmesh
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION)
+#include <rankmesh/farm/detail/core.ipp>
+#endif

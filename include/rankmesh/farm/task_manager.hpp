@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/farm/detail/typed_call.hpp>
+#include <rankmesh/farm/detail/typed/typed_call.hpp>
 #include <rankmesh/farm/task_loop.hpp>
 #include <rankmesh/util/detail/stored_argument.hpp>
 
@@ -38,9 +38,8 @@ class TaskManager {
 
   /// An exception that leaves the farm's scope ends the job, unless the farm threw it on every rank.
   ~TaskManager() {
-    if (std::uncaught_exceptions() > exceptions_before_ && farm_->common_error.expired() && farm_->group->size() > 1 &&
-        farm_->group->context.attempts.empty()) {
-      farm_->group->engine->abort_soon("an exception left the scope of its TaskManager");
+    if (std::uncaught_exceptions() > exceptions_before_) {
+      detail::leave_farm_by_exception(*farm_);
     }
   }
 
@@ -95,11 +94,11 @@ class TaskManager {
   }
 
  private:
-  detail::FarmWorker& running(std::string_view call) const {
-    if (farm_->worker == nullptr || !farm_->worker->in_attempt()) {
+  detail::Attempt& running(std::string_view call) const {
+    if (farm_->attempt == nullptr) {
       farm_->group->reject(detail::concat("TaskManager::", call), "this rank is not running a task");
     }
-    return *farm_->worker;
+    return *farm_->attempt;
   }
 
   std::shared_ptr<detail::FarmState> farm_;

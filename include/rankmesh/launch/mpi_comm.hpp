@@ -1,7 +1,7 @@
 // Gives a communicator's ranks a real MPI communicator, for libraries that need one.
 #pragma once
 
-#include <memory>
+#include <cstddef>
 #include <vector>
 
 #include <rankmesh/mesh/communicator.hpp>
@@ -11,7 +11,12 @@ namespace rankmesh {
 namespace detail {
 
 struct OwnedMpiComm {
-  OwnedMpiComm(MPI_Comm parent, const std::vector<int>& ranks) {
+  OwnedMpiComm(MPI_Comm parent, const Group& group) {
+    std::vector<int> ranks;
+    ranks.reserve(static_cast<std::size_t>(group.size));
+    for (int rank = 0; rank < group.size; ++rank) {
+      ranks.push_back(group.world_rank(rank));
+    }
     MPI_Group everyone = MPI_GROUP_NULL;
     MPI_Group members = MPI_GROUP_NULL;
     MPI_Comm_group(parent, &everyone);
@@ -40,19 +45,11 @@ struct OwnedMpiComm {
 template <Transport T>
 MPI_Comm mpi_comm(const BasicCommunicator<T>& comm) {
   detail::Group& group = *detail::Access::group(comm);
-  const MpiTransport* transport = group.engine->protocol().links().transport().target<MpiTransport>();
+  const MpiTransport* transport = group.mesh->transport().target<MpiTransport>();
   if (transport == nullptr) {
     group.reject("mpi_comm", "the job does not run on MPI; choose the transport \"mpi\"");
   }
-  if (group.native_handle == nullptr) {
-    std::vector<int> ranks;
-    ranks.reserve(group.context.members.size());
-    for (const detail::Member& member : group.context.members) {
-      ranks.push_back(member.world_rank);
-    }
-    group.native_handle = std::make_shared<detail::OwnedMpiComm>(transport->native_handle(), ranks);
-  }
-  return static_cast<const detail::OwnedMpiComm*>(group.native_handle.get())->comm;
+  return group.attachments.get<detail::OwnedMpiComm>(transport->native_handle(), group).comm;
 }
 
 }  // namespace rankmesh

@@ -4,16 +4,17 @@
 #include <chrono>
 #include <concepts>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <ranges>
 #include <span>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
-#include <rankmesh/mesh/detail/asio.hpp>
-#include <rankmesh/mesh/detail/group/group.hpp>
-#include <rankmesh/mesh/detail/point_to_point.hpp>
-#include <rankmesh/mesh/detail/runtime/close_operation.hpp>
+#include <rankmesh/mesh/detail/boundary/group.hpp>
+#include <rankmesh/mesh/detail/typed/point_to_point.hpp>
+#include <rankmesh/mesh/message.hpp>
 #include <rankmesh/mesh/request.hpp>
 #include <rankmesh/mesh/tag.hpp>
 #include <rankmesh/transport/any_transport.hpp>
@@ -70,7 +71,7 @@ class BasicCommunicator {
   BasicCommunicator(const BasicCommunicator<Other>& other) : group_(detail::Access::group(other)) {}
 
   int rank() const { return group()->rank; }
-  int size() const { return group()->size(); }
+  int size() const { return group()->size; }
   /// This rank's place among the members on its host, and their number.
   int local_rank() const { return group()->local_rank; }
   int local_size() const { return group()->local_size; }
@@ -78,14 +79,14 @@ class BasicCommunicator {
   /// The number that a member has in the whole job, which is how errors name it.
   int world_rank(int rank) const {
     group()->check_rank(rank, "world_rank", "rank");
-    return group_->context.member(rank).world_rank;
+    return group_->world_rank(rank);
   }
 
-  asio::any_io_executor get_executor() const { return group()->engine->executor(); }
+  asio::any_io_executor get_executor() const { return group()->mesh->executor(); }
 
   /// The transport, for asking it things. Reading or writing through it breaks the mesh.
   T& transport() const {
-    AnyTransport& any = group()->engine->protocol().links().transport();
+    AnyTransport& any = group()->mesh->transport();
     if constexpr (std::same_as<T, AnyTransport>) {
       return any;
     } else {
@@ -104,70 +105,81 @@ class BasicCommunicator {
   template <class Value>
   asio::awaitable<void> send(int peer, Value&& value, Tag tag = {}) const {
     group()->expect_send(peer);
-    return detail::send_value<detail::StoredArgument<Value>>(group(), peer, std::forward<Value>(value), tag);
+    return detail::send_value<detail::StoredArgument<Value>>({}, group(), peer, std::forward<Value>(value), tag);
   }
 
   /// The oldest message from `peer` with this tag. One of another type fails the call, and stays to be received.
   template <class Value>
   asio::awaitable<Value> recv(int peer, Tag tag = {}) const {
-    return detail::receive_value<Value>(group(), peer, tag);
+    return detail::receive_value<Value>({}, group(), peer, tag);
   }
 
   /// The oldest message with this tag, from whichever rank.
   template <class Value>
   asio::awaitable<Received<Value>> recv_any(Tag tag = {}) const {
-    return detail::receive_from_any<Value>(group(), tag);
+    return detail::receive_from_any<Value>({}, group(), tag);
   }
 
   /// Like `recv`, but gives nothing if no message has begun to arrive within `patience`.
   template <class Value, class Rep, class Period>
   asio::awaitable<std::optional<Value>> recv_for(int peer, std::chrono::duration<Rep, Period> patience,
                                                  Tag tag = {}) const {
-    return detail::receive_within<Value>(group(), peer, detail::to_time_limit(patience), tag);
+    return detail::receive_within<Value>({}, group(), peer, detail::to_time_limit(patience), tag);
+  }
+
+  /// Like `recv_any`, but gives nothing if no message has begun to arrive within `patience`.
+  template <class Value, class Rep, class Period>
+  asio::awaitable<std::optional<Received<Value>>> recv_any_for(std::chrono::duration<Rep, Period> patience,
+                                                               Tag tag = {}) const {
+    return detail::receive_from_any_within<Value>({}, group(), detail::to_time_limit(patience), tag);
   }
 
   /// Receives a sequence into the front of `target`, and gives its length. A longer one fails the call, and stays.
   template <detail::WritableSpan Target>
   asio::awaitable<std::size_t> recv_into(int peer, Target&& target, Tag tag = {}) const {
-    return detail::receive_into(group(), peer, detail::span_of(target), tag);
+    return detail::receive_into({}, group(), peer, detail::span_of(target), tag);
   }
 
   /// Sends and receives at once.
   template <class Result, class Value>
   asio::awaitable<Result> sendrecv(int to, Value&& value, int from, Tag tag = {}) const {
     group()->expect_send(to);
-    return detail::exchange_value<Result, detail::StoredArgument<Value>>(group(), to, std::forward<Value>(value), from,
-                                                                         tag);
+    return detail::exchange_value<Result, detail::StoredArgument<Value>>({}, group(), to, std::forward<Value>(value),
+                                                                         from, tag);
   }
 
   /// Like `sendrecv`, receiving as `recv_into` does. `value` may overlap `target`.
   template <class Value, detail::WritableSpan Target>
   asio::awaitable<std::size_t> sendrecv_into(int to, Value&& value, int from, Target&& target, Tag tag = {}) const {
     group()->expect_send(to);
-    return detail::exchange_into<detail::StoredArgument<Value>>(group(), to, std::forward<Value>(value), from,
+    return detail::exchange_into<detail::StoredArgument<Value>>({}, group(), to, std::forward<Value>(value), from,
                                                                 detail::span_of(target), tag);
+  }
+
+  /// Describes the oldest such message that no receive has matched, once there is one. The message stays.
+  asio::awaitable<MessageInfo> probe(ProbeOptions wanted = {}) const {
+    return detail::await_message({}, group(), wanted);
+  }
+
+  /// Like `probe`, but gives nothing instead of waiting.
+  asio::awaitable<std::optional<MessageInfo>> try_probe(ProbeOptions wanted = {}) const {
+    return detail::look_for_message({}, group(), wanted);
   }
 
   /// Starts any awaitable now. It advances whenever this rank awaits.
   template <class Result>
   Request<Result> start(asio::awaitable<Result> operation) const {
-    return Request<Result>(detail::start_job(group()->engine, std::move(operation)));
+    return detail::RequestAccess::make<Result>(detail::start_on(group()->mesh, std::move(operation)));
   }
 
   /// Advances started operations as far as they go without waiting.
-  asio::awaitable<void> progress() const { return detail::make_progress(group()->engine); }
+  asio::awaitable<void> progress() const { return detail::make_progress({}, group()->mesh); }
 
   /// Blocks until `operation` is done, for workers that are plain functions. Throws inside a coroutine.
   template <class Result>
   Result wait(asio::awaitable<Result> operation) const {
-    asio::io_context* io = detail::io_context_of(group()->engine->executor());
-    if (io == nullptr) {
-      group_->reject("wait", "the communicator's executor is not an io_context's own; use co_await");
-    }
-    if (io->get_executor().running_in_this_thread()) {
-      group_->reject("wait", "it would block the event loop that it is called from; use co_await in a coroutine");
-    }
-    return detail::block_on(*io, group_->engine, std::move(operation));
+    const std::shared_ptr<detail::Mesh> mesh = group()->mesh;  // the operation may assign to this communicator
+    return detail::block_on(*mesh, std::move(operation));
   }
 
   /// A collective. Members that pass the same `color` form a new communicator, ordered by `key` and then by rank.
@@ -175,7 +187,14 @@ class BasicCommunicator {
 
   /// Delivers what this rank has sent, and leaves the job. Only a communicator from `connect` needs it; on one from
   /// `split` it does nothing.
-  asio::awaitable<void> close() const { return detail::close_mesh(group()); }
+  asio::awaitable<void> close() const { return detail::close_mesh({}, group()); }
+
+  /// Ends the whole job with this exit status, which is 255 if it is not from 0 to 255. No destructor runs, except on
+  /// ranks that are threads of `run_on_local_network`, where this throws.
+  [[noreturn]] void abort(int status, std::string_view text) const {
+    group()->mesh->abort_job(status, text);
+    group_->reject("abort", text, Errc::closed);
+  }
 
  private:
   friend struct detail::Access;

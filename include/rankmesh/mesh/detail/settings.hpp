@@ -4,14 +4,12 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
-#include <optional>
 #include <string>
 
 #include <rankmesh/mesh/detail/protocol/budget.hpp>
 #include <rankmesh/mesh/options.hpp>
 #include <rankmesh/util/detail/clock.hpp>
-#include <rankmesh/util/detail/settings.hpp>
-#include <rankmesh/wire/detail/frame.hpp>
+#include <rankmesh/util/detail/linkage.hpp>
 
 namespace rankmesh::detail {
 
@@ -33,25 +31,10 @@ struct MeshSettings {
   bool owns_process = true;
 };
 
-inline MeshSettings resolve_settings(const MeshOptions& options) {
-  const auto choose = [](Clock::duration& setting, std::optional<std::chrono::milliseconds> option, const char* name,
-                         const char* variable) {
-    if (option) {
-      setting = checked_time_limit(name, *option);
-    } else if (const auto text = environment_variable(variable)) {
-      setting = parse_time_limit(variable, *text);
-    }
-  };
-  MeshSettings settings;
-  choose(settings.timeout, options.timeout, "the timeout", "RANKMESH_TIMEOUT");
-  choose(settings.startup_timeout, options.startup_timeout, "the start-up timeout", "RANKMESH_STARTUP_TIMEOUT");
-  choose(settings.wait_warning, std::nullopt, "", "RANKMESH_WAIT_WARNING");
-  if (options.buffer_bytes) {
-    settings.buffer_bytes = *options.buffer_bytes;
-  } else if (const auto text = environment_variable("RANKMESH_BUFFER_BYTES")) {
-    settings.buffer_bytes = parse_size("RANKMESH_BUFFER_BYTES", *text, 0, max_message_bytes);
-  }
-  return settings;
-}
+RANKMESH_DECL MeshSettings resolve_settings(const MeshOptions& options);
 
 }  // namespace rankmesh::detail
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION)
+#include <rankmesh/mesh/detail/settings.ipp>
+#endif

@@ -22,7 +22,7 @@
 #include <vector>
 
 #include <rankmesh/collective/allgather.hpp>
-#include <rankmesh/mesh/detail/point_to_point.hpp>
+#include <rankmesh/mesh/detail/runtime/engine.hpp>
 #include <rankmesh/trace/detail/folder.hpp>
 #include <rankmesh/trace/detail/recorder.hpp>
 #include <rankmesh/util/detail/settings.hpp>
@@ -88,7 +88,7 @@ inline int first_rank_on_clock(const std::vector<ClockCard>& cards, int rank) {
 
 [[gnu::cold]] inline void open_trace(Engine& engine, const TraceFolder& folder, const ClockCard& first,
                                      const ClockCard& own) {
-  AnyTransport& transport = engine.protocol().links().transport();
+  AnyTransport& transport = engine.transport();
   std::array<char, 256> host{};
   ::gethostname(host.data(), host.size() - 1);
   TraceHeader header{.job = job_name(first.calendar),
@@ -115,8 +115,8 @@ inline asio::awaitable<void> measure_clock_offset(GroupPtr lobby, ClockCard& min
   mine.uncertainty = std::numeric_limits<std::int64_t>::max();
   for (int trip = 0; trip < clock_round_trips; ++trip) {
     const std::int64_t asked = steady_nanoseconds();
-    co_await send_value<std::int64_t>(lobby, 0, asked, {});
-    const std::int64_t answer = co_await receive_value<std::int64_t>(lobby, 0, {});
+    co_await send_value<std::int64_t>({}, lobby, 0, asked, {});
+    const std::int64_t answer = co_await receive_value<std::int64_t>({}, lobby, 0, {});
     if (const std::int64_t half_trip = (steady_nanoseconds() - asked + 1) / 2; half_trip < mine.uncertainty) {
       mine.uncertainty = half_trip;
       mine.offset = answer - (asked + half_trip);
@@ -128,13 +128,13 @@ inline asio::awaitable<void> measure_clock_offset(GroupPtr lobby, ClockCard& min
 /// so that the ranks of one host agree exactly.
 inline asio::awaitable<void> start_tracing(GroupPtr lobby) {
   ClockCard mine = read_clocks();
-  std::vector<ClockCard> cards = co_await allgather_value<const ClockCard&>(lobby, mine, CallKind::connect);
+  std::vector<ClockCard> cards = co_await allgather_value<const ClockCard&>({}, lobby, mine, CallKind::connect);
   const int leader = first_rank_on_clock(cards, lobby->rank);
-  for (int asker = 1; lobby->rank == 0 && asker < lobby->size(); ++asker) {
+  for (int asker = 1; lobby->rank == 0 && asker < lobby->size; ++asker) {
     const int trips = first_rank_on_clock(cards, asker) == asker ? clock_round_trips : 0;
     for (int trip = 0; trip < trips; ++trip) {
-      co_await receive_value<std::int64_t>(lobby, asker, {});
-      co_await send_value<std::int64_t>(lobby, asker, steady_nanoseconds(), {});
+      co_await receive_value<std::int64_t>({}, lobby, asker, {});
+      co_await send_value<std::int64_t>({}, lobby, asker, steady_nanoseconds(), {});
     }
   }
   if (lobby->rank == leader && leader != 0) {
@@ -148,9 +148,9 @@ inline asio::awaitable<void> start_tracing(GroupPtr lobby) {
       folder->set_earlier_traces_aside();
     }
   }
-  cards = co_await allgather_value<const ClockCard&>(lobby, mine, CallKind::connect);
+  cards = co_await allgather_value<const ClockCard&>({}, lobby, mine, CallKind::connect);
   if (folder) {
-    open_trace(*lobby->engine, *folder, cards.front(), cards[static_cast<std::size_t>(leader)]);
+    open_trace(Engine::of(*lobby->mesh), *folder, cards.front(), cards[static_cast<std::size_t>(leader)]);
   }
 }
 

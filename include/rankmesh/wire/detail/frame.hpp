@@ -11,7 +11,7 @@
 namespace rankmesh::detail {
 
 /// Ranks of one job must agree on this. It changes with any change to frames, fingerprints or shared memory.
-inline constexpr std::uint32_t wire_version = 1;
+inline constexpr std::uint32_t wire_version = 2;
 
 inline constexpr std::uint64_t max_message_bytes = std::uint64_t{1} << 40;
 /// A long message is cut into chunks of this size, so that other frames can pass it.
@@ -31,6 +31,7 @@ enum class FrameKind : std::uint32_t {
   abort,        ///< the sender has failed, or has given up this link; the body says why
   revocation,   ///< every operation on the communicator fails: the culprit is `root`, and the body says why
   departure,    ///< the sender has left the communicator; the body says why
+  job_abort,    ///< rank `root` ends the whole job with the status `count`; the body says why
 };
 
 /// With the eight bytes that a shared ring adds, a header and an eight-byte body fill one cache line.
@@ -59,6 +60,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
     case FrameKind::abort:
     case FrameKind::revocation:
     case FrameKind::departure:
+    case FrameKind::job_abort:
       return header.size <= max_reason_bytes;
     case FrameKind::grant:
     case FrameKind::decline:

@@ -85,6 +85,15 @@ class Payload {
   ByteBuffer storage_;
 };
 
+/// Decodes bytes that hold one encoded value and nothing else.
+template <class T>
+T decode_whole(ConstBytes bytes) {
+  ByteReader in(bytes);
+  T value = decode<T>(in);
+  in.expect_end();
+  return value;
+}
+
 /// Decodes the whole body of a message.
 template <class T>
 T decode_payload(ConstBytes bytes) {
@@ -199,6 +208,8 @@ template <class Element>
 class SpanSink final : public Sink {
  public:
   explicit SpanSink(std::span<Element> target) noexcept : target_(target) {}
+
+  std::size_t capacity() const noexcept { return target_.size(); }
 
   Bytes prepare(std::size_t size) override {
     if constexpr (Flat<Element>) {

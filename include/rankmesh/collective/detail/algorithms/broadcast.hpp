@@ -1,4 +1,4 @@
-// The algorithms that broadcast by messages. Only the root knows the size beforehand.
+// The algorithms of broadcast, and the choice among them. Only the root knows the size beforehand.
 #pragma once
 
 #include <algorithm>
@@ -9,6 +9,7 @@
 #include <rankmesh/collective/detail/algorithms/levels.hpp>
 #include <rankmesh/collective/detail/algorithms/tree.hpp>
 #include <rankmesh/collective/detail/runtime/call.hpp>
+#include <rankmesh/collective/detail/window/steps.hpp>
 
 namespace rankmesh::detail {
 
@@ -43,8 +44,7 @@ inline Task broadcast_by_tree(Call& call, Relay& relay, int root) {
   constexpr std::size_t longest_short = 128 * kibibyte;
   const Tree tree{call.rank(), call.size(), root};
   // Pieces spread the work over cores and links. Ranks that crowd one host have none to spare.
-  const bool pieces_help =
-      call.size() > 2 && (!call.spares_messages() || call.group().local_size < call.group().size());
+  const bool pieces_help = call.size() > 2 && (!call.spares_messages() || call.group().local_size < call.group().size);
   bool whole = !relay.bytes.empty() && (relay.bytes.size() <= longest_short || !pieces_help);
   relay.announced_size = relay.bytes.size();
   for (int level = tree.levels() - 1; level >= 0; --level) {
@@ -76,13 +76,22 @@ inline Task broadcast_on_two_levels(Call& call, Relay& relay, int root) {
   if (levels.is_leader()) {
     co_await broadcast_by_tree(call, relay, levels.enter_leaders());
   }
-  co_await broadcast_by_tree(call, relay, levels.enter_island());
+  co_await broadcast_by_tree(call, relay, levels.enter_host());
 }
 
 /// The last step of a collective on two levels: gives the leader's `bytes` to the `sink` of its neighbours.
-inline Task spread_over_island(Call& call, const Levels& levels, ConstBytes bytes, Sink& sink) {
+inline Task spread_over_host(Call& call, const Levels& levels, ConstBytes bytes, Sink& sink) {
   Relay& relay = call.workspace().relay.emplace(levels.is_leader() ? bytes : ConstBytes(), sink);
-  return broadcast_by_tree(call, relay, levels.enter_island());
+  return broadcast_by_tree(call, relay, levels.enter_host());
+}
+
+inline Task broadcast_steps(Call& call, ConstBytes bytes, Sink& sink, int root) {
+  if (Window* window = call.window()) {
+    Sink*& only_sink = call.workspace().only_sink = &sink;
+    return share_in_window(call, *window, bytes, root, root, Sinks(&only_sink, 1));
+  }
+  Relay& relay = call.workspace().relay.emplace(bytes, sink);
+  return call.hosts() ? broadcast_on_two_levels(call, relay, root) : broadcast_by_tree(call, relay, root);
 }
 
 }  // namespace rankmesh::detail

@@ -11,44 +11,44 @@
 
 namespace rankmesh::detail {
 
-/// Switches a call between its two teams, in each of which any flat algorithm can run. A root leads its own island.
+/// Switches a call between its two teams, in each of which any flat algorithm can run. A root leads its own host.
 class Levels {
  public:
   /// `root` is -1 for a collective without one.
-  Levels(Call& call, int root) : call_(call), islands_(*call.group().islands), rank_(call.group().rank) {
+  Levels(Call& call, int root) : call_(call), hosts_(*call.hosts()), rank_(call.group().rank) {
     std::vector<int>& leaders = call.workspace().leaders;
-    leaders = islands_.leaders;
+    leaders = hosts_.leaders;
     if (root >= 0) {
-      root_island_ = islands_.index_of(root);
-      leaders[static_cast<std::size_t>(root_island_)] = root;
+      root_host_ = hosts_.index_of(root);
+      leaders[static_cast<std::size_t>(root_host_)] = root;
     }
-    leader_ = leaders[static_cast<std::size_t>(islands_.index_of(rank_))];
+    leader_ = leaders[static_cast<std::size_t>(hosts_.index_of(rank_))];
   }
 
   bool is_leader() const noexcept { return leader_ == rank_; }
 
   /// Gives the leader's rank in the team.
-  int enter_island() const noexcept {
-    call_.join_team(islands_.neighbours, place_on_island(rank_));
-    return place_on_island(leader_);
+  int enter_host() const noexcept {
+    call_.join_team(hosts_.neighbours, place_on_host(rank_));
+    return place_on_host(leader_);
   }
 
   /// Gives the root's rank in the team.
   int enter_leaders() const noexcept {
-    call_.join_team(call_.workspace().leaders, islands_.index_of(rank_));
-    return root_island_;
+    call_.join_team(call_.workspace().leaders, hosts_.index_of(rank_));
+    return root_host_;
   }
 
  private:
-  int place_on_island(int rank) const noexcept {
-    return static_cast<int>(std::ranges::lower_bound(islands_.neighbours, rank) - islands_.neighbours.begin());
+  int place_on_host(int rank) const noexcept {
+    return static_cast<int>(std::ranges::lower_bound(hosts_.neighbours, rank) - hosts_.neighbours.begin());
   }
 
   Call& call_;
-  const HostGroups& islands_;
+  const HostGroups& hosts_;
   int rank_;
   int leader_ = 0;
-  int root_island_ = 0;
+  int root_host_ = 0;
 };
 
 }  // namespace rankmesh::detail

@@ -6,7 +6,7 @@
 #include <cstddef>
 
 #include <rankmesh/collective/detail/algorithms/tree.hpp>
-#include <rankmesh/collective/detail/combine.hpp>
+#include <rankmesh/collective/detail/boundary/combining.hpp>
 #include <rankmesh/collective/detail/runtime/call.hpp>
 
 namespace rankmesh::detail {

@@ -6,18 +6,31 @@
 #include <cstddef>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
 
+#include <rankmesh/collective/detail/runtime/host_groups.hpp>
 #include <rankmesh/collective/detail/runtime/task.hpp>
-#include <rankmesh/mesh/detail/group/group.hpp>
-#include <rankmesh/mesh/detail/runtime/operation.hpp>
+#include <rankmesh/collective/detail/runtime/workspace.hpp>
+#include <rankmesh/collective/detail/window/window.hpp>
+#include <rankmesh/mesh/detail/group/engine_group.hpp>
+#include <rankmesh/mesh/detail/group/messenger.hpp>
+#include <rankmesh/util/detail/containers/pool.hpp>
 
 namespace rankmesh::detail {
 
+/// What all collectives of one group use.
+struct CollectiveResources {
+  EngineGroup& group;
+  std::optional<HostGroups> hosts;
+  std::unique_ptr<Window> window;  // if all members share memory
+  Pool<Workspace> workspaces{};
+};
+
 /// Every buffer and sink given to it must outlive it. Ranks are those of the group, unless said otherwise.
-class Call final : public Operation, public FrameSource, private Driven, private Listener {
+class Call final : public EngineOperation, private Listener {
  public:
   /// Suspends a task until the call's condition holds.
   struct Awaiter {
@@ -31,25 +44,21 @@ class Call final : public Operation, public FrameSource, private Driven, private
     Call& call;
   };
 
-  [[gnu::flatten, gnu::noinline]] Call(Group& group, const Signature& signature)
-      : Operation(group.own_world_rank(), group.timeout),
-        group_(group),
-        protocol_(group.engine->protocol()),
-        workspace_(group.workspaces.take()),
+  [[gnu::flatten, gnu::noinline]] Call(CollectiveResources& resources, const Signature& signature)
+      : EngineOperation(resources.group.engine, resources.group.timeout),
+        resources_(resources),
+        group_(resources.group),
+        workspace_(&resources.workspaces.take()),
         entry_{.signature = signature},
-        rank_in_team_(group.rank),
-        trace_(group.engine->events(), group.context, MessageUse::collective, group.engine->in_background()) {
-    if (group.window) {
-      group.window->expect_post();
+        rank_in_team_(group_.rank),
+        messenger_(group_.engine, group_.context, MessageUse::collective, *this) {
+    if (window() != nullptr) {
+      window()->expect_post();
     }
-    protocol_.contexts().begin_collective(group.context, entry_);
+    protocol().contexts().begin_collective(group_.context, entry_);
   }
 
-  [[gnu::flatten, gnu::noinline]] ~Call() {
-    release();
-    workspace_.trim();
-    group_.workspaces.give_back(workspace_);
-  }
+  ~Call() override { release(); }
 
   /// Narrows the ranks that this call's algorithms see to `team`, in which this is `rank`.
   void join_team(std::span<const int> team, int rank) noexcept {
@@ -58,44 +67,31 @@ class Call final : public Operation, public FrameSource, private Driven, private
   }
 
   int rank() const noexcept { return rank_in_team_; }
-  int size() const noexcept { return team_.empty() ? group_.size() : static_cast<int>(team_.size()); }
+  int size() const noexcept { return team_.empty() ? group_.size : static_cast<int>(team_.size()); }
   int world_rank(int rank) const noexcept { return member(rank).world_rank; }
   /// Whether ranks outnumber cores, so that all the messages count, and not only the longest chain of them.
   bool spares_messages() const noexcept { return group_.placement != nullptr && group_.placement->crowded; }
-  Group& group() const noexcept { return group_; }
+  EngineGroup& group() const noexcept { return group_; }
+  const std::optional<HostGroups>& hosts() const noexcept { return resources_.hosts; }
+  Window* window() const noexcept { return resources_.window.get(); }
   const CollectiveLog::Entry& entry() const noexcept { return entry_; }
-  OperationTrace& trace() noexcept { return trace_; }
-  Workspace& workspace() noexcept override { return workspace_; }
+  OperationTrace& trace() noexcept { return messenger_.trace(); }
+  Workspace& workspace() noexcept { return *workspace_; }
 
-  /// Runs `task` as far as it goes. After false, the caller must await `suspend()`.
-  [[gnu::flatten, gnu::noinline]] bool complete_inline(Task task) {
+  /// Runs `task` as far as it goes now, and has the engine drive it from there.
+  [[gnu::flatten, gnu::noinline]] void run(Task task) {
     task_ = std::move(task);
     suspended_task_ = task_.handle();
     if (!fail_if_doomed()) {
       advance();
     }
     if (!done()) {
-      group_.engine->drive(*this);
+      group_.engine.loop().drive(*this);
     }
-    return group_.engine->complete_inline(*this);
   }
 
-  asio::awaitable<void> suspend() { return group_.engine->suspend(*this); }
-
-  /// Throws if the collective failed. What the user's own function threw comes through as it is.
-  void check() const {
-    if (thrown_) {
-      std::rethrow_exception(thrown_);
-    }
-    Operation::check();
-  }
-
-  void send(int to, ConstBytes bytes) {
-    FrameHeader header{.context = member(to).context, .tag = entry_.number, .signature = entry_.signature};
-    Send& send = next_message().send;
-    send = {.listener = this, .peer = world_rank(to)};
-    trace_.watch(send, header.tag, bytes.size());
-    protocol_.start(send, header, bytes);
+  [[gnu::noinline]] void send(int to, ConstBytes bytes) {
+    messenger_.start(next_message().send, member(to), entry_.number, entry_.signature, bytes);
   }
 
   void receive(int from, Sink& sink) { start_receive(next_message().receive, from, sink); }
@@ -117,13 +113,11 @@ class Call final : public Operation, public FrameSource, private Driven, private
 
   /// Fails this collective, or an earlier one, and with it this one. The task must then end.
   void report(std::uint64_t number, const FailurePtr& cause) {
-    protocol_.contexts().fail_collectives(group_.context, number, cause);
+    protocol().contexts().fail_collectives(group_.context, number, cause);
     message_failure_ = cause;
   }
 
  private:
-  friend class Engine;
-
   static constexpr auto check_interval = std::chrono::milliseconds(250);
   static constexpr auto probe_after = std::chrono::seconds(1);
 
@@ -131,28 +125,24 @@ class Call final : public Operation, public FrameSource, private Driven, private
     return group_.context.member(team_.empty() ? rank : team_[static_cast<std::size_t>(rank)]);
   }
 
+  Protocol& protocol() const noexcept { return messenger_.protocol(); }
   CollectiveLog& collective_log() const noexcept { return group_.context.collective_log; }
 
   std::span<const std::unique_ptr<Workspace::Message>> started_messages() const noexcept {
-    return std::span(workspace_.messages).first(messages_used_);
+    return {messages_used_ > 0 ? workspace_->messages.data() : nullptr, messages_used_};
   }
 
   Workspace::Message& next_message() {
-    if (messages_used_ == workspace_.messages.size()) {
-      workspace_.messages.push_back(std::make_unique<Workspace::Message>());
+    if (messages_used_ == workspace_->messages.size()) {
+      workspace_->messages.push_back(std::make_unique<Workspace::Message>());
     }
     ++pending_;
-    return *workspace_.messages[messages_used_++];
+    return *workspace_->messages[messages_used_++];
   }
 
-  void start_receive(Receive& receive, int from, Sink& sink) {
-    receive.listener = this;
-    receive.context = &group_.context;
-    receive.key = {entry_.number, group_.context.id, Lane::collectives};
-    receive.source = world_rank(from);
-    receive.sink = &sink;
-    trace_.watch(receive);
-    protocol_.start(receive);
+  [[gnu::noinline]] void start_receive(Receive& receive, int from, Sink& sink) {
+    messenger_.start(receive, group_.context, {entry_.number, group_.context.id, Lane::collectives}, world_rank(from),
+                     sink);
   }
 
   void completed(const FailurePtr& failure) noexcept override {
@@ -168,8 +158,8 @@ class Call final : public Operation, public FrameSource, private Driven, private
   [[gnu::flatten, gnu::noinline]] bool advance() override {
     bool moved = false;
     while (!done() && can_resume()) {
-      if (group_.window) {
-        group_.window->unwatch_for(this);
+      if (window() != nullptr) {
+        window()->unwatch_for(this);
       }
       suspended_task_.resume();
       moved = true;
@@ -182,15 +172,15 @@ class Call final : public Operation, public FrameSource, private Driven, private
     }
     if (message_failure_) {
       fail(message_failure_);
-    } else if (!fail_if_doomed() && watch_.counter != nullptr && protocol_.links()[watch_.rank].failure) {
-      fail(protocol_.links()[watch_.rank].failure);
+    } else if (!fail_if_doomed() && watch_.counter != nullptr && protocol().links()[watch_.rank].failure) {
+      fail(protocol().links()[watch_.rank].failure);
     }
     return moved || done();
   }
 
   bool fail_if_doomed() {
-    if (protocol_.closed()) {
-      fail(protocol_.closed());
+    if (protocol().closed()) {
+      fail(protocol().closed());
     } else if (collective_log().has_failed(entry_.number)) {
       fail(collective_log().failure());
     }
@@ -224,7 +214,7 @@ class Call final : public Operation, public FrameSource, private Driven, private
   }
 
   [[gnu::cold, gnu::noinline]] void fail(FailurePtr cause) {
-    if (const FailurePtr death = protocol_.links().death_among(group_.context);
+    if (const FailurePtr death = protocol().links().death_among(group_.context);
         death && cause->code == Errc::peer_lost) {
       cause = death;
     }
@@ -233,36 +223,35 @@ class Call final : public Operation, public FrameSource, private Driven, private
                            concat("rank ", world_rank(rank()), " found in its ", describe(), " that ", cause->text));
     }
     const bool failed_before = collective_log().has_failed(entry_.number);
-    protocol_.contexts().fail_collectives(group_.context, entry_.number, cause);
+    protocol().contexts().fail_collectives(group_.context, entry_.number, cause);
     end(failed_before ? collective_log().failure() : cause);
   }
 
-  void end(const FailurePtr& failure) {
+  /// A request may be awaited much later, so the workspace is given back here.
+  [[gnu::noinline]] void end(const FailurePtr& failure) {
     for (const auto& message : started_messages()) {
-      protocol_.mailbox().detach(message->receive);
-      if (message->send.outgoing != nullptr) {
-        protocol_.links()[message->send.peer].outbox.detach(message->send);
-      }
+      messenger_.withdraw(message->receive);
+      messenger_.withdraw(message->send);
     }
     messages_used_ = 0;
-    if (group_.window) {
-      group_.window->unwatch_for(this);
+    if (window() != nullptr) {
+      window()->unwatch_for(this);
     }
     task_ = Task();
     entry_.hook.unlink();
-    drive_hook.unlink();
-    trace_.end_collective(entry_, group_.size(), failure);
+    workspace_->trim();
+    resources_.workspaces.give_back(*std::exchange(workspace_, nullptr));
+    trace().end_collective(entry_, group_.size, failure);
     finish(failure);
   }
 
-  bool poll() {
+  bool poll() override {
     bool moved = false;
     if (pending_ > 2) {
-      moved = protocol_.poll_all();
+      moved = protocol().poll_all();
     } else {
       for (const auto& message : started_messages()) {
-        moved = (message->receive.in_progress() && protocol_.poll(message->receive.source)) || moved;
-        moved = (message->send.outgoing != nullptr && protocol_.poll(message->send.peer)) || moved;
+        moved = messenger_.poll(message->send, message->receive) || moved;
       }
     }
     return advance() || moved;
@@ -270,7 +259,7 @@ class Call final : public Operation, public FrameSource, private Driven, private
 
   void before_sleep() noexcept override {
     if (watch_.counter != nullptr && watch_.rank != world_rank(rank())) {
-      group_.window->watch_for(this, watch_.rank);
+      window()->watch_for(this, watch_.rank);
     }
   }
 
@@ -287,7 +276,14 @@ class Call final : public Operation, public FrameSource, private Driven, private
     return watch_.counter != nullptr && watch_.rank != world_rank(rank()) ? watch_.rank : receiver;
   }
 
-  void cancel() override { release(); }
+  /// What the user's own function threw comes through as it is.
+  [[gnu::cold]] void throw_failure() const override {
+    if (thrown_) {
+      std::rethrow_exception(thrown_);
+    }
+    EngineOperation::throw_failure();
+  }
+
   void expire(const FailurePtr& timeout) override { fail(timeout); }
 
   void release() override {
@@ -299,25 +295,25 @@ class Call final : public Operation, public FrameSource, private Driven, private
   Clock::duration reminder() const noexcept override { return next_reminder_; }
 
   /// Ranks that disagree can all be waiting with nothing sent. Telling the awaited rank what this one called shows it.
-  void remind(Clock::duration waited) override {
+  [[gnu::cold]] void remind(Clock::duration waited) override {
     next_reminder_ = waited + check_interval;
     const int peer = awaited_peer();
-    if (const FailurePtr death = protocol_.links().death_among(group_.context)) {
+    if (const FailurePtr death = protocol().links().death_among(group_.context)) {
       fail(death);
     } else if (waited >= probe_after && peer >= 0 && std::exchange(probed_peer_, peer) != peer) {
       const std::uint32_t context = group_.context.member(group_.context.rank_of(peer)).context;
-      protocol_.links()[peer].outbox.send_control(
+      protocol().links()[peer].outbox.send_control(
           {.kind = FrameKind::probe, .context = context, .tag = entry_.number, .signature = entry_.signature});
     }
   }
 
-  Group& group_;
-  Protocol& protocol_;
-  Workspace& workspace_;
+  CollectiveResources& resources_;
+  EngineGroup& group_;
+  Workspace* workspace_;  // until the end
   CollectiveLog::Entry entry_;
   std::span<const int> team_;  // empty for the whole group
   int rank_in_team_;
-  OperationTrace trace_;
+  Messenger messenger_;
   Task task_;
   std::coroutine_handle<> suspended_task_;
   Watch watch_;

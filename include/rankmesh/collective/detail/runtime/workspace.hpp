@@ -1,15 +1,15 @@
 // The memory that one running collective works in. It is reused, so that a warm collective allocates nothing.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include <rankmesh/collective/detail/boundary/parts.hpp>
+#include <rankmesh/collective/detail/runtime/reduction_state.hpp>
 #include <rankmesh/mesh/detail/protocol/completion.hpp>
-#include <rankmesh/util/detail/containers/pool.hpp>
 #include <rankmesh/wire/detail/payload.hpp>
 
 namespace rankmesh::detail {
@@ -45,21 +45,18 @@ struct Workspace {
     ExactSink sink;
   };
 
-  /// Room for one coroutine frame.
-  struct FrameBlock {
-    alignas(std::max_align_t) std::array<std::byte, kibibyte> bytes;
-    Pool<FrameBlock>* pool;
-  };
-
   std::vector<std::unique_ptr<Message>> messages;
-  Pool<FrameBlock> frames;
   BufferSink incoming;
   ByteBuffer outgoing;
   ByteBuffer scratch;
   std::vector<Bytes> targets;
   std::vector<ExactSink> parts;
   std::vector<Sink*> part_sinks;
+  Parts equal_parts;
+  Sink* only_sink = nullptr;
   std::optional<Relay> relay;
+  Reduction reduction;
+  ByteBuffer split_choices;
   // For a collective on two levels.
   std::vector<int> leaders;
   std::vector<BufferSink> staged;

@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-#include <rankmesh/collective/detail/combine.hpp>
+#include <rankmesh/collective/detail/boundary/combining.hpp>
 #include <rankmesh/collective/detail/runtime/call.hpp>
 #include <rankmesh/collective/detail/window/window.hpp>
 
@@ -48,7 +48,7 @@ inline bool slot_agrees(Call& call, const Window& window, int peer) {
 /// Gives the bytes of each rank from `first` to `last` to all the others. `sinks` has one for each of those ranks, or
 /// is empty for a barrier. This rank's own sink is left alone.
 [[gnu::flatten]] inline Task share_in_window(Call& call, Window& window, ConstBytes mine, int first, int last,
-                                             std::span<Sink* const> sinks) {
+                                             Sinks sinks) {
   co_await call.until(window.ask_for_turn());
   std::vector<Bytes>& targets = call.workspace().targets;
   targets.resize(sinks.size());

@@ -80,6 +80,13 @@ struct MatchKey {
 inline constexpr int any_source = -1;
 
 struct Receive {
+  /// The message that it has taken, or is taking.
+  struct Match {
+    Bytes body;
+    std::uint64_t count = 0;
+    std::uint64_t sequence = 0;  // as in `Arrival`; 0 if there is none
+  };
+
   Listener* listener = nullptr;
   Context* context = nullptr;
   MatchKey key;
@@ -92,12 +99,16 @@ struct Receive {
 
   ListHook<Receive> posted;    // linked until it is matched
   Arrival* arrival = nullptr;  // set from then until it is complete
+  Match match;
 
   bool in_progress() const noexcept { return posted.linked() || arrival != nullptr; }
 
   void complete(const FailurePtr& failure) noexcept {
     posted.unlink();
     arrival = nullptr;
+    if (failure) [[unlikely]] {
+      match = {};
+    }
     listener->completed(failure);
   }
 };

@@ -110,7 +110,7 @@ class ContextTable {
   /// Ends each waiting receive that no message can satisfy any more.
   void fail_obstructed_receives() {
     mailbox_.matcher().for_each_receive([&](Receive& receive) {
-      if (const FailurePtr obstacle = links_.obstacle_to(receive)) {
+      if (const FailurePtr obstacle = links_.obstacle_to(*receive.context, receive.source)) {
         receive.complete(obstacle);
       }
     });

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include <rankmesh/mesh/detail/protocol/arrival.hpp>
 #include <rankmesh/mesh/detail/protocol/context.hpp>
 #include <rankmesh/mesh/detail/protocol/frame_reader.hpp>
-#include <rankmesh/mesh/detail/protocol/matcher.hpp>
 #include <rankmesh/mesh/detail/protocol/outbox.hpp>
 #include <rankmesh/transport/any_transport.hpp>
 
@@ -71,20 +71,30 @@ class Links {
     return worst != nullptr ? worst->failure : nullptr;
   }
 
-  /// Why `receive` should stop waiting, or null. From any source, it hears of each death once, and then waits for as
-  /// long as another member is left.
-  FailurePtr obstacle_to(const Receive& receive) const {
-    Context& context = *receive.context;
+  /// Why a receive from `source` should stop waiting, or null. From any source, it hears of each death once, and then
+  /// waits for as long as another member is left.
+  FailurePtr obstacle_to(Context& context, int source) const {
+    const bool all_is_well = worst_ending_ == Ending::none && !context.revoked && context.departures.empty();
+    return all_is_well ? nullptr : find_obstacle(context, source);
+  }
+
+  /// Whether `obstacle` only says that a rank has finished.
+  bool is_goodbye(const Failure& obstacle) const noexcept {
+    return obstacle.code == Errc::peer_lost && obstacle.peer >= 0 && (*this)[obstacle.peer].ending == Ending::finished;
+  }
+
+ private:
+  [[gnu::cold, gnu::noinline]] FailurePtr find_obstacle(Context& context, int source) const {
     if (context.revoked) {
       return context.revoked;
     }
     for (const FailurePtr& departure : context.departures) {
-      if (receive.source == departure->peer || receive.source == any_source) {
+      if (source == departure->peer || source == any_source) {
         return departure;
       }
     }
-    if (receive.source != any_source) {
-      return (*this)[receive.source].failure;
+    if (source != any_source) {
+      return (*this)[source].failure;
     }
     if (worst_ending_ == Ending::none) {
       return nullptr;
@@ -108,7 +118,6 @@ class Links {
     return make_failure(ended->code, ended->peer, concat("no other rank is left; ", ended->text));
   }
 
- private:
   AnyTransport transport_;
   Pool<Outgoing> pool_;
   Outbox::Backlog backlog_;

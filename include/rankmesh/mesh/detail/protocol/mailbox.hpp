@@ -1,93 +1,75 @@
-// The receiving half of all links: takes each message to its receive or to a buffer, within the budget.
+// The receiving half of all links: takes each message to its receive, or keeps it until there is one.
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
-#include <functional>
+#include <new>
 #include <utility>
 #include <vector>
 
-#include <rankmesh/mesh/detail/protocol/budget.hpp>
-#include <rankmesh/mesh/detail/protocol/completion.hpp>
+#include <rankmesh/mesh/detail/protocol/acceptance.hpp>
+#include <rankmesh/mesh/detail/protocol/bulk_receiver.hpp>
+#include <rankmesh/mesh/detail/protocol/credit_accounts.hpp>
+#include <rankmesh/mesh/detail/protocol/links.hpp>
 #include <rankmesh/mesh/detail/protocol/matcher.hpp>
+#include <rankmesh/mesh/detail/protocol/offer_queue.hpp>
 #include <rankmesh/util/detail/containers/pool.hpp>
 
 namespace rankmesh::detail {
 
 class Mailbox {
  public:
-  /// Sends a control frame, whose only field is its tag, to a peer.
-  using Reply = std::function<void(int peer, FrameKind kind, std::uint64_t tag)>;
-
-  Mailbox(int rank, int ranks, std::size_t budget, Reply reply)
-      : rank_(rank),
-        credit_limit_(credit_per_peer(budget, ranks)),
-        room_(room_for_offers(budget, ranks)),
-        reply_(std::move(reply)),
-        senders_(static_cast<std::size_t>(ranks)) {}
-
-  /// Has granted messages come by this transport's bulk transfers.
-  void receive_in_bulk(AnyTransport& transport) noexcept { bulk_ = &transport; }
+  Mailbox(Links& links, std::size_t budget)
+      : links_(links),
+        credit_(budget, links.size()),
+        offers_(budget, links.size()),
+        bulk_(links.transport()),
+        filling_(static_cast<std::size_t>(links.size())) {}
 
   Matcher& matcher() noexcept { return matcher_; }
 
   /// Takes the header of a message or an offer. For a message, the body is then read into the result.
-  Arrival& arrive(int source, const FrameHeader& header, bool wanted) {
+  [[gnu::noinline]] Arrival& arrive(int source, const FrameHeader& header, bool wanted) {
     const bool offered = header.kind == FrameKind::offer;
-    Sender& from = sender(source);
-    if (!offered && source != rank_) {
-      from.credit_used += cost_of_message(header.size);
-      if (from.credit_used > credit_limit_) {
-        throw Error(Errc::protocol, "it sent more than its credit allows");
-      }
+    const bool on_credit = !offered && source != links_.rank();
+    if (on_credit && !credit_.charge(source, header.size)) {
+      throw Error(Errc::protocol, "it sent more than its credit allows");
     }
-    Arrival& arrival = pool_.take();
-    static_cast<Inflow&>(arrival) = {};
-    arrival.header = header;
-    arrival.source = source;
-    arrival.stage = offered ? Arrival::Stage::offered : Arrival::Stage::filling;
-    arrival.unwanted = false;
-    arrival.noticed = Clock::time_point::max();
-    arrival.offer = offered ? ++from.offers_seen : 0;
-    (offered ? parked_ : from.filling).push_back(arrival);
+    Arrival& arrival = new_arrival(source, header, ++sequence_);
+    arrival.on_credit = on_credit;
+    if (offered) {
+      arrival.stage = Arrival::Stage::offered;
+      offers_.add(arrival);
+    } else {
+      filling_from(source).push_back(arrival);
+    }
     if (!wanted) {
       discard(arrival);
-      return arrival;
+    } else if (!give_to_a_receive(arrival)) {
+      arrival.target = offered ? nullptr : arrival.buffer.reset(header.size).data();
+      matcher_.add(arrival);
     }
-    while (Receive* receive = matcher_.find_receive(MatchKey::of(header), source)) {
-      if (bind(*receive, arrival)) {
-        return arrival;
-      }
-    }
-    if (!offered) {
-      arrival.target = arrival.buffer.reset(header.size).data();
-    }
-    matcher_.add(arrival);
     return arrival;
   }
 
   /// The short way for a message that came whole: straight to a receive that awaits it. False if none takes it.
   bool hand_over(int source, const FrameHeader& header, ConstBytes body) {
     Receive* receive = matcher_.find_receive(MatchKey::of(header), source);
-    std::byte* target = nullptr;
-    if (receive == nullptr || !prepare(*receive, source, header, target)) {
+    if (receive == nullptr || !accept(*receive, source, header, ++sequence_)) {
       return false;
     }
-    copy_few_bytes(target, body);
-    receive->source = source;
+    copy_few_bytes(receive->match.body.data(), body);
     receive->complete(nullptr);
-    sender(source).credit_used += cost_of_message(body.size());
-    return_credit(source, cost_of_message(body.size()));
+    credit_.charge(source, body.size());
+    return_credit(source, body.size());
     return true;
   }
 
   /// The granted message that a chunk continues.
   Arrival& continued_by(int source, const FrameHeader& chunk) {
-    for (Arrival& arrival : sender(source).filling) {
-      if (arrival.offer == chunk.tag && arrival.bulk_target == nullptr &&
+    for (Arrival& arrival : filling_from(source)) {
+      if (arrival.offer == chunk.tag && !BulkReceiver::is_in_bulk(arrival) &&
           chunk.size <= arrival.header.size - arrival.filled) {
         return arrival;
       }
@@ -105,13 +87,9 @@ class Mailbox {
   }
 
   void bulk_received(int source, std::uint64_t offer) {
-    for (Arrival& arrival : sender(source).filling) {
+    for (Arrival& arrival : filling_from(source)) {
       if (arrival.offer == offer) {
-        const std::byte* written = std::exchange(arrival.bulk_target, nullptr);
-        if (arrival.target != nullptr && arrival.target != written) {
-          copy_bytes(arrival.target, ConstBytes(written, arrival.header.size));
-        }
-        arrival.filled = arrival.header.size;
+        BulkReceiver::finish(arrival);
         body_read(arrival);
         return;
       }
@@ -131,8 +109,8 @@ class Mailbox {
   [[gnu::noinline]] void detach(Receive& receive) {
     receive.posted.unlink();
     if (Arrival* arrival = std::exchange(receive.arrival, nullptr)) {
-      if (arrival->bulk_target != nullptr && arrival->bulk_target == arrival->target) {
-        bulk_->release({arrival->source, arrival->offer, false});
+      if (BulkReceiver::writes_to_receive(*arrival)) {
+        bulk_.release(*arrival);
       }
       arrival->receive = nullptr;
       arrival->target = nullptr;
@@ -140,53 +118,63 @@ class Mailbox {
     }
   }
 
-  /// Grants the unmatched offers that fit in the budget; true if there were any. An offer's receive is often about to
-  /// be posted, so it first waits for `patience` from the first call that sees it.
-  bool buffer_offers(Clock::duration patience = {}) {
-    if (parked_.empty()) {
+  /// Takes back from a user's receive the message that it has matched, whole or not, for the next receive to get. False
+  /// if that cannot be done.
+  [[gnu::cold, gnu::noinline]] bool put_back(Receive& receive) {
+    if (receive.arrival != nullptr && BulkReceiver::writes_to_receive(*receive.arrival)) {
       return false;
     }
-    const Clock::time_point now = Clock::now();
-    bool granted = false;
-    for (Arrival& arrival : parked_) {
-      arrival.noticed = std::min(arrival.noticed, now);
-      if (const std::size_t cost = cost_of_message(arrival.header.size);
-          cost <= room_ && now - arrival.noticed >= patience) {
-        arrival.target = arrival.buffer.reset(arrival.header.size).data();
-        arrival.charged = cost;
-        room_ -= cost;
-        grant(arrival);
-        granted = true;
+    Arrival* arrival = receive.arrival;
+    try {
+      arrival = arrival != nullptr ? arrival : &arrive_again(receive);
+      arrival->target = arrival->buffer.reset(arrival->header.size).data();
+    } catch (const std::bad_alloc&) {
+      if (arrival != nullptr && arrival != receive.arrival) {
+        recycle(*arrival);
       }
+      return false;
     }
-    return granted;
+    copy_bytes(arrival->target, receive.match.body.first(arrival->filled));
+    receive.arrival = nullptr;
+    arrival->receive = nullptr;
+    if (give_to_a_receive(*arrival)) {
+      settle(*arrival);
+    } else {
+      matcher_.add_in_old_place(*arrival);
+    }
+    return true;
+  }
+
+  /// Grants the unmatched offers that fit in the budget and have waited for `patience`; true if there were any.
+  bool buffer_offers(Clock::duration patience = {}) {
+    return !offers_.empty() && offers_.buffer_those_that_fit(patience, [this](Arrival& arrival) { grant(arrival); });
   }
 
   template <std::predicate<const FrameHeader&> Predicate>
   void discard_unmatched(Predicate predicate) {
-    matcher_.for_each_arrival([&](Arrival& arrival) {
+    for (Arrival& arrival : matcher_.arrivals()) {
       if (predicate(arrival.header)) {
         discard(arrival);
       }
-    });
+    }
   }
 
   /// Forgets the messages from `source` that can no longer become whole. Those that are whole stay to be received.
   /// A bulk transfer may end after its sender's goodbye, so with `spare_bulk` those go on.
-  void source_ended(int source, const FailurePtr& failure, bool spare_bulk = false) {
-    for (Arrival& arrival : sender(source).filling) {
-      if (arrival.bulk_target != nullptr && spare_bulk) {
+  [[gnu::cold, gnu::noinline]] void source_ended(int source, const FailurePtr& failure, bool spare_bulk = false) {
+    for (Arrival& arrival : filling_from(source)) {
+      if (BulkReceiver::is_in_bulk(arrival) && spare_bulk) {
         continue;
       }
-      if (std::exchange(arrival.bulk_target, nullptr) != nullptr) {
-        bulk_->release({source, arrival.offer, false});
+      if (BulkReceiver::is_in_bulk(arrival)) {
+        bulk_.release(arrival);
       }
       if (arrival.receive != nullptr) {
         arrival.receive->complete(failure);
       }
       recycle(arrival);
     }
-    for (Arrival& arrival : parked_) {
+    for (Arrival& arrival : offers_.waiting()) {
       if (arrival.source == source) {
         recycle(arrival);
       }
@@ -194,61 +182,53 @@ class Mailbox {
   }
 
  private:
-  using Transit = IntrusiveList<Arrival, &Arrival::in_transit>;
+  ArrivalsInTransit& filling_from(int source) noexcept { return filling_[static_cast<std::size_t>(source)]; }
 
-  struct Sender {
-    Transit filling;
-    std::uint64_t offers_seen = 0;
-    std::size_t credit_used = 0;
-    std::size_t credit_owed = 0;  // the part of that whose messages are gone
-  };
-
-  Sender& sender(int source) noexcept { return senders_[static_cast<std::size_t>(source)]; }
-
-  [[gnu::cold, gnu::noinline]] static FailurePtr refusal(const Receive& receive, int source, const Signature& sent) {
-    const std::string what = concat("rank ", source, " sent ", describe_values(sent.type, sent.count));
-    if (sent.type != receive.type) {
-      return make_failure(Errc::mismatch, source,
-                          concat(what, ", this rank expects ", describe_type(receive.type),
-                                 hidden_difference(receive.type, sent.type)));
-    }
-    if (sent.count > receive.most_count) {
-      return make_failure(Errc::truncated, source, concat(what, ", this rank has room for ", receive.most_count));
-    }
-    return make_failure(Errc::mismatch, source, concat(what, ", this rank expects ", receive.least_count));
+  Arrival& new_arrival(int source, const FrameHeader& header, std::uint64_t sequence) {
+    Arrival& arrival = pool_.take();
+    static_cast<Inflow&>(arrival) = {};
+    arrival.header = header;
+    arrival.source = source;
+    arrival.sequence = sequence;
+    arrival.stage = Arrival::Stage::filling;
+    arrival.unwanted = false;
+    arrival.on_credit = false;
+    arrival.bulk_target = nullptr;
+    arrival.offer = 0;
+    return arrival;
   }
 
-  /// Asks `receive` where the body goes. If the message does not suit it, the receive fails, and the message stays.
-  [[gnu::always_inline]] static bool prepare(Receive& receive, int source, const FrameHeader& header,
-                                             std::byte*& target) {
-    const Signature& sent = header.signature;
-    if (receive.key.lane == Lane::messages &&
-        (sent.type != receive.type || sent.count < receive.least_count || sent.count > receive.most_count)) {
-      receive.complete(refusal(receive, source, sent));
-      return false;
-    }
-    try {
-      target = receive.sink->prepare(header.size).data();
-      return true;
-    } catch (const Error& error) {
-      receive.complete(failure_from(error, source));
-    } catch (const std::exception& error) {
-      receive.complete(make_failure(
-          Errc::system, source, concat("no room for ", header.size, " bytes from rank ", source, ": ", error.what())));
+  /// The arrival that a finished receive had, but for its body.
+  Arrival& arrive_again(const Receive& receive) {
+    const FrameHeader header{.kind = FrameKind::message,
+                             .context = receive.key.context,
+                             .size = receive.match.body.size(),
+                             .tag = receive.key.tag,
+                             .signature = {.type = receive.type, .count = receive.match.count}};
+    Arrival& arrival = new_arrival(receive.source, header, receive.match.sequence);
+    arrival.stage = Arrival::Stage::whole;
+    arrival.filled = header.size;
+    return arrival;
+  }
+
+  /// Receives that the message does not suit fail on the way.
+  bool give_to_a_receive(Arrival& arrival) {
+    while (Receive* receive = matcher_.find_receive(MatchKey::of(arrival.header), arrival.source)) {
+      if (bind(*receive, arrival)) {
+        return true;
+      }
     }
     return false;
   }
 
   [[gnu::noinline]] bool bind(Receive& receive, Arrival& arrival) {
-    std::byte* target = nullptr;
-    if (!prepare(receive, arrival.source, arrival.header, target)) {
+    if (!accept(receive, arrival.source, arrival.header, arrival.sequence)) {
       return false;
     }
-    copy_bytes(target, ConstBytes(arrival.target, arrival.filled));
-    arrival.target = target;
+    copy_few_bytes(receive.match.body.data(), ConstBytes(arrival.target, arrival.filled));
+    arrival.target = receive.match.body.data();
     arrival.receive = &receive;
     receive.arrival = &arrival;
-    receive.source = arrival.source;
     receive.posted.unlink();
     Matcher::remove(arrival);
     if (arrival.stage == Arrival::Stage::offered) {
@@ -257,22 +237,19 @@ class Mailbox {
     return true;
   }
 
-  void grant(Arrival& arrival) {
+  [[gnu::noinline]] void grant(Arrival& arrival) {
     arrival.stage = Arrival::Stage::filling;
-    sender(arrival.source).filling.push_back(arrival);
-    if (bulk_ != nullptr && arrival.header.size > 0) {
-      arrival.bulk_target = arrival.target;
-      bulk_->start_receive({arrival.source, arrival.offer, false}, Bytes(arrival.target, arrival.header.size));
-    }
-    reply_(arrival.source, FrameKind::grant, arrival.offer);
+    filling_from(arrival.source).push_back(arrival);
+    bulk_.start(arrival);
+    reply(arrival.source, FrameKind::grant, arrival.offer);
   }
 
-  void discard(Arrival& arrival) {
+  [[gnu::noinline]] void discard(Arrival& arrival) {
     Matcher::remove(arrival);
     arrival.target = nullptr;
     arrival.unwanted = true;
     if (arrival.stage == Arrival::Stage::offered) {
-      reply_(arrival.source, FrameKind::decline, arrival.offer);
+      reply(arrival.source, FrameKind::decline, arrival.offer);
       arrival.stage = Arrival::Stage::whole;
     }
     settle(arrival);
@@ -286,41 +263,41 @@ class Mailbox {
     if (arrival.receive != nullptr) {
       arrival.receive->complete(nullptr);
     }
-    if (arrival.offer == 0 && arrival.source != rank_) {
-      return_credit(arrival.source, cost_of_message(arrival.header.size));
+    if (arrival.on_credit) {
+      return_credit(arrival.source, arrival.header.size);
     }
     recycle(arrival);
   }
 
-  void return_credit(int source, std::size_t bytes) {
-    Sender& from = sender(source);
-    from.credit_owed += bytes;
-    if (from.credit_owed >= credit_limit_ / 4) {
-      from.credit_used -= from.credit_owed;
-      reply_(source, FrameKind::credit, std::exchange(from.credit_owed, 0));
+  void return_credit(int source, std::size_t body_size) {
+    if (const std::size_t credit = credit_.refund(source, body_size); credit > 0) {
+      reply(source, FrameKind::credit, credit);
     }
+  }
+
+  [[gnu::noinline]] void reply(int peer, FrameKind kind, std::uint64_t tag) {
+    links_[peer].outbox.send_control({.kind = kind, .tag = tag});
   }
 
   void recycle(Arrival& arrival) noexcept {
     // A few buffers stay at any size that credit allows; after a flood, the many others shrink.
     constexpr std::size_t warm_buffers = 16;
-    arrival.buffer.trim(pool_.idle_count() < warm_buffers ? credit_limit_ / 2 : kibibyte);
-    room_ += std::exchange(arrival.charged, 0);
+    arrival.buffer.trim(pool_.idle_count() < warm_buffers ? credit_.limit() / 2 : kibibyte);
+    offers_.free_room_of(arrival);
     arrival.receive = nullptr;
     arrival.in_transit.unlink();
     Matcher::remove(arrival);
     pool_.give_back(arrival);
   }
 
-  int rank_;
-  std::size_t credit_limit_;
-  std::size_t room_;
-  Reply reply_;
-  AnyTransport* bulk_ = nullptr;
+  Links& links_;
   Pool<Arrival> pool_;
   Matcher matcher_;
-  Transit parked_;  // offers with neither a receive nor a buffer
-  std::vector<Sender> senders_;
+  CreditAccounts credit_;
+  OfferQueue offers_;
+  BulkReceiver bulk_;
+  std::vector<ArrivalsInTransit> filling_;  // by source
+  std::uint64_t sequence_ = 0;
 };
 
 }  // namespace rankmesh::detail

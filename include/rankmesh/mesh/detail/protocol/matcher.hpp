@@ -8,32 +8,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <rankmesh/mesh/detail/protocol/arrival.hpp>
 #include <rankmesh/mesh/detail/protocol/completion.hpp>
-#include <rankmesh/mesh/detail/protocol/frame_reader.hpp>
-#include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/containers/intrusive_list.hpp>
 
 namespace rankmesh::detail {
-
-/// A message, from when its header is read until a receive has all of it.
-struct Arrival : Inflow {
-  enum class Stage { offered, filling, whole };
-
-  FrameHeader header;
-  int source = 0;
-  Stage stage = Stage::filling;
-  bool unwanted = false;
-  std::byte* bulk_target = nullptr;  // where the transport is writing the body, which unlike `target` cannot change
-  std::uint64_t offer = 0;           // its number on the link, if it came as an offer
-  std::size_t charged = 0;           // against the room for offers
-  Clock::time_point noticed;         // as an offer without a receive
-  Receive* receive = nullptr;
-  ByteBuffer buffer;
-
-  ListHook<Arrival> by_key;
-  ListHook<Arrival> by_source;
-  ListHook<Arrival> in_transit;
-};
 
 class Matcher {
  public:
@@ -43,11 +22,31 @@ class Matcher {
     const MatchKey key = MatchKey::of(arrival.header);
     by_key_[bucket(key, any_source)].push_back(arrival);
     by_source_[bucket(key, arrival.source)].push_back(arrival);
+    by_age_.push_back(arrival);
+    ++additions_;
   }
 
+  /// For a message that a receive has given back.
+  void add_in_old_place(Arrival& arrival) noexcept {
+    const MatchKey key = MatchKey::of(arrival.header);
+    by_key_[bucket(key, any_source)].insert_in_order(arrival, &Arrival::sequence);
+    by_source_[bucket(key, arrival.source)].insert_in_order(arrival, &Arrival::sequence);
+    by_age_.insert_in_order(arrival, &Arrival::sequence);
+    ++additions_;
+  }
+
+  /// How many messages have been added. A search that has failed need not be repeated until this changes.
+  std::uint64_t additions() const noexcept { return additions_; }
+
+  /// All messages, oldest first.
+  IntrusiveList<Arrival, &Arrival::by_age>& arrivals() noexcept { return by_age_; }
+
   static void remove(Arrival& arrival) noexcept {
-    arrival.by_key.unlink();
-    arrival.by_source.unlink();
+    if (arrival.by_age.linked()) {
+      arrival.by_age.unlink();
+      arrival.by_key.unlink();
+      arrival.by_source.unlink();
+    }
   }
 
   Receive* find_receive(const MatchKey& key, int source) noexcept {
@@ -65,6 +64,17 @@ class Matcher {
     }
     for (Arrival& arrival : by_source_[bucket(key, source)]) {
       if (arrival.source == source && MatchKey::of(arrival.header) == key) {
+        return &arrival;
+      }
+    }
+    return nullptr;
+  }
+
+  /// Only the user's lane is searched.
+  Arrival* find_arrival_with_any_tag(std::uint32_t context, int source) noexcept {
+    for (Arrival& arrival : by_age_) {
+      if (MatchKey::of(arrival.header) == MatchKey{arrival.header.tag, context, Lane::messages} &&
+          (source == any_source || arrival.source == source)) {
         return &arrival;
       }
     }
@@ -91,16 +101,6 @@ class Matcher {
     }
   }
 
-  /// `visit` may remove the one that it is given.
-  template <std::invocable<Arrival&> Visit>
-  void for_each_arrival(Visit visit) {
-    for (auto& arrivals : by_key_) {
-      for (Arrival& arrival : arrivals) {
-        visit(arrival);
-      }
-    }
-  }
-
  private:
   static constexpr int bucket_bits = 7;
   static constexpr std::size_t bucket_count = std::size_t{1} << bucket_bits;
@@ -115,6 +115,8 @@ class Matcher {
   std::array<IntrusiveList<Receive, &Receive::posted>, bucket_count> receives_;
   std::array<IntrusiveList<Arrival, &Arrival::by_key>, bucket_count> by_key_;
   std::array<IntrusiveList<Arrival, &Arrival::by_source>, bucket_count> by_source_;
+  IntrusiveList<Arrival, &Arrival::by_age> by_age_;
+  std::uint64_t additions_ = 0;
 };
 
 }  // namespace rankmesh::detail

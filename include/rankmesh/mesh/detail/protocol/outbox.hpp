@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -74,11 +75,12 @@ class Outbox {
     flush();
   }
 
-  void send_control(FrameHeader header, std::string_view reason = {}) {
+  /// Without the memory for its reason, the frame goes without one.
+  [[gnu::noinline]] void send_control(FrameHeader header, std::string_view reason = {}) {
     if (!sealed_) {
-      reason = reason.substr(0, max_reason_bytes);
-      header.size = reason.size();
-      keep_copy(enqueue(header, bytes_of_text(reason)));
+      Outgoing& outgoing = enqueue(header, bytes_of_text(reason.substr(0, max_reason_bytes)));
+      outgoing.body = keep_copy(outgoing) ? outgoing.body : ConstBytes();
+      outgoing.header.size = outgoing.body.size();
       flush();
     }
   }
@@ -152,23 +154,23 @@ class Outbox {
     return true;
   }
 
-  /// Lets a send go on from a copy, without its owner.
-  [[gnu::noinline]] void detach(Send& send) {
+  /// Lets a send go on from a copy, without its owner. False, with nothing changed, if there is no memory for that.
+  [[gnu::noinline]] bool detach(Send& send) {
     if (send.outgoing->in_bulk) {
       transport_.release({peer_, send.outgoing->offer, true});
-    } else {
-      keep_copy(*send.outgoing);
+    } else if (!keep_copy(*send.outgoing)) {
+      return false;
     }
     send.outgoing->owner = nullptr;
     send.outgoing = nullptr;
+    return true;
   }
 
-  /// Fails the sends of a revoked communicator. One that has begun to leave goes on from a copy.
-  void fail_sends_of(const Context& context) {
+  /// Fails the sends of a revoked communicator. Each goes on from a copy, or if there can be none, as it was.
+  [[gnu::cold]] void fail_sends_of(const Context& context) {
     for (auto* list : {&queue_, &offered_}) {
       for (Outgoing& outgoing : *list) {
-        if (Send* send = outgoing.owner; send != nullptr && send->context == &context) {
-          detach(*send);
+        if (Send* send = outgoing.owner; send != nullptr && send->context == &context && detach(*send)) {
           send->complete(context.revoked);
         }
       }
@@ -177,20 +179,23 @@ class Outbox {
 
   /// Fails every send that is not in bulk, and takes no more frames. With `last_words`, the peer is still there to be
   /// told why.
-  void seal(const FailurePtr& failure, std::string_view last_words = {}) {
+  [[gnu::cold, gnu::noinline]] void seal(const FailurePtr& failure, std::string_view last_words = {}) {
     while (Outgoing* outgoing = offered_.front()) {
       retire(*outgoing, failure);
     }
     for (Outgoing& outgoing : queue_) {
-      const bool must_finish = outgoing.written > 0 || outgoing.header.kind == FrameKind::notice;
+      const bool must_finish = outgoing.written > 0 || outgoing.header.kind == FrameKind::notice ||
+                               outgoing.header.kind == FrameKind::job_abort;
       if (last_words.empty() || !must_finish) {
         retire(outgoing, failure);
         continue;
       }
       outgoing.body = outgoing.body.first(outgoing.header.body_size());
-      if (Send* owner = outgoing.owner) {
-        detach(*owner);
+      if (Send* owner = outgoing.owner; owner != nullptr && detach(*owner)) {
         owner->complete(failure);
+      } else if (owner != nullptr) {
+        retire(outgoing, failure);
+        last_words = {};  // nothing can follow half a frame
       }
     }
     if (!last_words.empty()) {
@@ -245,9 +250,14 @@ class Outbox {
     return outgoing;
   }
 
-  static void keep_copy(Outgoing& outgoing) {
-    outgoing.copy.append(outgoing.body);
+  static bool keep_copy(Outgoing& outgoing) noexcept {
+    try {
+      outgoing.copy.append(outgoing.body);
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
     outgoing.body = outgoing.copy.bytes();
+    return true;
   }
 
   void queue_chunk(Outgoing& outgoing) noexcept {

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,20 +18,20 @@
 
 namespace rankmesh::detail {
 
+class JobAbortListener {
+ public:
+  /// World rank `rank` ends the whole job. The listener is to call `Protocol::abort_job`.
+  virtual void abort_job(int rank, int status, std::string_view text) = 0;
+
+ protected:
+  ~JobAbortListener() = default;
+};
+
 /// Peers are world ranks here.
 class Protocol {
  public:
-  Protocol(AnyTransport transport, std::size_t budget)
-      : links_(std::move(transport)),
-        mailbox_(links_.rank(), links_.size(), budget,
-                 [this](int peer, FrameKind kind, std::uint64_t tag) {
-                   links_[peer].outbox.send_control({.kind = kind, .tag = tag});
-                 }),
-        contexts_(links_, mailbox_) {
-    if (links_.transport().moves_bulk()) {
-      mailbox_.receive_in_bulk(links_.transport());
-    }
-  }
+  [[gnu::cold]] Protocol(AnyTransport transport, std::size_t budget)
+      : links_(std::move(transport)), mailbox_(links_, budget), contexts_(links_, mailbox_) {}
 
   Protocol(const Protocol&) = delete;
 
@@ -46,6 +47,8 @@ class Protocol {
   ContextTable& contexts() noexcept { return contexts_; }
   Mailbox& mailbox() noexcept { return mailbox_; }
 
+  void set_job_abort_listener(JobAbortListener& listener) noexcept { job_abort_listener_ = &listener; }
+
   /// Why no operation can start any more, or null.
   const FailurePtr& closed() const noexcept { return closed_; }
 
@@ -59,9 +62,7 @@ class Protocol {
     } else if (send.context != nullptr && send.context->revoked) {
       send.complete(send.context->revoked);
     } else if (body.size() > max_message_bytes) {
-      send.complete(
-          make_failure(Errc::invalid_argument, -1,
-                       concat("a message is limited to ", max_message_bytes, " bytes, and this has ", body.size())));
+      send.complete(too_long(body.size()));
     } else if (send.peer == rank()) {
       deliver_to_self(header, body);
       send.complete(nullptr);
@@ -74,11 +75,21 @@ class Protocol {
     if (closed_) {
       receive.complete(closed_);
     } else if (!mailbox_.match(receive)) {
-      if (const FailurePtr obstacle = links_.obstacle_to(receive)) {
+      if (const FailurePtr obstacle = links_.obstacle_to(*receive.context, receive.source)) {
         receive.complete(obstacle);
       } else {
         mailbox_.matcher().add(receive);
       }
+    }
+  }
+
+  /// Lets a send go on from a copy, without its owner. If there is no memory for that, its link fails.
+  [[gnu::noinline]] void detach(Send& send) {
+    Link& link = links_[send.peer];
+    if (!link.outbox.detach(send)) {
+      sever(send.peer, concat("there was no memory to copy the ", send.outgoing->body.size(),
+                              " bytes of a send that was dropped"));
+      link.outbox.seal(link.failure);
     }
   }
 
@@ -117,14 +128,14 @@ class Protocol {
   }
 
   /// Gives up a link whose peer may be alive, and tells it why.
-  void sever(int peer, std::string_view reason) {
+  [[gnu::cold, gnu::noinline]] void sever(int peer, std::string_view reason) {
     const FailurePtr failure =
         make_failure(Errc::peer_lost, peer, concat("the link to rank ", peer, " was given up: ", reason));
     end_link(peer, Ending::failed, failure, concat("gave up its link to this rank: ", reason));
   }
 
   /// Refuses new operations, ends every receive, and drops what nobody has received. Sends go on.
-  void stop(const FailurePtr& cause) {
+  [[gnu::cold, gnu::noinline]] void stop(const FailurePtr& cause) {
     closed_ = closed_ ? closed_ : cause;
     mailbox_.matcher().for_each_receive([&](Receive& receive) { receive.complete(closed_); });
     mailbox_.discard_unmatched([](const FrameHeader& /*header*/) { return true; });
@@ -163,8 +174,26 @@ class Protocol {
     end_all_links(concat("failed: ", reason));
   }
 
+  /// Ends every operation with `cause`, and tells the peers to do the same, as far as that is possible without waiting.
+  [[gnu::cold]] void abort_job(int culprit, int status, std::string_view text, const FailurePtr& cause) {
+    const FrameHeader header{.kind = FrameKind::job_abort,
+                             .signature = {.count = static_cast<std::uint64_t>(status), .root = culprit}};
+    for (int peer = 0; peer < links_.size(); ++peer) {
+      if (peer != rank()) {
+        links_[peer].outbox.send_control(header, text);
+      }
+    }
+    stop(cause);
+    end_all_links(concat("failed: ", cause->text));
+  }
+
  private:
-  void end_all_links(std::string_view last_words) {
+  [[gnu::cold, gnu::noinline]] static FailurePtr too_long(std::size_t size) {
+    return make_failure(Errc::invalid_argument, -1,
+                        concat("a message is limited to ", max_message_bytes, " bytes, and this has ", size));
+  }
+
+  [[gnu::cold, gnu::noinline]] void end_all_links(std::string_view last_words) {
     for (int peer = 0; peer < links_.size(); ++peer) {
       if (peer != rank()) {
         end_link(peer, Ending::finished, closed_, last_words);
@@ -202,11 +231,16 @@ class Protocol {
       }
       return outcome.moved;
     } catch (const Error& error) {
-      const auto failure = make_failure(static_cast<Errc>(error.code().value()), peer,
-                                        concat("the link to rank ", peer, " failed: ", error.what()));
-      end_link(peer, Ending::failed, failure, concat("gave up its link to this rank: ", error.what()));
-      return true;
+      end_failed_link(peer, static_cast<Errc>(error.code().value()), error.what());
+    } catch (const std::bad_alloc&) {
+      end_failed_link(peer, Errc::system, "there was no memory for a message on it");
     }
+    return true;
+  }
+
+  [[gnu::cold, gnu::noinline]] void end_failed_link(int peer, Errc code, const char* reason) {
+    end_link(peer, Ending::failed, make_failure(code, peer, concat("the link to rank ", peer, " failed: ", reason)),
+             concat("gave up its link to this rank: ", reason));
   }
 
   bool deliver_at_once(int peer, const FrameHeader& header, ConstBytes body) {
@@ -267,6 +301,12 @@ class Protocol {
         break;
       case FrameKind::abort:
         end_link(peer, Ending::failed, make_failure(Errc::peer_lost, peer, concat("rank ", peer, " ", reason)));
+        break;
+      case FrameKind::job_abort:
+        if (job_abort_listener_ != nullptr) {
+          job_abort_listener_->abort_job(header.signature.root, static_cast<std::uint8_t>(header.signature.count),
+                                         reason);
+        }
         break;
       case FrameKind::message:
       case FrameKind::chunk:
@@ -329,6 +369,7 @@ class Protocol {
   Links links_;
   Mailbox mailbox_;
   ContextTable contexts_;
+  JobAbortListener* job_abort_listener_ = nullptr;
   FailurePtr closed_;
   bool transport_closed_ = false;
   std::vector<int> ready_;

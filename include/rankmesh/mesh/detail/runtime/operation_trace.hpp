@@ -15,6 +15,7 @@
 #include <rankmesh/util/detail/containers/intrusive_list.hpp>
 #include <rankmesh/util/detail/containers/pool.hpp>
 #include <rankmesh/util/detail/events.hpp>
+#include <rankmesh/util/detail/override.hpp>
 
 namespace rankmesh::detail {
 
@@ -27,7 +28,9 @@ class MeshEvents {
   }
 
   void detach() noexcept { sink_ = nullptr; }
-  bool are_heard() const noexcept { return sink_ != nullptr; }
+
+  /// While the result lives, whatever begins is a request's, which the program does not wait for.
+  Override<bool> in_background() noexcept { return {background_, true}; }
 
  private:
   friend class OperationTrace;
@@ -91,17 +94,17 @@ class MeshEvents {
   std::uint64_t ranks_ = 0;
   Pool<Tap> taps_;
   Pool<Trail> trails_;
+  bool background_ = false;
   int waits_ = 0;  // while the program awaits a request, whatever begins belongs to some request
 };
 
 /// Follows one operation. The sends and receives that it watches must be over or withdrawn before it is destroyed.
 class OperationTrace {
  public:
-  /// Sees nothing until `open` is called.
-  OperationTrace() = default;
-
-  OperationTrace(MeshEvents& events, const Context& context, MessageUse use, bool background) {
-    open(events, context, use, background);
+  OperationTrace(MeshEvents& events, const Context& context, MessageUse use) {
+    if (events.sink_ != nullptr) [[unlikely]] {
+      begin(events, context, use);
+    }
   }
 
   OperationTrace(const OperationTrace&) = delete;
@@ -109,12 +112,6 @@ class OperationTrace {
   ~OperationTrace() {
     if (trail_ != nullptr) [[unlikely]] {
       end();
-    }
-  }
-
-  void open(MeshEvents& events, const Context& context, MessageUse use, bool background) {
-    if (events.are_heard() && trail_ == nullptr) [[unlikely]] {
-      begin(events, context, use, background);
     }
   }
 
@@ -160,7 +157,7 @@ class OperationTrace {
   }
 
  private:
-  [[gnu::noinline]] void begin(MeshEvents& events, const Context& context, MessageUse use, bool background) {
+  [[gnu::noinline]] void begin(MeshEvents& events, const Context& context, MessageUse use) {
     // A rank never gives two contexts one number, so the first member's names the group for all of them.
     const Member& first = context.members.front();
     trail_ = &events.trails_.take();
@@ -170,7 +167,7 @@ class OperationTrace {
     trail_->received = 0;
     trail_->window_reads.clear();
     trail_->use = use;
-    trail_->background = background || events.waits_ > 0;
+    trail_->background = events.background_ || events.waits_ > 0;
     trail_->start = use == MessageUse::collective ? EventTime::clock::now() : EventTime();
   }
 
@@ -244,8 +241,8 @@ class OperationTrace {
 /// Lives while the program does nothing but advance its requests.
 class WaitTrace {
  public:
-  WaitTrace(MeshEvents& events, bool background) noexcept {
-    if (events.sink_ != nullptr && !background && events.waits_ == 0) [[unlikely]] {
+  explicit WaitTrace(MeshEvents& events) noexcept {
+    if (events.sink_ != nullptr && !events.background_ && events.waits_ == 0) [[unlikely]] {
       events_ = &events;
       ++events.waits_;
       start_ = EventTime::clock::now();

@@ -3,17 +3,24 @@
 
 #include <fcntl.h>
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <system_error>
+#include <typeinfo>
 #include <utility>
 
 #include <rankmesh/mesh/detail/asio.hpp>
 #include <rankmesh/util/detail/clock.hpp>
+#include <rankmesh/util/detail/containers/recycler.hpp>
 #include <rankmesh/util/detail/posix/descriptor.hpp>
 
 namespace rankmesh::detail {
+
+/// Asio recycles a handler's memory only inside the event loop, and a plain worker is mostly outside.
+struct RecycledHandler {
+  using allocator_type = RecyclingAllocator<void>;  // NOLINT(readability-identifier-naming): Asio's name
+  static allocator_type get_allocator() noexcept { return {}; }
+};
 
 class Wakeup {
  public:
@@ -28,8 +35,12 @@ class Wakeup {
   };
 
   /// `descriptor` is borrowed, and may be -1.
-  Wakeup(const asio::any_io_executor& executor, int descriptor)
+  [[gnu::cold]] Wakeup(const asio::any_io_executor& executor, int descriptor)
       : executor_(executor), news_(std::in_place, executor), timer_(std::in_place, executor) {
+    using Direct = asio::io_context::executor_type;
+    if (executor.target_type() == typeid(Direct)) {  // Asio 1.22 does not check the type in target()
+      io_ = &executor.target<Direct>()->context();
+    }
     if (descriptor >= 0) {
       Descriptor copy(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "duplicate the transport's descriptor");
       news_->assign(copy.get());
@@ -41,14 +52,16 @@ class Wakeup {
   void set_owner(std::weak_ptr<Owner> owner) noexcept { owner_ = std::move(owner); }
 
   /// After this, nothing here refers to the io_context.
-  void disconnect() noexcept {
+  [[gnu::cold]] void disconnect() noexcept {
     news_.reset();
     timer_.reset();
     executor_ = asio::any_io_executor();
+    io_ = nullptr;
+    connected_ = false;
   }
 
   void check_connected() const {
-    if (!executor_) {
+    if (!connected_) [[unlikely]] {
       throw Error(Errc::closed, "the communicator has outlived the job that it was made for");
     }
   }
@@ -58,11 +71,26 @@ class Wakeup {
     return executor_;
   }
 
+  bool runs_on(const asio::any_io_executor& other) const noexcept { return other == executor_; }
+
+  /// The io_context, if the executor is its own one. Only then can a plain function run the event loop.
+  asio::io_context* io() const noexcept { return io_; }
+  bool is_outside_event_loop() const noexcept {
+    return io_ != nullptr && !io_->get_executor().running_in_this_thread();
+  }
+
   bool hears_news() const noexcept { return news_->is_open(); }
 
-  [[gnu::noinline]] void ring() {
-    if (!std::exchange(posted_, true) && executor_) {
-      asio::post(executor_, Turn(owner_, &posted_));
+  void ring() {
+    if (!posted_) {
+      post_turn();
+    }
+  }
+
+  /// Rings if the engine is asleep, for a caller that may have consumed the news that it sleeps on.
+  void rouse() {
+    if (awaiting_time_ || awaiting_news_) {
+      ring();
     }
   }
 
@@ -88,19 +116,22 @@ class Wakeup {
     }
   }
 
+  /// To be called when the turns have ended.
+  void stop_ringing() noexcept { posted_ = true; }
+
  private:
-  class Turn {
+  class Turn : public RecycledHandler {
    public:
     Turn(std::weak_ptr<Owner> owner, bool* pending) noexcept : owner_(std::move(owner)), pending_(pending) {}
     Turn(Turn&&) noexcept = default;
 
     ~Turn() {
-      if (const auto owner = owner_.lock()) {
-        owner->turns_ended();
+      if (!owner_.expired()) {
+        report_end();
       }
     }
 
-    void operator()(std::error_code /*error*/ = {}) {
+    [[gnu::noinline]] void operator()(std::error_code /*error*/ = {}) {
       if (const auto owner = std::exchange(owner_, {}).lock()) {
         *pending_ = false;
         owner->take_turn();
@@ -108,14 +139,31 @@ class Wakeup {
     }
 
    private:
+    [[gnu::cold, gnu::noinline]] void report_end() const noexcept {
+      if (const auto owner = owner_.lock()) {
+        owner->turns_ended();
+      }
+    }
+
     std::weak_ptr<Owner> owner_;
     bool* pending_;
   };
 
+  [[gnu::noinline]] void post_turn() {
+    posted_ = true;
+    if (io_ != nullptr) {
+      asio::post(io_->get_executor(), Turn(owner_, &posted_));  // any_io_executor would ignore the allocator
+    } else if (connected_) {
+      asio::post(executor_, Turn(owner_, &posted_));
+    }
+  }
+
   asio::any_io_executor executor_;
+  asio::io_context* io_ = nullptr;
   std::optional<asio::posix::stream_descriptor> news_;
   std::optional<asio::steady_timer> timer_;
   std::weak_ptr<Owner> owner_;
+  bool connected_ = true;
   bool posted_ = false;
   bool awaiting_news_ = false;
   bool awaiting_time_ = false;

@@ -56,20 +56,32 @@ class IntrusiveList {
   Item* front() const noexcept { return head_.next_->item_; }
 
   /// Moves `item` here from whichever list holds it by the same hook.
-  void push_back(Item& item) noexcept {
-    ListHook<Item>& hook = item.*Hook;
-    hook.unlink();
-    hook.item_ = &item;
-    hook.previous_ = head_.previous_;
-    hook.next_ = &head_;
-    head_.previous_->next_ = &hook;
-    head_.previous_ = &hook;
+  void push_back(Item& item) noexcept { insert_before(head_, item); }
+
+  /// Adds `item` to a list that is sorted by `key`. That is quick near either end.
+  template <class Key>
+  void insert_in_order(Item& item, Key Item::* key) noexcept {
+    ListHook<Item>* place = !empty() && item.*key < front()->*key ? head_.next_ : &head_;
+    while (place->previous_ != &head_ && item.*key < place->previous_->item_->*key) {
+      place = place->previous_;
+    }
+    insert_before(*place, item);
   }
 
   Iterator begin() noexcept { return Iterator(head_.next_); }
   Iterator end() noexcept { return Iterator(&head_); }
 
  private:
+  static void insert_before(ListHook<Item>& place, Item& item) noexcept {
+    ListHook<Item>& hook = item.*Hook;
+    hook.unlink();
+    hook.item_ = &item;
+    hook.previous_ = place.previous_;
+    hook.next_ = &place;
+    place.previous_->next_ = &hook;
+    place.previous_ = &hook;
+  }
+
   ListHook<Item> head_;
 };
 

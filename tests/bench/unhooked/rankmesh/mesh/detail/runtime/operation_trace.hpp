@@ -5,16 +5,10 @@
 
 namespace rankmesh::detail {
 
-struct MeshEvents {
-  void detach() noexcept {}
-  static constexpr bool are_heard() noexcept { return false; }
-};
-
 struct OperationTrace {
   OperationTrace(const auto&... /*arguments*/) noexcept {}
   ~OperationTrace() {}  // not trivial, so that none counts as unused
 
-  void open(const auto&... /*arguments*/) noexcept {}
   void watch(const auto&... /*arguments*/) noexcept {}
   void leave_sends() noexcept {}
   void count_posted(const auto&... /*arguments*/) noexcept {}
@@ -23,5 +17,10 @@ struct OperationTrace {
 };
 
 using WaitTrace = OperationTrace;
+
+struct MeshEvents {
+  void detach() noexcept {}
+  static OperationTrace in_background() noexcept { return {}; }
+};
 
 }  // namespace rankmesh::detail

@@ -1,0 +1,133 @@
+// What a farm's typed side and its core share: the state that lasts from call to call, and a call without its types.
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <rankmesh/farm/detail/layout.hpp>
+#include <rankmesh/farm/detail/protocol.hpp>
+#include <rankmesh/mesh/communicator.hpp>
+#include <rankmesh/util/detail/linkage.hpp>
+#include <rankmesh/util/log.hpp>
+
+namespace rankmesh::detail {
+
+class Journal;
+
+/// What all farms on one communicator share, since their calls are one sequence.
+struct FarmHistory {
+  std::uint64_t calls = 0;
+  bool in_call = false;
+  std::vector<int> stuck_ranks;  // on the root
+};
+
+/// One attempt at a task on this rank. It lasts until `succeed` has returned, or `fail` is called.
+class Attempt {
+ public:
+  virtual const FarmEntry& task() const noexcept = 0;
+  /// The ranks that run it.
+  virtual Communicator& group() = 0;
+  /// `encode_result(buffer)` is called on the group's first rank. If it throws, the attempt goes on.
+  virtual void succeed(const std::function<void(ByteBuffer&)>& encode_result) = 0;
+  virtual void fail(const std::exception_ptr& error) = 0;
+
+ protected:
+  ~Attempt() = default;
+};
+
+struct FarmState {
+  FarmState(GroupPtr all_ranks, FarmOptions given)
+      : group(std::move(all_ranks)),
+        options(checked(std::move(given))),
+        layout(group->size, options),
+        history(group->attachments.get<FarmHistory>()) {}
+
+  /// Throws an error that every rank of the farm gets, and that therefore need not end the job.
+  template <std::derived_from<Error> Thrown>
+  [[noreturn]] void throw_everywhere(const Thrown& error) {
+    struct Marked : Thrown {
+      explicit Marked(const Thrown& plain) : Thrown(plain) {}
+      std::shared_ptr<bool> mark = std::make_shared<bool>();
+    };
+    Marked marked(error);
+    common_error = marked.mark;
+    throw Marked(std::move(marked));
+  }
+
+  [[noreturn]] void raise(std::string_view call, const Breakdown& breakdown) {
+    const Error error(breakdown.code, concat("rank ", group->own_world_rank, ": ", call, ": ", breakdown.text),
+                      breakdown.peer);
+    throw_everywhere(error);
+  }
+
+  /// Logs a rank's death, once.
+  void note_death(int rank, std::string_view how) {
+    if (std::ranges::count(dead_ranks, rank) == 0) {
+      dead_ranks.push_back(rank);
+      log_message(LogLevel::warning, concat("TaskManager: ", how, "; the farm goes on without ",
+                                            layout.group_of(rank) == FarmLayout::no_group ? "it" : "its group"));
+    }
+  }
+
+  GroupPtr group;
+  FarmOptions options;
+  FarmLayout layout;
+  FarmHistory& history;
+  std::uint32_t calls = 0;
+  Attempt* attempt = nullptr;        // while this rank runs a task
+  std::weak_ptr<bool> common_error;  // lives as long as the exception does
+  // On the root.
+  std::shared_ptr<Journal> journal;
+  std::vector<int> dead_ranks;
+
+ private:
+  static FarmOptions checked(FarmOptions options) {
+    check_farm_options(options);
+    return options;
+  }
+};
+
+/// One call, with its types erased. Only the root uses more than the terms.
+struct FarmWork {
+  FarmTerms terms;
+  std::size_t task_count = 0;
+  std::function<void(std::size_t index, ByteBuffer& out)> encode_task{};
+  /// Takes each result as it comes. If this is empty, the results are kept, except by `iterate`.
+  std::function<void(std::size_t index, ConstBytes result)> stream{};
+};
+
+/// How a call has ended on this rank.
+struct FarmOutcome {
+  FarmVerdict verdict;
+  std::optional<ByteBuffer> results;
+};
+
+/// Used as: while `fetch()` gives true, run what `begin_attempt()` begins; then `take_outcome()`. A rank that destroys
+/// it earlier tells the others, so that nobody waits for it.
+class FarmCall {
+ public:
+  virtual ~FarmCall() = default;
+
+  /// Null if it is time to fetch.
+  virtual Attempt* begin_attempt() = 0;
+  /// Reports, and waits for more tasks for this rank. False at the end of the call.
+  virtual asio::awaitable<bool> fetch() = 0;
+  /// Throws if a task has failed, unless the call is one that gives failures as values.
+  virtual FarmOutcome take_outcome() = 0;
+};
+
+RANKMESH_DECL std::unique_ptr<FarmCall> begin_farm_call(std::shared_ptr<FarmState> farm, FarmWork work);
+
+/// Ends the job, unless the farm threw the exception on every rank, or runs inside a task of another farm.
+RANKMESH_DECL void leave_farm_by_exception(const FarmState& farm);
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,280 @@
+// The root's part in one call of a farm: it connects the scheduler to the other ranks, the journal and the user.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <exception>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <rankmesh/farm/detail/boundary.hpp>
+#include <rankmesh/farm/detail/core/results.hpp>
+#include <rankmesh/farm/detail/core/scheduler.hpp>
+#include <rankmesh/mesh/detail/group/side_channel.hpp>
+#include <rankmesh/util/detail/exceptions.hpp>
+
+namespace rankmesh::detail {
+
+class FarmRoot final : private Scheduler::Output {
+ public:
+  FarmRoot(FarmState& farm, const SideChannel& channel, const FarmWork& work)
+      : farm_(farm),
+        channel_(channel),
+        work_(work),
+        results_(farm, work),
+        contexts_(static_cast<std::size_t>(farm.layout.ranks())) {}
+
+  FarmRoot(const FarmRoot&) = delete;
+
+  /// Serves the other ranks until the call is over, or, giving false, until this rank has a task of its own.
+  asio::awaitable<bool> serve(FarmOutcome& outcome) {
+    std::exception_ptr error;
+    try {
+      if (!scheduler_) {
+        begin();
+      }
+      while (step()) {
+        SideChannelWait wait(channel_);
+        wait.receive_from_any(report_, patience(), ended_links_);
+        co_await wait.completion();
+        if (const std::optional<int> sender = wait.sender()) {
+          take_report(*sender);
+        }
+      }
+      if (std::exchange(has_own_task_, false)) {
+        co_return false;
+      }
+      outcome = results_.finish();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    if (error) {
+      break_down(error);
+    }
+    co_await send_verdict(outcome);
+    co_return true;
+  }
+
+  /// Ends the call on the other ranks, unless it has ended already. Without a breakdown, it had no tasks.
+  void dismiss(const std::optional<Breakdown>& breakdown) {
+    if (std::exchange(dismissed_, true)) {
+      return;
+    }
+    const FarmVerdict verdict{.terms = work_.terms, .breakdown = breakdown, .failures = {}};
+    encode_exit(verdict);
+    for (int rank = 1; rank < farm_.layout.ranks(); ++rank) {
+      channel_.post(rank, message_.bytes());
+    }
+    for (const RankGroup& group : farm_.layout.groups()) {
+      if (breakdown && scheduler_ &&
+          std::ranges::any_of(group.ranks, [&](int rank) { return is(rank, State::busy); })) {
+        interrupt(group, breakdown->peer, breakdown->text);
+      }
+    }
+  }
+
+ private:
+  using State = Scheduler::State;
+
+  bool is(int rank, State state) const noexcept { return scheduler_->state(rank) == state; }
+
+  void begin() {
+    scheduler_.emplace(farm_.layout, results_.begin(), farm_.options, static_cast<Scheduler::Output&>(*this));
+    for (const int rank : farm_.history.stuck_ranks) {
+      scheduler_->on_still_stuck(rank);
+    }
+  }
+
+  /// Does what needs no message; true if there is more to wait for.
+  bool step() {
+    if (channel_.ended_links() != ended_links_) {
+      notice_ended_links();
+    }
+    now_ = Clock::now();
+    scheduler_->advance(now_);
+    results_.show_progress();
+    return !has_own_task_ && !(scheduler_->finished() && now_ >= linger_until_);
+  }
+
+  Clock::duration patience() const noexcept {
+    constexpr auto between_redraws = std::chrono::milliseconds(500);
+    const Clock::time_point until = scheduler_->finished() ? linger_until_ : scheduler_->next_deadline();
+    return std::min<Clock::duration>(until - now_, between_redraws);
+  }
+
+  /// What a rank said before it ended comes first.
+  void notice_ended_links() {
+    bool all_noticed = true;
+    for (int rank = 1; rank < farm_.layout.ranks(); ++rank) {
+      const Ending ending = channel_.ending_of(rank);
+      if (ending == Ending::none || (is(rank, State::gone) && ending != Ending::failed)) {
+        continue;
+      }
+      if (channel_.has_message_from(rank)) {
+        all_noticed = false;
+      } else if (ending != Ending::vanished) {
+        throw Error(Errc::peer_lost, channel_.why_ended(rank), world_rank(rank));
+      } else {
+        farm_.note_death(rank, channel_.why_ended(rank));
+        scheduler_->on_death(rank);
+      }
+    }
+    ended_links_ = all_noticed ? channel_.ended_links() : ended_links_;
+  }
+
+  void take_report(int rank) {
+    ByteReader in(report_.buffer.bytes());
+    const auto tag = decode<FarmTag>(in);
+    const auto head = decode<ReportHead>(in);
+    contexts_[static_cast<std::size_t>(rank)].next = head.next_context;
+    if (tag == FarmTag::of<"READY">) {
+      check_terms(rank, decode<FarmTerms>(in));
+      scheduler_->on_ready(rank);
+      return;
+    }
+    attempts_.clear();
+    while (in.left() > 0) {
+      attempts_.push_back(FarmEntry::read(in));
+      results_.note_attempt(rank, attempts_.back());
+    }
+    const std::size_t failures_before = results_.queue().failures().size();
+    scheduler_->on_done(rank, attempts_, std::chrono::nanoseconds(head.nanoseconds), head.leaving != 0);
+    results_.save();
+    if (head.leaving != 0 && results_.queue().failures().size() > failures_before) {
+      // An exception has left that rank's loop. If it goes on to end the rank, the link will bring its text.
+      linger_until_ = Clock::now() + std::chrono::milliseconds(500);
+    }
+  }
+
+  void check_terms(int rank, const FarmTerms& theirs) const {
+    if (theirs != work_.terms) {
+      throw Error(Errc::mismatch,
+                  concat("rank ", world_rank(rank), " ", theirs.describe_against(work_.terms), ", rank ", world_rank(0),
+                         " ", work_.terms.describe_against(theirs)),
+                  world_rank(rank));
+    }
+  }
+
+  std::size_t start(const RankGroup& group, std::span<const std::size_t> tasks, int attempt) override {
+    constexpr std::size_t enough_bytes = 64 * kibibyte;
+    OrderHead head{attempt, {}};
+    for (const int rank : group.ranks) {
+      Contexts& contexts = contexts_[static_cast<std::size_t>(rank)];
+      contexts.current = contexts.next;
+      if (group.ranks.size() > 1) {
+        head.contexts.push_back(contexts.current);
+      }
+    }
+    message_.reset();
+    encode(message_, FarmTag::of<"START">);
+    encode(message_, head);
+    std::size_t count = 0;
+    do {
+      FarmEntry::write(message_, tasks[count], [&] { work_.encode_task(tasks[count], message_); });
+      results_.note_start(tasks[count], group, attempt);
+    } while (++count < tasks.size() && message_.size() < enough_bytes);
+    for (const int rank : group.ranks) {
+      channel_.post(rank, message_.bytes());
+    }
+    has_own_task_ = farm_.layout.is_serial();
+    return count;
+  }
+
+  void interrupt(const RankGroup& group, int culprit, const std::string& reason) override {
+    std::vector<Member> members;
+    for (const int rank : group.ranks) {
+      members.push_back({world_rank(rank), contexts_[static_cast<std::size_t>(rank)].current});
+    }
+    channel_.revoke(members, culprit < 0 ? world_rank(0) : culprit, reason);
+  }
+
+  void deliver(std::size_t task, ConstBytes result) override { results_.take(task, result); }
+  int world_rank(int rank) const override { return channel_.world_rank(rank); }
+
+  bool has_unread_report(int rank) override {
+    if (rank != 0) {
+      channel_.catch_up_with(rank);
+    }
+    return channel_.has_message_from(rank);
+  }
+
+  void encode_exit(const FarmVerdict& verdict) {
+    message_.reset();
+    encode(message_, FarmTag::of<"EXIT">);
+    encode(message_, verdict);
+  }
+
+  /// A stuck rank finds its copy when it comes back.
+  asio::awaitable<void> send_verdict(const FarmOutcome& outcome) {
+    dismissed_ = true;
+    encode_exit(outcome.verdict);
+    std::vector<ConstBytes> messages{message_.bytes()};
+    if (outcome.verdict.results_follow) {
+      messages.push_back(outcome.results->bytes());
+    }
+    farm_.history.stuck_ranks.clear();
+    SideChannelWait wait(channel_);
+    for (int rank = 1; rank < farm_.layout.ranks(); ++rank) {
+      for (const ConstBytes bytes : messages) {
+        if (is(rank, State::ready)) {
+          wait.send(rank, bytes);
+        } else if (is(rank, State::overdue)) {
+          channel_.post(rank, bytes);
+        }
+      }
+      if (is(rank, State::overdue)) {
+        farm_.history.stuck_ranks.push_back(rank);
+      }
+    }
+    co_await wait.completion();
+  }
+
+  /// The farm's own errors are thrown alike on every rank. What the user's code threw comes through here as it is.
+  [[noreturn]] void break_down(const std::exception_ptr& error) {
+    const Breakdown breakdown = breakdown_from(error);
+    dismiss(breakdown);
+    if (breakdown.code == Errc::cancelled) {
+      std::rethrow_exception(error);
+    }
+    farm_.raise(channel_.name(), breakdown);
+  }
+
+  Breakdown breakdown_from(const std::exception_ptr& error) const {
+    try {
+      std::rethrow_exception(error);
+    } catch (const Error& ours) {
+      if (!results_.is_in_callback() && !channel_.is_closed() &&
+          ours.code().category() == make_error_code(Errc::system).category()) {
+        return {static_cast<Errc>(ours.code().value()), ours.peer(), ours.what()};
+      }
+    } catch (...) {  // NOLINT(bugprone-empty-catch): described below
+    }
+    return {Errc::cancelled, world_rank(0), concat("rank ", world_rank(0), " threw: ", describe_exception(error))};
+  }
+
+  struct Contexts {
+    std::uint32_t current = 0;
+    std::uint32_t next = 0;
+  };
+
+  FarmState& farm_;
+  const SideChannel& channel_;
+  const FarmWork& work_;
+  FarmResults results_;
+  std::optional<Scheduler> scheduler_;
+  std::vector<Contexts> contexts_;
+  BufferSink report_;
+  std::vector<FarmEntry> attempts_;
+  ByteBuffer message_;
+  Clock::time_point now_;
+  Clock::time_point linger_until_;
+  int ended_links_ = 0;
+  bool has_own_task_ = false;
+  bool dismissed_ = false;
+};
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,106 @@
+// Makes a rank's engine, and has the ranks greet each other: where each is, and what it will buffer.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <rankmesh/collective/allgather.hpp>
+#include <rankmesh/collective/detail/engine_collectives.hpp>
+#include <rankmesh/launch/connect.hpp>
+#include <rankmesh/launch/detail/environment/host.hpp>
+#include <rankmesh/trace/detail/start.hpp>
+
+namespace rankmesh::detail {
+
+/// What the ranks tell each other before anything else.
+struct Greeting {
+  std::uint32_t version;
+  std::uint64_t buffer_bytes;
+  HostFacts host;
+  int first_in_shared_memory;  // the lowest rank with which this one shares a window, or -1
+  bool traced;
+};
+
+[[gnu::cold]] inline int first_in_shared_memory(AnyTransport& transport) {
+  for (int peer = 0; peer < transport.size(); ++peer) {
+    if (!transport.window(peer).empty()) {
+      return peer;
+    }
+  }
+  return -1;
+}
+
+[[gnu::cold]] inline bool has_own_core(const HostFacts& host, const std::vector<Greeting>& greetings) {
+  const auto is_rival = [&](const Greeting& greeting) { return host.competes_with(greeting.host); };
+  return std::cmp_less_equal(std::ranges::count_if(greetings, is_rival), host.cores.size());
+}
+
+[[gnu::cold]] inline Placement place_ranks(const std::vector<Greeting>& greetings) {
+  Placement placement;
+  placement.crowded = !has_own_core(greetings.front().host, greetings);
+  std::map<std::pair<std::string_view, std::uint64_t>, int> hosts;
+  for (const Greeting& greeting : greetings) {
+    const auto rank = static_cast<int>(placement.hosts.size());
+    const int host = hosts.try_emplace({greeting.host.kernel, greeting.host.network}, rank).first->second;
+    placement.hosts.push_back(host);
+    placement.host_groups.push_back(greeting.first_in_shared_memory >= 0 ? greeting.first_in_shared_memory : host);
+  }
+  return placement;
+}
+
+/// A group of all ranks. Every rank opens the first ones in the same order, so all give it the same number.
+[[gnu::cold]] inline std::shared_ptr<EngineGroup> open_whole_group(const std::shared_ptr<Engine>& engine,
+                                                                   Clock::duration timeout) {
+  auto group = std::make_shared<EngineGroup>(engine, timeout);
+  std::vector<Member> members(static_cast<std::size_t>(engine->protocol().links().size()));
+  for (std::size_t rank = 0; rank < members.size(); ++rank) {
+    members[rank] = {static_cast<int>(rank), group->context.id};
+  }
+  group->set_members(std::move(members), nullptr);
+  return group;
+}
+
+[[gnu::cold]] inline void apply_greetings(EngineGroup& world, const std::vector<Greeting>& greetings) {
+  Links& links = world.engine.protocol().links();
+  const HostFacts& here = greetings[static_cast<std::size_t>(world.rank)].host;
+  std::vector<int> everyone;
+  for (const Greeting& greeting : greetings) {
+    const auto peer = static_cast<int>(everyone.size());
+    if (greeting.version != wire_version) {
+      world.reject("connect", concat("rank ", peer, " has wire version ", greeting.version, ", not ", wire_version),
+                   Errc::protocol);
+    }
+    links[peer].outbox.raise_credit_limit(credit_per_peer(greeting.buffer_bytes, world.size));
+    everyone.push_back(peer);
+  }
+  world.engine.loop().spin_policy().set_has_own_core(has_own_core(here, greetings));
+  world.set_members(world.context.members, std::make_shared<const Placement>(place_ranks(greetings)));
+  EngineCollectives::attach_to(
+      world, world.size > 1 ? Window::open(links.transport(), std::move(everyone), world.rank) : nullptr);
+}
+
+RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor executor, AnyTransport transport,
+                                                      MeshSettings settings) {
+  const std::shared_ptr<Engine> engine = Engine::make(executor, std::move(transport), settings);
+  const std::shared_ptr<EngineGroup> world = open_whole_group(engine, settings.timeout);
+  world->is_world = true;
+  // The greeting has a group to itself, so that the user's collectives count from 1.
+  const std::shared_ptr<EngineGroup> lobby = open_whole_group(engine, settings.startup_timeout);
+  EngineCollectives::attach_to(*lobby);
+  const Greeting mine{wire_version, settings.buffer_bytes, HostFacts::here(),
+                      first_in_shared_memory(engine->transport()), trace_folder_setting().has_value()};
+  const std::vector<Greeting> greetings = co_await allgather_value<const Greeting&>({}, lobby, mine, CallKind::connect);
+  apply_greetings(*world, greetings);
+  if (std::ranges::any_of(greetings, &Greeting::traced)) {
+    co_await start_tracing(lobby);
+  }
+  co_return world;
+}
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,61 @@
+// One send, receive, collective or wait in progress, as the typed interface sees it.
+#pragma once
+
+#include <concepts>
+#include <memory>
+
+#include <rankmesh/util/detail/containers/recycler.hpp>
+#include <rankmesh/util/error.hpp>
+
+namespace rankmesh::detail {
+
+class Mesh;
+
+/// It is under way from when it is made. Destroying it ends its use of the memory that it borrowed.
+class Operation : public Recycled {
+ public:
+  Operation(const Operation&) = delete;
+  Operation& operator=(const Operation&) = delete;
+  virtual ~Operation() = default;
+
+  Mesh& mesh() const noexcept { return mesh_; }
+  bool done() const noexcept { return stage_ != Stage::running; }
+  bool failed() const noexcept { return stage_ == Stage::failed; }
+
+  /// Takes the outcome of an operation that is done: throws if it failed.
+  void collect() {
+    if (failed()) {
+      throw_failure();
+    }
+    stage_ = Stage::collected;
+  }
+
+  /// Calls `decode`, and says in any `Error` from it which operation this was.
+  template <std::invocable Decode>
+  auto conclude(Decode decode) const {
+    try {
+      return decode();
+    } catch (const Error& error) {
+      throw in_context(error);
+    }
+  }
+
+ protected:
+  enum class Stage { running, succeeded, failed, collected };
+
+  explicit Operation(Mesh& mesh) noexcept : mesh_(mesh) {}
+
+  bool collected() const noexcept { return stage_ == Stage::collected; }
+  void set_stage(Stage stage) noexcept { stage_ = stage; }
+
+  virtual void throw_failure() const = 0;
+  virtual Error in_context(const Error& error) const = 0;
+
+ private:
+  Mesh& mesh_;
+  Stage stage_ = Stage::running;
+};
+
+using OperationPtr = std::unique_ptr<Operation>;
+
+}  // namespace rankmesh::detail

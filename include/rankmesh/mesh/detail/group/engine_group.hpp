@@ -1,0 +1,112 @@
+// A communicator on the engine's side: its tag space and members, and the operations that it makes.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <rankmesh/mesh/detail/boundary/group.hpp>
+#include <rankmesh/mesh/detail/group/close_operation.hpp>
+#include <rankmesh/mesh/detail/group/probe.hpp>
+#include <rankmesh/mesh/detail/group/transfer.hpp>
+#include <rankmesh/mesh/detail/protocol/context.hpp>
+#include <rankmesh/mesh/detail/runtime/engine.hpp>
+
+namespace rankmesh::detail {
+
+class EngineGroup final : public Group {
+ public:
+  /// Every group is one.
+  static EngineGroup& of(Group& group) noexcept { return static_cast<EngineGroup&>(group); }
+
+  /// Opens the tag space at once, since messages may come before the members are known.
+  EngineGroup(std::shared_ptr<Mesh> shared_mesh, Clock::duration first_timeout)
+      : Group(std::move(shared_mesh), first_timeout), engine(Engine::of(*mesh)) {
+    engine.protocol().contexts().open(context);
+  }
+
+  ~EngineGroup() override { engine.protocol().contexts().drop(context); }
+
+  /// A group without members yet, which has this one's timeout and ends with the same farm tasks.
+  std::shared_ptr<EngineGroup> open_child() const {
+    auto child = std::make_shared<EngineGroup>(mesh, timeout);
+    child->context.attempts = context.attempts;
+    return child;
+  }
+
+  /// The placement is null while the ranks have yet to tell each other where they are.
+  void set_members(std::vector<Member> members, std::shared_ptr<const Placement> shared_placement) {
+    context.members = std::move(members);
+    rank = context.rank_of(own_world_rank);
+    size = static_cast<int>(context.members.size());
+    placement = std::move(shared_placement);
+    if (placement != nullptr) {
+      const auto is_local = [&](const Member& member) {
+        return placement->hosts[static_cast<std::size_t>(member.world_rank)] ==
+               placement->hosts[static_cast<std::size_t>(own_world_rank)];
+      };
+      local_rank = static_cast<int>(std::count_if(context.members.begin(), context.members.begin() + rank, is_local));
+      local_size = static_cast<int>(std::ranges::count_if(context.members, is_local));
+    }
+  }
+
+  int world_rank(int member) const noexcept override { return context.member(member).world_rank; }
+
+  void expect_send(int peer) const override {
+    if (peer >= 0 && peer < size && peer != rank && !engine.protocol().closed()) {
+      engine.transport().expect_write(world_rank(peer));
+    }
+  }
+
+  OperationPtr send(int peer, Source& source, Tag tag) override {
+    check_peer(peer, "send");
+    auto transfer = std::make_unique<Transfer>(engine, context, timeout, "send", tag);
+    transfer->send(peer, source);
+    transfer->all_started();
+    return transfer;
+  }
+
+  OperationPtr receive(Reception& reception) override {
+    check_peer(reception.peer.value_or(no_peer), reception.call);
+    auto transfer = std::make_unique<Transfer>(engine, context, timeout, reception.call, reception.tag);
+    transfer->receive(reception);
+    transfer->all_started();
+    return transfer;
+  }
+
+  OperationPtr exchange(int to, Source& source, Reception& reception) override {
+    check_peer(reception.peer.value_or(no_peer), reception.call);
+    check_peer(to, reception.call);
+    auto transfer = std::make_unique<Transfer>(engine, context, timeout, reception.call, reception.tag);
+    transfer->send(to, source);
+    transfer->receive(reception);
+    transfer->all_started();
+    return transfer;
+  }
+
+  OperationPtr probe(const ProbeOptions& wanted, bool waits, std::optional<MessageInfo>& found) override {
+    check_peer(wanted.source.value_or(no_peer), waits ? "probe" : "try_probe");
+    return std::make_unique<Probe>(engine, context, timeout, wanted, waits, found);
+  }
+
+  [[gnu::cold]] OperationPtr close() override {
+    engine.shutdown().finish_failing();
+    return is_world && !engine.protocol().closed() ? std::make_unique<CloseOperation>(engine, timeout) : nullptr;
+  }
+
+  Engine& engine;
+  Context context;
+  bool is_world = false;
+
+ private:
+  void check_peer(int peer, const char* call) const {
+    if ((peer < 0 || peer >= size) && peer != no_peer) [[unlikely]] {
+      check_rank(peer, call, "rank");
+    }
+  }
+};
+
+}  // namespace rankmesh::detail

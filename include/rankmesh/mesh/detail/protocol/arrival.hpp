@@ -1,0 +1,38 @@
+// A message, from when its header is read until a receive has all of it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <rankmesh/mesh/detail/protocol/completion.hpp>
+#include <rankmesh/mesh/detail/protocol/frame_reader.hpp>
+#include <rankmesh/util/detail/clock.hpp>
+#include <rankmesh/util/detail/containers/intrusive_list.hpp>
+
+namespace rankmesh::detail {
+
+struct Arrival : Inflow {
+  enum class Stage { offered, filling, whole };
+
+  FrameHeader header;
+  int source = 0;
+  Stage stage = Stage::filling;
+  bool unwanted = false;
+  bool on_credit = false;
+  std::uint64_t sequence = 0;        // its place among all that this rank has been sent, from 1
+  std::byte* bulk_target = nullptr;  // where the transport is writing the body, which unlike `target` cannot change
+  std::uint64_t offer = 0;           // its number on the link, if it came as an offer
+  std::size_t charged = 0;           // against the room for offers
+  Clock::time_point noticed;         // as an offer without a receive
+  Receive* receive = nullptr;
+  ByteBuffer buffer;
+
+  ListHook<Arrival> by_age;
+  ListHook<Arrival> by_key;
+  ListHook<Arrival> by_source;
+  ListHook<Arrival> in_transit;
+};
+
+using ArrivalsInTransit = IntrusiveList<Arrival, &Arrival::in_transit>;
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,212 @@
+// Makes operations wait, as cheaply as each allows.
+//
+// An operation is first polled by its own caller, which spins and then yields the core; most end there, without a trip
+// through the executor. Otherwise the loop polls for it in short turns among the program's other handlers. When nothing
+// has moved for a while, it sleeps on the transport's descriptor.
+#pragma once
+
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include <rankmesh/mesh/detail/protocol/protocol.hpp>
+#include <rankmesh/mesh/detail/runtime/alarms.hpp>
+#include <rankmesh/mesh/detail/runtime/spin_policy.hpp>
+#include <rankmesh/mesh/detail/runtime/waiters.hpp>
+#include <rankmesh/mesh/detail/runtime/wakeup.hpp>
+
+namespace rankmesh::detail {
+
+class ProgressLoop {
+ public:
+  ProgressLoop(Protocol& protocol, Wakeup& wakeup, Clock::duration wait_warning) noexcept
+      : protocol_(protocol), wakeup_(wakeup), alarms_(wait_warning), waiters_(wakeup) {}
+
+  SpinPolicy& spin_policy() noexcept { return spin_policy_; }
+  Waiters& waiters() noexcept { return waiters_; }
+
+  /// Advances `operation` whenever anything may have changed, until it ends.
+  void drive(EngineOperation& operation) noexcept { driven_.push_back(operation); }
+
+  /// Has the next turn end at once, since a handler that is queued behind it is urgent.
+  void hurry() noexcept { hurried_ = true; }
+
+  /// Serves every link and driven operation once; true if anything moved.
+  [[gnu::noinline]] bool poll_all(Clock::duration patience_with_offers = SpinPolicy::spin_time) {
+    bool moved = protocol_.poll_all();
+    for (EngineOperation& operation : driven_) {
+      moved = operation.advance() || moved;
+    }
+    return protocol_.mailbox().buffer_offers(patience_with_offers) || moved;
+  }
+
+  /// True if the operation is done, and the caller need not give way to the executor.
+  bool try_inline(EngineOperation& operation) {
+    const bool turn_is_due = spin_policy_.turn_is_due();
+    if (!operation.done() && spin_policy_.may_spin() && operation.traits().worth_spinning) {
+      spin(operation);
+    }
+    wakeup_.rouse();
+    return operation.done() && !turn_is_due;
+  }
+
+  /// Polls for `operation` in turns from now on.
+  void adopt(EngineOperation& operation) {
+    if (!operation.done() && operation.traits().needs_polling) {
+      operation.rouse_at_end(wakeup_);
+      alarms_.add(operation);
+      has_new_work_ = true;
+      wakeup_.ring();
+    } else {
+      wakeup_.rouse();
+    }
+  }
+
+  void suspend(EngineOperation& operation, Waiters::Handler handler) {
+    waiters_.add(operation, std::move(handler));
+    adopt(operation);
+    if (!operation.done()) {
+      spin_policy_.note_suspension();
+    }
+  }
+
+  /// Runs the event loop, from outside it, until `operation` is done. If it is done already, the handlers that are
+  /// ready have a turn.
+  [[gnu::noinline]] void run_until_done(EngineOperation& operation) {
+    asio::io_context& io = *wakeup_.io();
+    Stopper stopper(io, operation);
+    adopt(operation);
+    if (operation.done()) {
+      hurry();
+      wakeup_.ring();
+      asio::post(io.get_executor(), Stop{{}, &io});
+    }
+    do {
+      io.restart();
+      io.run();
+    } while (!operation.done());
+    io.restart();
+  }
+
+  /// Advances every operation as far as it goes now, and runs the coroutines of those that end; true if any moved.
+  bool serve_all() {
+    const bool moved = poll_all(Clock::duration::zero());
+    alarms_.check(Clock::now());
+    return resume_from_caller() || moved;
+  }
+
+  void take_turn() {
+    spin_policy_.note_turn();
+    const bool hurried = std::exchange(hurried_, false);
+    if (alarms_.empty() && !waiters_.any_woken()) {
+      wakeup_.silence();
+      return;
+    }
+    const Clock::time_point now = poll_for(hurried ? Clock::duration::zero() : turn_time);
+    alarms_.check(now);
+    if (waiters_.any_woken() || now - last_movement_ < time_before_sleep || !try_to_sleep(now)) {
+      wakeup_.ring();
+      waiters_.resume_woken();
+    }
+  }
+
+ private:
+  static constexpr auto turn_time = std::chrono::microseconds(50);
+  static constexpr auto time_before_sleep = std::chrono::microseconds(1000);
+  static constexpr auto longest_nap = std::chrono::milliseconds(10);
+
+  struct Stop : RecycledHandler {
+    void operator()() const { io->stop(); }
+    asio::io_context* io;
+  };
+
+  class Stopper final : public Watcher {
+   public:
+    Stopper(asio::io_context& io, EngineOperation& operation) noexcept : io_(io), operation_(operation) {
+      operation.set_watcher(this);
+    }
+    Stopper(const Stopper&) = delete;
+    ~Stopper() { operation_.set_watcher(nullptr); }
+
+    void operation_ended() noexcept override { io_.stop(); }
+
+   private:
+    asio::io_context& io_;
+    EngineOperation& operation_;
+  };
+
+  [[gnu::noinline]] void spin(EngineOperation& operation) {
+    spin_policy_.spin([&](bool thorough) {
+      bool moved = operation.poll();
+      if (thorough && !operation.done()) {
+        moved = poll_all() || moved;
+      }
+      if (operation.done()) {
+        return Polled::done;
+      }
+      if (waiters_.any_woken()) [[unlikely]] {
+        return operation.traits().runs_coroutines && resume_from_caller() ? Polled::moved : Polled::interrupted;
+      }
+      return moved ? Polled::moved : Polled::nothing;
+    });
+  }
+
+  /// A coroutine runs only inside the event loop.
+  bool resume_from_caller() {
+    if (!waiters_.any_woken() || wakeup_.is_outside_event_loop()) {
+      return false;
+    }
+    const auto inline_only = spin_policy_.without_spinning();
+    return waiters_.resume_woken();
+  }
+
+  /// Ends early once an operation's caller can go on.
+  Clock::time_point poll_for(Clock::duration time) {
+    const Clock::time_point start = Clock::now();
+    last_movement_ = std::exchange(has_new_work_, false) ? start : last_movement_;
+    while (true) {
+      const bool moved = poll_all();
+      const Clock::time_point now = Clock::now();
+      last_movement_ = moved ? now : last_movement_;
+      const bool awaited = waiters_.any_woken() || alarms_.empty() || (moved && is_stopping());
+      if (awaited || now - start >= time || now - last_movement_ > time_before_sleep) {
+        return now;
+      }
+      if (!moved) {
+        ::sched_yield();
+      }
+    }
+  }
+
+  bool is_stopping() const noexcept { return wakeup_.io() != nullptr && wakeup_.io()->stopped(); }
+
+  bool try_to_sleep(Clock::time_point now) {
+    if (alarms_.empty() || (!protocol_.transport_closed() && !protocol_.links().transport().arm())) {
+      return false;
+    }
+    for (EngineOperation& operation : driven_) {
+      operation.before_sleep();
+    }
+    if (poll_all(Clock::duration::zero()) || waiters_.any_woken()) {
+      last_movement_ = now;
+      return false;
+    }
+    const auto nap = std::min<Clock::duration>((now - last_movement_) / 8, longest_nap);
+    wakeup_.ring_on_news_or_at(wakeup_.hears_news() ? alarms_.next() : std::min(alarms_.next(), now + nap));
+    return true;
+  }
+
+  Protocol& protocol_;
+  Wakeup& wakeup_;
+  SpinPolicy spin_policy_;
+  Alarms alarms_;
+  Waiters waiters_;
+  IntrusiveList<EngineOperation, &EngineOperation::drive_hook> driven_;
+  Clock::time_point last_movement_;
+  bool has_new_work_ = false;
+  bool hurried_ = false;
+};
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,145 @@
+// Decides whether a caller polls for its operation, for how long, and whether it keeps its core meanwhile.
+#pragma once
+
+#include <sched.h>
+#include <time.h>
+
+#include <algorithm>
+#include <chrono>
+#include <concepts>
+#include <cstdint>
+#include <utility>
+
+#include <rankmesh/util/detail/clock.hpp>
+#include <rankmesh/util/detail/override.hpp>
+
+namespace rankmesh::detail {
+
+enum class Polled { nothing, moved, done, interrupted };
+
+class SpinPolicy {
+ public:
+  /// How long a rank with a core to itself polls before it starts to yield.
+  static constexpr auto spin_time = std::chrono::microseconds(40);
+
+  /// Says whether every rank on this host can have a core to itself.
+  void set_has_own_core(bool has_own_core) noexcept { has_own_core_ = has_own_core; }
+
+  /// While the result lives, operations that cannot finish at once suspend at once, and the first few that can finish
+  /// do not give way to the executor.
+  Override<bool> without_spinning() noexcept {
+    constexpr std::uint64_t unbroken_operations = 256;
+    unbroken_until_ = allowed_ ? operations_ + unbroken_operations : unbroken_until_;
+    return {allowed_, false};
+  }
+
+  bool may_spin() const noexcept { return allowed_ && crowded_waits_ == 0; }
+
+  /// Counts an operation. A rank whose operations never suspend still gives its timers and sockets a turn at every
+  /// tick, so this says whether one is due. That holds until `note_turn`.
+  bool turn_is_due() noexcept {
+    ++operations_;
+    if (!allowed_ && operations_ <= unbroken_until_) {
+      return false;
+    }
+    turn_due_ = ticks_.ticked() || turn_due_;
+    return turn_due_;
+  }
+
+  void note_suspension() noexcept {
+    if (allowed_ && operations_at_suspension_ == 0) {
+      operations_at_suspension_ = operations_;
+    }
+  }
+
+  /// If another coroutine started an operation as soon as one suspended, then spinning had held it up.
+  void note_turn() noexcept {
+    constexpr int waits_without_spinning = 64;
+    turn_due_ = false;
+    if (const std::uint64_t before = std::exchange(operations_at_suspension_, 0); before != 0) {
+      crowded_waits_ = operations_ != before ? waits_without_spinning : std::max(crowded_waits_ - 1, 0);
+    }
+  }
+
+  /// Calls `poll(thorough)`, spinning and then yielding the core between calls, until it is done or interrupted, or a
+  /// short time has passed. Every so many calls are thorough.
+  template <std::invocable<bool> Poll>
+  void spin(Poll poll) {
+    constexpr auto longest = std::chrono::microseconds(250);
+    const bool keeps_core = begins_by_spinning();
+    const unsigned rounds_per_check = keeps_core ? 64 : 2;  // a power of two
+    int yields = 0;
+    Clock::time_point start;
+    Clock::duration spun{};
+    for (unsigned round = 1; spun <= longest; ++round) {
+      const bool checking = (round & (rounds_per_check - 1)) == 0;
+      const Polled polled = poll(checking);
+      if (polled == Polled::done && keeps_core) {
+        note_wait(yields);
+      }
+      if (polled == Polled::done || polled == Polled::interrupted) {
+        return;
+      }
+      if (checking || spun > spin_time) {
+        const Clock::time_point now = Clock::now();
+        start = round == rounds_per_check ? now : start;
+        spun = now - start;
+      }
+      if (polled == Polled::moved) {
+        continue;
+      }
+      if (keeps_core && spun <= spin_time) {
+        pause(round);
+      } else {
+        ++yields;
+        ::sched_yield();
+      }
+    }
+  }
+
+ private:
+  bool begins_by_spinning() noexcept {
+    if (shared_waits_ > 0) [[unlikely]] {
+      --shared_waits_;
+      return false;
+    }
+    return has_own_core_;
+  }
+
+  /// The first rounds do not pause, which would delay the answer that is about to come.
+  static void pause([[maybe_unused]] unsigned round) noexcept {
+    constexpr unsigned eager_rounds = 64;
+    if (round > eager_rounds) {
+#if defined(__x86_64__)
+      __builtin_ia32_pause();
+#elif defined(__aarch64__)
+      asm volatile("yield");
+#endif
+    }
+  }
+
+  /// To be called when a wait that had begun by spinning ends. If the news came with the very first yield, time and
+  /// again, then the kernel has put the peer on this same core. A short sleep lets it find this rank an idle one.
+  void note_wait(int yields) noexcept {
+    constexpr int waits_without_spinning = 256;
+    suspicions_ = yields == 1 ? suspicions_ + 1 : 0;
+    if (suspicions_ > 1) [[unlikely]] {
+      shared_waits_ = waits_without_spinning;
+      const timespec moment{.tv_sec = 0, .tv_nsec = 1};
+      ::nanosleep(&moment, nullptr);
+    }
+  }
+
+  bool has_own_core_ = false;
+  bool allowed_ = true;
+  bool turn_due_ = false;
+  TickDetector ticks_;
+  std::uint64_t operations_ = 0;
+  std::uint64_t operations_at_suspension_ = 0;
+  std::uint64_t unbroken_until_ = 0;
+  int crowded_waits_ = 0;  // for which spinning stays off, since this rank has other coroutines to run
+  int shared_waits_ = 0;   // for which it yields at once, since a peer shares its core
+  int suspicions_ = 0;
+};
+
+}  // namespace rankmesh::detail

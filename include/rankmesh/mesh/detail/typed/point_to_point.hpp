@@ -1,0 +1,173 @@
+// The coroutines behind a communicator's own calls. Each turns its value into a payload or a sink, and awaits the
+// operation that the group makes of those.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include <rankmesh/mesh/detail/boundary/group.hpp>
+#include <rankmesh/mesh/detail/typed/startable.hpp>
+#include <rankmesh/mesh/message.hpp>
+#include <rankmesh/wire/detail/payload.hpp>
+
+namespace rankmesh::detail {
+
+/// `Value` is a reference if the value is borrowed.
+template <class Value>
+class ValueSource final : public Source {
+ public:
+  explicit ValueSource(Value& value) : value_(value) { payload.assign(value); }
+
+  void free_value() noexcept override {
+    payload = Payload();
+    if constexpr (std::is_nothrow_move_constructible_v<Value> && !std::is_trivially_destructible_v<Value>) {
+      [[maybe_unused]] const Value sent = std::move(value_);
+    }
+  }
+
+ private:
+  Value& value_;
+};
+
+template <class T>
+Reception reception_of(const char* call, std::optional<int> peer, Tag tag, ValueSink<T>& sink) noexcept {
+  if constexpr (is_std_array<T>) {
+    return {call, peer, tag, sink, fingerprint<T>, std::tuple_size_v<T>, std::tuple_size_v<T>};
+  } else {
+    return {call, peer, tag, sink, fingerprint<T>};
+  }
+}
+
+template <class Element>
+Reception reception_of(const char* call, int peer, Tag tag, SpanSink<Element>& sink) noexcept {
+  return {call, peer, tag, sink, fingerprint<std::span<Element>>, 0, sink.capacity(), Flat<Element>};
+}
+
+template <class T>
+T take_received(const Group& group, const Operation& transfer, int peer, ValueSink<T>& sink) {
+  if (peer != no_peer) {
+    return transfer.conclude([&] { return sink.take(); });
+  }
+  if constexpr (std::default_initializable<T>) {
+    return T{};
+  } else {
+    group.reject("recv", "no_peer gives a default value, and this type has none");
+  }
+}
+
+template <class Value>
+asio::awaitable<void> send_value(Startable /*kind*/, GroupPtr group, int peer, Value value, Tag tag) {
+  ValueSource<Value> source(value);
+  const OperationPtr transfer = group->send(peer, source, tag);
+  co_await *transfer;
+}
+
+template <class T>
+asio::awaitable<T> receive_value(Startable /*kind*/, GroupPtr group, int peer, Tag tag) {
+  ValueSink<T> sink;
+  Reception reception = reception_of("recv", peer, tag, sink);
+  const OperationPtr transfer = group->receive(reception);
+  co_await *transfer;
+  co_return take_received(*group, *transfer, peer, sink);
+}
+
+template <class T>
+asio::awaitable<Received<T>> receive_from_any(Startable /*kind*/, GroupPtr group, Tag tag) {
+  ValueSink<T> sink;
+  Reception reception = reception_of("recv_any", std::nullopt, tag, sink);
+  const OperationPtr transfer = group->receive(reception);
+  co_await *transfer;
+  co_return transfer->conclude([&] { return Received<T>{reception.sender, sink.take()}; });
+}
+
+template <class T>
+asio::awaitable<std::optional<T>> receive_within(Startable /*kind*/, GroupPtr group, int peer, Clock::duration patience,
+                                                 Tag tag) {
+  using Result = std::optional<T>;
+  ValueSink<T> sink;
+  Reception reception = reception_of("recv_for", peer, tag, sink);
+  reception.patience = patience;
+  const OperationPtr transfer = group->receive(reception);
+  co_await *transfer;
+  co_return transfer->conclude(
+      [&] { return reception.sender == no_peer ? Result() : Result(std::in_place, sink.take()); });
+}
+
+template <class T>
+asio::awaitable<std::optional<Received<T>>> receive_from_any_within(Startable /*kind*/, GroupPtr group,
+                                                                    Clock::duration patience, Tag tag) {
+  using Result = std::optional<Received<T>>;
+  ValueSink<T> sink;
+  Reception reception = reception_of("recv_any_for", std::nullopt, tag, sink);
+  reception.patience = patience;
+  const OperationPtr transfer = group->receive(reception);
+  co_await *transfer;
+  co_return transfer->conclude(
+      [&] { return reception.sender == no_peer ? Result() : Result(Received<T>{reception.sender, sink.take()}); });
+}
+
+template <class Element>
+asio::awaitable<std::size_t> receive_into(Startable /*kind*/, GroupPtr group, int peer, std::span<Element> target,
+                                          Tag tag) {
+  SpanSink<Element> sink(target);
+  Reception reception = reception_of("recv_into", peer, tag, sink);
+  const OperationPtr transfer = group->receive(reception);
+  co_await *transfer;
+  co_return transfer->conclude([&] { return sink.take(); });
+}
+
+template <class T, class Value>
+asio::awaitable<T> exchange_value(Startable /*kind*/, GroupPtr group, int to, Value value, int from, Tag tag) {
+  ValueSource<Value> source(value);
+  ValueSink<T> sink;
+  Reception reception = reception_of("sendrecv", from, tag, sink);
+  const OperationPtr transfer = group->exchange(to, source, reception);
+  co_await *transfer;
+  co_return take_received(*group, *transfer, from, sink);
+}
+
+template <class Value, class Element>
+asio::awaitable<std::size_t> exchange_into(Startable /*kind*/, GroupPtr group, int to, Value value, int from,
+                                           std::span<Element> target, Tag tag) {
+  ValueSource<Value> source(value);
+  source.payload.detach_from(std::as_bytes(target));
+  SpanSink<Element> sink(target);
+  Reception reception = reception_of("sendrecv_into", from, tag, sink);
+  const OperationPtr transfer = group->exchange(to, source, reception);
+  co_await *transfer;
+  co_return transfer->conclude([&] { return sink.take(); });
+}
+
+inline asio::awaitable<MessageInfo> await_message(Startable /*kind*/, GroupPtr group, ProbeOptions wanted) {
+  std::optional<MessageInfo> found;
+  const OperationPtr probe = group->probe(wanted, true, found);
+  co_await *probe;
+  co_return *found;
+}
+
+inline asio::awaitable<std::optional<MessageInfo>> look_for_message(Startable /*kind*/, GroupPtr group,
+                                                                    ProbeOptions wanted) {
+  std::optional<MessageInfo> found;
+  const OperationPtr probe = group->probe(wanted, false, found);
+  co_await *probe;
+  co_return found;
+}
+
+inline asio::awaitable<void> make_progress(Startable /*kind*/, std::shared_ptr<Mesh> mesh) {
+  const OperationPtr progress = mesh->progress();
+  co_await *progress;
+}
+
+inline asio::awaitable<void> close_mesh(Startable /*kind*/, GroupPtr group) {
+  if (const OperationPtr closing = group->close()) {
+    co_await *closing;
+  }
+}
+
+}  // namespace rankmesh::detail
