@@ -23,7 +23,7 @@ CLANG_FLAGS = ["-DASIO_HAS_CO_AWAIT=1", "-DASIO_HAS_STD_COROUTINE=1"]
 NEEDS_GLOBAL_SCOPE = re.compile(r'^(namespace rankmesh|template <>|extern "C"|#if|void run_job)|operator new',
                                 re.MULTILINE)
 # The folders of each translation unit but the last, which takes all other sources.
-UNITS = [("tests/bench/",), ("tests/util/", "tests/fuzz/", "tests/wire/"),
+UNITS = [("tests/bench/",), ("tests/util/", "tests/fuzz/", "tests/wire/"), ("tests/release/",),
          ("examples/", "tests/adapters/", "tests/data/", "tests/profile/", "tests/trace/")]
 
 

@@ -56,6 +56,7 @@ add_subdirectory(launchers)
 add_subdirectory(data)
 add_subdirectory(trace)
 add_subdirectory(profile)
+add_subdirectory(release)
 
 if(TARGET rankmesh::hwloc)
   rankmesh_test(topology launch/topology.cpp)
