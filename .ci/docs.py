@@ -1,6 +1,7 @@
-"""Checks the manual: each link leads somewhere, and each whole program compiles.
+"""Checks the manual: each link leads somewhere, each page is in the index, and each whole program compiles.
 
-A program that is followed by a block marked `output` is also run, and must print exactly that.
+A program that is followed by a block marked `output` is also run, and must print exactly that. Blocks marked `sh`,
+which tell the reader how to build it, may stand between the two.
 """
 
 import argparse
@@ -8,6 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,28 +17,48 @@ from compile_commands import ROOT, all_headers_source, as_arguments, read_flags
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 CORE = "#include <rankmesh/rankmesh.hpp>"
+INDEX = ROOT / "docs" / "README.md"
 
 
 def anchors_of(page):
-    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
-    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    """Gives the anchors that GitHub makes of the headings. It numbers those that repeat."""
+    anchors = set()
+    seen = Counter()
+    for heading in re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE):
+        anchor = re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
+        anchors.add(f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor)
+        seen[anchor] += 1
+    return anchors
 
 
-def broken_links(page):
+def links_of(page):
+    """Gives each relative link's text, the path that it leads to, and its anchor."""
     prose = re.sub(r"`[^`\n]*`", "code", BLOCK.sub("", page.read_text()))
     for link in re.findall(r"\]\((?!https?:)([^)]*)\)", prose):
         name, _, anchor = link.partition("#")
-        target = page.parent / name if name else page
-        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+        yield link, (page.parent / name).resolve() if name else page, anchor
+
+
+def broken_links(page):
+    for link, target, anchor in links_of(page):
+        if not target.exists() or not target.is_relative_to(ROOT):
             yield f"{page.relative_to(ROOT)}: the link {link} leads nowhere"
+        elif anchor and (target.suffix != ".md" or anchor not in anchors_of(target)):
+            yield f"{page.relative_to(ROOT)}: the link {link} names no heading of that page"
+
+
+def unlisted(pages):
+    listed = {INDEX, *(target for _, target, _ in links_of(INDEX))}
+    return [f"{page.relative_to(ROOT)} is not in {INDEX.relative_to(ROOT)}" for page in pages if page not in listed]
 
 
 def programs_of(page):
     """Gives each program's name, its text, and what it must print or None."""
-    blocks = [*BLOCK.findall(page.read_text()), ("", "")]
+    stem = "-".join(page.relative_to(ROOT).with_suffix("").parts)
+    blocks = [*(block for block in BLOCK.findall(page.read_text()) if block[0] != "sh"), ("", "")]
     for number, ((language, text), (next_language, next_text)) in enumerate(zip(blocks, blocks[1:])):
         if language == "cpp" and re.search(r"^int main\(", text, re.MULTILINE):
-            yield f"{page.stem}-{number + 1}", text, next_text if next_language == "output" else None
+            yield f"{stem}-{number + 1}", text, next_text if next_language == "output" else None
 
 
 def check_program(name, text, expected, compiler, folder):
@@ -56,24 +78,29 @@ def check_program(name, text, expected, compiler, folder):
     return None
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--build", type=Path, required=True, help="a folder with compile_commands.json")
-    parser.add_argument("--jobs", type=int, default=1)
-    arguments = parser.parse_args()
-    build = arguments.build.resolve()
+def faulty_programs(pages, build, jobs):
     all_flags = read_flags(build)[all_headers_source(build)]
     flags = [option for option in all_flags if not option[0].startswith("-DRANKMESH")]
     compiler = ["g++", *as_arguments([*flags, ("-pthread",)])]
-
-    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    complaints = [complaint for page in pages for complaint in broken_links(page)]
-    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(arguments.jobs) as pool:
+    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(jobs) as pool:
         folder = Path(name)
         (folder / "core.hpp").write_text(CORE + "\n")
         subprocess.run([*compiler, "-x", "c++-header", folder / "core.hpp"], check=True)
         programs = [program for page in pages for program in programs_of(page)]
-        complaints += filter(None, pool.map(lambda program: check_program(*program, compiler, folder), programs))
+        return list(filter(None, pool.map(lambda program: check_program(*program, compiler, folder), programs)))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--build", type=Path, help="a folder with compile_commands.json; else only links are checked")
+    parser.add_argument("--jobs", type=int, default=1)
+    arguments = parser.parse_args()
+
+    manual = sorted(ROOT.glob("docs/**/*.md"))
+    pages = [ROOT / "README.md", *manual]
+    complaints = [complaint for page in pages for complaint in broken_links(page)] + unlisted(manual)
+    if arguments.build:
+        complaints += faulty_programs(pages, arguments.build.resolve(), arguments.jobs)
     sys.exit("\n".join(complaints) or None)
 
 
