@@ -1,9 +1,8 @@
-// Sorts types into the few shapes that the serializer knows, and holds the customization point.
+// Sorts types into the few shapes that the serializer knows.
 #pragma once
 
 #include <array>
 #include <bit>
-#include <chrono>
 #include <complex>
 #include <concepts>
 #include <cstddef>
@@ -21,50 +20,9 @@
 
 #include <boost/pfr/core.hpp>
 
-#include <rankmesh/util/detail/text.hpp>
-#include <rankmesh/util/error.hpp>
-#include <rankmesh/util/tagged_enum.hpp>
+#include <rankmesh/wire/serializer.hpp>
 
-namespace rankmesh {
-
-/// Specialize this to send any other type, as a stand-in that is serializable already:
-///
-///     static constexpr std::string_view name = "Grid";  // tells it apart from other types
-///     static StandIn save(const Grid&);
-///     static Grid load(StandIn);
-template <class T>
-struct Serializer {};
-
-template <class Rep, std::intmax_t Numerator, std::intmax_t Denominator>
-struct Serializer<std::chrono::duration<Rep, std::ratio<Numerator, Denominator>>> {
-  using Duration = std::chrono::duration<Rep, std::ratio<Numerator, Denominator>>;
-  using StandIn = std::tuple<Rep, std::int64_t, std::int64_t>;
-  static constexpr std::string_view name = "std::chrono::duration";
-
-  static StandIn save(const Duration& time) { return {time.count(), Numerator, Denominator}; }
-  static Duration load(const StandIn& saved) {
-    if (std::get<1>(saved) != Numerator || std::get<2>(saved) != Denominator) {
-      throw Error(Errc::mismatch, "the duration was sent in another unit");
-    }
-    return Duration(std::get<0>(saved));
-  }
-};
-
-template <detail::TaggedEnumValue Enum>
-struct Serializer<Enum> {
-  static constexpr std::string_view name = "rankmesh::TaggedEnum";
-
-  static std::int64_t save(const Enum& value) { return value.value(); }
-  static Enum load(std::int64_t number) {
-    const std::optional<Enum> value = Enum::from_value(number);
-    if (!value) {
-      throw Error(Errc::mismatch, detail::concat("the TaggedEnum has no value ", number));
-    }
-    return *value;
-  }
-};
-
-namespace detail {
+namespace rankmesh::detail {
 
 static_assert(std::endian::native == std::endian::little, "rankmesh: the wire format is little-endian");
 
@@ -227,5 +185,4 @@ struct OwnedType<Element[Size]> {
 template <class T>
 using Owned = typename OwnedType<std::remove_cvref_t<T>>::Type;
 
-}  // namespace detail
-}  // namespace rankmesh
+}  // namespace rankmesh::detail

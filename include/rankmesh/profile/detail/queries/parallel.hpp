@@ -11,7 +11,7 @@
 
 #include <rankmesh/profile/detail/analysis/activity.hpp>
 #include <rankmesh/profile/detail/json.hpp>
-#include <rankmesh/profile/question.hpp>
+#include <rankmesh/profile/detail/queries/question.hpp>
 
 namespace rankmesh::detail::profiling {
 

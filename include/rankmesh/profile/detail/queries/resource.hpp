@@ -12,7 +12,7 @@
 #include <vector>
 
 #include <rankmesh/profile/detail/json.hpp>
-#include <rankmesh/profile/question.hpp>
+#include <rankmesh/profile/detail/queries/question.hpp>
 
 namespace rankmesh::detail::profiling {
 
