@@ -9,7 +9,13 @@ option(RANKMESH_BUILD_BENCHMARKS "Build the benchmarks, which need Open MPI" OFF
 option(RANKMESH_BUILD_FUZZERS "Build the fuzz targets, which need Clang" OFF)
 option(RANKMESH_INSTALL "Make the install and package targets" ${PROJECT_IS_TOP_LEVEL})
 option(RANKMESH_REQUIRE_ALL "Fail instead of skipping an optional part whose dependency is missing" OFF)
+option(RANKMESH_WARNINGS_AS_ERRORS "Make warnings errors in the project's own programs" OFF)
 
+if(PROJECT_IS_TOP_LEVEL AND DEFINED BUILD_TESTING AND NOT BUILD_TESTING)
+  set(RANKMESH_BUILD_TESTS OFF)
+endif()
+
+include(.cmake/compiled.cmake)
 include(.cmake/dependencies.cmake)
 find_package(Threads REQUIRED)
 rankmesh_require("rankmesh" ${rankmesh_core_needs})
@@ -23,6 +29,7 @@ rankmesh_link_dependencies(rankmesh ${rankmesh_core_needs})
 # Asio 1.22 does not detect coroutines under Clang with libstdc++, and a program may include it before rankmesh.
 target_compile_definitions(rankmesh INTERFACE
   "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:ASIO_HAS_CO_AWAIT=1;ASIO_HAS_STD_COROUTINE=1>")
+rankmesh_add_compiled(GLOBAL)
 
 foreach(component IN LISTS rankmesh_components)
   rankmesh_optional(found "rankmesh::${component}" ${rankmesh_component_${component}_NEEDS})
@@ -31,11 +38,14 @@ foreach(component IN LISTS rankmesh_components)
   endif()
 endforeach()
 
-# Warnings are errors in everything that the project itself compiles.
+# For everything that the project itself compiles.
 add_library(rankmesh_strict INTERFACE)
-target_compile_options(rankmesh_strict INTERFACE -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
+target_compile_options(rankmesh_strict INTERFACE -Wall -Wextra -Wpedantic -Wconversion -Wshadow
+                       $<$<BOOL:${RANKMESH_WARNINGS_AS_ERRORS}>:-Werror>)
 target_link_libraries(rankmesh_strict INTERFACE rankmesh::rankmesh)
-include(.cmake/precompiled.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  target_link_libraries(rankmesh_engine PRIVATE rankmesh_strict)
+endif()
 
 if(RANKMESH_INSTALL)
   include(.cmake/install.cmake)

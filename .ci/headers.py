@@ -1,5 +1,8 @@
 """Compiles each header alone, and the single header with every part on, with the project's warnings as errors.
 
+Each is compiled with RANKMESH_SEPARATE_COMPILATION, under which no .ipp file supplies what it forgot to include. Those
+that may fail only when the bodies come with them are also compiled without it.
+
 Most of the time would go to parsing the same few headers, so those are precompiled. A header is only given one that it
 includes anyway, and everything that it includes is checked by itself too, so no missing include is hidden.
 """
@@ -17,8 +20,9 @@ sys.path.append(str(ROOT / "single_include"))
 from generate import reached_from, read_headers
 
 # The largest first.
-PRECOMPILED = ["profile/detail/json.hpp", "mesh/communicator.hpp", "mesh/detail/runtime/engine.hpp", "mesh/detail/asio.hpp", "profile/detail/model.hpp",
-               "util/error.hpp"]
+PRECOMPILED = ["profile/detail/json.hpp", "mesh/communicator.hpp", "mesh/detail/asio.hpp", "profile/detail/model.hpp",
+               "wire/detail/codec.hpp", "util/error.hpp"]
+SEPARATE = "-DRANKMESH_SEPARATE_COMPILATION"
 
 
 def compiles(command, header, label):
@@ -40,6 +44,12 @@ def precompile(command, name, folder):
     return ["-Winvalid-pch", "-include", source]
 
 
+def meets_bodies(name, headers):
+    """Whether the header ends with bodies, or includes one whose bodies include it in turn."""
+    bodies = [body for included in reached_from([name], headers) for body in headers[included].bodies]
+    return name.endswith(".hpp") and name in reached_from(bodies, headers)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--build", type=Path, required=True, help="a folder with compile_commands.json")
@@ -50,16 +60,20 @@ def main():
     build = arguments.build.resolve()
 
     flags = as_arguments(read_flags(build)[all_headers_source(build)])
-    command = [arguments.compiler, *flags]
+    header_only = [arguments.compiler, *flags]
+    command = [*header_only, SEPARATE]
     single = [arguments.compiler, *(flag for flag in flags if flag != f"-I{ROOT}/include"), f"-I{ROOT}/single_include"]
     headers = read_headers(ROOT)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.jobs) as pool:
         precompiled = list(pool.map(lambda name: precompile(command, name, Path(folder)), PRECOMPILED))
-        checks = [(single, "rankmesh/rankmesh.hpp", "single_include/rankmesh/rankmesh.hpp")]
+        checks = [(single, "rankmesh/rankmesh.hpp", "single_include/rankmesh/rankmesh.hpp"),
+                  ([*single, SEPARATE], "rankmesh/rankmesh.hpp", "single_include/rankmesh/rankmesh.hpp, without bodies,")]
         for name in headers:
             included = reached_from(headers[name].includes, headers)
             options = next((options for first, options in zip(PRECOMPILED, precompiled) if first in included), [])
             checks.append(([*command, *options], f"rankmesh/{name}", f"include/rankmesh/{name}"))
+            if meets_bodies(name, headers):
+                checks.append((header_only, f"rankmesh/{name}", f"include/rankmesh/{name}, with its bodies,"))
         results = list(pool.map(lambda check: compiles(*check), [c for c in checks if arguments.only in c[2]]))
     print(f"{arguments.compiler}: {sum(results)} of {len(results)} headers compile alone")
     sys.exit(0 if results and all(results) else 1)

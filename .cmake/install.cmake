@@ -11,8 +11,9 @@ install(EXPORT rankmesh-targets NAMESPACE rankmesh:: DESTINATION ${package_dir})
 # Before 1.0, a new minor version may change the interface.
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/rankmesh-config-version.cmake
                                  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
-install(FILES ${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake ${CMAKE_CURRENT_LIST_DIR}/rankmesh-config.cmake
-              ${CMAKE_CURRENT_LIST_DIR}/table.cmake ${PROJECT_BINARY_DIR}/rankmesh-config-version.cmake
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/compiled.cmake ${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake
+              ${CMAKE_CURRENT_LIST_DIR}/rankmesh-config.cmake ${CMAKE_CURRENT_LIST_DIR}/table.cmake
+              ${PROJECT_BINARY_DIR}/rankmesh-config-version.cmake
         DESTINATION ${package_dir})
 
 # The pkg-config file finds the prefix from its own place, so that the tree can be moved.

@@ -1,4 +1,5 @@
-# find_package(rankmesh [COMPONENTS ...]) gives rankmesh::rankmesh, and rankmesh::NAME for each component found.
+# find_package(rankmesh [COMPONENTS ...]) gives rankmesh::rankmesh, rankmesh::compiled, and rankmesh::NAME for each
+# component found.
 if(CMAKE_VERSION VERSION_LESS 3.21)
   set(rankmesh_FOUND FALSE)
   set(rankmesh_NOT_FOUND_MESSAGE "rankmesh needs CMake 3.21 or later")
@@ -17,6 +18,10 @@ if(rankmesh_missing)
   return()
 endif()
 include(${CMAKE_CURRENT_LIST_DIR}/rankmesh-targets.cmake)
+if(CMAKE_CXX_COMPILER_LOADED AND NOT TARGET rankmesh::compiled)
+  include(${CMAKE_CURRENT_LIST_DIR}/compiled.cmake)
+  rankmesh_add_compiled()
+endif()
 
 foreach(rankmesh_wanted IN LISTS rankmesh_FIND_COMPONENTS)
   set(rankmesh_problem "")
@@ -27,7 +32,7 @@ foreach(rankmesh_wanted IN LISTS rankmesh_FIND_COMPONENTS)
     elseif(NOT TARGET rankmesh::${rankmesh_wanted})
       rankmesh_add_component(${rankmesh_wanted})
     endif()
-  else()
+  elseif(NOT rankmesh_wanted STREQUAL "compiled")
     set(rankmesh_problem "rankmesh has no component called ${rankmesh_wanted}")
   endif()
 

@@ -1,18 +1,18 @@
 # Small whole programs.
+
+# rankmesh_example(NAME LIBRARIES...)
 function(rankmesh_example name)
   add_executable(${name} ${name}.cpp)
-  target_link_libraries(${name} PRIVATE rankmesh_strict)
-  rankmesh_use_precompiled(${name})
+  target_link_libraries(${name} PRIVATE rankmesh_strict ${ARGN})
 endfunction()
 
-rankmesh_example(heat)
-rankmesh_example(hello)
-rankmesh_example(custom_transport)
-rankmesh_example(sweep)
+rankmesh_example(heat rankmesh::compiled)
+rankmesh_example(hello)  # header-only, as in the README
+rankmesh_example(custom_transport rankmesh::compiled)
+rankmesh_example(sweep rankmesh::compiled)
 
 if(TARGET rankmesh::parquet)
-  rankmesh_example(parquet_sum)
-  target_link_libraries(parquet_sum PRIVATE rankmesh::parquet)
+  rankmesh_example(parquet_sum rankmesh::compiled rankmesh::parquet)
   if(RANKMESH_BUILD_TESTS)
     add_test(NAME parquet_sum COMMAND parquet_sum)
     set_tests_properties(parquet_sum PROPERTIES TIMEOUT 120)

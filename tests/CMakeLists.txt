@@ -6,7 +6,7 @@ if(NOT DEFINED CMAKE_UNITY_BUILD)
 endif()
 
 add_library(test_main OBJECT support/main.cpp)
-target_link_libraries(test_main PUBLIC rankmesh_strict rankmesh_dependency::doctest)
+target_link_libraries(test_main PUBLIC rankmesh_strict rankmesh::compiled rankmesh_dependency::doctest)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 # rankmesh_test(NAME SOURCES...): one doctest program, and one CTest test that runs it.
@@ -17,25 +17,29 @@ function(rankmesh_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endfunction()
 
-# rankmesh_job_objects(NAME SOURCES...): test cases that include Asio, for a test program to link.
+# rankmesh_job_objects(NAME SOURCES...): test cases for more than one test program to link.
 function(rankmesh_job_objects name)
   add_library(${name} OBJECT ${ARGN})
   target_link_libraries(${name} PRIVATE test_main)
-  rankmesh_use_precompiled(${name})
 endfunction()
 
 # Starts jobs on this machine.
 rankmesh_job_objects(local_jobs support/local_jobs.cpp)
 
+# rankmesh_variant(SUITE VARIANT): the test that runs a suite in one of the ways of support/local_jobs.cpp.
+function(rankmesh_variant name variant)
+  add_test(NAME ${name}_${variant} COMMAND ${name}_local)
+  set_tests_properties(${name}_${variant} PROPERTIES TIMEOUT 600 ENVIRONMENT RANKMESH_TEST_VARIANT=${variant})
+endfunction()
+
 # rankmesh_suite(NAME SOURCES...): test cases that start ranks only through support/job.hpp, and so suit any transport.
-# NAME is their object library; NAME_local runs them on this machine, once for each variant in support/local_jobs.cpp.
+# NAME is their object library; NAME_local runs them on this machine, once for each kind of transport.
 function(rankmesh_suite name)
   rankmesh_job_objects(${name} ${ARGN})
   add_executable(${name}_local)
   target_link_libraries(${name}_local PRIVATE ${name} local_jobs test_main)
   foreach(variant IN ITEMS shm tcp mixed threads custom polled)
-    add_test(NAME ${name}_${variant} COMMAND ${name}_local)
-    set_tests_properties(${name}_${variant} PROPERTIES TIMEOUT 600 ENVIRONMENT RANKMESH_TEST_VARIANT=${variant})
+    rankmesh_variant(${name} ${variant})
   endforeach()
 endfunction()
 

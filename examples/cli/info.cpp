@@ -13,6 +13,7 @@
 #include <rankmesh/util/lazy_loader.hpp>
 
 #include "commands.hpp"
+#include "library.hpp"
 
 namespace rankmesh::cli {
 namespace {
@@ -20,9 +21,9 @@ namespace {
 /// In one write, since several ranks may print at once.
 void print_row(std::string_view label, std::string_view value) {
   constexpr std::size_t width = 14;
-  std::string row = detail::concat(label, ":");
+  std::string row = concat(label, ":");
   row.resize(width, ' ');
-  std::cout << detail::concat(row, value, "\n") << std::flush;
+  std::cout << concat(row, value, "\n") << std::flush;
 }
 
 std::vector<std::string> rdma_devices() {
@@ -55,24 +56,23 @@ std::vector<std::string> adapters_with_a_library() {
 
 int info_command() {
   print_row("version", RANKMESH_CLI_VERSION);
-  print_row("transports", detail::concat(detail::transport_names()));
+  print_row("transports", concat(transport_names()));
   const std::vector<std::string> adapters = adapters_with_a_library();
-  print_row("adapters", adapters.empty() ? "none" : detail::concat(adapters));
-  for (const auto& [name, address] : detail::interface_addresses()) {
-    print_row("interface", detail::concat(name, " ", address));
+  print_row("adapters", adapters.empty() ? "none" : concat(adapters));
+  for (const auto& [name, address] : interface_addresses()) {
+    print_row("interface", concat(name, " ", address));
   }
   const std::vector<std::string> devices = rdma_devices();
-  print_row("rdma devices", devices.empty() ? "none" : detail::concat(devices));
+  print_row("rdma devices", devices.empty() ? "none" : concat(devices));
 
   // The launcher comes first, so that it is shown even if the rest of the configuration is wrong.
-  print_row("launcher", detail::name_of(detail::detect_launch().launcher));
+  print_row("launcher", launcher_name());
   const JobConfig config;
-  const detail::JobPlan& plan = detail::plan_of(config);
-  print_row("rank", detail::concat(config.rank(), " of ",
-                                   config.size() ? detail::concat(*config.size()) : "as many as rank 0 says"));
-  print_row("transport", plan.transport_name);
-  print_row("rendezvous", plan.ticket.place.describe());
-  print_row("token", plan.ticket.token.empty() ? "none" : "set");
+  const JobSummary summary = summarize(config);
+  print_row("rank", concat(config.rank(), " of ", config.size() ? concat(*config.size()) : "as many as rank 0 says"));
+  print_row("transport", summary.transport);
+  print_row("rendezvous", summary.rendezvous);
+  print_row("token", summary.has_token ? "set" : "none");
   return 0;
 }
 

@@ -15,8 +15,7 @@
 #include <string_view>
 #include <utility>
 
-#include <rankmesh/util/bytes.hpp>
-#include <rankmesh/util/detail/posix/descriptor.hpp>
+#include "library.hpp"
 
 namespace rankmesh::cli {
 
@@ -33,12 +32,12 @@ class OutputQueue {
 
   bool empty() const noexcept { return pieces_.empty(); }
   /// While it is full the ranks are not read, and so they wait in turn.
-  bool full() const noexcept { return size_ > detail::mebibyte; }
+  bool full() const noexcept { return size_ > mebibyte; }
   bool is_broken(int target) const { return broken_.contains(target); }
   pollfd interest() const noexcept { return {empty() ? -1 : pieces_.front().target, POLLOUT, 0}; }
 
   void write_some() {
-    while (!empty() && detail::poll_until(pieces_.front().target, POLLOUT, {})) {
+    while (!empty() && poll_until(pieces_.front().target, POLLOUT, {})) {
       const Piece& piece = pieces_.front();
       std::string_view part = std::string_view(piece.text).substr(written_, PIPE_BUF);
       if (const std::size_t line_end = part.rfind('\n'); line_end != std::string_view::npos) {
@@ -79,7 +78,7 @@ class OutputQueue {
 /// One stream of one rank.
 class LineSource {
  public:
-  LineSource(detail::Descriptor source, int target, std::string prefix)
+  LineSource(Descriptor source, int target, std::string prefix)
       : source_(std::move(source)), target_(target), prefix_(std::move(prefix)) {}
 
   /// -1 once it has ended.
@@ -90,7 +89,7 @@ class LineSource {
     if (!source_) {
       return 0;
     }
-    std::array<char, 64 * detail::kibibyte> buffer;
+    std::array<char, 64 * kibibyte> buffer;
     const ssize_t count = ::read(source_.get(), buffer.data(), buffer.size());
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) {
       return 0;
@@ -106,18 +105,18 @@ class LineSource {
 
   /// Takes what has been written so far, and no more than a pipe can hold, since a rank's child may write on.
   void drain(OutputQueue& queue) {
-    for (std::size_t total = 0, count = 1; count > 0 && total < detail::mebibyte; total += count) {
+    for (std::size_t total = 0, count = 1; count > 0 && total < mebibyte; total += count) {
       count = read_some(queue);
     }
     close(queue);
   }
 
  private:
-  static constexpr std::size_t longest_line = 16 * detail::mebibyte;
+  static constexpr std::size_t longest_line = 16 * mebibyte;
 
   void close(OutputQueue& queue) {
     queue.push(target_, unfinished_.empty() ? "" : whole_lines("\n"));
-    source_ = detail::Descriptor();
+    source_ = Descriptor();
   }
 
   std::string whole_lines(std::string_view text) {
@@ -134,7 +133,7 @@ class LineSource {
     return lines;
   }
 
-  detail::Descriptor source_;
+  Descriptor source_;
   int target_;
   std::string prefix_;
   std::string unfinished_;

@@ -40,7 +40,7 @@ profile::QueryResult ask(const ProfileArguments& arguments, QueryDataType kind) 
   try {
     return profile::query(arguments.folder, kind, options);
   } catch (const std::exception& error) {
-    return {profile::QueryStatus::error, detail::concat("cannot answer for ", arguments.folder, ": ", error.what())};
+    return {profile::QueryStatus::error, "cannot answer for " + arguments.folder + ": " + error.what()};
   }
 }
 
@@ -49,7 +49,7 @@ profile::QueryResult ask(const ProfileArguments& arguments, QueryDataType kind) 
 std::vector<std::string> data_types() {
   std::vector<std::string> types;
   for (const QueryDataType kind : QueryDataType::values()) {
-    types.push_back(detail::concat(kind.value(), " ", kind.name()));
+    types.push_back(std::to_string(kind.value()) + " " + std::string(kind.name()));
   }
   return types;
 }
@@ -65,7 +65,11 @@ int query_command(const ProfileArguments& arguments) {
       return print_result(ask(arguments, kind));
     }
   }
-  return refuse_query(detail::concat("unknown data type \"", arguments.data_type, "\"; the types are ", data_types()));
+  std::string known;
+  for (const std::string& type : data_types()) {
+    known += (known.empty() ? "" : ", ") + type;
+  }
+  return refuse_query("unknown data type \"" + arguments.data_type + "\"; the types are " + known);
 }
 
 int report_command(const ProfileArguments& arguments) {

@@ -14,34 +14,33 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/launch/detail/local/child.hpp>
-
+#include "library.hpp"
 #include "output.hpp"
 #include "signals.hpp"
 
 namespace rankmesh::cli {
 
 struct Pipe {
-  detail::Descriptor reader;
-  detail::Descriptor writer;
+  Descriptor reader;
+  Descriptor writer;
 };
 
 inline Pipe open_pipe() {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
-    detail::throw_system_error("open a pipe");
+    throw_system_error("open a pipe");
   }
-  return {detail::Descriptor(ends[0]), detail::Descriptor(ends[1])};
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 /// A terminal if `target` is one, so that the rank's C library writes each line at once, as it would have there.
 inline Pipe open_stream_to(int target) {
   Pipe stream;
   if (::isatty(target) != 0) {
-    stream.reader = detail::Descriptor(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
+    stream.reader = Descriptor(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
   }
   if (const char* name = ::unlockpt(stream.reader.get()) == 0 ? ::ptsname(stream.reader.get()) : nullptr) {
-    stream.writer = detail::Descriptor(::open(name, O_WRONLY | O_NOCTTY | O_CLOEXEC));
+    stream.writer = Descriptor(::open(name, O_WRONLY | O_NOCTTY | O_CLOEXEC));
   }
   if (termios mode{}; ::tcgetattr(stream.writer.get(), &mode) == 0) {
     ::cfmakeraw(&mode);
@@ -82,8 +81,8 @@ class RankProcess {
       return EXIT_FAILURE;
     });
     // The pipe ends with a successful exec, by when the process group exists to be signalled.
-    outcome.writer = detail::Descriptor();
-    detail::retry_interrupted([&] { return ::read(outcome.reader.get(), &start_error_, sizeof(start_error_)); });
+    outcome.writer = Descriptor();
+    retry_interrupted([&] { return ::read(outcome.reader.get(), &start_error_, sizeof(start_error_)); });
     streams_.emplace_back(std::move(output.reader), STDOUT_FILENO, place.prefix);
     streams_.emplace_back(std::move(errors.reader), STDERR_FILENO, place.prefix);
   }
@@ -91,7 +90,7 @@ class RankProcess {
   int rank() const noexcept { return rank_; }
   /// Why the program could not be executed, or 0.
   int start_error() const noexcept { return start_error_; }
-  detail::ChildProcess& process() noexcept { return *process_; }
+  ChildProcess& process() noexcept { return *process_; }
   std::vector<LineSource>& streams() noexcept { return streams_; }
 
  private:
@@ -118,7 +117,7 @@ class RankProcess {
 
   int rank_;
   Pipe lifeline_;  // its writer is destroyed first
-  std::optional<detail::ChildProcess> process_;
+  std::optional<ChildProcess> process_;
   std::vector<LineSource> streams_;
   int start_error_ = 0;
 };

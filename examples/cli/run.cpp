@@ -7,29 +7,24 @@
 #include <iostream>
 #include <string>
 
-#include <rankmesh/launch/detail/environment/meeting_place.hpp>
-#include <rankmesh/transport/detail/socket/handshake.hpp>
-
 #include "commands.hpp"
+#include "library.hpp"
 #include "supervisor.hpp"
 
 namespace rankmesh::cli {
 namespace {
 
-using detail::concat;
-
 void set_variable(const char* name, const std::string& value) {
   if (::setenv(name, value.c_str(), 1) != 0) {
-    detail::throw_system_error(concat("set ", name));
+    throw_system_error(concat("set ", name));
   }
 }
 
 void set_master(const RunArguments& arguments) {
   constexpr int default_port = 29500;
-  const auto [host, port] = detail::parse_host_and_port("--master-addr", arguments.master_address);
+  const auto [host, port] = parse_master_address("--master-addr", arguments.master_address);
   if (port && arguments.master_port != 0 && *port != arguments.master_port) {
-    detail::throw_bad_setting("--master-port", concat(arguments.master_port),
-                              concat(*port, ", the port in --master-addr"));
+    throw_bad_setting("--master-port", concat(arguments.master_port), concat(*port, ", the port in --master-addr"));
   }
   set_variable("MASTER_ADDR", host);
   set_variable("MASTER_PORT", concat(arguments.master_port != 0 ? arguments.master_port : port.value_or(default_port)));
@@ -50,11 +45,11 @@ void set_common_variables(const RunArguments& arguments, const std::string& job)
   if (!arguments.transport.empty()) {
     set_variable("RANKMESH_TRANSPORT", arguments.transport);
   }
-  if (detail::is_set("RANKMESH_TOKEN")) {
+  if (environment_variable("RANKMESH_TOKEN")) {
     return;
   }
   if (arguments.nodes == 1) {
-    set_variable("RANKMESH_TOKEN", detail::random_text());
+    set_variable("RANKMESH_TOKEN", make_secret());
   } else {
     std::cerr << "rankmesh: RANKMESH_TOKEN is not set, so anyone who reaches the port can join this job. "
                  "Set it to the same secret on every host.\n";
@@ -63,10 +58,10 @@ void set_common_variables(const RunArguments& arguments, const std::string& job)
 
 /// If one were closed, a pipe would get its number.
 void open_standard_descriptors() {
-  detail::Descriptor null;
+  Descriptor null;
   do {
     null.release();
-    null = detail::Descriptor(::open("/dev/null", O_RDWR));
+    null = Descriptor(::open("/dev/null", O_RDWR));
   } while (null && null.get() <= STDERR_FILENO);
 }
 
@@ -74,16 +69,16 @@ void open_standard_descriptors() {
 
 int run_command(const RunArguments& arguments) {
   if (arguments.node_rank >= arguments.nodes) {
-    detail::throw_bad_setting("--node-rank", concat(arguments.node_rank),
-                              concat("less than --nnodes, which is ", arguments.nodes));
+    throw_bad_setting("--node-rank", concat(arguments.node_rank),
+                      concat("less than --nnodes, which is ", arguments.nodes));
   }
-  const detail::Clock::duration grace = detail::parse_time_limit("--grace", arguments.grace);
-  const std::string job = detail::random_text();
+  const Clock::duration grace = parse_time_limit("--grace", arguments.grace);
+  const std::string job = make_secret();
   set_common_variables(arguments, job);
   open_standard_descriptors();
   constexpr rlim_t per_rank = 5;
   constexpr rlim_t spare = 64;
-  detail::make_room_for_descriptors(per_rank * static_cast<rlim_t>(arguments.ranks_per_node) + spare);
+  make_room_for_descriptors(per_rank * static_cast<rlim_t>(arguments.ranks_per_node) + spare);
 
   Supervisor supervisor(job, grace, arguments.tolerate_failures);
   for (int local_rank = 0; local_rank < arguments.ranks_per_node; ++local_rank) {

@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include <rankmesh/util/detail/posix/descriptor.hpp>
+#include "library.hpp"
 
 namespace rankmesh::cli {
 
@@ -24,7 +24,7 @@ class SignalSource {
       }
     }
     ::sigprocmask(SIG_BLOCK, &taken, &original_);
-    source_ = detail::Descriptor(::signalfd(-1, &taken, SFD_NONBLOCK | SFD_CLOEXEC), "watch for signals");
+    source_ = Descriptor(::signalfd(-1, &taken, SFD_NONBLOCK | SFD_CLOEXEC), "watch for signals");
   }
 
   int descriptor() const noexcept { return source_.get(); }
@@ -39,7 +39,7 @@ class SignalSource {
 
  private:
   sigset_t original_{};
-  detail::Descriptor source_;
+  Descriptor source_;
 };
 
 }  // namespace rankmesh::cli

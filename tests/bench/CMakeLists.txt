@@ -10,10 +10,17 @@ endfunction()
 
 rankmesh_benchmark(floors floors.cpp)
 rankmesh_benchmark(utilities utilities.cpp)
-foreach(name IN ITEMS costs farm on_rankmesh soak)
-  rankmesh_benchmark(${name} ${name}.cpp)
-  rankmesh_use_precompiled(${name})
+
+# rankmesh::compiled, with this folder's flags.
+rankmesh_add_engine(bench_engine)
+foreach(name IN ITEMS costs farm soak)
+  rankmesh_benchmark(${name} ${name}.cpp bench_engine)
 endforeach()
+
+# The sweep is header-only. Its twin shows what the boundary costs.
+rankmesh_benchmark(on_rankmesh on_rankmesh.cpp)
+rankmesh_benchmark(on_rankmesh_compiled on_rankmesh.cpp bench_engine)
+set_target_properties(on_rankmesh_compiled PROPERTIES EXCLUDE_FROM_ALL ON)
 
 # By name, since either may be the system's default MPI.
 find_package(PkgConfig REQUIRED)
@@ -29,17 +36,17 @@ rankmesh_benchmark(on_gloo on_gloo.cpp ${RANKMESH_GLOO})
 
 if(TARGET rankmesh::ucx)
   rankmesh_benchmark(on_ucx on_ucx.cpp rankmesh::ucx)
-  rankmesh_benchmark(on_adapters on_adapters.cpp rankmesh::ucx PkgConfig::open_mpi)
-  rankmesh_use_precompiled(on_adapters)
+  rankmesh_benchmark(on_adapters on_adapters.cpp bench_engine rankmesh::ucx PkgConfig::open_mpi)
 endif()
 
 if(TARGET rankmesh::parquet)
-  rankmesh_benchmark(index_parquet index_parquet.cpp rankmesh::parquet)
+  rankmesh_benchmark(index_parquet index_parquet.cpp bench_engine rankmesh::parquet)
 endif()
 
 if(TARGET rankmesh::profile)
-  rankmesh_benchmark(recording recording.cpp)
+  rankmesh_benchmark(recording recording.cpp bench_engine)
   rankmesh_benchmark(bare_json bare_json.cpp rankmesh::profile)
+  # It shadows two of the engine's headers, and so has to be header-only.
   rankmesh_benchmark(on_rankmesh_unhooked on_rankmesh.cpp)
   target_include_directories(on_rankmesh_unhooked BEFORE PRIVATE unhooked)
   # Only `run tracing` builds them.

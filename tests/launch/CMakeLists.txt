@@ -2,9 +2,8 @@ rankmesh_job_objects(launch_cases connect.cpp failures.cpp run_on_local_network.
 rankmesh_test(launch)
 target_link_libraries(launch PRIVATE launch_cases)
 
-rankmesh_job_objects(scale_cases scale.cpp)
-add_executable(scale)
-target_link_libraries(scale PRIVATE scale_cases test_main)
+add_executable(scale scale.cpp)
+target_link_libraries(scale PRIVATE test_main)
 add_test(NAME many_ranks COMMAND scale --test-suite-exclude=hosts)
 add_test(NAME two_hosts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/two_hosts $<TARGET_FILE:scale> --test-suite=hosts)
 set_tests_properties(many_ranks two_hosts PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)

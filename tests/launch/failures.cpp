@@ -1,12 +1,16 @@
 // Ranks that throw, crash, exit or stop: what their launcher and their peers are told, and what is left behind.
 #include <doctest/doctest.h>
 
+#include <sys/prctl.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
 #include <atomic>
 #include <csignal>
 #include <stdexcept>
+#include <thread>
+
+#include <rankmesh/launch/detail/local/child.hpp>
 
 #include "support/job.hpp"
 #include "support/shared_page.hpp"

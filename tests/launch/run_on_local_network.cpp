@@ -9,6 +9,8 @@
 #include <iostream>
 #include <set>
 
+#include <rankmesh/transport/detail/socket/socket.hpp>
+
 #include "support/broadcast_rounds.hpp"
 #include "support/choppy_transport.hpp"
 #include "support/job.hpp"

@@ -6,9 +6,8 @@ endif()
 find_package(Python3 QUIET COMPONENTS Interpreter)
 
 add_executable(launch_probe probe.cpp)
-target_link_libraries(launch_probe PRIVATE rankmesh_strict)
+target_link_libraries(launch_probe PRIVATE rankmesh_strict rankmesh::compiled)
 target_include_directories(launch_probe PRIVATE ..)
-rankmesh_use_precompiled(launch_probe)
 
 # A test exits with 77 if this machine lacks the launcher or the right to make network namespaces.
 foreach(name IN ITEMS configuration rendezvous command hosts mpirun slurm)

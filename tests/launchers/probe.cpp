@@ -107,10 +107,11 @@ void broadcast_among_threads() {
 
 /// Stands in for the MPI transport, which registers itself in the same way.
 void register_self_starting_transport() {
-  rm::detail::self_starting_transports()["mpi"] = [] {
+  const auto start = []() -> rm::AnyTransport {
     say("started by itself");
     return rm::ShmTransport(rm::Bootstrap{.exchange = [](const std::string& mine) { return std::vector{mine}; }});
   };
+  rm::detail::register_transport({.name = "mpi", .start_by_itself = start});
 }
 
 rm::RunOptions options_from_words() {

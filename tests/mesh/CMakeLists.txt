@@ -2,13 +2,12 @@ rankmesh_test(mesh_protocol collective_log.cpp protocol.cpp)
 
 rankmesh_suite(mesh_suite interruptions.cpp memory.cpp point_to_point.cpp requests.cpp resources.cpp
                ../util/allocation_count.cpp)
-set_source_files_properties(../util/allocation_count.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(../util/allocation_count.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+rankmesh_variant(mesh_suite uncrowded)
 foreach(variant IN ITEMS shm tcp)
   add_test(NAME ${variant}_huge COMMAND mesh_suite_local ${huge_message})
   set_tests_properties(${variant}_huge PROPERTIES TIMEOUT 600 LABELS slow PROCESSORS 2
     ENVIRONMENT RANKMESH_TEST_VARIANT=${variant})
 endforeach()
 
-rankmesh_job_objects(random_program_cases random_programs.cpp)
-rankmesh_test(random_programs)
-target_link_libraries(random_programs PRIVATE random_program_cases)
+rankmesh_test(random_programs random_programs.cpp)

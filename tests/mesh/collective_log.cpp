@@ -1,6 +1,8 @@
 // The record of a communicator's collectives.
 #include <doctest/doctest.h>
 
+#include <memory>
+
 #include <rankmesh/mesh/detail/protocol/collective_log.hpp>
 
 using namespace rankmesh::detail;
@@ -14,9 +16,11 @@ Signature allreduce_of(std::uint64_t count) {
 
 /// Begins and ends a collective, and gives its digest.
 std::uint32_t pass(CollectiveLog& log, std::uint64_t count) {
-  CollectiveLog::Entry entry{.signature = allreduce_of(count)};
-  log.begin(entry);
-  return entry.digest;
+  // Not on the stack: GCC 12 cannot see that the entry leaves the log as it ends, and warns of a dangling pointer.
+  const auto entry = std::make_unique<CollectiveLog::Entry>();
+  entry->signature = allreduce_of(count);
+  log.begin(*entry);
+  return entry->digest;
 }
 
 }  // namespace

@@ -7,20 +7,24 @@ endfunction()
 
 package_check(missing_dependencies)
 package_check(components)
-foreach(case IN ITEMS find_package add_subdirectory fetch_content pkg_config archive single_header)
+package_check(without_tests)
+foreach(case IN ITEMS find_package add_subdirectory fetch_content pkg_config archive single_header compiled_installed
+                      compiled_subdirectory compiled_single_header)
   package_check(${case} slow)
 endforeach()
 
 add_test(NAME package_generator COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/generator.py)
-set_tests_properties(package_generator PROPERTIES ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
+set_tests_properties(package_generator PROPERTIES TIMEOUT 120 ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
 
 # CI builds and runs this with the newest GCC, Asio and Boost.
 add_executable(tour EXCLUDE_FROM_ALL tour.cpp)
 target_link_libraries(tour PRIVATE rankmesh_strict)
-rankmesh_use_precompiled(tour)
 
 # Every header with every component that was found. CI takes its flags for checking the headers, and lints it.
 file(GLOB_RECURSE includes CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
+file(GLOB_RECURSE bodies CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.ipp)
+list(REMOVE_ITEM includes rankmesh/src.hpp)
+list(APPEND includes ${bodies})
 list(TRANSFORM includes REPLACE ".+" "#include <\\0>\n")
 string(CONCAT includes ${includes})
 file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${includes}")

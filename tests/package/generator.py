@@ -18,6 +18,7 @@ TREE = {
     "include/rankmesh/rankmesh.hpp": "#pragma once\n#include <rankmesh/top.hpp>\n#include <rankmesh/base.hpp>\n",
     "include/rankmesh/base.hpp": "#pragma once\n#define BEFORE\n#include <cstddef>\n#undef BEFORE\nconst int base = 1;\n",
     "include/rankmesh/top.hpp": "#pragma once\n#include <rankmesh/base.hpp>\nconst int top = base + 1;\n",
+    "include/rankmesh/src.hpp": "#pragma once\n",
     "include/rankmesh/extra/common.hpp": "#pragma once\n#include <rankmesh/top.hpp>\nconst int common = top + 1;\n",
     "include/rankmesh/extra/red.hpp": "#pragma once\n#include <rankmesh/extra/common.hpp>\nconst int red = common;\n",
     "include/rankmesh/extra/blue.hpp": "#pragma once\n#include <rankmesh/extra/common.hpp>\nconst int blue = common;\n",
@@ -48,13 +49,14 @@ class Generator(unittest.TestCase):
         self.assertEqual(result.returncode, 1)
         self.assertIn(message, result.stderr)
 
-    def assert_declares(self, switches, present, absent):
+    def assert_declares(self, switches, present, absent, macros=()):
         # Declaring a name again is an error, which shows that it is absent.
         program = "#include <rankmesh/rankmesh.hpp>\n" * 2
         program += "".join(f"static_assert({name} > 0);\n" for name in present)
         program += "".join(f"double {name};\n" for name in absent)
         command = [os.environ.get("CXX", "c++"), "-std=c++20", "-fsyntax-only", f"-I{self.root}/single_include"]
-        command += [f"-DRANKMESH_WITH_{switch}" for switch in switches] + ["-x", "c++", "-"]
+        command += [f"-DRANKMESH_WITH_{switch}" for switch in switches]
+        command += [f"-DRANKMESH_{macro}" for macro in macros] + ["-x", "c++", "-"]
         result = subprocess.run(command, input=program, capture_output=True, text=True, check=False)
         self.assertEqual(result.returncode, 0, result.stderr)
 
@@ -64,6 +66,23 @@ class Generator(unittest.TestCase):
         self.assert_declares(["RED"], ["common", "red"], ["blue", "navy"])
         self.assert_declares(["BLUE"], ["common", "blue", "navy"], ["red"])
         self.assert_declares(["RED", "BLUE"], ["red", "blue", "navy"], [])
+
+    def add_bodies(self):
+        self.append("top.hpp", "#if !defined(RANKMESH_SEPARATE_COMPILATION)\n#include <rankmesh/top.ipp>\n#endif\n")
+        self.append("top.ipp", "#pragma once\n#include <rankmesh/extra/common.hpp>\nconst int body = common;\n")
+
+    def test_bodies_are_in_every_file_or_in_one(self):
+        self.add_bodies()
+        self.append("src.hpp", "#include <rankmesh/top.ipp>\nconst int source = body;\n")
+        self.generate()
+        self.assert_declares([], ["top", "common", "body"], ["source"])
+        self.assert_declares([], ["top"], ["common", "body", "source"], ["SEPARATE_COMPILATION"])
+        self.assert_declares(["RED"], ["common", "red"], ["body"], ["SEPARATE_COMPILATION"])
+        self.assert_declares([], ["common", "body", "source"], ["red"], ["SEPARATE_COMPILATION", "IMPLEMENTATION"])
+
+    def test_rejects_bodies_that_would_never_be_compiled(self):
+        self.add_bodies()
+        self.assert_fails("src.hpp does not include top.ipp")
 
     def test_keeps_the_licence_and_leaves_other_includes_in_place(self):
         self.generate()

@@ -1,3 +1,2 @@
 rankmesh_test(conformance conformance.cpp)
 target_link_libraries(conformance PRIVATE rankmesh::testing)
-rankmesh_use_precompiled(conformance)

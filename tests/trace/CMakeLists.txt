@@ -5,8 +5,7 @@ if(NOT TARGET rankmesh_cli)
 endif()
 
 add_executable(planted planted.cpp)
-target_link_libraries(planted PRIVATE rankmesh_strict)
-rankmesh_use_precompiled(planted)
+target_link_libraries(planted PRIVATE rankmesh_strict rankmesh::compiled)
 
 # rankmesh_trace_test(PREFIX NAME...): runs test_NAME.py of the calling folder. It exits with 77 to be skipped.
 function(rankmesh_trace_test prefix)

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include <rankmesh/transport/detail/socket/handshake.hpp>
 #include <rankmesh/transport/factory.hpp>
 
 #include "support/expect.hpp"

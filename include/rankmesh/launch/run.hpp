@@ -2,13 +2,14 @@
 #pragma once
 
 #include <concepts>
-#include <exception>
-#include <string>
+#include <functional>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
 #include <rankmesh/launch/join.hpp>
 #include <rankmesh/launch/worker.hpp>
+#include <rankmesh/util/detail/linkage.hpp>
 
 namespace rankmesh {
 namespace detail {
@@ -17,24 +18,21 @@ namespace detail {
 template <class Function, class T>
 using TransportSeenBy = std::conditional_t<Worker<Function, T>, T, AnyTransport>;
 
-template <Transport T, Worker<T> Function>
-WorkerResult<Function, T> run_rank(AnyTransport transport, Function& worker, const MeshSettings& settings,
-                                   const RankReporter& reporter) {
-  const LogRankScope log_rank(transport.rank());
-  RankSession session;
-  try {
-    session.connect(std::move(transport), settings);
-    [[maybe_unused]] auto result = session.call<T>(worker);
-    session.close();
-    if constexpr (!std::is_void_v<WorkerResult<Function, T>>) {
-      return result;
-    }
-  } catch (...) {
-    const std::string reason = describe_exception(std::current_exception());
-    const bool echo = is_echo_of_another_failure(std::current_exception()) || session.has_seen_a_death();
-    reporter.send(echo ? RankEvent::echo : RankEvent::failure, reason);
-    session.abort(reason);
-    throw;
+/// Calls the worker in a session that is connected, and keeps its result.
+using RankWork = std::function<void(RankSession&)>;
+
+RANKMESH_DECL void run_rank(AnyTransport transport, const MeshOptions& options, const RankWork& work);
+RANKMESH_DECL void run_rank(const JobConfig& config, const RankWork& work);
+
+/// `place` is what one of the functions above takes before its work.
+template <Transport T, Worker<T> Function, class... Place>
+WorkerResult<Function, T> run_worker(Function& worker, Place&&... place) {
+  if constexpr (std::is_void_v<WorkerResult<Function, T>>) {
+    run_rank(std::forward<Place>(place)..., [&](RankSession& session) { session.call<T>(worker); });
+  } else {
+    std::optional<WorkerResult<Function, T>> result;
+    run_rank(std::forward<Place>(place)..., [&](RankSession& session) { result.emplace(session.call<T>(worker)); });
+    return std::move(*result);
   }
 }
 
@@ -46,16 +44,14 @@ template <Transport T, class Function>
   requires Worker<Function, T> || Worker<Function>
 detail::WorkerResult<Function, detail::TransportSeenBy<Function, T>> run(T transport, Function&& worker,
                                                                          const MeshOptions& options = {}) {
-  return detail::run_rank<detail::TransportSeenBy<Function, T>>(std::move(transport), worker,
-                                                                detail::resolve_settings(options), {});
+  return detail::run_worker<detail::TransportSeenBy<Function, T>>(worker, std::move(transport), options);
 }
 
 /// Joins the job that `config` describes, runs `worker`, and gives this rank's result.
 // `Config` is deduced so that braces always mean `RunOptions`.
 template <Worker Function, std::same_as<JobConfig> Config>
 detail::WorkerResult<Function> run(Function&& worker, const Config& config) {
-  const detail::JobPlan& plan = detail::plan_of(config);
-  return detail::run_rank<AnyTransport>(join_job(config), worker, plan.settings, plan.reporter);
+  return detail::run_worker<AnyTransport>(worker, config);
 }
 
 /// Joins the job that mpirun, srun, torchrun or `rankmesh run` started, or runs alone as a job of one rank. Gives this
@@ -66,3 +62,7 @@ detail::WorkerResult<Function> run(Function&& worker, const RunOptions& options 
 }
 
 }  // namespace rankmesh
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION)
+#include <rankmesh/launch/detail/run.ipp>
+#endif

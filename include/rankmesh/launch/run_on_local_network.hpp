@@ -3,14 +3,17 @@
 
 #include <chrono>
 #include <concepts>
+#include <functional>
 #include <string>
 #include <type_traits>
-#include <utility>
 #include <vector>
 
-#include <rankmesh/launch/detail/local/job.hpp>
 #include <rankmesh/launch/worker.hpp>
+#include <rankmesh/mesh/options.hpp>
 #include <rankmesh/transport/factory.hpp>
+#include <rankmesh/util/detail/linkage.hpp>
+#include <rankmesh/wire/detail/codec.hpp>
+#include <rankmesh/wire/detail/fingerprint.hpp>
 
 namespace rankmesh {
 
@@ -36,50 +39,33 @@ namespace detail {
 template <class Result>
 using ResultsByRank = std::conditional_t<std::is_void_v<Result>, void, std::vector<Storable<Result>>>;
 
-inline LocalPlan plan_local_job(int ranks, const LocalOptions& options) {
-  if (ranks < 1) {
-    throw Error(Errc::invalid_argument, concat("run_on_local_network: n is ", ranks, "; a job needs at least 1 rank"));
-  }
-  if (constexpr int most = 4096; ranks > most) {
-    throw Error(Errc::invalid_argument, concat("run_on_local_network: n is ", ranks, "; the most is ", most));
-  }
-  if (!options.rank_options.empty() && std::cmp_not_equal(options.rank_options.size(), ranks)) {
-    throw Error(Errc::invalid_argument, concat("run_on_local_network: rank_options has ", options.rank_options.size(),
-                                               " entries for ", ranks, " ranks"));
-  }
-  return {.size = ranks,
-          .threads = options.threads,
-          .factory = options.transport.factory(),
-          .address = options.address,
-          .rank_options = options.rank_options,
-          .settings = resolve_settings(options.mesh),
-          .grace = to_time_limit(options.grace),
-          .tolerate_failures = options.tolerate_failures,
-          .work = nullptr};
-}
+/// Calls the worker in a session that is connected, and gives its encoded result.
+using LocalWork = std::function<ByteBuffer(RankSession&)>;
+
+/// Gives each rank's encoded result, which is empty if its failure was tolerated.
+RANKMESH_DECL std::vector<std::string> run_local_job(int ranks, const LocalOptions& options, const LocalWork& work);
 
 }  // namespace detail
 
 /// Runs `worker` on `ranks` connected ranks, and gives their results in rank order; nothing if it returns void.
 ///
 /// If a worker throws, crashes or exits, this throws `Errc::worker_failed` with the rank that failed first and why,
-/// after every rank has ended. Threads call one and the same `worker` object.
+/// after every rank has ended; likewise if one aborts the job. Threads call one and the same `worker` object.
 template <Worker Function>
 detail::ResultsByRank<detail::WorkerResult<Function>> run_on_local_network(int ranks, Function&& worker,
                                                                            const LocalOptions& options = {}) {
   using Result = detail::Storable<detail::WorkerResult<Function>>;
   static_assert(detail::fingerprint<Result> != 0);  // explains itself if the result is not serializable
-  detail::LocalPlan plan = detail::plan_local_job(ranks, options);
   if (options.tolerate_failures && !std::default_initializable<Result>) {
     throw Error(Errc::invalid_argument,
                 "run_on_local_network: with tolerate_failures, the worker's result needs a default value");
   }
-  plan.work = [&worker](detail::RankSession& session) {
+  const auto work = [&worker](detail::RankSession& session) {
     detail::ByteBuffer encoded;
     detail::encode(encoded, session.call<AnyTransport>(worker));
     return encoded;
   };
-  const std::vector<std::string> encoded = detail::LocalJob(plan).run();
+  const std::vector<std::string> encoded = detail::run_local_job(ranks, options, work);
   if constexpr (!std::is_void_v<detail::WorkerResult<Function>>) {
     std::vector<Result> results;
     results.reserve(encoded.size());
@@ -98,3 +84,7 @@ detail::ResultsByRank<detail::WorkerResult<Function>> run_on_local_network(int r
 }
 
 }  // namespace rankmesh
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION)
+#include <rankmesh/launch/detail/local/local.ipp>
+#endif

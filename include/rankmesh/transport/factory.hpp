@@ -3,7 +3,6 @@
 
 #include <concepts>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,10 +12,9 @@
 
 #include <rankmesh/transport/any_transport.hpp>
 #include <rankmesh/transport/bootstrap.hpp>
-#include <rankmesh/transport/detail/by_locality.hpp>
 #include <rankmesh/transport/shm.hpp>
 #include <rankmesh/transport/tcp.hpp>
-#include <rankmesh/util/detail/settings.hpp>
+#include <rankmesh/util/detail/linkage.hpp>
 
 namespace rankmesh {
 
@@ -28,44 +26,24 @@ namespace detail {
 
 using AnyFactory = std::function<AnyTransport(Bootstrap&)>;
 
-/// The header of an optional transport adds its name here, before main() starts.
-inline std::map<std::string, AnyFactory, std::less<>>& named_transports() {
-  static std::map<std::string, AnyFactory, std::less<>> factories{
-      {"auto", connect_by_locality},
-      {"shm", [](Bootstrap& bootstrap) { return ShmTransport(bootstrap); }},
-      {"tcp", [](Bootstrap& bootstrap) { return TcpTransport(bootstrap); }},
-  };
-  return factories;
-}
+/// A transport that can be chosen by name. It has one of the two functions.
+struct NamedTransport {
+  std::string_view name;
+  AnyTransport (*connect)(Bootstrap&) = nullptr;
+  /// For one that finds its peers through a launcher of its own, and so needs no `Bootstrap`.
+  AnyTransport (*start_by_itself)() = nullptr;
+};
 
-/// Transports that find their peers through a launcher of their own, and so need no `Bootstrap`.
-inline std::map<std::string, std::function<AnyTransport()>, std::less<>>& self_starting_transports() {
-  static std::map<std::string, std::function<AnyTransport()>, std::less<>> factories;
-  return factories;
-}
+/// The header of an optional transport calls this before main() starts. Gives true, to initialize a variable with.
+RANKMESH_DECL bool register_transport(const NamedTransport& transport);
 
-inline std::vector<std::string> transport_names() {
-  std::vector<std::string> names;
-  for (const auto& [name, factory] : named_transports()) {
-    names.push_back(name);
-  }
-  for (const auto& [name, factory] : self_starting_transports()) {
-    names.push_back(name);
-  }
-  return names;
-}
+/// Null if there is none of that name.
+RANKMESH_DECL const NamedTransport* find_transport(std::string_view name);
+
+RANKMESH_DECL std::vector<std::string> transport_names();
 
 /// Calls a factory, and checks that it made what was asked for.
-inline AnyTransport make_transport(const AnyFactory& factory, Bootstrap& bootstrap) {
-  const int rank = bootstrap.rank;
-  const int size = bootstrap.size;
-  AnyTransport transport = factory(bootstrap);
-  if (transport.rank() != rank || transport.size() != size) {
-    throw Error(Errc::invalid_argument, concat("the factory made a transport for rank ", transport.rank(), " of ",
-                                               transport.size(), ", not rank ", rank, " of ", size));
-  }
-  return transport;
-}
+RANKMESH_DECL AnyTransport make_transport(const AnyFactory& factory, Bootstrap& bootstrap);
 
 }  // namespace detail
 
@@ -82,30 +60,10 @@ class TransportChoice {
   TransportChoice(Factory make) : factory_(std::move(make)) {}
 
   /// The name that is chosen; empty for a factory.
-  std::string name() const {
-    if (factory_ || name_) {
-      return name_.value_or("");
-    }
-    return std::string(detail::trim_blanks(detail::environment_variable("RANKMESH_TRANSPORT").value_or("auto")));
-  }
+  RANKMESH_DECL std::string name() const;
 
   /// The function that makes the transport. Throws if the name is unknown.
-  std::function<AnyTransport(Bootstrap&)> factory() const {
-    if (factory_) {
-      return factory_;
-    }
-    const std::string chosen = name();
-    if (const auto found = detail::named_transports().find(chosen); found != detail::named_transports().end()) {
-      return found->second;
-    }
-    const std::string quoted = detail::concat("\"", chosen, "\"", name_ ? "" : " in RANKMESH_TRANSPORT");
-    if (detail::self_starting_transports().contains(chosen)) {
-      throw Error(Errc::invalid_argument,
-                  detail::concat("the transport ", quoted, " needs its own launcher, and rankmesh::run"));
-    }
-    throw Error(Errc::invalid_argument,
-                detail::concat("unknown transport ", quoted, "; known are ", detail::transport_names()));
-  }
+  RANKMESH_DECL std::function<AnyTransport(Bootstrap&)> factory() const;
 
  private:
   std::optional<std::string> name_;
@@ -113,3 +71,7 @@ class TransportChoice {
 };
 
 }  // namespace rankmesh
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION)
+#include <rankmesh/transport/detail/factory.ipp>
+#endif

@@ -25,6 +25,7 @@
 
 #include <rankmesh/transport/detail/fabric/fabric_transport.hpp>
 #include <rankmesh/transport/factory.hpp>
+#include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
 
 namespace rankmesh {
@@ -217,7 +218,8 @@ class MpiTransport : public detail::FabricTransport<detail::MpiState> {
 
 namespace detail {
 
-inline const bool mpi_is_registered = self_starting_transports().emplace("mpi", [] { return MpiTransport(); }).second;
+inline const bool mpi_is_registered =
+    register_transport({.name = "mpi", .start_by_itself = []() -> AnyTransport { return MpiTransport(); }});
 
 }  // namespace detail
 }  // namespace rankmesh

@@ -5,58 +5,31 @@
 
 #include <sys/socket.h>
 
-#include <algorithm>
-#include <array>
-#include <cerrno>
 #include <cstddef>
-#include <utility>
 #include <vector>
 
 #include <rankmesh/transport/bootstrap.hpp>
 #include <rankmesh/transport/concepts.hpp>
+#include <rankmesh/transport/detail/shm/flags.hpp>
 #include <rankmesh/transport/detail/shm/ring.hpp>
-#include <rankmesh/transport/detail/shm/segment.hpp>
 #include <rankmesh/transport/wait_set.hpp>
 #include <rankmesh/util/detail/clock.hpp>
+#include <rankmesh/util/detail/linkage.hpp>
 #include <rankmesh/util/detail/posix/fork_shield.hpp>
+#include <rankmesh/util/detail/posix/mapping.hpp>
 
 namespace rankmesh {
+namespace detail {
+
+class ByLocality;
+
+}  // namespace detail
 
 /// Reaches the ranks of one host through shared memory.
 class ShmTransport {
  public:
   /// Connects to every other rank; all must call it, on one host.
-  explicit ShmTransport(const Bootstrap& bootstrap) : ShmTransport(bootstrap.rank, detail::share_segment(bootstrap)) {
-    for (int peer = 0; peer < size(); ++peer) {
-      if (window(peer).empty()) {
-        throw Error(Errc::invalid_argument,
-                    detail::concat("rank ", peer, " shares no memory with rank ", rank_,
-                                   "; use the transport \"auto\" or \"tcp\""),
-                    peer);
-      }
-    }
-  }
-
-  ShmTransport(int rank, detail::ShmSegment segment)
-      : rank_(rank), memory_(std::move(segment.memory)), links_(segment.sockets.size()) {
-    const auto& regions = segment.regions;
-    const auto own = std::ranges::find(regions, rank, &detail::ShmRegion::rank);
-    for (std::size_t index = 0; index < regions.size(); ++index) {
-      const detail::ShmRegion& region = regions[index];
-      Link& to = link(region.rank);
-      to.flags = reinterpret_cast<detail::ShmFlags*>(memory_.get() + region.offset);
-      to.window = Bytes(memory_.get() + region.window_offset(), window_bytes);
-      if (region.rank != rank) {
-        const auto own_index = static_cast<std::size_t>(own - regions.begin());
-        to.writer = detail::RingWriter(memory_.get() + region.ring_offset(own_index), region.ring_bytes);
-        to.reader = detail::RingReader(memory_.get() + own->ring_offset(index), own->ring_bytes);
-        to.socket = std::move(segment.sockets[static_cast<std::size_t>(region.rank)]);
-        shield_.add(to.socket.get());
-        events_.watch(to.socket.get(), region.rank, false);
-        neighbours_.push_back(region.rank);
-      }
-    }
-  }
+  RANKMESH_DECL explicit ShmTransport(const Bootstrap& bootstrap);
 
   int rank() const noexcept { return rank_; }
   int size() const noexcept { return static_cast<int>(links_.size()); }
@@ -98,22 +71,11 @@ class ShmTransport {
 
   void expect_write(int peer) noexcept { link(peer).writer.claim_cell(); }
 
-  bool arm() {
-    events_.clear([this](int peer) { drain_socket(link(peer)); });
-    link(rank_).flags->about_to_sleep.store(1);
-    return true;
-  }
-
+  RANKMESH_DECL bool arm();
   int descriptor() const noexcept { return events_.descriptor(); }
 
   /// What was written stays in the segment for as long as any rank maps it.
-  bool close() {
-    link(rank_).flags->closed.store(1);
-    for (const int peer : neighbours_) {
-      ::shutdown(link(peer).socket.get(), SHUT_WR);
-    }
-    return true;
-  }
+  RANKMESH_DECL bool close();
 
   Bytes window(int peer) noexcept { return link(peer).window; }
 
@@ -127,6 +89,10 @@ class ShmTransport {
   }
 
  private:
+  friend class detail::ByLocality;
+
+  struct ThisHost {};
+
   struct Link {
     detail::RingWriter writer;
     detail::RingReader reader;
@@ -136,18 +102,12 @@ class ShmTransport {
     Bytes window;
   };
 
+  /// Connects to the ranks of this host, however many others there are.
+  RANKMESH_DECL ShmTransport(const Bootstrap& bootstrap, ThisHost /*only*/);
+
   Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
 
-  static void drain_socket(Link& from) noexcept {
-    std::array<char, detail::cache_line> discarded;
-    ssize_t got = 1;
-    while (got > 0) {
-      got = detail::retry_interrupted([&] { return ::recv(from.socket.get(), discarded.data(), discarded.size(), 0); });
-    }
-    if (got == 0 || errno != EAGAIN) {
-      from.state = from.flags->closed.load() != 0 ? LinkState::closed : LinkState::lost;
-    }
-  }
+  RANKMESH_DECL static void drain_socket(Link& from) noexcept;
 
   int rank_;
   detail::Mapping memory_;
@@ -159,3 +119,7 @@ class ShmTransport {
 };
 
 }  // namespace rankmesh
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION)
+#include <rankmesh/transport/detail/shm/shm.ipp>
+#endif

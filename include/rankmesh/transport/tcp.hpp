@@ -1,80 +1,17 @@
 // The TCP transport: one connection to each peer, made at start-up and kept.
 #pragma once
 
-#include <linux/sockios.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <sys/ioctl.h>
-#include <sys/socket.h>
-
-#include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstddef>
-#include <string>
-#include <utility>
+#include <memory>
 #include <vector>
 
 #include <rankmesh/transport/bootstrap.hpp>
 #include <rankmesh/transport/concepts.hpp>
-#include <rankmesh/transport/detail/socket/handshake.hpp>
-#include <rankmesh/transport/detail/socket/socket.hpp>
-#include <rankmesh/transport/detail/socket/tcp_liveness.hpp>
-#include <rankmesh/transport/wait_set.hpp>
-#include <rankmesh/util/detail/posix/fork_shield.hpp>
+#include <rankmesh/util/detail/linkage.hpp>
 
 namespace rankmesh {
 namespace detail {
 
-struct TcpCard {
-  Endpoint endpoint;
-  Secret secret;
-};
-
-/// Connects to each of `peers`, and gives the sockets by rank. Every rank of the job must call it.
-inline std::vector<Descriptor> connect_over_tcp(const Bootstrap& bootstrap, const std::vector<int>& peers) {
-  check_bootstrap(bootstrap);
-  const std::string host = find_option(bootstrap, "address").value_or(bootstrap.address);
-  const Descriptor listener = listen_on(resolve({host, "0"}), host);
-  const TcpCard mine{local_endpoint(listener), random_secret()};
-  const std::vector<TcpCard> cards = exchange_cards(bootstrap, mine);
-
-  std::vector<Descriptor> sockets(cards.size());
-  std::vector<int> higher;
-  for (const int peer : peers) {
-    if (peer > bootstrap.rank) {
-      higher.push_back(peer);
-      continue;
-    }
-    const auto& [endpoint, secret] = cards[static_cast<std::size_t>(peer)];
-    SocketOutcome dialled = dial(resolve(endpoint).front(), bootstrap.deadline);
-    if (!dialled.socket) {
-      throw Error(dialled.error == ETIMEDOUT ? Errc::timeout : Errc::peer_lost,
-                  concat("cannot reach rank ", peer, " at ", endpoint.host, " port ", endpoint.port, ": ",
-                         std::generic_category().message(dialled.error)),
-                  peer);
-    }
-    introduce(dialled.socket, bootstrap.rank, peer, secret);
-    sockets[static_cast<std::size_t>(peer)] = std::move(dialled.socket);
-  }
-  exchange_cards(bootstrap, true);
-  admit(listener, mine.secret, higher, sockets, bootstrap.deadline);
-
-  for (const int peer : peers) {
-    set_socket_option(sockets[static_cast<std::size_t>(peer)], IPPROTO_TCP, TCP_NODELAY, 1);
-  }
-  return sockets;
-}
-
-inline std::vector<int> other_ranks(const Bootstrap& bootstrap) {
-  std::vector<int> peers;
-  for (int peer = 0; peer < bootstrap.size; ++peer) {
-    if (peer != bootstrap.rank) {
-      peers.push_back(peer);
-    }
-  }
-  return peers;
-}
+class TcpLinks;
 
 }  // namespace detail
 
@@ -82,149 +19,32 @@ inline std::vector<int> other_ranks(const Bootstrap& bootstrap) {
 class TcpTransport {
  public:
   /// Connects to every other rank; all must call it.
-  explicit TcpTransport(const Bootstrap& bootstrap) : TcpTransport(bootstrap, detail::other_ranks(bootstrap)) {}
+  RANKMESH_DECL explicit TcpTransport(const Bootstrap& bootstrap);
 
   /// Connects only to `peers`, each of which must name this rank too.
-  TcpTransport(const Bootstrap& bootstrap, const std::vector<int>& peers)
-      : rank_(bootstrap.rank), liveness_(bootstrap) {
-    std::vector<detail::Descriptor> sockets = detail::connect_over_tcp(bootstrap, peers);
-    links_.resize(sockets.size());
-    for (int peer = 0; peer < size(); ++peer) {
-      link(peer).socket = std::move(sockets[static_cast<std::size_t>(peer)]);
-      if (link(peer).socket) {
-        liveness_.keep_alive(link(peer).socket);
-        shield_.add(link(peer).socket.get());
-        events_.watch(link(peer).socket.get(), peer);
-      }
-    }
-    if (liveness_.timer() >= 0) {
-      events_.watch(liveness_.timer(), timer_key, false);
-    }
-  }
+  RANKMESH_DECL TcpTransport(const Bootstrap& bootstrap, const std::vector<int>& peers);
 
   int rank() const noexcept { return rank_; }
-  int size() const noexcept { return static_cast<int>(links_.size()); }
-
-  IoResult write(int peer, ConstBytes head, ConstBytes body) {
-    std::array<iovec, 2> parts{
-        {{const_cast<std::byte*>(head.data()), head.size()}, {const_cast<std::byte*>(body.data()), body.size()}}};
-    msghdr message{};
-    message.msg_iov = parts.data();
-    message.msg_iovlen = parts.size();
-    const ssize_t sent =
-        detail::retry_interrupted([&] { return ::sendmsg(link(peer).socket.get(), &message, MSG_NOSIGNAL); });
-    if (sent >= 0) {
-      return {static_cast<std::size_t>(sent)};
-    }
-    return {0, errno == EAGAIN ? LinkState::open : LinkState::lost};
-  }
-
-  IoResult read(int peer, Bytes into) {
-    Link& from = link(peer);
-    if (from.unread.empty()) {
-      if (into.size() >= read_ahead_bytes) {
-        return receive(from, into);
-      }
-      const Bytes space = from.read_ahead.reset(read_ahead_bytes);
-      const IoResult result = receive(from, space);
-      if (result.bytes == 0) {
-        return result;
-      }
-      from.unread = space.first(result.bytes);
-      from.may_be_readable = true;
-    }
-    const ConstBytes taken = detail::take_front(from.unread, into.size());
-    detail::copy_bytes(into.data(), taken);
-    return {taken.size()};
-  }
-
-  void ready(std::vector<int>& peers) {
-    collect_events();
-    for (int peer = 0; peer < size(); ++peer) {
-      if (link(peer).may_be_readable) {
-        peers.push_back(peer);
-      }
-    }
-  }
-
-  bool arm() {
-    collect_events();
-    return true;
-  }
-
-  int descriptor() const noexcept { return events_.descriptor(); }
-
-  /// Closing a socket that holds unread bytes resets it, which discards what the peer's kernel has not acknowledged.
-  bool close() {
-    bool delivered = true;
-    for (Link& to : links_) {
-      if (to.socket && !to.given_up) {
-        ::shutdown(to.socket.get(), SHUT_WR);
-        delivered = !has_undelivered_bytes(to.socket) && delivered;
-      }
-    }
-    return delivered;
-  }
+  int size() const noexcept { return size_; }
+  RANKMESH_DECL IoResult write(int peer, ConstBytes head, ConstBytes body);
+  RANKMESH_DECL IoResult read(int peer, Bytes into);
+  RANKMESH_DECL void ready(std::vector<int>& peers);
+  RANKMESH_DECL bool arm();
+  RANKMESH_DECL int descriptor() const noexcept;
+  RANKMESH_DECL bool close();
 
  private:
-  // Short reads are served from a buffer, so that a header and its body cost one system call.
-  static constexpr std::size_t read_ahead_bytes = 8 * detail::kibibyte;
-  static constexpr int timer_key = -1;
-
-  struct Link {
-    detail::Descriptor socket;
-    detail::ByteBuffer read_ahead;
-    ConstBytes unread;
-    bool may_be_readable = false;
-    bool given_up = false;
+  struct Deleter {
+    RANKMESH_DECL void operator()(detail::TcpLinks* links) const noexcept;
   };
 
-  Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
-
-  void collect_events() {
-    events_.clear(
-        [this](int key) { key == timer_key ? drop_vanished_peers() : void(link(key).may_be_readable = true); });
-  }
-
-  /// Reads then give what had arrived, and the link's end.
-  [[gnu::cold, gnu::noinline]] void drop_vanished_peers() noexcept {
-    liveness_.rewind_timer();
-    for (Link& to : links_) {
-      if (to.socket && !to.given_up && liveness_.is_unanswered(to.socket)) {
-        ::shutdown(to.socket.get(), SHUT_RDWR);
-        to.given_up = true;
-        to.may_be_readable = true;
-      }
-    }
-  }
-
-  static IoResult receive(Link& from, Bytes into) {
-    const ssize_t got =
-        detail::retry_interrupted([&] { return ::recv(from.socket.get(), into.data(), into.size(), 0); });
-    if (got > 0) {
-      return {static_cast<std::size_t>(got)};
-    }
-    if (got < 0 && errno == EAGAIN) {
-      from.may_be_readable = false;
-      return {};
-    }
-    return {0, got == 0 && !from.given_up ? LinkState::closed : LinkState::lost};
-  }
-
-  static bool has_undelivered_bytes(const detail::Descriptor& socket) {
-    tcp_info info{};
-    socklen_t size = sizeof(info);
-    int queued = 0;
-    constexpr int end_of_stream = 1;  // the FIN counts as a byte
-    return ::getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_state != TCP_CLOSE &&
-           ::ioctl(socket.get(), SIOCOUTQ, &queued) == 0 && queued > end_of_stream;
-  }
-
   int rank_;
-  detail::TcpLiveness liveness_;
-  std::vector<Link> links_;
-  detail::ForkShield shield_;
-  WaitSet events_;
+  int size_;
+  std::unique_ptr<detail::TcpLinks, Deleter> links_;
 };
 
 }  // namespace rankmesh
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION)
+#include <rankmesh/transport/detail/socket/tcp.ipp>
+#endif

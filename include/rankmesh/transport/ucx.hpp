@@ -216,8 +216,8 @@ class UcxTransport : public detail::FabricTransport<detail::UcxState> {
 
 namespace detail {
 
-inline const bool ucx_is_registered =
-    named_transports().emplace("ucx", [](Bootstrap& bootstrap) { return UcxTransport(bootstrap); }).second;
+inline const bool ucx_is_registered = register_transport(
+    {.name = "ucx", .connect = [](Bootstrap& bootstrap) -> AnyTransport { return UcxTransport(bootstrap); }});
 
 }  // namespace detail
 }  // namespace rankmesh

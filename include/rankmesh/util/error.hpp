@@ -61,7 +61,7 @@ class ErrorCategory final : public std::error_category {
 }  // namespace detail
 
 /// Lets `Error::code()` compare with an `Errc`.
-inline std::error_code make_error_code(Errc code) noexcept {
+[[gnu::noinline]] inline std::error_code make_error_code(Errc code) noexcept {
   static const detail::ErrorCategory category;
   return {static_cast<int>(code), category};
 }
@@ -76,7 +76,7 @@ namespace rankmesh {
 /// What every failing call throws.
 class Error : public std::system_error {
  public:
-  Error(std::error_code code, const std::string& text, int peer = -1)
+  [[gnu::noinline]] Error(std::error_code code, const std::string& text, int peer = -1)
       : std::system_error(code), text_(text), peer_(peer) {}
 
   /// The world rank that the failure is about, or -1.

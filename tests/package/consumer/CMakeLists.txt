@@ -15,6 +15,19 @@ endif()
 add_executable(app app.cpp)
 target_link_libraries(app PRIVATE rankmesh::rankmesh)
 
+if(COMPILED)
+  # The engine goes into a shared library, and a library that links it can be exported.
+  add_library(add_up STATIC add_up.cpp)
+  target_link_libraries(add_up PUBLIC rankmesh::compiled)
+  set_target_properties(add_up PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  add_library(job SHARED job.cpp)
+  target_link_libraries(job PRIVATE add_up $<TARGET_NAME_IF_EXISTS:rankmesh::ucx>)
+  add_executable(compiled_app compiled_app.cpp)
+  target_link_libraries(compiled_app PRIVATE job)
+  install(TARGETS add_up EXPORT consumer)
+  install(EXPORT consumer DESTINATION share/consumer)
+endif()
+
 # The component that the test adds to its copy of rankmesh.
 if(TARGET rankmesh::sample)
   add_executable(with_sample with_sample.cpp)

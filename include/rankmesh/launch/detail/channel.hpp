@@ -23,7 +23,7 @@ enum class NoteKind : std::uint64_t {
   exchange,  ///< a rank's address, or the launcher's answer with everyone's
   result,    ///< what the worker returned
   failure,   ///< what the worker threw
-  echo,      ///< what the worker threw because another rank had failed
+  abort,     ///< a call of `Communicator::abort`, on the sender or on a rank that told it
   greeting,  ///< a step of entering a rendezvous
   overdue,   ///< the sender's start-up time is over
 };

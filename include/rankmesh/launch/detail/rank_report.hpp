@@ -9,20 +9,26 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
+#include <rankmesh/launch/detail/rank_failure.hpp>
+#include <rankmesh/mesh/detail/settings.hpp>
 #include <rankmesh/transport/detail/socket/socket.hpp>
+#include <rankmesh/util/detail/settings.hpp>
 #include <rankmesh/util/hash64bits.hpp>
+#include <rankmesh/wire/detail/codec.hpp>
 #include <rankmesh/wire/detail/frame.hpp>
-#include <rankmesh/wire/detail/payload.hpp>
 
 namespace rankmesh::detail {
 
 enum class RankEvent : std::uint32_t {
   joining,  ///< a call of run() begins, and earlier failures have been dealt with
   failure,
-  echo,  ///< a failure that another rank's has caused
+  echo,   ///< a failure that another rank's has caused
+  abort,  ///< a call of `Communicator::abort`; the caller's rank and the status follow the report
 };
 
+/// The command and the program may be of different releases, so its layout never changes.
 struct RankReport {
   std::string job;  // RANKMESH_JOB, which only the job's own processes know
   std::int32_t rank;
@@ -35,28 +41,59 @@ inline SocketAddress report_address(std::string_view job) {
   return abstract_address(concat("rankmesh-reports-", hash64bits(job)));
 }
 
-struct RankReporter {
-  /// Empty under any other launcher.
-  std::string job{};
-  int rank = 0;
+class RankReporter {
+ public:
+  /// For any other launcher. It reports nothing.
+  RankReporter() = default;
+  RankReporter(std::string job, int rank) : job_(std::move(job)), rank_(rank) {}
 
-  void send(RankEvent event, std::string_view text = {}) const {
-    if (job.empty()) {
+  /// For a program that has its transport already. It can report aborts, which name their own rank.
+  static RankReporter from_environment() { return {environment_variable("RANKMESH_JOB").value_or(""), -1}; }
+
+  void send_joining() const { send(report(RankEvent::joining, 0, "")); }
+
+  void send_failure(const RankFailure& failure) const {
+    send(report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.text));
+  }
+
+  /// Has a mesh with these settings tell the launcher of an abort.
+  void hear_of_aborts(MeshSettings& settings) const {
+    if (!job_.empty()) {
+      settings.report_abort = [reporter = *this](const JobAbort& abort) { reporter.send_abort(abort); };
+    }
+  }
+
+ private:
+  ByteBuffer report(RankEvent event, Clock::rep time, std::string_view text) const {
+    ByteBuffer datagram;
+    encode(datagram, RankReport{job_, rank_, event, time, std::string(text.substr(0, max_reason_bytes))});
+    return datagram;
+  }
+
+  void send_abort(const JobAbort& abort) const {
+    ByteBuffer datagram = report(RankEvent::abort, 0, abort.text);
+    encode(datagram, abort.rank);
+    encode(datagram, abort.status);
+    send(datagram);
+  }
+
+  void send(const ByteBuffer& datagram) const {
+    if (job_.empty()) {
       return;
     }
-    const RankReport report{job, rank, event, Clock::now().time_since_epoch().count(),
-                            std::string(text.substr(0, max_reason_bytes))};
-    const Payload payload(report);
-    const SocketAddress address = report_address(job);
+    const SocketAddress address = report_address(job_);
     const Descriptor socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     // If this fails, the launcher still has the exit status to go by.
     const timeval limit{.tv_sec = 1, .tv_usec = 0};
     ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
     retry_interrupted([&] {
-      return ::sendto(socket.get(), payload.bytes().data(), payload.bytes().size(), MSG_NOSIGNAL, address.get(),
+      return ::sendto(socket.get(), datagram.bytes().data(), datagram.size(), MSG_NOSIGNAL, address.get(),
                       address.size);
     });
   }
+
+  std::string job_;
+  int rank_ = 0;
 };
 
 }  // namespace rankmesh::detail

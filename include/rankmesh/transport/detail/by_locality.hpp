@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <rankmesh/transport/any_transport.hpp>
-#include <rankmesh/transport/bootstrap.hpp>
+#include <rankmesh/transport/detail/options.hpp>
 #include <rankmesh/transport/shm.hpp>
 #include <rankmesh/transport/tcp.hpp>
 #include <rankmesh/transport/wait_set.hpp>
@@ -14,6 +14,18 @@ namespace rankmesh::detail {
 
 class ByLocality {
  public:
+  /// Gives a plain `ShmTransport` if all ranks are on this host.
+  static AnyTransport connect(Bootstrap& bootstrap) {
+    ShmTransport near(bootstrap, ShmTransport::ThisHost{});
+    std::vector<int> distant = other_ranks(bootstrap);
+    std::erase_if(distant, [&](int peer) { return !near.window(peer).empty(); });
+    // If one rank has a distant peer then all do, so all take the same branch.
+    if (distant.empty()) {
+      return near;
+    }
+    return ByLocality(std::move(near), TcpTransport(bootstrap, distant));
+  }
+
   ByLocality(ShmTransport near, TcpTransport far) : near_(std::move(near)), far_(std::move(far)) {
     events_.watch(near_.descriptor(), 0, false);
     events_.watch(far_.descriptor(), 0, false);
@@ -56,16 +68,5 @@ class ByLocality {
   TcpTransport far_;
   WaitSet events_;
 };
-
-inline AnyTransport connect_by_locality(const Bootstrap& bootstrap) {
-  ShmTransport near(bootstrap.rank, share_segment(bootstrap));
-  std::vector<int> distant = other_ranks(bootstrap);
-  std::erase_if(distant, [&](int peer) { return !near.window(peer).empty(); });
-  // If one rank has a distant peer then all do, so all take the same branch.
-  if (distant.empty()) {
-    return near;
-  }
-  return ByLocality(std::move(near), TcpTransport(bootstrap, distant));
-}
 
 }  // namespace rankmesh::detail

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <chrono>
 #include <concepts>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,12 +40,40 @@ void append_text(std::string& text, const std::vector<Item>& items) {
   }
 }
 
-/// Joins strings, integers, durations and lists of them.
-template <class... Pieces>
-[[gnu::cold, gnu::noinline]] std::string concat(const Pieces&... pieces) {
+/// Borrows one argument of `concat`, whatever its type.
+class TextPiece {
+ public:
+  TextPiece(const char* text) noexcept : value_(text), append_(append_characters) {}
+
+  template <class Value>
+  TextPiece(const Value& value) noexcept : value_(static_cast<const void*>(&value)), append_(append_value<Value>) {}
+
+  void append_to(std::string& text) const { append_(text, value_); }
+
+ private:
+  static void append_characters(std::string& text, const void* value) { text += static_cast<const char*>(value); }
+
+  template <class Value>
+  [[gnu::cold]] static void append_value(std::string& text, const void* value) {
+    append_text(text, *static_cast<const Value*>(value));
+  }
+
+  const void* value_;
+  void (*append_)(std::string&, const void*);
+};
+
+[[gnu::cold, gnu::noinline]] inline std::string join_pieces(std::initializer_list<TextPiece> pieces) {
   std::string text;
-  (append_text(text, pieces), ...);
+  for (const TextPiece& piece : pieces) {
+    piece.append_to(text);
+  }
   return text;
+}
+
+/// Joins strings, integers, durations and lists of them. No function is generated for a list of argument types.
+template <class... Pieces>
+[[gnu::always_inline]] inline std::string concat(const Pieces&... pieces) {
+  return join_pieces({TextPiece(pieces)...});
 }
 
 }  // namespace rankmesh::detail

@@ -4,9 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include <rankmesh/launch/detail/environment/environment.hpp>
+#include <rankmesh/util/detail/posix/descriptor.hpp>
 #include <rankmesh/util/hash64bits.hpp>
 
 namespace rankmesh::detail {
@@ -143,6 +145,18 @@ inline MeetingPlace place_from_launcher(const Launch& launch) {
   return is_local && launch.launcher != Launcher::by_hand ? place_on_this_host(launch) : place_at_master(launch);
 }
 
+inline std::string absolute_path(std::string_view path) {
+  if (path.starts_with('/')) {
+    return std::string(path);
+  }
+  std::array<char, PATH_MAX> folder{};
+  if (::getcwd(folder.data(), folder.size()) == nullptr) {
+    throw_system_error("find the current folder");
+  }
+  const std::string_view start = folder.data();
+  return concat(start, start.ends_with('/') ? "" : "/", path);
+}
+
 /// `origin` is the option or variable that holds `url`.
 inline MeetingPlace choose_meeting_place(std::string_view origin, std::string_view url, const Launch& launch) {
   constexpr std::string_view tcp = "tcp://";
@@ -162,7 +176,7 @@ inline MeetingPlace choose_meeting_place(std::string_view origin, std::string_vi
     place.ports = {*port};
   } else if (url.starts_with(file) && !url.ends_with('/')) {
     place.kind = MeetingPlace::Kind::file;
-    place.path = std::filesystem::absolute(url.substr(file.size())).string();
+    place.path = absolute_path(url.substr(file.size()));
   } else {
     throw_bad_setting(origin, url, "env://, tcp://host:port or file://path");
   }

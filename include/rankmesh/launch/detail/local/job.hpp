@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include <rankmesh/launch/detail/blame.hpp>
 #include <rankmesh/launch/detail/channel.hpp>
 #include <rankmesh/launch/detail/environment/host.hpp>
 #include <rankmesh/launch/detail/local/child.hpp>
@@ -21,7 +22,8 @@ namespace rankmesh::detail {
 
 class LocalJob {
  public:
-  explicit LocalJob(const LocalPlan& plan) : plan_(plan), ranks_(static_cast<std::size_t>(plan.size)) {}
+  explicit LocalJob(const LocalPlan& plan)
+      : plan_(plan), ranks_(static_cast<std::size_t>(plan.size)), blame_(plan.tolerate_failures) {}
   LocalJob(const LocalJob&) = delete;
 
   ~LocalJob() {
@@ -34,18 +36,22 @@ class LocalJob {
   }
 
   /// Gives each rank's encoded result, which is empty if its failure was tolerated, or throws `worker_failed` with the
-  /// first cause.
+  /// abort or the first cause.
   std::vector<std::string> run() {
     start_ranks();
-    while (!std::ranges::all_of(ranks_, &Rank::ended) && !(cause_ && Clock::now() >= stop_at_)) {
+    while (!std::ranges::all_of(ranks_, &Rank::ended) && Clock::now() < stop_at_) {
       wait_for_news();
       for (int rank = 0; rank < plan_.size; ++rank) {
         attend_to(rank);
       }
+      hasten_after_abort();
       relay_addresses();
     }
-    if (cause_) {
-      throw Error(Errc::worker_failed, concat("rank ", cause_->rank, " ", cause_->text), cause_->rank);
+    if (const std::optional<JobAbort>& abort = blame_.abort()) {
+      throw Error(Errc::worker_failed, describe_abort(*abort), abort->rank);
+    }
+    if (const Suspect* cause = blame_.first_cause()) {
+      throw Error(Errc::worker_failed, concat("rank ", cause->rank, " ", cause->account), cause->rank);
     }
     std::vector<std::string> results;
     results.reserve(ranks_.size());
@@ -64,13 +70,6 @@ class LocalJob {
     std::string result;
     bool reported = false;
     bool ended = false;
-  };
-
-  struct Cause {
-    bool is_echo;
-    Clock::time_point time;
-    int rank;
-    std::string text;
   };
 
   void start_ranks() {
@@ -111,7 +110,7 @@ class LocalJob {
   }
 
   void wait_for_news() {
-    Clock::time_point deadline = cause_ ? stop_at_ : exchange_deadline_;
+    Clock::time_point deadline = is_ending() ? stop_at_ : exchange_deadline_;
     std::vector<pollfd> watched;
     for (const Rank& rank : ranks_) {
       if (!rank.ended && !rank.channel.ended()) {
@@ -135,40 +134,55 @@ class LocalJob {
     // The status comes first, so that everything a dead process wrote is read before its silence is judged.
     const ExitStatus* status = rank.process ? rank.process->status() : nullptr;
     while (std::optional<Note> note = rank.channel.receive()) {
-      if (note->kind == NoteKind::exchange) {
-        rank.address = std::move(note->body);
-        continue;
-      }
-      rank.reported = true;
-      if (note->kind == NoteKind::result) {
-        rank.result = std::move(note->body);
-      } else {
-        const auto [time, text] = decode_payload<FailureReport>(bytes_of_text(note->body));
-        blame({note->kind == NoteKind::echo, Clock::time_point(Clock::duration(time)), number, "threw: " + text});
-      }
+      hear(number, std::move(*note));
     }
     rank.ended = rank.process ? status != nullptr : rank.channel.ended();
     if (rank.ended && !rank.reported) {
       const std::string how = status ? status->describe() : "ended";
-      blame({false, Clock::now(), number, status && status->signal != 0 ? how : how + " before its worker returned"});
+      on_failure({number, status && status->signal != 0 ? how : how + " before its worker returned"});
     }
   }
 
-  void blame(Cause cause) {
-    if (!plan_.tolerate_failures || cause.rank == 0) {
-      end_job(std::move(cause));
-    } else if (!cause_) {
-      log_message(LogLevel::warning, concat("rank ", cause.rank, " ", cause.text, "; the job goes on without it"));
-      tolerated_ = tolerated_.value_or(std::move(cause));
+  void hear(int number, Note note) {
+    Rank& rank = ranks_[static_cast<std::size_t>(number)];
+    if (note.kind == NoteKind::exchange) {
+      rank.address = std::move(note.body);
+      return;
+    }
+    rank.reported = true;
+    if (note.kind == NoteKind::result) {
+      rank.result = std::move(note.body);
+    } else if (note.kind == NoteKind::abort) {
+      blame_.note_abort(decode_payload<JobAbort>(bytes_of_text(note.body)));
+    } else {
+      const auto failure = decode_payload<RankFailure>(bytes_of_text(note.body));
+      on_failure({number, "threw: " + failure.text, failure.is_echo, Clock::time_point(Clock::duration(failure.time))});
     }
   }
 
-  void end_job(Cause cause) {
-    if (!cause_) {
+  void on_failure(Suspect suspect) {
+    if (!blame_.tolerates_loss_of(suspect.rank)) {
+      end_job(std::move(suspect));
+    } else if (!is_ending()) {
+      log_message(LogLevel::warning,
+                  concat("rank ", suspect.rank, " ", suspect.account, "; the job goes on without it"));
+      tolerated_ = tolerated_.value_or(std::move(suspect));
+    }
+  }
+
+  void end_job(Suspect suspect) {
+    if (!is_ending()) {
       stop_at_ = deadline_after(plan_.grace);
     }
-    if (!cause_ || std::tie(cause.is_echo, cause.time) < std::tie(cause_->is_echo, cause_->time)) {
-      cause_ = std::move(cause);
+    blame_.accuse(std::move(suspect));
+  }
+
+  bool is_ending() const noexcept { return blame_.abort() || blame_.first_cause() != nullptr; }
+
+  void hasten_after_abort() {
+    if (const std::optional<JobAbort>& abort = blame_.abort()) {
+      const auto caller = static_cast<std::size_t>(abort->rank);
+      stop_at_ = std::min(stop_at_, stop_time_after_abort(caller < ranks_.size() && !ranks_[caller].ended));
     }
   }
 
@@ -186,17 +200,17 @@ class LocalJob {
     if (tolerated_) {
       end_job(*tolerated_);  // the ranks cannot connect without it
     }
-    if (!missing.empty() && !cause_ && Clock::now() >= exchange_deadline_) {
-      end_job({false, Clock::now(), missing.front(),
+    if (!missing.empty() && !is_ending() && Clock::now() >= exchange_deadline_) {
+      end_job({missing.front(),
                concat("did not start within ", plan_.settings.startup_timeout, "; missing ranks: ", missing)});
     }
-    if (!missing.empty() && !cause_) {
+    if (!missing.empty() && !is_ending()) {
       return;
     }
     const Payload answer(addresses);
     for (Rank& rank : ranks_) {
       if (std::exchange(rank.address, std::nullopt) &&
-          (cause_ || !rank.channel.send(NoteKind::exchange, answer.bytes(), exchange_deadline_))) {
+          (is_ending() || !rank.channel.send(NoteKind::exchange, answer.bytes(), exchange_deadline_))) {
         rank.channel.hang_up();
       }
     }
@@ -205,9 +219,9 @@ class LocalJob {
 
   const LocalPlan& plan_;
   std::vector<Rank> ranks_;
-  std::optional<Cause> cause_;
-  std::optional<Cause> tolerated_;
-  Clock::time_point stop_at_;
+  Blame blame_;
+  std::optional<Suspect> tolerated_;
+  Clock::time_point stop_at_ = Clock::time_point::max();
   Clock::time_point exchange_deadline_ = Clock::time_point::max();
 };
 

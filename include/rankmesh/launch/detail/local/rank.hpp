@@ -4,8 +4,8 @@
 #include <fcntl.h>
 
 #include <cstdlib>
-#include <exception>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,8 +14,13 @@
 #include <vector>
 
 #include <rankmesh/launch/detail/channel.hpp>
+#include <rankmesh/launch/detail/rank_failure.hpp>
 #include <rankmesh/launch/worker.hpp>
+#include <rankmesh/mesh/detail/asio.hpp>
+#include <rankmesh/mesh/detail/settings.hpp>
 #include <rankmesh/transport/factory.hpp>
+#include <rankmesh/util/log.hpp>
+#include <rankmesh/wire/detail/payload.hpp>
 
 namespace rankmesh::detail {
 
@@ -60,17 +65,27 @@ class StopWatcher {
   asio::posix::stream_descriptor hang_up_;
 };
 
-/// A failure note is the time, by which the launcher finds the first cause, and the text.
-using FailureReport = std::pair<Clock::rep, std::string>;
+/// A copy of a communicator may outlive its rank, and so the channel.
+inline MeshSettings settings_for_rank(const LocalPlan& plan, const std::shared_ptr<Channel>& launcher) {
+  MeshSettings settings = plan.settings;
+  settings.owns_process = !plan.threads;
+  settings.report_abort = [watched = std::weak_ptr(launcher)](const JobAbort& abort) {
+    if (const std::shared_ptr<Channel> channel = watched.lock()) {
+      channel->send(NoteKind::abort, Payload(abort).bytes());
+    }
+  };
+  return settings;
+}
 
 /// Gives the status for the process to exit with.
-inline int run_local_rank(const LocalPlan& plan, int rank, Channel launcher) {
+inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
   const LogRankScope log_rank(rank);
+  const auto launcher = std::make_shared<Channel>(std::move(channel));
   std::optional<RankSession> session;
   try {
     Bootstrap bootstrap{.rank = rank,
                         .size = plan.size,
-                        .exchange = [&](const std::string& mine) { return exchange_through(launcher, mine); },
+                        .exchange = [&](const std::string& mine) { return exchange_through(*launcher, mine); },
                         .address = plan.address,
                         .deadline = deadline_after(plan.settings.startup_timeout)};
     if (!plan.rank_options.empty()) {
@@ -78,19 +93,17 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel launcher) {
     }
     AnyTransport transport = make_transport(plan.factory, bootstrap);
     session.emplace();
-    const auto watcher = plan.threads ? std::make_unique<StopWatcher>(*session, launcher) : nullptr;
-    session->connect(std::move(transport), plan.settings);
+    const auto watcher = plan.threads ? std::make_unique<StopWatcher>(*session, *launcher) : nullptr;
+    session->connect(std::move(transport), settings_for_rank(plan, launcher));
     const ByteBuffer result = plan.work(*session);
     session->close();
-    launcher.send(NoteKind::result, result.bytes());
+    launcher->send(NoteKind::result, result.bytes());
     return EXIT_SUCCESS;
   } catch (...) {
-    const std::exception_ptr error = std::current_exception();
-    const FailureReport report{Clock::now().time_since_epoch().count(), describe_exception(error)};
-    const bool echo = is_echo_of_another_failure(error) || (session && session->has_seen_a_death());
-    launcher.send(echo ? NoteKind::echo : NoteKind::failure, Payload(report).bytes());
+    const RankFailure failure = current_failure(session && session->has_seen_a_death());
+    launcher->send(NoteKind::failure, Payload(failure).bytes());
     if (session) {
-      session->abort(report.second);
+      session->abort(failure.text);
     }
     return EXIT_FAILURE;
   }

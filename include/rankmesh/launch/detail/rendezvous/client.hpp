@@ -53,7 +53,7 @@ class RendezvousClient {
 
   /// Tells the others why this rank cannot go on.
   void abandon(const Verdict& verdict) const {
-    send_note(line_.channel, NoteKind::failure, verdict, deadline_after(patience));
+    send_note(line_.channel, NoteKind::failure, verdict, deadline_after(answer_time));
   }
 
   /// One attempt. False if rank 0 is not there; throws if it is, and refuses.
@@ -115,7 +115,7 @@ class RendezvousClient {
       return false;
     }
     send_note(line->channel, NoteKind::greeting, Hello{wire_version, ticket_.rank, ticket_.size, token}, deadline_);
-    const std::optional<Note> answer = line->channel.await(std::max(deadline_, deadline_after(patience)));
+    const std::optional<Note> answer = line->channel.await(std::max(deadline_, deadline_after(answer_time)));
     if (!answer) {
       problem_ = "it did not answer";
       return false;
@@ -132,8 +132,8 @@ class RendezvousClient {
     std::optional<Note> note = line_.channel.await(deadline_);
     if (!note && !line_.channel.ended()) {
       // Only rank 0 knows who is missing, and its own deadline may be later.
-      line_.channel.send(NoteKind::overdue, {}, deadline_after(patience));
-      note = line_.channel.await(deadline_after(patience));
+      line_.channel.send(NoteKind::overdue, {}, deadline_after(answer_time));
+      note = line_.channel.await(deadline_after(answer_time));
     }
     if (!note) {
       throw line_.channel.ended() ? Error(Errc::peer_lost, "rank 0 went away during start-up", 0)

@@ -1,6 +1,6 @@
 // What rank 0 and the other ranks say to each other at the rendezvous.
 //
-// Rank 0 speaks first, with a banner, so a token is never sent to some other service that holds the port. The guest
+// Rank 0 speaks first, with a banner, so a token is never sent to some other service that holds the port. The client
 // answers with a Hello, and rank 0 with an empty greeting. When all have come, each gets a Welcome, and from then on
 // rank 0 relays the transports' exchanges. At any point a failure note with a Verdict ends it.
 #pragma once
@@ -13,32 +13,16 @@
 #include <vector>
 
 #include <rankmesh/launch/detail/channel.hpp>
-#include <rankmesh/launch/detail/environment/meeting_place.hpp>
+#include <rankmesh/launch/detail/rendezvous/ticket.hpp>
 #include <rankmesh/wire/detail/frame.hpp>
 #include <rankmesh/wire/detail/payload.hpp>
 
 namespace rankmesh::detail {
 
-/// Rank 0 holds a connection to each rank.
-inline constexpr int largest_meeting = 1 << 16;
-inline constexpr std::size_t max_token_bytes = kibibyte;
 /// The longest note that is read from someone who has not shown the token.
 inline constexpr std::size_t max_greeting_bytes = 2 * kibibyte;
 /// How long to wait for an answer that a live peer gives at once.
-inline constexpr std::chrono::seconds patience{3};
-
-/// All that a rank needs to find its job.
-struct Ticket {
-  int rank = 0;
-  int size = 1;
-  Spread spread = Spread::unknown;
-  MeetingPlace place{};
-  std::string token{};
-  /// From RANKMESH_IFNAME; may be empty.
-  std::string chosen_address{};
-  /// How long a wait may be before the log says whom it is for.
-  Clock::duration wait_warning = forever;
-};
+inline constexpr std::chrono::seconds answer_time{3};
 
 inline std::string banner_of(std::string_view name) {
   return concat("rankmesh rendezvous ", name);

@@ -27,13 +27,13 @@ class RendezvousServer {
         deadline_(deadline),
         name_(ticket.place.name),
         token_(ticket.token),
-        guests_(static_cast<std::size_t>(ticket.size - 1)) {}
+        clients_(static_cast<std::size_t>(ticket.size - 1)) {}
 
   /// Blocks until every rank has come. Nothing listens afterwards.
   Welcome meet() {
     open();
-    while (!std::ranges::all_of(guests_, &Guest::admitted)) {
-      wait_for_news(&Guest::admitted);
+    while (!std::ranges::all_of(clients_, &Client::admitted)) {
+      wait_for_news(&Client::admitted);
       accept_visitors();
       hear_visitors();
       if (file_) {
@@ -49,13 +49,13 @@ class RendezvousServer {
   }
 
   std::vector<std::string> exchange(const std::string& mine) {
-    while (!std::ranges::all_of(guests_, &Guest::offered)) {
-      wait_for_news(&Guest::offered);
+    while (!std::ranges::all_of(clients_, &Client::offered)) {
+      wait_for_news(&Client::offered);
     }
     std::vector<std::string> all{mine};
-    for (Guest& guest : guests_) {
-      all.push_back(std::move(guest.offer));
-      guest.offered = false;
+    for (Client& client : clients_) {
+      all.push_back(std::move(client.offer));
+      client.offered = false;
     }
     tell_all(Payload(all));
     return all;
@@ -63,10 +63,10 @@ class RendezvousServer {
 
   /// Tells the others why the job cannot start.
   void abandon(const Verdict& verdict) {
-    const Clock::time_point limit = deadline_after(patience);
-    for (Guest& guest : guests_) {
-      if (std::exchange(guest.admitted, false)) {
-        send_note(guest.line.channel, NoteKind::failure, verdict, limit);
+    const Clock::time_point limit = deadline_after(answer_time);
+    for (Client& client : clients_) {
+      if (std::exchange(client.admitted, false)) {
+        send_note(client.line.channel, NoteKind::failure, verdict, limit);
       }
     }
     // Those that are on their way in would otherwise look for rank 0 until their time is up.
@@ -78,7 +78,7 @@ class RendezvousServer {
   }
 
  private:
-  struct Guest {
+  struct Client {
     Line line;
     std::string offer;
     bool admitted = false;
@@ -88,7 +88,7 @@ class RendezvousServer {
   static constexpr std::size_t room_for_strangers = 64;
 
   void open() {
-    // If another rank 0 of this job is there already, entering as its guest has it report the conflict to everyone.
+    // If another rank 0 of this job is there already, entering as its client has it report the conflict to everyone.
     RendezvousClient rival(ticket_, deadline_);
     if (ticket_.place.kind == MeetingPlace::Kind::file) {
       rival.try_to_enter();
@@ -109,33 +109,33 @@ class RendezvousServer {
     verdict.raise();
   }
 
-  /// Fails if a guest has, or if time is up while some are not `done`.
-  void wait_for_news(bool Guest::* done) {
+  /// Fails if a client has, or if time is up while some are not `done`.
+  void wait_for_news(bool Client::* done) {
     constexpr Clock::duration file_interval = std::chrono::milliseconds(50);
     std::vector<pollfd> watched;
-    watched.reserve(listeners_.size() + visitors_.size() + guests_.size());
+    watched.reserve(listeners_.size() + visitors_.size() + clients_.size());
     for (const Descriptor& listener : listeners_) {
       watched.push_back({listener.get(), POLLIN, 0});
     }
     for (const Line& visitor : visitors_) {
       watched.push_back({visitor.channel.descriptor(), POLLIN, 0});
     }
-    const std::size_t first_guest = watched.size();
-    for (const Guest& guest : guests_) {
-      if (guest.admitted) {
-        watched.push_back({guest.line.channel.descriptor(), POLLIN, 0});
+    const std::size_t first_client = watched.size();
+    for (const Client& client : clients_) {
+      if (client.admitted) {
+        watched.push_back({client.line.channel.descriptor(), POLLIN, 0});
       }
     }
     poll_until(watched, std::min({deadline_, warn_at_, deadline_after(file_ ? file_interval : forever)}));
 
     bool overdue = Clock::now() >= deadline_;
     std::vector<int> missing;
-    std::size_t index = first_guest;
+    std::size_t index = first_client;
     for (int rank = 1; rank < ticket_.size; ++rank) {
-      if (guest(rank).admitted && watched[index++].revents != 0) {
-        overdue = !hear_guest(rank) || overdue;
+      if (client(rank).admitted && watched[index++].revents != 0) {
+        overdue = !hear_client(rank) || overdue;
       }
-      if (!(guest(rank).*done)) {
+      if (!(client(rank).*done)) {
         missing.push_back(rank);
       }
     }
@@ -150,9 +150,9 @@ class RendezvousServer {
     }
   }
 
-  /// False if the guest's time is up.
-  bool hear_guest(int rank) {
-    Channel& channel = guest(rank).line.channel;
+  /// False if the client's time is up.
+  bool hear_client(int rank) {
+    Channel& channel = client(rank).line.channel;
     while (std::optional<Note> note = channel.receive()) {
       if (note->kind == NoteKind::overdue) {
         return false;
@@ -160,8 +160,8 @@ class RendezvousServer {
       if (note->kind == NoteKind::failure) {
         fail(body_of<Verdict>(*note));
       }
-      guest(rank).offer = std::move(note->body);
-      guest(rank).offered = true;
+      client(rank).offer = std::move(note->body);
+      client(rank).offered = true;
     }
     if (channel.ended()) {
       fail({Errc::peer_lost, rank, concat("rank ", rank, " went away during start-up")});
@@ -179,7 +179,7 @@ class RendezvousServer {
       if (line && line->channel.send(NoteKind::greeting, bytes_of_text(banner_of(name_)), Clock::now())) {
         visitors_.push_back(std::move(*line));
       }
-      if (visitors_.size() > guests_.size() + room_for_strangers) {
+      if (visitors_.size() > clients_.size() + room_for_strangers) {
         visitors_.erase(visitors_.begin());  // a real rank that is dropped here comes again
       }
     }
@@ -222,8 +222,8 @@ class RendezvousServer {
     }
     line.channel.send(NoteKind::greeting, {}, Clock::now());
     line.channel.limit_notes(std::numeric_limits<std::size_t>::max());
-    guest(hello.rank).line = std::move(line);
-    guest(hello.rank).admitted = true;
+    client(hello.rank).line = std::move(line);
+    client(hello.rank).admitted = true;
   }
 
   std::optional<Verdict> find_conflict(const Hello& hello) {
@@ -240,7 +240,7 @@ class RendezvousServer {
       return Verdict{Errc::mismatch, rank,
                      concat("a process has RANK ", rank, ", but rank 0 has WORLD_SIZE ", ticket_.size)};
     }
-    if (rank == 0 || guest(rank).admitted) {
+    if (rank == 0 || client(rank).admitted) {
       return Verdict{Errc::mismatch, rank, concat("two processes claim rank ", rank)};
     }
     return std::nullopt;
@@ -248,30 +248,30 @@ class RendezvousServer {
 
   std::string own_address() const {
     std::string address;
-    for (const Guest& guest : guests_) {
-      if (guest.line.crosses_hosts()) {
-        return guest.line.address;
+    for (const Client& client : clients_) {
+      if (client.line.crosses_hosts()) {
+        return client.line.address;
       }
-      address = address.empty() ? guest.line.address : address;
+      address = address.empty() ? client.line.address : address;
     }
     return address.empty() ? loopback_address() : address;
   }
 
-  /// A guest that has gone is noticed by the next wait, here or in the transport.
+  /// A client that has gone is noticed by the next wait, here or in the transport.
   void tell_all(const Payload& payload) const {
-    for (const Guest& guest : guests_) {
-      guest.line.channel.send(NoteKind::exchange, payload.bytes(), deadline_);
+    for (const Client& client : clients_) {
+      client.line.channel.send(NoteKind::exchange, payload.bytes(), deadline_);
     }
   }
 
-  Guest& guest(int rank) noexcept { return guests_[static_cast<std::size_t>(rank - 1)]; }
+  Client& client(int rank) noexcept { return clients_[static_cast<std::size_t>(rank - 1)]; }
 
   const Ticket& ticket_;
   Clock::time_point deadline_;
   Clock::time_point warn_at_ = deadline_after(ticket_.wait_warning);
   std::string name_;
   std::string token_;
-  std::vector<Guest> guests_;
+  std::vector<Client> clients_;
   std::vector<Line> visitors_;
   std::vector<Descriptor> listeners_;
   std::optional<RendezvousFile> file_;

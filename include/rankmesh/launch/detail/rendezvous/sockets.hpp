@@ -1,4 +1,4 @@
-// Opens the two ends of a rendezvous: rank 0's listeners, and a guest's connection to one of them.
+// Opens the two ends of a rendezvous: rank 0's listeners, and a client's connection to one of them.
 #pragma once
 
 #include <arpa/inet.h>
@@ -167,7 +167,7 @@ inline bool drop_if_looped(Descriptor& socket) noexcept {
 /// Connects, if the rank 0 that shows `name` is at `address`; otherwise says why not in `problem`.
 inline std::optional<Line> knock(const SocketAddress& address, const std::string& name, Clock::time_point deadline,
                                  std::string& problem) {
-  deadline = std::min(deadline, deadline_after(patience));
+  deadline = std::min(deadline, deadline_after(answer_time));
   SocketOutcome dialled = dial(address, deadline);
   if (!dialled.socket || drop_if_looped(dialled.socket)) {
     problem = std::generic_category().message(dialled.error != 0 ? dialled.error : ECONNREFUSED);

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include <rankmesh/transport/bootstrap.hpp>
+#include <rankmesh/transport/detail/options.hpp>
 #include <rankmesh/util/detail/settings.hpp>
 #include <rankmesh/util/error.hpp>
 

@@ -10,7 +10,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <bit>
 #include <cerrno>
 #include <cstddef>
@@ -20,8 +19,8 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/transport/bootstrap.hpp>
 #include <rankmesh/transport/concepts.hpp>
+#include <rankmesh/transport/detail/options.hpp>
 #include <rankmesh/transport/detail/shm/ring.hpp>
 #include <rankmesh/transport/detail/socket/handshake.hpp>
 #include <rankmesh/transport/detail/socket/socket.hpp>
@@ -29,12 +28,6 @@
 #include <rankmesh/util/detail/settings.hpp>
 
 namespace rankmesh::detail {
-
-/// What a rank tells its neighbours about itself.
-struct ShmFlags {
-  std::atomic<std::uint32_t> about_to_sleep;
-  std::atomic<std::uint32_t> closed;
-};
 
 /// One rank's part of the segment: its flags, its window, and a ring from each neighbour.
 struct ShmRegion {

@@ -15,7 +15,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include <rankmesh/transport/bootstrap.hpp>
+#include <rankmesh/transport/detail/options.hpp>
 #include <rankmesh/transport/detail/socket/socket.hpp>
 #include <rankmesh/util/detail/settings.hpp>
 

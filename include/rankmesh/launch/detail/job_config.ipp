@@ -1,0 +1,93 @@
+// Makes a rank's plan from its options and the environment.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <rankmesh/launch/detail/environment/environment.hpp>
+#include <rankmesh/launch/detail/environment/interfaces.hpp>
+#include <rankmesh/launch/detail/environment/meeting_place.hpp>
+#include <rankmesh/launch/detail/job_plan.hpp>
+#include <rankmesh/launch/job_config.hpp>
+
+namespace rankmesh {
+
+namespace detail {
+
+inline Launch read_launch(const RunOptions& options) {
+  if (options.rank) {
+    parse_integer("RunOptions::rank", concat(*options.rank), 0, largest_job - 1);
+  }
+  if (options.size) {
+    parse_integer("RunOptions::size", concat(*options.size), 1, largest_job);
+  }
+  return options.rank || options.size ? read_plain_variables(options.rank, options.size) : detect_launch();
+}
+
+inline void choose_transport(JobPlan& plan, const TransportChoice& choice, const Launch& launch) {
+  plan.transport_name = choice.name();
+  if (plan.transport_name == "auto" && launch.is_mpi() && launch.spread == Spread::several_hosts &&
+      find_transport("mpi") != nullptr) {
+    plan.transport_name = "mpi";
+  }
+  const NamedTransport* named = find_transport(plan.transport_name);
+  if (named != nullptr && named->start_by_itself != nullptr) {
+    plan.self_start = named->start_by_itself;
+  } else {
+    plan.factory = choice.factory();
+  }
+}
+
+inline std::string read_token() {
+  const std::string token = environment_variable("RANKMESH_TOKEN").value_or("");
+  if (token.size() > max_token_bytes) {
+    throw Error(Errc::invalid_argument,
+                concat("RANKMESH_TOKEN has ", token.size(), " bytes; the most is ", max_token_bytes));
+  }
+  return std::string(trim_blanks(token));
+}
+
+inline JobPlan plan_job(const RunOptions& options) {
+  const Launch launch = read_launch(options);
+  JobPlan plan;
+  plan.launcher = launch.launcher;
+  plan.ticket = {.rank = launch.rank, .size = launch.size, .spread = launch.spread};
+  plan.transport_options = options.transport_options;
+  plan.settings = resolve_settings(options.mesh);
+  if (launch.launcher == Launcher::rankmesh) {
+    plan.reporter = {launch.identity, launch.rank};
+    plan.reporter.hear_of_aborts(plan.settings);
+  }
+  choose_transport(plan, options.transport, launch);
+  if (plan.self_start != nullptr) {
+    return plan;
+  }
+  if (launch.size > largest_meeting) {
+    throw Error(Errc::invalid_argument, concat("the job has ", launch.size, " ranks, and at most ", largest_meeting,
+                                               " can meet at a rendezvous; use the transport \"mpi\""));
+  }
+  plan.ticket.wait_warning = plan.settings.wait_warning;
+  plan.ticket.token = read_token();
+  plan.ticket.chosen_address = chosen_interface_address();
+  plan.ticket.place = options.rendezvous.empty()
+                          ? choose_meeting_place("RANKMESH_RENDEZVOUS",
+                                                 environment_variable("RANKMESH_RENDEZVOUS").value_or("env://"), launch)
+                          : choose_meeting_place("RunOptions::rendezvous", options.rendezvous, launch);
+  return plan;
+}
+
+}  // namespace detail
+
+RANKMESH_DECL JobConfig::JobConfig(const RunOptions& options)
+    : plan_(std::make_shared<const detail::JobPlan>(detail::plan_job(options))) {}
+
+RANKMESH_DECL int JobConfig::rank() const noexcept {
+  return plan_->ticket.rank;
+}
+
+RANKMESH_DECL std::optional<int> JobConfig::size() const noexcept {
+  return plan_->ticket.size == detail::unknown_size ? std::nullopt : std::optional(plan_->ticket.size);
+}
+
+}  // namespace rankmesh

@@ -1,0 +1,15 @@
+// The engine's bodies, for the one file of a program that compiles them. The target rankmesh::compiled is such a file.
+#pragma once
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION)
+#error "rankmesh: to compile the engine once, define RANKMESH_SEPARATE_COMPILATION for every file, this one included"
+#endif
+
+#include <rankmesh/launch/detail/job_config.ipp>
+#include <rankmesh/launch/detail/join.ipp>
+#include <rankmesh/launch/detail/launcher.ipp>
+#include <rankmesh/launch/detail/local/local.ipp>
+#include <rankmesh/launch/detail/run.ipp>
+#include <rankmesh/transport/detail/factory.ipp>
+#include <rankmesh/transport/detail/shm/shm.ipp>
+#include <rankmesh/transport/detail/socket/tcp.ipp>
