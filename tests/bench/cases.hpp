@@ -16,10 +16,14 @@
 namespace bench {
 
 using Kind = rankmesh::TaggedEnum<"round_trip", "message_rate", "barrier", "broadcast", "allreduce",
-                                  "allreduce_in_place", "allgather", "alltoall">;
+                                  "allreduce_in_place", "allgather", "alltoall", "four_requests", "many_requests",
+                                  "plain_allreduce", "plain_requests">;
 
 /// In the case message_rate, the receiver answers once for this many messages.
 inline constexpr int messages_per_answer = 64;
+
+/// The tag of the receive that stays posted during the case plain_requests.
+inline constexpr int unrelated_tag = 1000;
 
 inline void expect(bool correct) {
   if (!correct) {
@@ -36,7 +40,9 @@ class Data {
     const std::size_t floats = std::max<std::size_t>(std::stoul(name.substr(name.find(':') + 1)) / sizeof(float), 1);
     const auto count = static_cast<std::size_t>(size);
     part = std::max<std::size_t>(floats / count, 1);
-    out.resize(is<"allgather">() || is<"alltoall">() ? part * count : floats);
+    pieces = is<"four_requests">() ? 2 : is<"many_requests">() ? 32 : is<"plain_requests">() ? 1 : 0;
+    part = pieces > 0 ? floats : part;
+    out.resize(is<"allgather">() || is<"alltoall">() ? part * count : floats * std::max<std::size_t>(pieces, 1));
     in.resize(is<"allgather">() ? part : out.size());
     reset();
   }
@@ -71,10 +77,10 @@ class Data {
     const auto index = static_cast<std::size_t>(iteration);
     if (is<"allgather">() || is<"alltoall">()) {
       expect(out[0] == pattern(index, 0) && out[out.size() - part] == pattern(index, size - 1));
+    } else if (pieces > 0) {
+      expect(out[0] == pattern(index, 1 - rank));
     } else {
-      expect(out[0] == (is<"allreduce">() || is<"allreduce_in_place">()
-                            ? sum(index)
-                            : pattern(index, is<"broadcast">() ? root(iteration) : 0)));
+      expect(out[0] == (sums() ? sum(index) : pattern(index, is<"broadcast">() ? root(iteration) : 0)));
     }
   }
 
@@ -89,12 +95,16 @@ class Data {
   }
 
   bool has_result() const { return is<"message_rate">() ? rank != 0 : !is<"barrier">(); }
+  std::span<float> piece_of(std::vector<float>& whole, std::size_t piece) const {
+    return std::span(whole).subspan(piece * part, part);
+  }
   int root(int iteration) const { return iteration % size; }
 
   Kind kind;
   int rank;
   int size;
   std::size_t part = 0;
+  std::size_t pieces = 0;  // in the cases of requests, how many parts each of two ranks sends and receives
   std::vector<float> in;
   std::vector<float> out;
 
@@ -102,6 +112,7 @@ class Data {
   static float pattern(std::size_t index, int owner) {
     return static_cast<float>(static_cast<int>(index % 1021) + owner);
   }
+  bool sums() const { return is<"allreduce">() || is<"allreduce_in_place">() || is<"plain_allreduce">(); }
   float sum(std::size_t index) const {
     return static_cast<float>(size) * (pattern(index, 0) + pattern(index, size - 1)) / 2;
   }
@@ -112,7 +123,7 @@ class Data {
       const std::size_t start = is<"alltoall">() && within > 0 ? part * static_cast<std::size_t>(rank) : 0;
       return pattern(start + within, static_cast<int>(index / part));
     }
-    return is<"allreduce">() || is<"allreduce_in_place">() ? sum(index) : pattern(index, 0);
+    return sums() ? sum(index) : pattern(index, pieces > 0 ? 1 - rank : 0);
   }
 };
 

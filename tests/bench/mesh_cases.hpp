@@ -15,9 +15,23 @@ class Mesh {
   }
 
   void repeat(Data& data, int iterations) {
-    comm_.wait(data.is<"round_trip">()     ? round_trips(data, iterations)
-               : data.is<"message_rate">() ? messages(data, iterations)
-                                           : collectives(data, iterations));
+    switch (data.kind) {
+      case Kind::of<"round_trip">:
+        return comm_.wait(round_trips(data, iterations));
+      case Kind::of<"message_rate">:
+        return comm_.wait(messages(data, iterations));
+      case Kind::of<"four_requests">:
+      case Kind::of<"many_requests">:
+        return comm_.wait(requests(data, iterations));
+      case Kind::of<"plain_allreduce">:
+        return repeat_blocking(data, iterations, [&](int /*iteration*/) {
+          comm_.wait(rankmesh::allreduce_into(comm_, data.in, data.out, rankmesh::sum));
+        });
+      case Kind::of<"plain_requests">:
+        return plain_requests(data, iterations);
+      default:
+        return comm_.wait(collectives(data, iterations));
+    }
   }
 
   double longest(double time) { return comm_.wait(rankmesh::allreduce(comm_, time, rankmesh::max)); }
@@ -56,6 +70,33 @@ class Mesh {
         data.check_stamp(iteration);
       }
     }
+  }
+
+  asio::awaitable<void> requests(Data& data, int iterations) {
+    std::vector<rankmesh::Request<>> started(2 * data.pieces);
+    for (int iteration = 0; iteration < iterations; ++iteration) {
+      data.stamp(iteration);
+      for (std::size_t piece = 0; piece < data.pieces; ++piece) {
+        started[piece] = comm_.start(comm_.recv_into(1 - data.rank, data.piece_of(data.out, piece), piece));
+      }
+      for (std::size_t piece = 0; piece < data.pieces; ++piece) {
+        started[data.pieces + piece] = comm_.start(comm_.send(1 - data.rank, data.piece_of(data.in, piece), piece));
+      }
+      co_await rankmesh::wait_all(started);
+      data.check_stamp(iteration);
+    }
+  }
+
+  void plain_requests(Data& data, int iterations) {
+    auto unrelated = comm_.start(comm_.recv<char>(1 - data.rank, unrelated_tag));
+    repeat_blocking(data, iterations, [&](int /*iteration*/) {
+      auto receiving = comm_.start(comm_.recv_into(1 - data.rank, data.out));
+      auto sending = comm_.start(comm_.send(1 - data.rank, data.in));
+      comm_.wait(receiving.wait());
+      comm_.wait(sending.wait());
+    });
+    comm_.wait(comm_.send(1 - data.rank, 'y', unrelated_tag));
+    comm_.wait(unrelated.wait());
   }
 
   asio::awaitable<void> collectives(Data& data, int iterations) {

@@ -9,7 +9,45 @@ using bench::Kind;
 
 struct Mpi {
   static void repeat(bench::Data& data, int iterations) {
-    bench::repeat_blocking(data, iterations, [&](int iteration) { operate(data, iteration); });
+    if (data.is<"plain_requests">()) {
+      plain_requests(data, iterations);
+    } else if (data.pieces > 0) {
+      requests(data, iterations);
+    } else {
+      bench::repeat_blocking(data, iterations, [&](int iteration) { operate(data, iteration); });
+    }
+  }
+
+  static void requests(bench::Data& data, int iterations) {
+    const auto part = static_cast<int>(data.part);
+    std::vector<MPI_Request> started(2 * data.pieces);
+    bench::repeat_blocking(data, iterations, [&](int /*iteration*/) {
+      for (std::size_t piece = 0; piece < data.pieces; ++piece) {
+        MPI_Irecv(data.piece_of(data.out, piece).data(), part, MPI_FLOAT, 1 - data.rank, static_cast<int>(piece),
+                  MPI_COMM_WORLD, &started[piece]);
+      }
+      for (std::size_t piece = 0; piece < data.pieces; ++piece) {
+        MPI_Isend(data.piece_of(data.in, piece).data(), part, MPI_FLOAT, 1 - data.rank, static_cast<int>(piece),
+                  MPI_COMM_WORLD, &started[data.pieces + piece]);
+      }
+      MPI_Waitall(static_cast<int>(started.size()), started.data(), MPI_STATUSES_IGNORE);
+    });
+  }
+
+  static void plain_requests(bench::Data& data, int iterations) {
+    const auto count = static_cast<int>(data.out.size());
+    MPI_Request unrelated = MPI_REQUEST_NULL;
+    MPI_Irecv(nullptr, 0, MPI_CHAR, 1 - data.rank, bench::unrelated_tag, MPI_COMM_WORLD, &unrelated);
+    bench::repeat_blocking(data, iterations, [&](int /*iteration*/) {
+      MPI_Request receiving = MPI_REQUEST_NULL;
+      MPI_Request sending = MPI_REQUEST_NULL;
+      MPI_Irecv(data.out.data(), count, MPI_FLOAT, 1 - data.rank, 0, MPI_COMM_WORLD, &receiving);
+      MPI_Isend(data.in.data(), count, MPI_FLOAT, 1 - data.rank, 0, MPI_COMM_WORLD, &sending);
+      MPI_Wait(&receiving, MPI_STATUS_IGNORE);
+      MPI_Wait(&sending, MPI_STATUS_IGNORE);
+    });
+    MPI_Send(nullptr, 0, MPI_CHAR, 1 - data.rank, bench::unrelated_tag, MPI_COMM_WORLD);
+    MPI_Wait(&unrelated, MPI_STATUS_IGNORE);
   }
 
   static double longest(double time) {
@@ -43,6 +81,7 @@ struct Mpi {
         MPI_Bcast(out, count, MPI_FLOAT, data.root(iteration), MPI_COMM_WORLD);
         break;
       case Kind::of<"allreduce">:
+      case Kind::of<"plain_allreduce">:
         MPI_Allreduce(in, out, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
         break;
       case Kind::of<"allreduce_in_place">:

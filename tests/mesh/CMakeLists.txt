@@ -1,7 +1,7 @@
 rankmesh_test(mesh_protocol collective_log.cpp protocol.cpp)
 
-rankmesh_suite(mesh_suite interruptions.cpp memory.cpp point_to_point.cpp requests.cpp resources.cpp
-               ../util/allocation_count.cpp)
+rankmesh_suite(mesh_suite dropping.cpp interruptions.cpp memory.cpp point_to_point.cpp probes.cpp requests.cpp
+               resources.cpp waits.cpp ../util/allocation_count.cpp)
 set_source_files_properties(../util/allocation_count.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 rankmesh_variant(mesh_suite uncrowded)
 foreach(variant IN ITEMS shm tcp)

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <cstdlib>
+#include <thread>
 
 #include "support/job.hpp"
 #include "util/allocation_count.hpp"
@@ -20,23 +21,92 @@ Steps flood(Communicator& comm, std::size_t bytes, int count, int& sent) {
   }
 }
 
-/// Pools grow whenever timing takes a path for the first time, so one of the batches, not each, must be free of that.
-template <class Operation>
-Steps expect_a_batch_without_allocation(Operation& operation) {
-  constexpr int batches = 10;
-  constexpr int batch_length = 10;
-  std::size_t fewest = ~std::size_t{0};
-  for (int batch = 0; batch < batches; ++batch) {
-    const std::size_t before = all_allocations_so_far();
-    for (int count = 0; count < batch_length; ++count) {
-      co_await operation();
+constexpr int batches = 16;
+constexpr int batch_length = 20;
+constexpr int most_in_flight = 32;
+
+/// Takes the pools as far as timing ever could: each rank in turn is late, so that the others have to sleep, and it
+/// finds more messages waiting than it ever will again. They are enough for credit to go back, too.
+Steps warm_up(Communicator& comm, std::size_t words) {
+  const Words out(words, 1);
+  const int count = words > 100 ? 4 : 40 * most_in_flight;
+  for (int late = 0; late < comm.size(); ++late) {
+    std::vector<rm::Request<>> sends;
+    for (int index = 0; index < count && comm.rank() != late; ++index) {
+      sends.emplace_back(comm.start(comm.send(late, out, 1)));
     }
-    fewest = std::min(fewest, all_allocations_so_far() - before);
+    co_await rm::wait_all(sends);
+    co_await pause_for(comm.rank() == late ? 5ms : 0ms);
+    co_await meet_by_messages(comm);
+    for (int index = 0; index < count * (comm.size() - 1) && comm.rank() == late; ++index) {
+      co_await comm.recv_any<Words>(1);
+    }
   }
-  expect_equal(fewest, 0);
 }
 
+/// In each batch another rank is late, so that the others go through the event loop and sleep.
+void be_late_in_turn(const Communicator& comm, int batch) {
+  std::this_thread::sleep_for(batch % comm.size() == comm.rank() ? 5ms : 0ms);
+}
+
+/// Until every rank has been late twice, the batches are the last step of warming up.
+void check_batch(const Communicator& comm, int batch, std::size_t allocations_before) {
+  const std::size_t allocations = all_allocations_so_far() - allocations_before;
+  expect(batch < 2 * comm.size() || allocations == 0, concat("batch ", batch, " allocates nothing, not ", allocations));
+}
+
+template <std::invocable Round>
+Steps expect_no_allocation(Communicator& comm, Round& round) {
+  for (int batch = 0; batch < batches; ++batch) {
+    const std::size_t before = all_allocations_so_far();
+    be_late_in_turn(comm, batch);
+    for (int count = 0; count < batch_length; ++count) {
+      co_await round();
+    }
+    check_batch(comm, batch, before);
+  }
+}
+
+/// Each rank sends some numbers to the other, all at once.
+class Exchange {
+ public:
+  explicit Exchange(Communicator& comm) : comm_(comm) { requests.reserve(2 * numbers_.size()); }
+
+  void start() {
+    requests.clear();
+    for (std::size_t index = 0; index < numbers_.size(); ++index) {
+      requests.emplace_back(comm_.start(comm_.recv_into(1 - comm_.rank(), std::span(numbers_).subspan(index, 1))));
+      requests.emplace_back(comm_.start(comm_.send(1 - comm_.rank(), out_)));
+    }
+  }
+
+  void check() const { expect_equal(numbers_, Words(numbers_.size(), 7)); }
+
+  std::vector<rm::Request<>> requests;
+
+ private:
+  Communicator& comm_;
+  Words numbers_ = Words(most_in_flight / 2);
+  Words out_ = Words(1, 7);
+};
+
+class SharedNumber {
+ public:
+  explicit SharedNumber(std::shared_ptr<int> number) : number_(std::move(number)) {}
+  int get() const { return *number_; }
+
+ private:
+  std::shared_ptr<int> number_;
+};
+
 }  // namespace
+
+template <>
+struct rankmesh::Serializer<SharedNumber> {
+  static constexpr std::string_view name = "SharedNumber";
+  static int save(const SharedNumber& number) { return number.get(); }
+  static SharedNumber load(int number) { return SharedNumber(std::make_shared<int>(number)); }
+};
 
 // Asio takes coroutine frames and handlers from here, not from operator new.
 extern "C" void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
@@ -138,26 +208,53 @@ TEST_CASE("ranks that finish without receiving each other's messages do not wait
           {.buffer_bytes = 0});
 }
 
-// With no budget the sender cannot run ahead, which would make the receiver buffer more and more.
 TEST_CASE("a warm send and recv_into allocate nothing") {
-  run_job(2,
-          [](Communicator& comm) -> Steps {
-            for (const std::size_t count : {2U, 150'000U}) {
-              const Words out(count, 3);
-              Words in(count);
-              const auto send = [&] { return comm.send(1 - comm.rank(), out); };
-              const auto receive = [&] { return comm.recv_into(1 - comm.rank(), in); };
-              for (const int sender : {0, 1}) {
-                if (comm.rank() == sender) {
-                  co_await expect_a_batch_without_allocation(send);
-                } else {
-                  co_await expect_a_batch_without_allocation(receive);
-                }
-              }
-              expect_equal(in, out);
-            }
-          },
-          {.buffer_bytes = 0});
+  run_job(2, [](Communicator& comm) -> Steps {
+    for (const std::size_t count : {2U, 20'000U}) {
+      const Words out(count, 3);
+      Words in(count);
+      co_await warm_up(comm, count);
+      const auto exchange = [&] { return comm.sendrecv_into(1 - comm.rank(), out, 1 - comm.rank(), in); };
+      co_await expect_no_allocation(comm, exchange);
+      expect_equal(in, out);
+    }
+  });
+}
+
+TEST_CASE("warm requests allocate nothing") {
+  run_job(2, [](Communicator& comm) -> Steps {
+    Exchange exchange(comm);
+    co_await warm_up(comm, 1);
+    const auto all_at_once = [&] {
+      exchange.start();
+      return rm::wait_all(exchange.requests);
+    };
+    co_await expect_no_allocation(comm, all_at_once);
+    exchange.check();
+  });
+}
+
+TEST_CASE("a plain worker's warm requests and waits allocate nothing") {
+  run_plain_job(2, [](Communicator& comm) {
+    Exchange exchange(comm);
+    const auto unrelated = comm.start(comm.recv<int>(1 - comm.rank(), 9));
+    comm.wait(warm_up(comm, 1));
+    for (int batch = 0; batch < batches; ++batch) {
+      const std::size_t before = all_allocations_so_far();
+      be_late_in_turn(comm, batch);
+      for (int count = 0; count < batch_length; ++count) {
+        exchange.start();
+        comm.wait(exchange.requests.back().wait());
+        while (const std::optional<std::size_t> index = comm.wait(rm::wait_any(exchange.requests))) {
+          comm.wait(exchange.requests[*index].wait());
+        }
+        expect_equal(comm.wait(rm::allreduce(comm, count, rm::sum)), 2 * count);
+        comm.wait(comm.progress());
+      }
+      check_batch(comm, batch, before);
+    }
+    exchange.check();
+  });
 }
 
 TEST_CASE("a warm allreduce_into allocates nothing") {
@@ -165,9 +262,20 @@ TEST_CASE("a warm allreduce_into allocates nothing") {
     for (const std::size_t count : {2U, 20'000U}) {
       const Words in(count, 3);
       Words out(count);
+      co_await warm_up(comm, count);
       const auto reduce = [&] { return rm::allreduce_into(comm, in, out, rm::sum); };
-      co_await expect_a_batch_without_allocation(reduce);
+      co_await expect_no_allocation(comm, reduce);
       expect_equal(out, Words(count, 9));
     }
+  });
+}
+
+TEST_CASE("a started send frees the value that it owns once that has left") {
+  run_job(1, [](Communicator& comm) -> Steps {
+    auto number = std::make_shared<int>(4);
+    const std::weak_ptr<int> alive = number;
+    auto sending = comm.start(comm.send(0, SharedNumber(std::move(number))));
+    expect(alive.expired(), "the value is gone before the request is awaited");
+    co_await sending.wait();
   });
 }

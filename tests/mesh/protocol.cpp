@@ -312,3 +312,41 @@ TEST_CASE_FIXTURE(TwoRanks, "a receiver may say goodbye before its last message 
   settle();
   CHECK(sending.succeeded());
 }
+
+TEST_CASE_FIXTURE(TwoRanks, "a receive can give its message back at any byte, and the next gets it whole") {
+  for (const std::string& text : {std::string("hello"), long_text}) {
+    for (std::size_t cut = sizeof(FrameHeader); cut <= 2 * sizeof(FrameHeader) + text.size(); cut += 1 + cut / 100) {
+      Attempt& first = receive();
+      forth.room = cut;
+      const Attempt& sent = send(text);
+      settle();
+      REQUIRE(receiver.mailbox().put_back(first.receive));
+      std::ranges::fill(first.sink.buffer.bytes(), std::byte{0});
+      forth.room = mebibyte;
+      settle();
+      const Attempt& second = receive();
+      settle();
+      CHECK((sent.succeeded() && second.succeeded() && second.text() == text));
+    }
+  }
+}
+
+TEST_CASE_FIXTURE(TwoRanks, "messages that are given back keep their order, and go to a receive that is waiting") {
+  std::vector<Attempt*> taken;
+  for (const char* text : {"a", "b", "c"}) {
+    taken.push_back(&receive());
+    send(text);
+  }
+  send("d");
+  settle();
+  for (const std::size_t index : {1U, 2U, 0U}) {
+    REQUIRE(receiver.mailbox().put_back(taken[index]->receive));
+  }
+  for (const char* text : {"a", "b", "c"}) {
+    CHECK(receive().text() == text);
+  }
+  Attempt& last = receive();
+  const Attempt& waiting = receive();
+  REQUIRE(receiver.mailbox().put_back(last.receive));
+  CHECK((waiting.succeeded() && waiting.text() == "d"));
+}

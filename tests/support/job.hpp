@@ -15,6 +15,7 @@
 #include <vector>
 
 #include <rankmesh/rankmesh.hpp>
+#include <rankmesh/util/detail/settings.hpp>
 
 #include "support/expect.hpp"
 #include "support/samples.hpp"

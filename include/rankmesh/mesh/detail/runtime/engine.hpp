@@ -55,9 +55,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
   asio::awaitable<void> suspend(Operation& operation) override {
     wakeup_.check_connected();
     return asio::async_initiate<const asio::use_awaitable_t<>&, void()>(
-        [this, &operation](Waiters::Handler handler) {
-          loop_.suspend(EngineOperation::of(operation), std::move(handler));
-        },
+        Suspension{loop_, EngineOperation::of(operation)},
         asio::use_awaitable);
   }
 

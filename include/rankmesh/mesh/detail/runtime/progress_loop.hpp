@@ -9,9 +9,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <coroutine>
 #include <utility>
 
 #include <rankmesh/mesh/detail/protocol/protocol.hpp>
+#include <rankmesh/mesh/detail/recycled_promise.hpp>
 #include <rankmesh/mesh/detail/runtime/alarms.hpp>
 #include <rankmesh/mesh/detail/runtime/spin_policy.hpp>
 #include <rankmesh/mesh/detail/runtime/waiters.hpp>
@@ -209,4 +211,19 @@ class ProgressLoop {
   bool hurried_ = false;
 };
 
+/// Starts `ProgressLoop::suspend` as an asynchronous operation of Asio's.
+struct Suspension {
+  void operator()(Waiters::Handler handler) const { loop.suspend(operation, std::move(handler)); }
+
+  ProgressLoop& loop;
+  EngineOperation& operation;
+};
+
 }  // namespace rankmesh::detail
+
+/// Asio makes a coroutine of each asynchronous operation, with what starts it as the first parameter.
+template <class... Parameters>
+struct std::coroutine_traits<asio::awaitable<void>, rankmesh::detail::Suspension, Parameters...> {
+  // NOLINTNEXTLINE(readability-identifier-naming): the language fixes the name
+  using promise_type = rankmesh::detail::RecycledPromise<void>;
+};

@@ -4,7 +4,7 @@
 // Asio's. Awaited, it is an Asio coroutine like any other, with a recycled frame. Given to `start` or `wait`, it is
 // recognized, and resumed directly, with none of the cost of `co_spawn`.
 //
-// This is the only file that relies on Asio's internals, and on two facts: an awaitable is just a pointer to its
+// It relies on two facts of Asio's internals: an awaitable is just a pointer to its
 // promise, and a promise does not read its `caller_` before it is awaited.
 #pragma once
 
@@ -16,6 +16,7 @@
 
 #include <rankmesh/mesh/detail/asio.hpp>
 #include <rankmesh/mesh/detail/boundary/mesh.hpp>
+#include <rankmesh/mesh/detail/recycled_promise.hpp>
 
 namespace rankmesh::detail {
 
@@ -26,14 +27,8 @@ struct Startable {};
 struct ThisMesh {};
 
 template <class T>
-using AsioPromise = typename std::coroutine_traits<asio::awaitable<T>>::promise_type;
-
-template <class T>
-class StartablePromise final : public AsioPromise<T>, public StartedFrame, public Recycled {
+class StartablePromise final : public RecycledPromise<T>, public StartedFrame {
  public:
-  using Recycled::operator new;
-  using Recycled::operator delete;
-
   /// Takes the coroutine out of `operation` if it is a startable one. Otherwise gives null.
   static FramePtr take_from(asio::awaitable<T>& operation) noexcept {
     static_assert(std::is_standard_layout_v<asio::awaitable<T>> && sizeof(operation) == sizeof(void*));

@@ -67,8 +67,13 @@ class Recycler {
   static constexpr std::size_t list_of(std::size_t size) noexcept { return (size - 1) / cache_line; }
   static constexpr std::size_t size_in_list(std::size_t size) noexcept { return round_up(size, cache_line); }
 
+  /// How many blocks are in use at once depends on timing, so a few spare ones come with each.
   [[gnu::noinline]] static void* allocate_new(std::size_t size) {
+    constexpr int spare_blocks = 7;
     static thread_local const Owner owner;
+    for (int spare = 0; spare < spare_blocks && size <= largest_kept; ++spare) {
+      deallocate(::operator new(size_in_list(size)), size);
+    }
     return ::operator new(size_in_list(size));
   }
 
