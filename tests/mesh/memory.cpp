@@ -29,7 +29,7 @@ constexpr int most_in_flight = 32;
 /// finds more messages waiting than it ever will again. They are enough for credit to go back, too.
 Steps warm_up(Communicator& comm, std::size_t words) {
   const Words out(words, 1);
-  const int count = words > 100 ? 4 : 40 * most_in_flight;
+  const int count = words > 100 ? 6 : 40 * most_in_flight;
   for (int late = 0; late < comm.size(); ++late) {
     std::vector<rm::Request<>> sends;
     for (int index = 0; index < count && comm.rank() != late; ++index) {
@@ -65,6 +65,7 @@ Steps expect_no_allocation(Communicator& comm, Round& round) {
     }
     check_batch(comm, batch, before);
   }
+  co_await rm::barrier(comm);  // the news that a peer has finished takes memory
 }
 
 /// Each rank sends some numbers to the other, all at once.
@@ -253,6 +254,7 @@ TEST_CASE("a plain worker's warm requests and waits allocate nothing") {
       }
       check_batch(comm, batch, before);
     }
+    comm.wait(rm::barrier(comm));
     exchange.check();
   });
 }

@@ -280,14 +280,21 @@ class Mailbox {
   }
 
   void recycle(Arrival& arrival) noexcept {
-    // A few buffers stay at any size that credit allows; after a flood, the many others shrink.
-    constexpr std::size_t warm_buffers = 16;
-    arrival.buffer.trim(pool_.idle_count() < warm_buffers ? credit_.limit() / 2 : kibibyte);
+    arrival.buffer.trim(credit_.limit() / 2);
     offers_.free_room_of(arrival);
     arrival.receive = nullptr;
     arrival.in_transit.unlink();
     Matcher::remove(arrival);
     pool_.give_back(arrival);
+    // The next few to be used keep buffers of any size that credit allows. After a flood, the many others shrink.
+    shrink_idle_buffer(16, 16 * kibibyte);
+    shrink_idle_buffer(256, kibibyte);
+  }
+
+  void shrink_idle_buffer(std::size_t depth, std::size_t limit) const noexcept {
+    if (Arrival* idle = pool_.idle_at(depth)) {
+      idle->buffer.trim(limit);
+    }
   }
 
   Links& links_;

@@ -31,7 +31,9 @@ class JobAbortListener {
 class Protocol {
  public:
   [[gnu::cold]] Protocol(AnyTransport transport, std::size_t budget)
-      : links_(std::move(transport)), mailbox_(links_, budget), contexts_(links_, mailbox_) {}
+      : links_(std::move(transport)), mailbox_(links_, budget), contexts_(links_, mailbox_) {
+    ready_.reserve(static_cast<std::size_t>(links_.size()));
+  }
 
   Protocol(const Protocol&) = delete;
 

@@ -23,7 +23,8 @@ class Pool {
 
   void give_back(T& object) noexcept { idle_.push_back(&object); }
 
-  std::size_t idle_count() const noexcept { return idle_.size(); }
+  /// The idle object that would be taken after `depth` others, or null.
+  T* idle_at(std::size_t depth) const noexcept { return depth < idle_.size() ? idle_.rbegin()[static_cast<std::ptrdiff_t>(depth)] : nullptr; }
 
  private:
   [[gnu::noinline]] void grow() {
