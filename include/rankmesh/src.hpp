@@ -13,3 +13,6 @@
 #include <rankmesh/transport/detail/factory.ipp>
 #include <rankmesh/transport/detail/shm/shm.ipp>
 #include <rankmesh/transport/detail/socket/tcp.ipp>
+#include <rankmesh/util/detail/events.ipp>
+#include <rankmesh/util/detail/lazy_loader.ipp>
+#include <rankmesh/util/detail/log.ipp>

@@ -22,8 +22,8 @@ const auto view = rankmesh::detail::decode_payload<std::string_view>({});
 struct Job {
   std::string name;
 };
-using Parameter = rankmesh::detail::Held<Job>;
+using Parameter = rankmesh::detail::StoredArgument<Job>;
 #elif defined(TEMPORARY_CLOSURE)
 auto closure = [name = std::string()](int left, int right) { return left + right; };
-using Parameter = rankmesh::detail::Held<decltype(closure)>;
+using Parameter = rankmesh::detail::StoredArgument<decltype(closure)>;
 #endif

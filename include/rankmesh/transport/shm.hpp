@@ -3,8 +3,6 @@
 // The Unix socket that introduced two ranks stays open. A byte on it wakes a sleeper, and its end tells of a death.
 #pragma once
 
-#include <sys/socket.h>
-
 #include <cstddef>
 #include <vector>
 
@@ -12,16 +10,15 @@
 #include <rankmesh/transport/concepts.hpp>
 #include <rankmesh/transport/detail/shm/flags.hpp>
 #include <rankmesh/transport/detail/shm/ring.hpp>
-#include <rankmesh/transport/wait_set.hpp>
 #include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/linkage.hpp>
-#include <rankmesh/util/detail/posix/fork_shield.hpp>
-#include <rankmesh/util/detail/posix/mapping.hpp>
+#include <rankmesh/util/detail/opaque.hpp>
 
 namespace rankmesh {
 namespace detail {
 
 class ByLocality;
+struct ShmResources;
 
 }  // namespace detail
 
@@ -72,7 +69,7 @@ class ShmTransport {
   void expect_write(int peer) noexcept { link(peer).writer.claim_cell(); }
 
   RANKMESH_DECL bool arm();
-  int descriptor() const noexcept { return events_.descriptor(); }
+  RANKMESH_DECL int descriptor() const noexcept;
 
   /// What was written stays in the segment for as long as any rank maps it.
   RANKMESH_DECL bool close();
@@ -82,9 +79,7 @@ class ShmTransport {
   void wake(int peer) noexcept {
     Link& to = link(peer);
     if (to.flags->about_to_sleep.load() != 0 && to.flags->about_to_sleep.exchange(0) != 0) {
-      // If this fails, the peer is gone or has bytes to wake it already.
-      const char byte = 0;
-      ::send(to.socket.get(), &byte, 1, MSG_NOSIGNAL);
+      rouse(to);
     }
   }
 
@@ -98,7 +93,7 @@ class ShmTransport {
     detail::RingReader reader;
     detail::ShmFlags* flags = nullptr;
     LinkState state = LinkState::open;
-    detail::Descriptor socket;
+    int socket = -1;
     Bytes window;
   };
 
@@ -107,14 +102,13 @@ class ShmTransport {
 
   Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
 
+  RANKMESH_DECL static void rouse(const Link& to) noexcept;
   RANKMESH_DECL static void drain_socket(Link& from) noexcept;
 
   int rank_;
-  detail::Mapping memory_;
+  detail::Opaque<detail::ShmResources> resources_;
   std::vector<Link> links_;
-  detail::ForkShield shield_;
   std::vector<int> neighbours_;
-  WaitSet events_;
   detail::TickDetector ticks_;
 };
 

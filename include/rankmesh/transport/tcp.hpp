@@ -1,12 +1,12 @@
 // The TCP transport: one connection to each peer, made at start-up and kept.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include <rankmesh/transport/bootstrap.hpp>
 #include <rankmesh/transport/concepts.hpp>
 #include <rankmesh/util/detail/linkage.hpp>
+#include <rankmesh/util/detail/opaque.hpp>
 
 namespace rankmesh {
 namespace detail {
@@ -34,13 +34,9 @@ class TcpTransport {
   RANKMESH_DECL bool close();
 
  private:
-  struct Deleter {
-    RANKMESH_DECL void operator()(detail::TcpLinks* links) const noexcept;
-  };
-
   int rank_;
   int size_;
-  std::unique_ptr<detail::TcpLinks, Deleter> links_;
+  detail::Opaque<detail::TcpLinks> links_;
 };
 
 }  // namespace rankmesh

@@ -14,6 +14,7 @@
 
 #include <rankmesh/transport/detail/fabric/fabric_transport.hpp>
 #include <rankmesh/transport/detail/fabric/ucx_worker.hpp>
+#include <rankmesh/transport/detail/options.hpp>
 #include <rankmesh/transport/detail/socket/handshake.hpp>
 #include <rankmesh/transport/factory.hpp>
 

@@ -1,19 +1,15 @@
 // The hook through which the mesh, the farm and PerfTimer say what they did, without knowing who listens.
 #pragma once
 
-#include <pthread.h>
-
-#include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
-#include <new>
 #include <string_view>
-#include <utility>
 #include <variant>
-#include <vector>
+
+#include <rankmesh/util/detail/linkage.hpp>
 
 namespace rankmesh::detail {
 
@@ -92,89 +88,14 @@ class Audience {
  public:
   static bool present() noexcept { return count.load(std::memory_order_relaxed) != 0; }
 
-  static void subscribe(std::shared_ptr<EventSink> sink, bool is_rank) {
-    State& shared = state();
-    const std::lock_guard lock(shared.mutex);
-    const bool has_rank = std::ranges::any_of(shared.seats, &Seat::is_rank);
-    shared.several_ranks = has_rank && (shared.several_ranks || is_rank);
-    shared.seats.push_back({std::move(sink), ::pthread_self(), is_rank});
-    announce(shared);
-  }
-
-  static void unsubscribe(const EventSink& sink) noexcept {
-    State& shared = state();
-    const std::lock_guard lock(shared.mutex);
-    std::erase_if(shared.seats, [&](const Seat& seat) { return seat.sink.get() == &sink; });
-    announce(shared);
-  }
-
-  [[gnu::noinline]] static void tell(const Event& event, std::string_view name) noexcept {
-    if (thread_is_ending) {
-      return;
-    }
-    thread_local View view;
-    if (view.generation != generation.load(std::memory_order_acquire)) {
-      refresh(view);
-    }
-    for (const std::shared_ptr<EventSink>& sink : view.sinks) {
-      sink->record(event, name);
-    }
-  }
+  RANKMESH_DECL static void subscribe(std::shared_ptr<EventSink> sink, bool is_rank);
+  RANKMESH_DECL static void unsubscribe(const EventSink& sink) noexcept;
+  RANKMESH_DECL static void tell(const Event& event, std::string_view name) noexcept;
 
  private:
-  struct Seat {
-    std::shared_ptr<EventSink> sink;
-    pthread_t thread;
-    bool is_rank;
-  };
-
-  struct State {
-    std::mutex mutex;
-    std::vector<Seat> seats;
-    bool several_ranks = false;
-  };
-
-  /// A thread's own list of sinks, which spares it the lock and keeps them alive.
-  struct View {
-    ~View() { thread_is_ending = true; }
-
-    std::vector<std::shared_ptr<EventSink>> sinks;
-    std::uint64_t generation = 0;
-  };
-
-  /// Never destroyed, since timers may end after main(). A forked child starts afresh: the sinks are its parent's.
-  static State& state() {
-    static State* current = [] {
-      ::pthread_atfork(nullptr, nullptr, [] { announce(*new (&state()) State); });
-      return new State;
-    }();
-    return *current;
-  }
-
-  static void announce(const State& shared) noexcept {
-    count.store(shared.seats.size(), std::memory_order_relaxed);
-    generation.fetch_add(1, std::memory_order_release);
-  }
-
-  [[gnu::cold]] static void refresh(View& view) noexcept {
-    view.sinks.clear();
-    State& shared = state();
-    const std::lock_guard lock(shared.mutex);
-    try {
-      for (const Seat& seat : shared.seats) {
-        if (::pthread_equal(seat.thread, ::pthread_self()) != 0 || (seat.is_rank && !shared.several_ranks)) {
-          view.sinks.push_back(seat.sink);
-        }
-      }
-      view.generation = generation.load(std::memory_order_relaxed);
-    } catch (const std::bad_alloc&) {
-      view.generation = 0;  // the next event tries again
-    }
-  }
+  friend struct Seating;
 
   static inline constinit std::atomic<std::size_t> count{0};
-  static inline constinit std::atomic<std::uint64_t> generation{0};
-  static inline constinit thread_local bool thread_is_ending = false;
 };
 
 /// The time to pass to `report_event` later. While nobody listens, it does not read the clock.
@@ -194,3 +115,7 @@ inline void report_event(EventTime start, const EventDetails& details, std::stri
 }
 
 }  // namespace rankmesh::detail
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION)
+#include <rankmesh/util/detail/events.ipp>
+#endif

@@ -140,7 +140,7 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
   const std::vector<ShmCard> cards = exchange_cards(bootstrap, mine);
 
   ShmSegment segment;
-  segment.sockets.resize(cards.size());
+  segment.sockets = std::vector<Descriptor>(cards.size());
   int leader = bootstrap.rank;
   for (int peer = 0; sharing && peer < bootstrap.rank; ++peer) {
     const ShmCard& card = cards[static_cast<std::size_t>(peer)];

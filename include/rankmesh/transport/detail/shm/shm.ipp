@@ -12,8 +12,20 @@
 
 #include <rankmesh/transport/detail/shm/segment.hpp>
 #include <rankmesh/transport/shm.hpp>
+#include <rankmesh/transport/wait_set.hpp>
+#include <rankmesh/util/detail/posix/fork_shield.hpp>
 
 namespace rankmesh {
+namespace detail {
+
+/// What the links point into, or wait on.
+struct ShmResources {
+  ShmSegment segment;
+  ForkShield shield{};
+  WaitSet events{};
+};
+
+}  // namespace detail
 
 RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap) : ShmTransport(bootstrap, ThisHost{}) {
   for (int peer = 0; peer < size(); ++peer) {
@@ -26,48 +38,59 @@ RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap) : ShmTransp
   }
 }
 
-RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap, ThisHost /*only*/) : rank_(bootstrap.rank) {
-  detail::ShmSegment segment = detail::share_segment(bootstrap);
-  memory_ = std::move(segment.memory);
+RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap, ThisHost /*only*/)
+    : rank_(bootstrap.rank), resources_(new detail::ShmResources{detail::share_segment(bootstrap)}) {
+  const detail::ShmSegment& segment = resources_->segment;
+  std::byte* const memory = segment.memory.get();
   links_ = std::vector<Link>(segment.sockets.size());
   const std::vector<detail::ShmRegion>& regions = segment.regions;
   const auto own = std::ranges::find(regions, rank_, &detail::ShmRegion::rank);
   for (std::size_t index = 0; index < regions.size(); ++index) {
     const detail::ShmRegion& region = regions[index];
     Link& to = link(region.rank);
-    to.flags = reinterpret_cast<detail::ShmFlags*>(memory_.get() + region.offset);
-    to.window = Bytes(memory_.get() + region.window_offset(), window_bytes);
+    to.flags = reinterpret_cast<detail::ShmFlags*>(memory + region.offset);
+    to.window = Bytes(memory + region.window_offset(), window_bytes);
     if (region.rank != rank_) {
       const auto own_index = static_cast<std::size_t>(own - regions.begin());
-      to.writer = detail::RingWriter(memory_.get() + region.ring_offset(own_index), region.ring_bytes);
-      to.reader = detail::RingReader(memory_.get() + own->ring_offset(index), own->ring_bytes);
-      to.socket = std::move(segment.sockets[static_cast<std::size_t>(region.rank)]);
-      shield_.add(to.socket.get());
-      events_.watch(to.socket.get(), region.rank, false);
+      to.writer = detail::RingWriter(memory + region.ring_offset(own_index), region.ring_bytes);
+      to.reader = detail::RingReader(memory + own->ring_offset(index), own->ring_bytes);
+      to.socket = segment.sockets[static_cast<std::size_t>(region.rank)].get();
+      resources_->shield.add(to.socket);
+      resources_->events.watch(to.socket, region.rank, false);
       neighbours_.push_back(region.rank);
     }
   }
 }
 
 RANKMESH_DECL bool ShmTransport::arm() {
-  events_.clear([this](int peer) { drain_socket(link(peer)); });
+  resources_->events.clear([this](int peer) { drain_socket(link(peer)); });
   link(rank_).flags->about_to_sleep.store(1);
   return true;
+}
+
+RANKMESH_DECL int ShmTransport::descriptor() const noexcept {
+  return resources_->events.descriptor();
 }
 
 RANKMESH_DECL bool ShmTransport::close() {
   link(rank_).flags->closed.store(1);
   for (const int peer : neighbours_) {
-    ::shutdown(link(peer).socket.get(), SHUT_WR);
+    ::shutdown(link(peer).socket, SHUT_WR);
   }
   return true;
+}
+
+RANKMESH_DECL void ShmTransport::rouse(const Link& to) noexcept {
+  // If this fails, the peer is gone or has bytes to wake it already.
+  const char byte = 0;
+  ::send(to.socket, &byte, 1, MSG_NOSIGNAL);
 }
 
 RANKMESH_DECL void ShmTransport::drain_socket(Link& from) noexcept {
   std::array<char, detail::cache_line> discarded;
   ssize_t got = 1;
   while (got > 0) {
-    got = detail::retry_interrupted([&] { return ::recv(from.socket.get(), discarded.data(), discarded.size(), 0); });
+    got = detail::retry_interrupted([&] { return ::recv(from.socket, discarded.data(), discarded.size(), 0); });
   }
   if (got == 0 || errno != EAGAIN) {
     from.state = from.flags->closed.load() != 0 ? LinkState::closed : LinkState::lost;

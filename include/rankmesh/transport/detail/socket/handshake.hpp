@@ -40,30 +40,48 @@ inline std::string random_text() {
   return concat(secret[0], "-", secret[1]);
 }
 
-/// Gives every rank's `mine`, after checking that all speak this wire version and are at the same step.
-template <class Card>
-std::vector<Card> exchange_cards(const Bootstrap& bootstrap, const Card& mine) {
+/// Gives every rank's encoded `card`, after checking that all speak this wire version and have a card of this `type`.
+inline std::vector<std::string> exchange_encoded(const Bootstrap& bootstrap, std::uint64_t type, ConstBytes card) {
   ByteBuffer encoded;
-  encode(encoded, std::tuple(wire_version, fingerprint<Card>));
-  encode(encoded, mine);
-  const std::vector<std::string> all = bootstrap.exchange(std::string(text_of(encoded.bytes())));
+  encode(encoded, wire_version);
+  encode(encoded, type);
+  encoded.append(card);
+  std::vector<std::string> all = bootstrap.exchange(std::string(text_of(encoded.bytes())));
   if (std::cmp_not_equal(all.size(), bootstrap.size)) {
     throw Error(Errc::protocol, concat("the exchange gave ", all.size(), " entries for ", bootstrap.size, " ranks"));
   }
-  std::vector<Card> cards;
-  for (const std::string& text : all) {
-    const auto peer = static_cast<int>(cards.size());
+  for (int peer = 0; peer < bootstrap.size; ++peer) {
+    std::string& text = all[static_cast<std::size_t>(peer)];
     ByteReader in(bytes_of_text(text));
     if (const auto version = decode<std::uint32_t>(in); version != wire_version) {
       throw Error(Errc::protocol, concat("rank ", peer, " has wire version ", version, ", this rank ", wire_version),
                   peer);
     }
-    if (decode<std::uint64_t>(in) != fingerprint<Card>) {
+    if (decode<std::uint64_t>(in) != type) {
       throw Error(Errc::mismatch, concat("rank ", peer, " is starting another transport than this rank"), peer);
     }
-    cards.push_back(decode<Card>(in));
+    text.erase(0, text.size() - in.left());
+  }
+  return all;
+}
+
+/// Gives every rank's `mine`.
+template <class Card>
+std::vector<Card> exchange_cards(const Bootstrap& bootstrap, const Card& mine) {
+  ByteBuffer encoded;
+  encode(encoded, mine);
+  const std::vector<std::string> all = exchange_encoded(bootstrap, fingerprint<Card>, encoded.bytes());
+  std::vector<Card> cards(all.size());
+  for (std::size_t rank = 0; rank < all.size(); ++rank) {
+    ByteReader in(bytes_of_text(all[rank]));
+    cards[rank] = decode<Card>(in);
   }
   return cards;
+}
+
+/// Returns when every rank has called it.
+inline void await_every_rank(const Bootstrap& bootstrap) {
+  exchange_encoded(bootstrap, fingerprint<bool>, bytes_of(true));
 }
 
 /// The first bytes on a connection, from the rank that dialled.

@@ -39,8 +39,4 @@ RANKMESH_DECL bool TcpTransport::close() {
   return links_->close();
 }
 
-RANKMESH_DECL void TcpTransport::Deleter::operator()(detail::TcpLinks* links) const noexcept {
-  delete links;
-}
-
 }  // namespace rankmesh

@@ -48,7 +48,7 @@ inline std::vector<Descriptor> connect_over_tcp(const Bootstrap& bootstrap, cons
     introduce(dialled.socket, bootstrap.rank, peer, secret);
     sockets[static_cast<std::size_t>(peer)] = std::move(dialled.socket);
   }
-  exchange_cards(bootstrap, true);
+  await_every_rank(bootstrap);
   admit(listener, mine.secret, higher, sockets, bootstrap.deadline);
 
   for (const int peer : peers) {
