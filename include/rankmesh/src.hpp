@@ -5,11 +5,15 @@
 #error "rankmesh: to compile the engine once, define RANKMESH_SEPARATE_COMPILATION for every file, this one included"
 #endif
 
+#include <rankmesh/farm/detail/core.ipp>
+#include <rankmesh/launch/detail/connect.ipp>
 #include <rankmesh/launch/detail/job_config.ipp>
 #include <rankmesh/launch/detail/join.ipp>
 #include <rankmesh/launch/detail/launcher.ipp>
 #include <rankmesh/launch/detail/local/local.ipp>
 #include <rankmesh/launch/detail/run.ipp>
+#include <rankmesh/launch/detail/session.ipp>
+#include <rankmesh/mesh/detail/settings.ipp>
 #include <rankmesh/transport/detail/factory.ipp>
 #include <rankmesh/transport/detail/shm/shm.ipp>
 #include <rankmesh/transport/detail/socket/tcp.ipp>
