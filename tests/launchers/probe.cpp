@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <future>
 #include <iostream>
@@ -51,6 +52,19 @@ asio::awaitable<int> fail_or_hang(rm::Communicator& comm) {
     std::raise(SIGKILL);
   }
   co_return co_await comm.recv<int>(comm.rank() == 1 ? 0 : 1);
+}
+
+/// Rank 1 aborts with PROBE_STATUS, while rank 0 waits for a message and the others compute.
+void abort_job(rm::Communicator& comm) {
+  comm.wait(rm::barrier(comm));
+  if (comm.rank() == 1) {
+    std::printf("last words\n");
+    comm.abort(number("PROBE_STATUS", 0), "the mesh is inside out");
+  }
+  if (comm.rank() == 0) {
+    comm.wait(comm.recv<int>(1));
+  }
+  std::this_thread::sleep_for(1h);
 }
 
 /// Rank 1 dies in its first task, and the others take their time until it has.
@@ -149,6 +163,10 @@ void act(const std::string& action) {
 
   if (action == "throw" || action == "crash" || action == "hang") {
     rm::run(&fail_or_hang, {});
+  } else if (action == "abort") {
+    rm::run(&abort_job);
+  } else if (action == "abort-joined") {
+    rm::run(rm::join_job(), &abort_job);
   } else if (action == "farm") {
     rm::run(&farm_out);
   } else if (action == "threads") {

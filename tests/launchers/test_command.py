@@ -95,6 +95,30 @@ os.write(1, b"unfinished")"""
         launcher = self.launch("-n", 3, "--tolerate-failures", "sh", "-c", "[ $RANK = 0 ] && exit 7; exec sleep 600")
         self.assertEqual(launcher.popen.wait(DEADLINE), 7)
 
+    def test_an_abort_ends_the_job_with_its_status(self):
+        for status, options, action in [(7, [], "abort"), (0, [], "abort"), (0, [], "abort-joined"),
+                                        (7, ["--tolerate-failures"], "abort"), (0, ["--tolerate-failures"], "abort")]:
+            with self.subTest(status=status, options=options, action=action):
+                launcher = self.launch("-n", 4, "--grace", 0, *options, PROBE, action,
+                                       variables={"PROBE_STATUS": status})
+                self.assertEqual(launcher.wait(), status)
+                self.assertEqual(launcher.err,
+                                 f"rankmesh: rank 1 aborted the job with status {status}: the mesh is inside out\n")
+                self.assertEqual(launcher.out, "last words\n")
+
+    def test_an_abort_reaches_the_launcher_of_another_node(self):
+        address = f"127.0.0.1:{self.port()}"
+        nodes = [self.launch("-n", 1, "--nnodes", 2, "--node-rank", node, "--master-addr", address, PROBE, "abort",
+                             variables={"PROBE_STATUS": 7}) for node in (0, 1)]
+        for node in nodes:
+            self.fails(node, "rankmesh: rank 1 aborted the job with status 7: the mesh is inside out\n$", 7)
+
+    def test_under_another_launcher_the_caller_logs_its_abort(self):
+        job = {"WORLD_SIZE": 2, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": self.port(), "PROBE_STATUS": 7}
+        ranks = [self.probe("abort", RANK=rank, **job) for rank in (0, 1)]
+        self.fails(ranks[1], "the mesh is inside out", 7)
+        self.assertEqual(ranks[0].wait(), 7)
+
     def test_signals_are_forwarded(self):
         script = """import os, signal
 wanted = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1}
