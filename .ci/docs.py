@@ -16,6 +16,7 @@ from pathlib import Path
 from compile_commands import ROOT, all_headers_source, as_arguments, read_flags
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+SEPARATE = ("-DRANKMESH_SEPARATE_COMPILATION",)
 CORE = "#include <rankmesh/rankmesh.hpp>"
 INDEX = ROOT / "docs" / "README.md"
 
@@ -66,7 +67,7 @@ def check_program(name, text, expected, compiler, folder):
     source = folder / f"{name}.cpp"
     source.write_text(text)
     precompiled = ["-include", folder / "core.hpp"] if CORE in text else []
-    goal = ["-fsyntax-only"] if expected is None else ["-pthread", "-o", folder / name]
+    goal = ["-fsyntax-only"] if expected is None else [folder / "engine.o", "-o", folder / name]
     if subprocess.run([*compiler, *precompiled, source, *goal], check=False).returncode != 0:
         return f"the program {name} does not compile"
     if expected is not None:
@@ -81,11 +82,13 @@ def check_program(name, text, expected, compiler, folder):
 def faulty_programs(pages, build, jobs):
     all_flags = read_flags(build)[all_headers_source(build)]
     flags = [option for option in all_flags if not option[0].startswith("-DRANKMESH")]
-    compiler = ["g++", *as_arguments([*flags, ("-pthread",)])]
+    compiler = ["g++", *as_arguments([*flags, SEPARATE, ("-pthread",)])]
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(jobs) as pool:
         folder = Path(name)
         (folder / "core.hpp").write_text(CORE + "\n")
         subprocess.run([*compiler, "-x", "c++-header", folder / "core.hpp"], check=True)
+        subprocess.run([*compiler, "-x", "c++", "-", "-c", "-o", folder / "engine.o"],
+                       input=b"#include <rankmesh/src.hpp>\n", check=True)
         programs = [program for page in pages for program in programs_of(page)]
         return list(filter(None, pool.map(lambda program: check_program(*program, compiler, folder), programs)))
 
