@@ -270,7 +270,7 @@ namespace rankmesh::detail {
 /// A block may be freed on another thread than the one that allocated it.
 class Recycler {
  public:
-  static void* allocate(std::size_t size) {
+  [[gnu::always_inline]] static void* allocate(std::size_t size) {
     if (size > largest_kept || kept.lists[list_of(size)] == nullptr) [[unlikely]] {
       return allocate_new(size);
     }
@@ -280,7 +280,7 @@ class Recycler {
     return std::exchange(list, list->next);
   }
 
-  static void deallocate(void* memory, std::size_t size) noexcept {
+  [[gnu::always_inline]] static void deallocate(void* memory, std::size_t size) noexcept {
     if (size > largest_kept || size_in_list(size) > kept.room) [[unlikely]] {
       return deallocate_for_good(memory);
     }
@@ -320,8 +320,13 @@ class Recycler {
   static constexpr std::size_t list_of(std::size_t size) noexcept { return (size - 1) / cache_line; }
   static constexpr std::size_t size_in_list(std::size_t size) noexcept { return round_up(size, cache_line); }
 
+  /// How many blocks are in use at once depends on timing, so a few spare ones come with each.
   [[gnu::noinline]] static void* allocate_new(std::size_t size) {
+    constexpr int spare_blocks = 7;
     static thread_local const Owner owner;
+    for (int spare = 0; spare < spare_blocks && size <= largest_kept; ++spare) {
+      deallocate(::operator new(size_in_list(size)), size);
+    }
     return ::operator new(size_in_list(size));
   }
 
@@ -345,8 +350,10 @@ class Recycler {
 /// A base for classes whose objects come from the recycler.
 struct Recycled {
   // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form below is its pair
-  static void* operator new(std::size_t size) { return Recycler::allocate(size); }
-  static void operator delete(void* memory, std::size_t size) noexcept { Recycler::deallocate(memory, size); }
+  [[gnu::always_inline]] static void* operator new(std::size_t size) { return Recycler::allocate(size); }
+  [[gnu::always_inline]] static void operator delete(void* memory, std::size_t size) noexcept {
+    Recycler::deallocate(memory, size);
+  }
 };
 
 template <class T>
@@ -541,8 +548,8 @@ class StartedFrame {
     return awaited;
   }
 
-  /// The operation, unless the coroutine has ended.
-  Operation* operation() const noexcept { return awaited; }
+  /// The operation, if it has yet to end.
+  Operation* running() const noexcept { return awaited != nullptr && !awaited->done() ? awaited : nullptr; }
 
   bool has_failed() const noexcept { return awaited != nullptr ? awaited->failed() : error != nullptr; }
 
@@ -584,27 +591,24 @@ class ListHook {
   ListHook() = default;
   ListHook(const ListHook&) = delete;
   ListHook& operator=(const ListHook&) = delete;
-  ~ListHook() {
+  [[gnu::always_inline]] ~ListHook() { unlink(); }
+
+  bool linked() const noexcept { return next_ != nullptr; }
+
+  [[gnu::always_inline]] void unlink() noexcept {
     if (linked()) {
-      unlink();
+      previous_->next_ = next_;
+      next_->previous_ = previous_;
+      next_ = nullptr;
     }
-  }
-
-  bool linked() const noexcept { return next_ != this; }
-
-  void unlink() noexcept {
-    previous_->next_ = next_;
-    next_->previous_ = previous_;
-    previous_ = this;
-    next_ = this;
   }
 
  private:
   template <class Other, ListHook<Other> Other::*>
   friend class IntrusiveList;
 
-  ListHook* previous_ = this;
-  ListHook* next_ = this;
+  ListHook* previous_ = nullptr;
+  ListHook* next_ = nullptr;
   Item* item_ = nullptr;
 };
 
@@ -624,7 +628,9 @@ class IntrusiveList {
     ListHook<Item>* next_;
   };
 
-  bool empty() const noexcept { return !head_.linked(); }
+  IntrusiveList() noexcept { head_.previous_ = head_.next_ = &head_; }
+
+  bool empty() const noexcept { return head_.next_ == &head_; }
 
   /// The first item, or null.
   Item* front() const noexcept { return head_.next_->item_; }
@@ -677,10 +683,7 @@ struct RequestState : Recycled {
       : mesh(std::move(starter)), frame(std::move(started)) {}
 
   /// The operation, if it has yet to end.
-  Operation* running() const noexcept {
-    Operation* operation = frame != nullptr ? frame->operation() : nullptr;
-    return operation != nullptr && !operation->done() ? operation : nullptr;
-  }
+  Operation* running() const noexcept { return frame != nullptr ? frame->running() : nullptr; }
 
   std::shared_ptr<Mesh> mesh;
   FramePtr frame;  // until the result is taken, or the request is dropped
@@ -716,9 +719,9 @@ class RequestRef {
     return *this;
   }
 
-  ~RequestRef() {
+  [[gnu::always_inline]] ~RequestRef() {
     if (state_ != nullptr && --state_->references == 0) {
-      delete state_;
+      destroy(state_);
     }
   }
 
@@ -745,6 +748,8 @@ class RequestRef {
   }
 
  private:
+  [[gnu::noinline, gnu::flatten]] static void destroy(RequestState* state) noexcept { delete state; }
+
   RequestState* state_ = nullptr;
 };
 
@@ -1037,9 +1042,14 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
   /// Begins `frame`, and returns once its operation is done. Throws inside the event loop.
   virtual void block_on(StartedFrame& frame) = 0;
 
+  /// Whether a caller that has nothing to wait for should still await an operation, to give the executor a turn.
+  virtual bool turn_is_due() noexcept = 0;
+
   /// Runs a coroutine that is not one of the library's calls. Destroying the result cancels it.
   virtual OperationPtr spawn(asio::awaitable<void> coroutine) = 0;
-  /// Waits for requests, which must outlive the result. Null if there is no need to.
+  /// Polls for a request's operation for about as long as it takes to set up a `watch`; true if it is done then.
+  virtual bool poll_briefly(Operation& operation) = 0;
+  /// Waits for requests, which must outlive the result.
   virtual OperationPtr watch(AwaitedRequests& requests) = 0;
   /// Advances started operations as far as they go without waiting.
   virtual OperationPtr progress() = 0;
@@ -2225,6 +2235,12 @@ class Payload {
     }
   }
 
+  /// Frees the bytes, if it owns them.
+  void clear() noexcept {
+    bytes_ = {};
+    storage_.trim(0);
+  }
+
   ConstBytes bytes() const noexcept { return bytes_; }
   std::uint64_t type() const noexcept { return type_; }
   /// The number of elements in a sequence; otherwise 1.
@@ -2541,6 +2557,7 @@ class Group {
 
   /// Tells the transport early of a send to `peer`, which has not been checked yet.
   virtual void expect_send(int peer) const = 0;
+  /// Null if the message has left already.
   virtual OperationPtr send(int peer, Source& source, Tag tag) = 0;
   virtual OperationPtr receive(Reception& reception) = 0;
   virtual OperationPtr exchange(int to, Source& source, Reception& reception) = 0;
@@ -2678,6 +2695,24 @@ class Collectives {
 
 }  // namespace rankmesh::detail
 
+// ---- rankmesh/mesh/detail/recycled_promise.hpp ----
+// Asio's promise with frames from the recycler. Asio itself keeps only two frames a thread, inside the event loop.
+
+#include <coroutine>
+
+namespace rankmesh::detail {
+
+template <class T>
+using AsioPromise = typename std::coroutine_traits<asio::awaitable<T>>::promise_type;
+
+template <class T>
+struct RecycledPromise : AsioPromise<T>, Recycled {
+  using Recycled::operator new;
+  using Recycled::operator delete;
+};
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/mesh/detail/typed/startable.hpp ----
 // Makes the library's calls coroutines that either Asio or the library can run.
 //
@@ -2685,7 +2720,7 @@ class Collectives {
 // Asio's. Awaited, it is an Asio coroutine like any other, with a recycled frame. Given to `start` or `wait`, it is
 // recognized, and resumed directly, with none of the cost of `co_spawn`.
 //
-// This is the only file that relies on Asio's internals, and on two facts: an awaitable is just a pointer to its
+// It relies on two facts of Asio's internals: an awaitable is just a pointer to its
 // promise, and a promise does not read its `caller_` before it is awaited.
 
 #include <coroutine>
@@ -2703,14 +2738,8 @@ struct Startable {};
 struct ThisMesh {};
 
 template <class T>
-using AsioPromise = typename std::coroutine_traits<asio::awaitable<T>>::promise_type;
-
-template <class T>
-class StartablePromise final : public AsioPromise<T>, public StartedFrame, public Recycled {
+class StartablePromise final : public RecycledPromise<T>, public StartedFrame {
  public:
-  using Recycled::operator new;
-  using Recycled::operator delete;
-
   /// Takes the coroutine out of `operation` if it is a startable one. Otherwise gives null.
   static FramePtr take_from(asio::awaitable<T>& operation) noexcept {
     static_assert(std::is_standard_layout_v<asio::awaitable<T>> && sizeof(operation) == sizeof(void*));
@@ -2841,7 +2870,7 @@ class ValueSource final : public Source {
   explicit ValueSource(Value& value) : value_(value) { payload.assign(value); }
 
   void free_value() noexcept override {
-    payload = Payload();
+    payload.clear();
     if constexpr (std::is_nothrow_move_constructible_v<Value> && !std::is_trivially_destructible_v<Value>) {
       [[maybe_unused]] const Value sent = std::move(value_);
     }
@@ -2880,8 +2909,9 @@ T take_received(const Group& group, const Operation& transfer, int peer, ValueSi
 template <class Value>
 asio::awaitable<void> send_value(Startable /*kind*/, GroupPtr group, int peer, Value value, Tag tag) {
   ValueSource<Value> source(value);
-  const OperationPtr transfer = group->send(peer, source, tag);
-  co_await *transfer;
+  if (const OperationPtr transfer = group->send(peer, source, tag)) {
+    co_await *transfer;
+  }
 }
 
 template <class T>
@@ -3043,13 +3073,13 @@ template <class T>
 }
 
 template <class T>
-FramePtr frame_of(Mesh& mesh, asio::awaitable<T>& operation) {
+[[gnu::always_inline]] inline FramePtr frame_of(Mesh& mesh, asio::awaitable<T>& operation) {
   FramePtr frame = StartablePromise<T>::take_from(operation);
   return frame != nullptr ? std::move(frame) : frame_that_spawns(mesh, operation);
 }
 
 template <class T>
-RequestRef start_on(const std::shared_ptr<Mesh>& mesh, asio::awaitable<T> operation) {
+RequestRef start_on(const std::shared_ptr<Mesh>& mesh, asio::awaitable<T>&& operation) {
   RequestRef request(new RequestState(mesh, frame_of(*mesh, operation)));
   mesh->start(*request->frame);
   return request;
@@ -3105,7 +3135,13 @@ class RequestSet {
     requests_.list.push_back(*request.get());
   }
 
-  OperationPtr watch() { return requests_.list.empty() ? nullptr : requests_.list.front()->mesh->watch(requests_); }
+  OperationPtr watch() {
+    if (requests_.list.empty()) {
+      return nullptr;
+    }
+    Mesh& mesh = *requests_.list.front()->mesh;
+    return are_ready(mesh) && !mesh.turn_is_due() ? nullptr : mesh.watch(requests_);
+  }
 
   void check() const {
     if (requests_.one_was_dropped) [[unlikely]] {
@@ -3113,11 +3149,14 @@ class RequestSet {
     }
   }
 
-  /// Has each request make its result, as `done()` does.
-  void finish_all() {
+  /// Has each request make its result, as `done()` does; true if none has failed.
+  bool finish_all() {
+    bool succeeded = true;
     for (RequestState& state : requests_.list) {
       state.frame->finish();
+      succeeded = succeeded && !state.frame->has_failed();
     }
+    return succeeded;
   }
 
   /// Empties the first request that has failed, and throws its failure. The others keep their results.
@@ -3143,6 +3182,18 @@ class RequestSet {
   auto end() noexcept { return requests_.list.end(); }
 
  private:
+  bool are_ready(Mesh& mesh) {
+    const bool needs_all = requests_.until == Until::all_done;
+    for (const RequestState& state : requests_.list) {
+      Operation* operation = state.running();
+      if (const bool is_done = operation == nullptr || (needs_all && mesh.poll_briefly(*operation));
+          is_done != needs_all) {
+        return is_done;
+      }
+    }
+    return needs_all;
+  }
+
   [[noreturn, gnu::cold, gnu::noinline]] void refuse(bool dropped) const {
     if (dropped) {
       throw Error(Errc::cancelled, concat(requests_.call, ": the request was destroyed while it was awaited"));
@@ -3184,14 +3235,25 @@ struct RequestAccess {
   }
 };
 
+/// Whether a request's result can be taken without setting up a wait.
+inline bool is_ready(const RequestRef& request) {
+  if (!request.has_result_to_give() || request->awaited_with != nullptr) {
+    return false;
+  }
+  Operation* operation = request->running();
+  return !request->mesh->turn_is_due() && (operation == nullptr || request->mesh->poll_briefly(*operation));
+}
+
 template <class T>
 asio::awaitable<T> wait_for_one(Startable /*kind*/, RequestRef request) {
-  RequestSet requests("Request::wait", RequestSet::Until::all_done);
-  requests.add(request);
-  if (const OperationPtr waiting = requests.watch()) {
-    co_await *waiting;
+  if (!is_ready(request)) {
+    RequestSet requests("Request::wait", RequestSet::Until::all_done);
+    requests.add(request);
+    if (const OperationPtr waiting = requests.watch()) {
+      co_await *waiting;
+    }
+    requests.check();
   }
-  requests.check();
   co_return take_result<T>(std::move(request->frame));
 }
 
@@ -3325,6 +3387,10 @@ concept WritableSpan =
 template <std::ranges::contiguous_range Range>
 auto span_of(Range&& range) noexcept {
   return std::span(std::ranges::data(range), std::ranges::size(range));
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void throw_not_connected() {
+  throw Error(Errc::closed, "the communicator is not connected, or was moved from");
 }
 
 /// The library's own way into a communicator.
@@ -3489,8 +3555,8 @@ class BasicCommunicator {
   friend struct detail::Access;
 
   const detail::GroupPtr& group() const {
-    if (group_ == nullptr) {
-      throw Error(Errc::closed, "the communicator is not connected, or was moved from");
+    if (group_ == nullptr) [[unlikely]] {
+      detail::throw_not_connected();
     }
     return group_;
   }
@@ -4438,8 +4504,9 @@ asio::awaitable<AllResults<T>> wait_for_range(Startable /*kind*/, Range range) {
     co_await *waiting;
   }
   requests.check();
-  requests.finish_all();
-  requests.throw_first_failure();
+  if (!requests.finish_all()) {
+    requests.throw_first_failure();
+  }
   if constexpr (std::is_void_v<T>) {
     for (RequestState& state : requests) {
       state.frame.reset();
@@ -5478,23 +5545,8 @@ struct FarmEntry {
 // ---- rankmesh/util/log.hpp ----
 // The log: whole lines stamped with time, host, process and rank, sent to standard error or to the program's sink.
 
-#include <poll.h>
-#include <pthread.h>
-#include <unistd.h>
-
-#include <array>
 #include <atomic>
-#include <cerrno>
-#include <climits>
-#include <cstdio>
-#include <cstdlib>
-#include <ctime>
 #include <functional>
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <stdexcept>
-#include <string>
 #include <string_view>
 #include <utility>
 
@@ -5508,150 +5560,35 @@ using LogSink = std::function<void(LogLevel, std::string_view line)>;
 
 namespace detail::logging {
 
-inline constexpr std::array<const char*, 5> level_names{"DEBUG", "INFO", "WARNING", "ERROR", "OFF"};
-inline constexpr LogLevel default_level = LogLevel::warning;
 inline constexpr int level_unread = -1;
 inline constexpr int no_rank = -1;
 
-// All of this is ready before any constructor runs, and has no first-use guard that fork() could copy while held.
+// All of the log's state is ready before any constructor runs, and has no first-use guard that fork() could copy while
+// held.
 inline constinit std::atomic<int> least_level{level_unread};
-inline constinit std::mutex output_mutex;
-inline constinit LogSink* current_sink = nullptr;  // Owned, and guarded by output_mutex. Null means standard error.
-inline constinit thread_local int lock_depth = 0;
 inline constinit thread_local int thread_rank = no_rank;
 
-// A std::recursive_mutex knows its owner by thread id, which changes in a forked child; this depth does not.
-inline void lock_output() {
-  if (lock_depth++ == 0) {
-    output_mutex.lock();
-  }
-}
-
-inline void unlock_output() {
-  if (--lock_depth == 0) {
-    output_mutex.unlock();
-  }
-}
-
-struct OutputLock {
-  OutputLock() { lock_output(); }
-  OutputLock(const OutputLock&) = delete;
-  OutputLock& operator=(const OutputLock&) = delete;
-  ~OutputLock() { unlock_output(); }
-};
-
-inline bool inside_sink() {
-  return lock_depth > 1;
-}
-
-// Holds the lock across every fork(), so that no child inherits it from a thread that the child lacks. At exit it
+// Holds the log's lock across every fork(), so that no child inherits it from a thread that the child lacks. At exit it
 // destroys the sink, which may have a file to flush; later lines go to standard error.
 struct ProcessHooks {
-  ProcessHooks() { ::pthread_atfork(lock_output, unlock_output, unlock_output); }
+  RANKMESH_DECL ProcessHooks();
   ProcessHooks(const ProcessHooks&) = delete;
   ProcessHooks& operator=(const ProcessHooks&) = delete;
-  ~ProcessHooks() {
-    const OutputLock lock;
-    delete std::exchange(current_sink, nullptr);
-  }
+  RANKMESH_DECL ~ProcessHooks();
 };
 
+// In the header, so that it outlives every static object that can log.
 inline const ProcessHooks process_hooks;
 
-inline std::string line_prefix(LogLevel level) {
-  constexpr long nanoseconds_per_microsecond = 1000;
-  constexpr std::size_t room_beside_host = 128;
-  std::timespec now{};
-  ::clock_gettime(CLOCK_REALTIME, &now);
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  ::gethostname(host.data(), HOST_NAME_MAX);
-
-  std::array<char, HOST_NAME_MAX + room_beside_host> stamp{};
-  std::snprintf(stamp.data(), stamp.size(), "[%lld.%06ld] [%s:%d] RANKMESH %s ", static_cast<long long>(now.tv_sec),
-                now.tv_nsec / nanoseconds_per_microsecond, host.data(), ::getpid(),
-                level_names.at(static_cast<std::size_t>(level)));
-  std::string prefix = stamp.data();
-  if (thread_rank != no_rank) {
-    prefix.append("[rank ").append(std::to_string(thread_rank)).append("] ");
-  }
-  return prefix;
-}
-
-// One write() keeps the line apart from those of other processes. The loop is for signals and a full pipe.
-inline void write_to_standard_error(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(STDERR_FILENO, bytes.data(), bytes.size());
-    if (written > 0) {
-      bytes.remove_prefix(static_cast<std::size_t>(written));
-    } else if (written < 0 && errno == EAGAIN) {
-      pollfd writable{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
-      ::poll(&writable, 1, -1);
-    } else if (written == 0 || errno != EINTR) {
-      return;
-    }
-  }
-}
+RANKMESH_DECL void write_to_standard_error(std::string_view bytes);
 
 // Lines are logged from destructors, so a sink's exception only means that the line must go elsewhere.
-inline bool sink_took(const LogSink& sink, LogLevel level, std::string_view line) noexcept {
-  try {
-    sink(level, line);
-    return true;
-  } catch (...) {
-    return false;
-  }
-}
+RANKMESH_DECL bool sink_took(const LogSink& sink, LogLevel level, std::string_view line) noexcept;
 
 // Logs whatever the threshold is. Each line of the text gets the prefix, so that a search by rank finds them all.
-inline void emit(LogLevel level, std::string_view text) noexcept {
-  const int callers_errno = errno;
-  try {
-    const OutputLock lock;
-    const std::string prefix = line_prefix(level);
-    do {
-      const std::size_t end = text.find('\n');
-      std::string line = prefix;
-      line += text.substr(0, end);
-      if (current_sink == nullptr || inside_sink() || !sink_took(*current_sink, level, line)) {
-        line += '\n';
-        write_to_standard_error(line);
-      }
-      text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
-    } while (!text.empty());
-  } catch (const std::exception&) {
-    write_to_standard_error("RANKMESH ERROR a log line could not be formatted\n");
-  }
-  errno = callers_errno;
-}
+RANKMESH_DECL void emit(LogLevel level, std::string_view text) noexcept;
 
-// Folds case by hand: under a Turkish locale, std::toupper does not turn "info" into "INFO".
-inline std::optional<LogLevel> parse_level(std::string text) {
-  for (char& letter : text) {
-    if (letter >= 'a' && letter <= 'z') {
-      letter = static_cast<char>(letter - 'a' + 'A');
-    }
-  }
-  for (std::size_t index = 0; index < level_names.size(); ++index) {
-    if (text == level_names[index]) {
-      return static_cast<LogLevel>(index);
-    }
-  }
-  return std::nullopt;
-}
-
-// Threads may race here. Only the one that stores the level complains about a bad value.
-[[gnu::cold]] inline int read_level_from_environment() {
-  const char* const variable = std::getenv("RANKMESH_LOG_LEVEL");
-  const std::string text = variable == nullptr ? "" : variable;
-  const std::optional<LogLevel> parsed = parse_level(text);
-  int unread = level_unread;
-  const bool first = least_level.compare_exchange_strong(unread, static_cast<int>(parsed.value_or(default_level)));
-  if (first && !parsed && !text.empty()) {
-    emit(LogLevel::warning,
-         "RANKMESH_LOG_LEVEL is \"" + text + "\", but must be DEBUG, INFO, WARNING, ERROR or OFF; using WARNING");
-  }
-  return least_level.load();
-}
+[[gnu::cold]] RANKMESH_DECL int read_level_from_environment();
 
 }  // namespace detail::logging
 
@@ -5687,15 +5624,7 @@ inline void set_log_level(LogLevel level) noexcept {
 
 /// Sends later lines to `sink`, or to standard error if it is empty. Gives back the previous sink, which is no longer
 /// running. A line that the sink throws on, or logs itself, goes to standard error.
-inline LogSink set_log_sink(LogSink sink) {
-  auto next = sink ? std::make_unique<LogSink>(std::move(sink)) : nullptr;
-  const detail::logging::OutputLock lock;
-  if (detail::logging::inside_sink()) {
-    throw std::logic_error("set_log_sink: a sink cannot be replaced from inside itself");
-  }
-  const std::unique_ptr<LogSink> previous{std::exchange(detail::logging::current_sink, next.release())};
-  return previous ? std::move(*previous) : LogSink{};
-}
+RANKMESH_DECL LogSink set_log_sink(LogSink sink);
 
 /// Logs `text` if its level is enabled. Safe from any thread and after `fork()`; leaves `errno` as it was.
 inline void log_message(LogLevel level, std::string_view text) noexcept {
@@ -6628,6 +6557,7 @@ class RingReader : public RingEnd {
         length <= RingCell::inline_bytes && taken_ == 0 && into.size() >= RingCell::inline_bytes) {
       std::memcpy(into.data(), cell.bytes.data(), RingCell::inline_bytes);
       ++cell_position;
+      __builtin_prefetch(&next_cell());  // in a burst, it comes while this one is dealt with
       return length;
     }
     return read_part(cell, into);
@@ -6669,163 +6599,34 @@ class RingReader : public RingEnd {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/transport/wait_set.hpp ----
-// Joins many descriptors into the one that a transport gives the mesh to sleep on.
+// ---- rankmesh/util/detail/opaque.hpp ----
+// Owns an object whose type is complete only on the engine's side of the compiled boundary.
 
-#include <sys/epoll.h>
-
-#include <array>
-#include <concepts>
-#include <cstddef>
-#include <cstdint>
-#include <span>
-
-namespace rankmesh {
-
-/// Its descriptor becomes readable when something new happens on a watched one, and stays so until `clear()`.
-class WaitSet {
- public:
-  /// Watches for new bytes and a hang-up, and, if `writes`, for room after a blocked write.
-  void watch(int descriptor, int key = 0, bool writes = true) {
-    epoll_event event{};
-    event.events = EPOLLIN | EPOLLRDHUP | EPOLLET | (writes ? std::uint32_t{EPOLLOUT} : 0);
-    event.data.fd = key;
-    if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
-      detail::throw_system_error("watch a descriptor");
-    }
-  }
-
-  /// Forgets what has happened, after calling `on_readable(key)` for each descriptor that had news to read.
-  template <std::invocable<int> OnReadable>
-  void clear(OnReadable on_readable) {
-    std::array<epoll_event, batch> events;
-    int count = batch;
-    while (count == batch) {
-      count = detail::retry_interrupted([&] { return ::epoll_wait(epoll_.get(), events.data(), batch, 0); });
-      if (count < 0) {
-        detail::throw_system_error("poll descriptors");
-      }
-      for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(count))) {
-        if (event.events != EPOLLOUT) {
-          on_readable(int{event.data.fd});
-        }
-      }
-    }
-  }
-
-  void clear() {
-    clear([](int /*key*/) {});
-  }
-
-  int descriptor() const noexcept { return epoll_.get(); }
-
- private:
-  static constexpr int batch = 64;
-
-  detail::Descriptor epoll_{::epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor"};
-};
-
-}  // namespace rankmesh
-
-// ---- rankmesh/util/detail/posix/fork_shield.hpp ----
-// Keeps a rank's connections out of the processes that it forks.
-//
-// Peers learn of a death when the sockets close, and close-on-exec does nothing for a child that never calls exec,
-// such as a data loader's worker. It would hide its parent's death for as long as it lived.
-
-#include <fcntl.h>
-#include <pthread.h>
-#include <unistd.h>
-
-#include <memory>
-#include <mutex>
-#include <vector>
+#include <utility>
 
 namespace rankmesh::detail {
 
-/// While it lives, a forked child finds /dev/null in place of each descriptor that was added. Those must stay open for
-/// as long.
-class ForkShield {
+/// Unlike a `std::unique_ptr`, it can be moved and destroyed where `T` is only declared.
+template <class T>
+class Opaque {
  public:
-  ForkShield() : entry_(new Entry) {
-    [[maybe_unused]] static const int registered = ::pthread_atfork(lock, unlock, replace_all);
-    const std::lock_guard guard(mutex);
-    entries().push_back(*entry_);
+  explicit Opaque(T* owned) noexcept : object_(owned), destroy_([](T* object) { delete object; }) {}
+  Opaque(Opaque&& other) noexcept : object_(std::exchange(other.object_, nullptr)), destroy_(other.destroy_) {}
+
+  Opaque& operator=(Opaque&& other) noexcept {
+    Opaque taken(std::move(other));
+    std::swap(object_, taken.object_);
+    return *this;
   }
 
-  void add(int descriptor) {
-    const std::lock_guard guard(mutex);
-    entry_->descriptors.push_back(descriptor);
-  }
+  ~Opaque() { destroy_(object_); }
+
+  T* operator->() const noexcept { return object_; }
 
  private:
-  struct Entry {
-    ListHook<Entry> hook;
-    std::vector<int> descriptors;
-  };
-
-  struct Remover {
-    void operator()(Entry* entry) const noexcept {
-      const std::lock_guard guard(mutex);
-      delete entry;
-    }
-  };
-
-  /// Never destroyed, since a transport may outlive main().
-  static IntrusiveList<Entry, &Entry::hook>& entries() {
-    static auto* const list = new IntrusiveList<Entry, &Entry::hook>;
-    return *list;
-  }
-
-  static void lock() { mutex.lock(); }
-  static void unlock() { mutex.unlock(); }
-
-  /// They are not just closed, because their owners in the child may yet close the same numbers.
-  static void replace_all() {
-    const int null = entries().empty() ? -1 : ::open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (null >= 0) {
-      for (Entry& entry : entries()) {
-        for (const int descriptor : entry.descriptors) {
-          ::dup3(null, descriptor, O_CLOEXEC);
-        }
-        entry.descriptors.clear();
-      }
-      ::close(null);
-    }
-    unlock();
-  }
-
-  static inline constinit std::mutex mutex;
-  std::unique_ptr<Entry, Remover> entry_;
+  T* object_;
+  void (*destroy_)(T*);
 };
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/util/detail/posix/mapping.hpp ----
-// Owns a shared memory mapping.
-
-#include <sys/mman.h>
-
-#include <cstddef>
-#include <memory>
-
-namespace rankmesh::detail {
-
-struct Unmap {
-  std::size_t size;
-  void operator()(std::byte* address) const noexcept { ::munmap(address, size); }
-};
-
-using Mapping = std::unique_ptr<std::byte, Unmap>;
-
-inline Mapping map_shared(const Descriptor& file, std::size_t size) {
-  void* address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-  if (address == MAP_FAILED) {
-    const int number = errno;
-    throw_system_error(concat("map ", size, " bytes of shared memory"), number);
-  }
-  return {static_cast<std::byte*>(address), Unmap{size}};
-}
 
 }  // namespace rankmesh::detail
 
@@ -6834,8 +6635,6 @@ inline Mapping map_shared(const Descriptor& file, std::size_t size) {
 //
 // The Unix socket that introduced two ranks stays open. A byte on it wakes a sleeper, and its end tells of a death.
 
-#include <sys/socket.h>
-
 #include <cstddef>
 #include <vector>
 
@@ -6843,6 +6642,7 @@ namespace rankmesh {
 namespace detail {
 
 class ByLocality;
+struct ShmResources;
 
 }  // namespace detail
 
@@ -6893,7 +6693,7 @@ class ShmTransport {
   void expect_write(int peer) noexcept { link(peer).writer.claim_cell(); }
 
   RANKMESH_DECL bool arm();
-  int descriptor() const noexcept { return events_.descriptor(); }
+  RANKMESH_DECL int descriptor() const noexcept;
 
   /// What was written stays in the segment for as long as any rank maps it.
   RANKMESH_DECL bool close();
@@ -6903,9 +6703,7 @@ class ShmTransport {
   void wake(int peer) noexcept {
     Link& to = link(peer);
     if (to.flags->about_to_sleep.load() != 0 && to.flags->about_to_sleep.exchange(0) != 0) {
-      // If this fails, the peer is gone or has bytes to wake it already.
-      const char byte = 0;
-      ::send(to.socket.get(), &byte, 1, MSG_NOSIGNAL);
+      rouse(to);
     }
   }
 
@@ -6919,7 +6717,7 @@ class ShmTransport {
     detail::RingReader reader;
     detail::ShmFlags* flags = nullptr;
     LinkState state = LinkState::open;
-    detail::Descriptor socket;
+    int socket = -1;
     Bytes window;
   };
 
@@ -6928,14 +6726,13 @@ class ShmTransport {
 
   Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
 
+  RANKMESH_DECL static void rouse(const Link& to) noexcept;
   RANKMESH_DECL static void drain_socket(Link& from) noexcept;
 
   int rank_;
-  detail::Mapping memory_;
+  detail::Opaque<detail::ShmResources> resources_;
   std::vector<Link> links_;
-  detail::ForkShield shield_;
   std::vector<int> neighbours_;
-  WaitSet events_;
   detail::TickDetector ticks_;
 };
 
@@ -6944,7 +6741,6 @@ class ShmTransport {
 // ---- rankmesh/transport/tcp.hpp ----
 // The TCP transport: one connection to each peer, made at start-up and kept.
 
-#include <memory>
 #include <vector>
 
 namespace rankmesh {
@@ -6973,13 +6769,9 @@ class TcpTransport {
   RANKMESH_DECL bool close();
 
  private:
-  struct Deleter {
-    RANKMESH_DECL void operator()(detail::TcpLinks* links) const noexcept;
-  };
-
   int rank_;
   int size_;
-  std::unique_ptr<detail::TcpLinks, Deleter> links_;
+  detail::Opaque<detail::TcpLinks> links_;
 };
 
 }  // namespace rankmesh
@@ -7360,19 +7152,13 @@ detail::ResultsByRank<detail::WorkerResult<Function>> run_on_local_network(int r
 // ---- rankmesh/util/detail/events.hpp ----
 // The hook through which the mesh, the farm and PerfTimer say what they did, without knowing who listens.
 
-#include <pthread.h>
-
-#include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
-#include <new>
 #include <string_view>
-#include <utility>
 #include <variant>
-#include <vector>
 
 namespace rankmesh::detail {
 
@@ -7451,89 +7237,14 @@ class Audience {
  public:
   static bool present() noexcept { return count.load(std::memory_order_relaxed) != 0; }
 
-  static void subscribe(std::shared_ptr<EventSink> sink, bool is_rank) {
-    State& shared = state();
-    const std::lock_guard lock(shared.mutex);
-    const bool has_rank = std::ranges::any_of(shared.seats, &Seat::is_rank);
-    shared.several_ranks = has_rank && (shared.several_ranks || is_rank);
-    shared.seats.push_back({std::move(sink), ::pthread_self(), is_rank});
-    announce(shared);
-  }
-
-  static void unsubscribe(const EventSink& sink) noexcept {
-    State& shared = state();
-    const std::lock_guard lock(shared.mutex);
-    std::erase_if(shared.seats, [&](const Seat& seat) { return seat.sink.get() == &sink; });
-    announce(shared);
-  }
-
-  [[gnu::noinline]] static void tell(const Event& event, std::string_view name) noexcept {
-    if (thread_is_ending) {
-      return;
-    }
-    thread_local View view;
-    if (view.generation != generation.load(std::memory_order_acquire)) {
-      refresh(view);
-    }
-    for (const std::shared_ptr<EventSink>& sink : view.sinks) {
-      sink->record(event, name);
-    }
-  }
+  RANKMESH_DECL static void subscribe(std::shared_ptr<EventSink> sink, bool is_rank);
+  RANKMESH_DECL static void unsubscribe(const EventSink& sink) noexcept;
+  RANKMESH_DECL static void tell(const Event& event, std::string_view name) noexcept;
 
  private:
-  struct Seat {
-    std::shared_ptr<EventSink> sink;
-    pthread_t thread;
-    bool is_rank;
-  };
-
-  struct State {
-    std::mutex mutex;
-    std::vector<Seat> seats;
-    bool several_ranks = false;
-  };
-
-  /// A thread's own list of sinks, which spares it the lock and keeps them alive.
-  struct View {
-    ~View() { thread_is_ending = true; }
-
-    std::vector<std::shared_ptr<EventSink>> sinks;
-    std::uint64_t generation = 0;
-  };
-
-  /// Never destroyed, since timers may end after main(). A forked child starts afresh: the sinks are its parent's.
-  static State& state() {
-    static State* current = [] {
-      ::pthread_atfork(nullptr, nullptr, [] { announce(*new (&state()) State); });
-      return new State;
-    }();
-    return *current;
-  }
-
-  static void announce(const State& shared) noexcept {
-    count.store(shared.seats.size(), std::memory_order_relaxed);
-    generation.fetch_add(1, std::memory_order_release);
-  }
-
-  [[gnu::cold]] static void refresh(View& view) noexcept {
-    view.sinks.clear();
-    State& shared = state();
-    const std::lock_guard lock(shared.mutex);
-    try {
-      for (const Seat& seat : shared.seats) {
-        if (::pthread_equal(seat.thread, ::pthread_self()) != 0 || (seat.is_rank && !shared.several_ranks)) {
-          view.sinks.push_back(seat.sink);
-        }
-      }
-      view.generation = generation.load(std::memory_order_relaxed);
-    } catch (const std::bad_alloc&) {
-      view.generation = 0;  // the next event tries again
-    }
-  }
+  friend struct Seating;
 
   static inline constinit std::atomic<std::size_t> count{0};
-  static inline constinit std::atomic<std::uint64_t> generation{0};
-  static inline constinit thread_local bool thread_is_ending = false;
 };
 
 /// The time to pass to `report_event` later. While nobody listens, it does not read the clock.
@@ -7967,6 +7678,64 @@ class TimerTotals {
 
 }  // namespace rankmesh
 
+// ---- rankmesh/transport/wait_set.hpp ----
+// Joins many descriptors into the one that a transport gives the mesh to sleep on.
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace rankmesh {
+
+/// Its descriptor becomes readable when something new happens on a watched one, and stays so until `clear()`.
+class WaitSet {
+ public:
+  /// Watches for new bytes and a hang-up, and, if `writes`, for room after a blocked write.
+  void watch(int descriptor, int key = 0, bool writes = true) {
+    epoll_event event{};
+    event.events = EPOLLIN | EPOLLRDHUP | EPOLLET | (writes ? std::uint32_t{EPOLLOUT} : 0);
+    event.data.fd = key;
+    if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
+      detail::throw_system_error("watch a descriptor");
+    }
+  }
+
+  /// Forgets what has happened, after calling `on_readable(key)` for each descriptor that had news to read.
+  template <std::invocable<int> OnReadable>
+  void clear(OnReadable on_readable) {
+    std::array<epoll_event, batch> events;
+    int count = batch;
+    while (count == batch) {
+      count = detail::retry_interrupted([&] { return ::epoll_wait(epoll_.get(), events.data(), batch, 0); });
+      if (count < 0) {
+        detail::throw_system_error("poll descriptors");
+      }
+      for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(count))) {
+        if (event.events != EPOLLOUT) {
+          on_readable(int{event.data.fd});
+        }
+      }
+    }
+  }
+
+  void clear() {
+    clear([](int /*key*/) {});
+  }
+
+  int descriptor() const noexcept { return epoll_.get(); }
+
+ private:
+  static constexpr int batch = 64;
+
+  detail::Descriptor epoll_{::epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor"};
+};
+
+}  // namespace rankmesh
+
 // ---- rankmesh/util/detail/hash/shape.hpp ----
 // Decides, from a type alone, which rule of hash64bits applies to it.
 
@@ -8299,161 +8068,11 @@ template <class... Args>
 
 }  // namespace rankmesh
 
-// ---- rankmesh/util/detail/posix/elf_exports.hpp ----
-// Lists what a loaded shared library exports, by reading the ELF tables that the dynamic loader has mapped.
-
-#include <dlfcn.h>
-
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <span>
-#include <stdexcept>
-#include <string>
-#include <type_traits>
-#include <vector>
-
-// The few layouts and constants needed are part of the ELF ABI. They are spelled out here because <link.h> would add
-// thousands of short macros, such as EV_NONE and PT_LOAD, to every program that includes rankmesh.
-namespace rankmesh::detail::elf {
-
-enum class Table : std::intptr_t {
-  end = 0,
-  sysv_hash = 4,
-  strings = 5,
-  symbols = 6,
-  gnu_hash = 0x6ffffef5,
-  versions = 0x6ffffff0,
-};
-
-struct DynamicEntry {
-  Table table;
-  std::uintptr_t address;
-};
-
-// The leading members of the loader's `link_map`.
-struct LoadedObject {
-  std::uintptr_t base;
-  const char* path;
-  const DynamicEntry* dynamic;
-};
-
-struct SymbolEntry32 {
-  std::uint32_t name;
-  std::uint32_t value;
-  std::uint32_t size;
-  std::uint8_t binding_and_type;
-  std::uint8_t visibility;
-  std::uint16_t section;
-};
-
-struct SymbolEntry64 {
-  std::uint32_t name;
-  std::uint8_t binding_and_type;
-  std::uint8_t visibility;
-  std::uint16_t section;
-  std::uint64_t value;
-  std::uint64_t size;
-};
-
-using SymbolEntry = std::conditional_t<sizeof(void*) == sizeof(std::uint64_t), SymbolEntry64, SymbolEntry32>;
-
-struct SysvHashHeader {
-  std::uint32_t bucket_count;
-  std::uint32_t symbol_count;
-};
-
-// Followed by a Bloom filter, the first symbol of each bucket, and one chain word for each hashed symbol.
-struct GnuHashHeader {
-  std::uint32_t bucket_count;
-  std::uint32_t first_hashed_symbol;
-  std::uint32_t bloom_words;
-  std::uint32_t bloom_shift;
-};
-
-template <class Entry>
-const Entry* find_table(const LoadedObject& object, Table table) {
-  for (const DynamicEntry* entry = object.dynamic; entry->table != Table::end; ++entry) {
-    if (entry->table == table) {
-      // glibc relocates these entries in place where it can write to them; elsewhere they remain offsets.
-      const std::uintptr_t address = entry->address < object.base ? object.base + entry->address : entry->address;
-      return reinterpret_cast<const Entry*>(address);  // NOLINT(performance-no-int-to-ptr): ELF stores integers
-    }
-  }
-  return nullptr;
-}
-
-// The GNU table holds no count: the symbols end where its last chain does, which is marked by a set low bit.
-inline std::size_t count_symbols(const GnuHashHeader* header) {
-  const auto* const bloom = reinterpret_cast<const std::uintptr_t*>(header + 1);
-  const auto* const buckets = reinterpret_cast<const std::uint32_t*>(bloom + header->bloom_words);
-  const std::uint32_t* const chains = buckets + header->bucket_count;
-  std::uint32_t last = 0;
-  for (const std::uint32_t first_in_bucket : std::span{buckets, chains}) {
-    last = std::max(last, first_in_bucket);
-  }
-  if (last < header->first_hashed_symbol) {
-    return 0;
-  }
-  while ((chains[last - header->first_hashed_symbol] & 1U) == 0) {
-    ++last;
-  }
-  return std::size_t{last} + 1;
-}
-
-inline std::size_t count_symbols(const LoadedObject& object) {
-  if (const auto* const header = find_table<GnuHashHeader>(object, Table::gnu_hash)) {
-    return count_symbols(header);
-  }
-  const auto* const header = find_table<SysvHashHeader>(object, Table::sysv_hash);
-  return header == nullptr ? 0 : header->symbol_count;
-}
-
-// Leaves out what dlsym would not find: imports, local symbols, version labels and superseded versions.
-inline bool is_exported(const SymbolEntry& symbol, std::uint16_t version) {
-  constexpr std::uint16_t undefined_section = 0;
-  constexpr std::uint16_t absolute_section = 0xfff1;
-  constexpr std::uint8_t binding_bits = 0xf0;
-  constexpr std::uint16_t superseded_bit = 0x8000;
-  const bool local = (symbol.binding_and_type & binding_bits) == 0;
-  const bool version_label = symbol.section == absolute_section && symbol.value == 0;
-  return symbol.section != undefined_section && !local && !version_label && (version & superseded_bit) == 0;
-}
-
-// The sorted names that the library behind a dlopen handle defines.
-inline std::vector<std::string> exported_names(void* handle) {
-  const LoadedObject* object = nullptr;
-  if (::dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&object)) != 0) {
-    throw Error(Errc::system, std::string{"cannot list the symbols of a library: "} + ::dlerror());
-  }
-  const auto* const symbols = find_table<SymbolEntry>(*object, Table::symbols);
-  const auto* const strings = find_table<char>(*object, Table::strings);
-  const auto* const versions = find_table<std::uint16_t>(*object, Table::versions);
-  const std::size_t count = count_symbols(*object);
-
-  std::vector<std::string> names;
-  for (std::size_t index = 0; index < count; ++index) {
-    if (is_exported(symbols[index], versions == nullptr ? std::uint16_t{0} : versions[index])) {
-      names.emplace_back(strings + symbols[index].name);
-    }
-  }
-  std::sort(names.begin(), names.end());
-  return names;
-}
-
-}  // namespace rankmesh::detail::elf
-
 // ---- rankmesh/util/lazy_loader.hpp ----
 // Opens a shared library when it is first needed, and hands out typed symbols that keep it open.
 
-#include <dlfcn.h>
-
-#include <atomic>
-#include <functional>
 #include <initializer_list>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -8470,98 +8089,7 @@ struct LoaderOptions {
 
 namespace detail::loading {
 
-inline std::string last_loader_error(const char* otherwise) {
-  const char* const reason = ::dlerror();
-  return reason == nullptr ? otherwise : reason;
-}
-
-// To dlopen, an empty name means the program itself; and the C interface would cut a name short at a NUL.
-inline void check_name(std::string_view name, const std::string& kind) {
-  if (name.empty() || name.find('\0') != std::string_view::npos) {
-    throw std::invalid_argument("LazyLoader: a " + kind + " name is empty or contains a NUL character");
-  }
-}
-
-// What the copies of a loader and all of their symbols share. The last of them to go closes the library.
-class Library {
- public:
-  Library(std::vector<std::string> candidates, LoaderOptions options)
-      : candidates_(std::move(candidates)), options_(options) {
-    if (candidates_.empty()) {
-      throw std::invalid_argument("LazyLoader: no library name was given");
-    }
-    for (const std::string& candidate : candidates_) {
-      check_name(candidate, "library");
-    }
-  }
-
-  Library(const Library&) = delete;
-  Library& operator=(const Library&) = delete;
-
-  ~Library() {
-    if (is_open()) {
-      ::dlclose(handle_);
-    }
-  }
-
-  bool is_open() const noexcept { return handle_ != nullptr; }
-
-  bool try_open() {
-    const std::lock_guard lock{mutex_};
-    if (!is_open() && failures_.empty()) {
-      open_first_candidate();
-    }
-    return is_open();
-  }
-
-  void* handle() {
-    if (!is_open() && !try_open()) {
-      throw Error(Errc::system, "LazyLoader: no library could be opened; tried:" + failures_);
-    }
-    return handle_;
-  }
-
-  void* address_of(std::string_view name) {
-    void* const library = handle();
-    const std::lock_guard lock{mutex_};
-    if (const auto cached = addresses_.find(name); cached != addresses_.end()) {
-      return cached->second;
-    }
-    check_name(name, "symbol");
-    std::string key{name};
-    ::dlerror();  // Forgets any earlier error of this thread.
-    void* const address = ::dlsym(library, key.c_str());
-    if (address == nullptr) {
-      const std::string reason = last_loader_error("its address is null");
-      throw Error(Errc::system, "LazyLoader: no symbol \"" + key + "\" in " + opened_name_ + ": " + reason);
-    }
-    addresses_.emplace(std::move(key), address);
-    return address;
-  }
-
- private:
-  // RTLD_NOW makes an unresolved dependency an error here, instead of the end of the process at some later call.
-  void open_first_candidate() {
-    std::string failures;
-    for (const std::string& candidate : candidates_) {
-      opened_name_ = candidate;
-      handle_ = ::dlopen(candidate.c_str(), RTLD_NOW | (options_.global ? RTLD_GLOBAL : RTLD_LOCAL));
-      if (is_open()) {
-        return;
-      }
-      failures.append("\n  ").append(candidate).append(": ").append(last_loader_error("no reason given"));
-    }
-    failures_ = std::move(failures);
-  }
-
-  const std::vector<std::string> candidates_;
-  const LoaderOptions options_;
-  std::atomic<void*> handle_ = nullptr;
-  std::mutex mutex_;  // Guards the members below. The two strings never change after the one attempt to open.
-  std::string opened_name_;
-  std::string failures_;
-  std::map<std::string, void*, std::less<>> addresses_;
-};
+class Library;
 
 // Points at a symbol, and shares ownership of its library.
 template <class T>
@@ -8620,47 +8148,37 @@ class LazyLoader {
  public:
   /// Remembers the names to try, in order, and opens nothing. Each is a soname or a path, as for `dlopen`.
   /// Throws `std::invalid_argument` if there is none, or one is empty.
-  explicit LazyLoader(std::vector<std::string> candidates, LoaderOptions options = {})
-      : library_(std::make_shared<detail::loading::Library>(std::move(candidates), options)) {}
+  RANKMESH_DECL explicit LazyLoader(std::vector<std::string> candidates, LoaderOptions options = {});
 
-  explicit LazyLoader(std::string name, LoaderOptions options = {})
-      : LazyLoader(std::vector{std::move(name)}, options) {}
+  RANKMESH_DECL explicit LazyLoader(std::string name, LoaderOptions options = {});
 
   // Without this one, `{"a", "b"}` could also be read as a string made from two iterators.
-  explicit LazyLoader(std::initializer_list<const char*> candidates, LoaderOptions options = {})
-      : LazyLoader(to_strings(candidates), options) {}
+  RANKMESH_DECL explicit LazyLoader(std::initializer_list<const char*> candidates, LoaderOptions options = {});
 
   // Declared so that moving copies, and no loader is ever left empty.
   LazyLoader(const LazyLoader&) = default;
   LazyLoader& operator=(const LazyLoader&) = default;
 
   /// Whether the library can be used. Opens it to find out.
-  [[nodiscard]] bool available() const { return library_->try_open(); }
+  [[nodiscard]] RANKMESH_DECL bool available() const;
 
   /// Whether this loader has opened the library. Never opens it.
-  [[nodiscard]] bool loaded() const noexcept { return library_->is_open(); }
+  [[nodiscard]] RANKMESH_DECL bool loaded() const noexcept;
 
   /// The function or variable `name`, as in `symbol<double(double)>("cos")`. `T` is taken on trust.
   /// Throws an `Error`, with the loader's reasons, if the library or the symbol is missing.
   template <class T>
   [[nodiscard]] Symbol<T> symbol(std::string_view name) const {
     static_assert(std::is_function_v<T> || std::is_object_v<T>, "a symbol is a function or a variable");
-    return Symbol<T>{std::shared_ptr<void>{library_, library_->address_of(name)}};
+    return Symbol<T>{address_of(name)};
   }
 
   /// The names that the library itself exports, sorted. Throws an `Error` if it cannot be opened.
-  [[nodiscard]] std::vector<std::string> exported_symbols() const {
-    return detail::elf::exported_names(library_->handle());
-  }
+  [[nodiscard]] RANKMESH_DECL std::vector<std::string> exported_symbols() const;
 
  private:
-  static std::vector<std::string> to_strings(std::initializer_list<const char*> names) {
-    std::vector<std::string> strings;
-    for (const char* const name : names) {
-      strings.emplace_back(name == nullptr ? "" : name);
-    }
-    return strings;
-  }
+  /// It shares ownership of the library.
+  RANKMESH_DECL std::shared_ptr<void> address_of(std::string_view name) const;
 
   std::shared_ptr<detail::loading::Library> library_;
 };
@@ -8790,6 +8308,82 @@ class TaskQueue {
   std::deque<std::size_t> troubled_;
   std::unordered_map<std::size_t, Record> records_;
   std::vector<TaskFailure> failures_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/util/detail/posix/fork_shield.hpp ----
+// Keeps a rank's connections out of the processes that it forks.
+//
+// Peers learn of a death when the sockets close, and close-on-exec does nothing for a child that never calls exec,
+// such as a data loader's worker. It would hide its parent's death for as long as it lived.
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// While it lives, a forked child finds /dev/null in place of each descriptor that was added. Those must stay open for
+/// as long.
+class ForkShield {
+ public:
+  ForkShield() : entry_(new Entry) {
+    [[maybe_unused]] static const int registered = ::pthread_atfork(lock, unlock, replace_all);
+    const std::lock_guard guard(mutex);
+    entries().push_back(*entry_);
+  }
+
+  void add(int descriptor) {
+    const std::lock_guard guard(mutex);
+    entry_->descriptors.push_back(descriptor);
+  }
+
+ private:
+  struct Entry {
+    ListHook<Entry> hook;
+    std::vector<int> descriptors;
+  };
+
+  struct Remover {
+    void operator()(Entry* entry) const noexcept {
+      const std::lock_guard guard(mutex);
+      delete entry;
+    }
+  };
+
+  /// Never destroyed, since a transport may outlive main().
+  static IntrusiveList<Entry, &Entry::hook>& entries() {
+    static auto* const list = new IntrusiveList<Entry, &Entry::hook>;
+    return *list;
+  }
+
+  static void lock() { mutex.lock(); }
+  static void unlock() { mutex.unlock(); }
+
+  /// They are not just closed, because their owners in the child may yet close the same numbers.
+  static void replace_all() {
+    const int null = entries().empty() ? -1 : ::open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null >= 0) {
+      for (Entry& entry : entries()) {
+        for (const int descriptor : entry.descriptors) {
+          ::dup3(null, descriptor, O_CLOEXEC);
+        }
+        entry.descriptors.clear();
+      }
+      ::close(null);
+    }
+    unlock();
+  }
+
+  static inline constinit std::mutex mutex;
+  std::unique_ptr<Entry, Remover> entry_;
 };
 
 }  // namespace rankmesh::detail
@@ -9614,6 +9208,10 @@ struct FrameHeader {
 
 static_assert(sizeof(FrameHeader) == 48 && std::has_unique_object_representations_v<FrameHeader>);
 
+constexpr std::size_t frame_size(ConstBytes body) noexcept {
+  return sizeof(FrameHeader) + body.size();
+}
+
 /// Whether a header's kind is known, and its size possible for that kind.
 inline bool is_well_formed(const FrameHeader& header) noexcept {
   switch (header.kind) {
@@ -10076,7 +9674,10 @@ class Pool {
 
   void give_back(T& object) noexcept { idle_.push_back(&object); }
 
-  std::size_t idle_count() const noexcept { return idle_.size(); }
+  /// The idle object that would be taken after `depth` others, or null.
+  T* idle_at(std::size_t depth) const noexcept {
+    return depth < idle_.size() ? idle_.rbegin()[static_cast<std::ptrdiff_t>(depth)] : nullptr;
+  }
 
  private:
   [[gnu::noinline]] void grow() {
@@ -10142,19 +9743,22 @@ class Outbox {
     credit_limit_ = limit;
   }
 
-  void send(Send& send, FrameHeader& header, ConstBytes body) {
+  /// Writes a short message, if there is credit and nothing is ahead of it, and gives how much of its frame has left.
+  /// If that is only a part, `send_rest` must be called before anything else.
+  std::size_t write_at_once(FrameHeader& header, ConstBytes body) {
+    header.kind = FrameKind::message;
     header.size = body.size();
-    header.kind = FrameKind::offer;
-    std::size_t written = 0;
-    if (is_short(body.size()) && cost_of_message(body.size()) <= credit_) {
-      header.kind = FrameKind::message;
-      credit_ -= cost_of_message(body.size());
-      written = queue_.empty() ? write(bytes_of(header), body) : 0;
-      if (written == sizeof(header) + body.size()) {
-        send.complete(nullptr);
-        return;
-      }
-    }
+    const std::size_t written = goes_on_credit(body.size()) && queue_.empty() ? write(bytes_of(header), body) : 0;
+    credit_ -= written > 0 ? cost_of_message(body.size()) : 0;
+    return written;
+  }
+
+  /// Queues a message of which `write_at_once` could not write all.
+  [[gnu::noinline]] void send_rest(Send& send, FrameHeader& header, ConstBytes body, std::size_t written) {
+    const bool on_credit = written > 0 || goes_on_credit(body.size());
+    header.kind = on_credit ? FrameKind::message : FrameKind::offer;
+    header.size = body.size();
+    credit_ -= on_credit && written == 0 ? cost_of_message(body.size()) : 0;
     Outgoing& outgoing = enqueue(header, body);
     outgoing.written = written;
     outgoing.owner = &send;
@@ -10318,6 +9922,8 @@ class Outbox {
     constexpr std::size_t least_worth_bulk = 16 * kibibyte;
     return cost_of_message(size) <= credit_limit_ / 2 && (size < least_worth_bulk || !transport_.moves_bulk());
   }
+
+  bool goes_on_credit(std::size_t size) const noexcept { return is_short(size) && cost_of_message(size) <= credit_; }
 
   std::size_t write(ConstBytes head, ConstBytes body) {
     const IoResult result = transport_.write(peer_, head, body);
@@ -11150,14 +10756,21 @@ class Mailbox {
   }
 
   void recycle(Arrival& arrival) noexcept {
-    // A few buffers stay at any size that credit allows; after a flood, the many others shrink.
-    constexpr std::size_t warm_buffers = 16;
-    arrival.buffer.trim(pool_.idle_count() < warm_buffers ? credit_.limit() / 2 : kibibyte);
+    arrival.buffer.trim(credit_.limit() / 2);
     offers_.free_room_of(arrival);
     arrival.receive = nullptr;
     arrival.in_transit.unlink();
     Matcher::remove(arrival);
     pool_.give_back(arrival);
+    // The next few to be used keep buffers of any size that credit allows. After a flood, the many others shrink.
+    shrink_idle_buffer(16, 16 * kibibyte);
+    shrink_idle_buffer(256, kibibyte);
+  }
+
+  void shrink_idle_buffer(std::size_t depth, std::size_t limit) const noexcept {
+    if (Arrival* idle = pool_.idle_at(depth)) {
+      idle->buffer.trim(limit);
+    }
   }
 
   Links& links_;
@@ -11394,7 +11007,9 @@ class JobAbortListener {
 class Protocol {
  public:
   [[gnu::cold]] Protocol(AnyTransport transport, std::size_t budget)
-      : links_(std::move(transport)), mailbox_(links_, budget), contexts_(links_, mailbox_) {}
+      : links_(std::move(transport)), mailbox_(links_, budget), contexts_(links_, mailbox_) {
+    ready_.reserve(static_cast<std::size_t>(links_.size()));
+  }
 
   Protocol(const Protocol&) = delete;
 
@@ -11429,9 +11044,17 @@ class Protocol {
     } else if (send.peer == rank()) {
       deliver_to_self(header, body);
       send.complete(nullptr);
+    } else if (const std::size_t written = link.outbox.write_at_once(header, body); written < frame_size(body)) {
+      link.outbox.send_rest(send, header, body, written);
     } else {
-      link.outbox.send(send, header, body);
+      send.complete(nullptr);
     }
+  }
+
+  /// The short way for a send, with no record of it: `Outbox::write_at_once`, where all is well.
+  [[gnu::always_inline]] std::size_t write_at_once(int peer, FrameHeader& header, ConstBytes body) {
+    Link& link = links_[peer];
+    return closed_ || link.failure || peer == rank() ? 0 : link.outbox.write_at_once(header, body);
   }
 
   [[gnu::flatten, gnu::noinline]] void start(Receive& receive) {
@@ -11789,6 +11412,7 @@ class MeshEvents {
   }
 
   void detach() noexcept { sink_ = nullptr; }
+  bool are_heard() const noexcept { return sink_ != nullptr; }
 
   /// While the result lives, whatever begins is a request's, which the program does not wait for.
   Override<bool> in_background() noexcept { return {background_, true}; }
@@ -12229,7 +11853,7 @@ class EngineOperation : public Operation {
 
   static EngineOperation& of(Operation& operation) noexcept { return static_cast<EngineOperation&>(operation); }
 
-  ~EngineOperation() override {
+  [[gnu::always_inline]] ~EngineOperation() override {
     if (!done()) [[unlikely]] {
       stop_waiting();
     }
@@ -12345,9 +11969,7 @@ class EngineOperation : public Operation {
   int rank() const noexcept { return mesh().transport().rank(); }
 
   void stop_waiting() noexcept {
-    if (drive_hook.linked()) {
-      drive_hook.unlink();
-    }
+    drive_hook.unlink();
     if (alarm_hook.linked()) {
       alarm_hook.unlink();
       wakeup_->rouse();
@@ -12483,6 +12105,12 @@ class SpinPolicy {
   }
 
   bool may_spin() const noexcept { return allowed_ && crowded_waits_ == 0; }
+
+  /// How often to poll before setting up a wait.
+  unsigned brief_polls() const noexcept {
+    constexpr unsigned with_own_core = 32;
+    return !may_spin() ? 0 : has_own_core_ && shared_waits_ == 0 ? with_own_core : 1;
+  }
 
   /// Counts an operation. A rank whose operations never suspend still gives its timers and sockets a turn at every
   /// tick, so this says whether one is due. That holds until `note_turn`.
@@ -12723,6 +12351,7 @@ class Waiters {
 
 #include <algorithm>
 #include <chrono>
+#include <coroutine>
 #include <utility>
 
 namespace rankmesh::detail {
@@ -12758,6 +12387,14 @@ class ProgressLoop {
     }
     wakeup_.rouse();
     return operation.done() && !turn_is_due;
+  }
+
+  bool poll_briefly(EngineOperation& operation) {
+    for (unsigned left = spin_policy_.brief_polls(); left > 0 && !operation.done(); --left) {
+      operation.poll();
+    }
+    wakeup_.rouse();
+    return operation.done();
   }
 
   /// Polls for `operation` in turns from now on.
@@ -12917,7 +12554,22 @@ class ProgressLoop {
   bool hurried_ = false;
 };
 
+/// Starts `ProgressLoop::suspend` as an asynchronous operation of Asio's.
+struct Suspension {
+  void operator()(Waiters::Handler handler) const { loop.suspend(operation, std::move(handler)); }
+
+  ProgressLoop& loop;
+  EngineOperation& operation;
+};
+
 }  // namespace rankmesh::detail
+
+/// Asio makes a coroutine of each asynchronous operation, with what starts it as the first parameter.
+template <class... Parameters>
+struct std::coroutine_traits<asio::awaitable<void>, rankmesh::detail::Suspension, Parameters...> {
+  // NOLINTNEXTLINE(readability-identifier-naming): the language fixes the name
+  using promise_type = rankmesh::detail::RecycledPromise<void>;
+};
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
@@ -12932,16 +12584,6 @@ namespace rankmesh::detail {
 
 class RequestWait final : public EngineOperation, private Watcher {
  public:
-  static bool is_needless(AwaitedRequests& requests) noexcept {
-    const bool needs_all = requests.until == AwaitedRequests::Until::all_done;
-    for (const RequestState& request : requests.list) {
-      if (const bool is_done = request.running() == nullptr; is_done != needs_all) {
-        return is_done;
-      }
-    }
-    return needs_all;
-  }
-
   RequestWait(Mesh& owner, ProgressLoop& loop, MeshEvents& events, AwaitedRequests& requests) noexcept
       : EngineOperation(owner, forever),
         loop_(loop),
@@ -12950,15 +12592,18 @@ class RequestWait final : public EngineOperation, private Watcher {
         trace_(events) {
     mutable_traits().runs_coroutines = true;
     mutable_traits().logs_long_waits = false;
-    if (is_needless(requests)) {
-      finish(nullptr);
-      return;
-    }
+    bool any_is_done = false;
     for (const RequestState& request : requests.list) {
       if (Operation* operation = request.running()) {
         of(*operation).set_watcher(this);
         ++watched_;
+      } else {
+        any_is_done = true;
       }
+    }
+    if (watched_ == 0 || (any_is_done && !needs_all())) {
+      release();
+      finish(nullptr);
     }
   }
 
@@ -13244,10 +12889,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
   asio::awaitable<void> suspend(Operation& operation) override {
     wakeup_.check_connected();
     return asio::async_initiate<const asio::use_awaitable_t<>&, void()>(
-        [this, &operation](Waiters::Handler handler) {
-          loop_.suspend(EngineOperation::of(operation), std::move(handler));
-        },
-        asio::use_awaitable);
+        Suspension{loop_, EngineOperation::of(operation)}, asio::use_awaitable);
   }
 
   void start(StartedFrame& frame) override {
@@ -13275,6 +12917,8 @@ class Engine final : public Mesh, public Wakeup::Owner {
     }
   }
 
+  bool turn_is_due() noexcept override { return loop_.spin_policy().turn_is_due(); }
+
   OperationPtr spawn(asio::awaitable<void> coroutine) override {
     auto spawned = std::make_unique<SpawnedCoroutine>(*this, loop_, std::move(coroutine));
     if (!spawned->has_begun()) {
@@ -13289,10 +12933,12 @@ class Engine final : public Mesh, public Wakeup::Owner {
     return spawned;
   }
 
+  /// A traced wait is left to `watch`, which records it.
+  bool poll_briefly(Operation& operation) override {
+    return &operation.mesh() == this && !events_.are_heard() && loop_.poll_briefly(EngineOperation::of(operation));
+  }
+
   OperationPtr watch(AwaitedRequests& requests) override {
-    if (RequestWait::is_needless(requests) && !loop_.spin_policy().turn_is_due()) {
-      return nullptr;
-    }
     return std::make_unique<RequestWait>(*this, loop_, events_, requests);
   }
 
@@ -13560,7 +13206,7 @@ class Messenger {
 // A point-to-point operation, whatever its payload's type: a send, a receive, or one of each.
 
 #include <bit>
-#include <cstdint>
+#include <cstddef>
 #include <exception>
 #include <string>
 #include <utility>
@@ -13577,22 +13223,31 @@ class Transfer final : public EngineOperation, private Listener {
         tag_(tag),
         messenger_(engine, context, MessageUse::program, *this) {}
 
-  ~Transfer() override {
+  [[gnu::flatten]] ~Transfer() override {
     if (!collected()) [[unlikely]] {
       release();
     }
   }
 
-  [[gnu::always_inline]] void send(int peer, Source& source) {
+  static FrameHeader header_for(const Member& to, const Payload& payload, Tag tag) noexcept {
+    return {.context = to.context, .tag = tag.value(), .signature = {.type = payload.type(), .count = payload.count()}};
+  }
+
+  /// `written` bytes of the frame have left already.
+  void send(int peer, Source& source, std::size_t written = 0) {
     if (peer == no_peer) {
       return;
     }
-    const Payload& payload = source.payload;
-    send_.context = &context_;
-    ++pending_;
-    messenger_.start(send_, context_.member(peer), tag_.value(), {.type = payload.type(), .count = payload.count()},
-                     payload.bytes());
+    const Member& to = context_.member(peer);
+    FrameHeader header = header_for(to, source.payload, tag_);
     source_ = engine().is_starting_request() ? &source : nullptr;
+    send_ = {.listener = this, .peer = to.world_rank, .context = &context_};
+    ++pending_;
+    if (written > 0) {
+      messenger_.protocol().links()[send_.peer].outbox.send_rest(send_, header, source.payload.bytes(), written);
+    } else {
+      messenger_.start(send_, to, header.tag, header.signature, source.payload.bytes());
+    }
   }
 
   [[gnu::always_inline]] void receive(Reception& reception) {
@@ -13619,7 +13274,7 @@ class Transfer final : public EngineOperation, private Listener {
   Engine& engine() const noexcept { return Engine::of(mesh()); }
   bool has_matched() const noexcept { return receive_.match.sequence != 0; }
 
-  void completed(const FailurePtr& failure) noexcept override {
+  [[gnu::flatten]] void completed(const FailurePtr& failure) noexcept override {
     --pending_;
     if (failure) [[unlikely]] {
       fail(failure);
@@ -13811,12 +13466,21 @@ class EngineGroup final : public Group {
     }
   }
 
-  OperationPtr send(int peer, Source& source, Tag tag) override {
-    check_peer(peer, "send");
-    auto transfer = std::make_unique<Transfer>(engine, context, timeout, "send", tag);
-    transfer->send(peer, source);
-    transfer->all_started();
-    return transfer;
+  /// Most messages are short, and leave at once. Unless one is traced, it then needs no operation.
+  [[gnu::flatten]] OperationPtr send(int peer, Source& source, Tag tag) override {
+    std::size_t written = 0;
+    if (peer >= 0 && peer < size && !context.revoked && !engine.events().are_heard() && !engine.turn_is_due()) {
+      const Member& to = context.member(peer);
+      FrameHeader header = Transfer::header_for(to, source.payload, tag);
+      written = engine.protocol().write_at_once(to.world_rank, header, source.payload.bytes());
+    }
+    if (written < frame_size(source.payload.bytes())) {
+      return send_by_transfer(peer, source, tag, written);
+    }
+    if (engine.is_starting_request()) {
+      source.free_value();
+    }
+    return nullptr;
   }
 
   OperationPtr receive(Reception& reception) override {
@@ -13852,6 +13516,14 @@ class EngineGroup final : public Group {
   bool is_world = false;
 
  private:
+  [[gnu::noinline]] OperationPtr send_by_transfer(int peer, Source& source, Tag tag, std::size_t written) {
+    check_peer(peer, "send");
+    auto transfer = std::make_unique<Transfer>(engine, context, timeout, "send", tag);
+    transfer->send(peer, source, written);
+    transfer->all_started();
+    return transfer;
+  }
+
   void check_peer(int peer, const char* call) const {
     if ((peer < 0 || peer >= size) && peer != no_peer) [[unlikely]] {
       check_rank(peer, call, "rank");
@@ -16834,6 +16506,258 @@ struct HostFacts {
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/rank_failure.hpp ----
+// What a rank tells its launcher of the exception that ended it.
+
+#include <exception>
+#include <string>
+
+namespace rankmesh::detail {
+
+struct RankFailure {
+  bool is_echo;  // of another rank's failure
+  Clock::rep time;
+  std::string text;
+};
+
+/// To be called while an exception is being handled.
+inline RankFailure current_failure(bool has_seen_a_death = false) {
+  const std::exception_ptr error = std::current_exception();
+  return {has_seen_a_death || is_echo_of_another_failure(error), Clock::now().time_since_epoch().count(),
+          describe_exception(error)};
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
+// ---- rankmesh/transport/detail/socket/socket.hpp ----
+// Makes the non-blocking stream sockets that the built-in transports connect with.
+
+#include <netdb.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankmesh::detail {
+
+struct SocketAddress {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof(storage);
+
+  sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage); }
+  const sockaddr* get() const noexcept { return reinterpret_cast<const sockaddr*>(&storage); }
+};
+
+/// An IP address and port as text, which means the same on every host.
+struct Endpoint {
+  std::string host;
+  std::string port;
+};
+
+/// An address in the abstract namespace, which leaves no file behind and is seen only on this host.
+inline SocketAddress abstract_address(std::string_view name) {
+  sockaddr_un local{};
+  local.sun_family = AF_UNIX;
+  const std::size_t length = name.copy(local.sun_path + 1, sizeof(local.sun_path) - 1);
+  SocketAddress address;
+  std::memcpy(&address.storage, &local, sizeof(local));
+  address.size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
+  return address;
+}
+
+/// Every address of a host name or a literal, which may be in brackets. Never empty.
+inline std::vector<SocketAddress> resolve(const Endpoint& endpoint) {
+  std::string host = endpoint.host;
+  if (host.starts_with('[') && host.ends_with(']')) {
+    host = host.substr(1, host.size() - 2);
+  }
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  hints.ai_flags = AI_NUMERICSERV;
+  addrinfo* first = nullptr;
+  if (const int status = ::getaddrinfo(host.c_str(), endpoint.port.c_str(), &hints, &first); status != 0) {
+    throw Error(Errc::invalid_argument,
+                concat("cannot resolve the address \"", endpoint.host, "\": ", ::gai_strerror(status)));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);
+  std::vector<SocketAddress> addresses;
+  for (const addrinfo* found = first; found != nullptr; found = found->ai_next) {
+    SocketAddress& address = addresses.emplace_back();
+    std::memcpy(&address.storage, found->ai_addr, found->ai_addrlen);
+    address.size = found->ai_addrlen;
+  }
+  return addresses;
+}
+
+inline Endpoint local_endpoint(const Descriptor& socket) {
+  SocketAddress address;
+  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXSERV> port{};
+  if (::getsockname(socket.get(), address.get(), &address.size) != 0 ||
+      ::getnameinfo(address.get(), address.size, host.data(), host.size(), port.data(), port.size(),
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
+    throw_system_error("read a socket's address");
+  }
+  return {host.data(), port.data()};
+}
+
+/// A socket, or the reason why there is none.
+struct SocketOutcome {
+  Descriptor socket{};
+  int error = 0;
+};
+
+inline SocketOutcome open_socket(const SocketAddress& address) {
+  const int socket = ::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (socket < 0 && errno == EAFNOSUPPORT) {
+    return {.error = errno};
+  }
+  return {.socket = Descriptor(socket, "open a socket")};
+}
+
+/// Listens on the first of `addresses` that this host has. `name` is for the error.
+inline Descriptor listen_on(const std::vector<SocketAddress>& addresses, std::string_view name) {
+  int error = 0;
+  for (const SocketAddress& address : addresses) {
+    SocketOutcome opened = open_socket(address);
+    if (opened.socket && ::bind(opened.socket.get(), address.get(), address.size) == 0 &&
+        ::listen(opened.socket.get(), SOMAXCONN) == 0) {
+      return std::move(opened.socket);
+    }
+    error = opened.socket ? errno : opened.error;
+  }
+  throw_system_error(concat("listen on ", name), error);
+}
+
+inline SocketOutcome dial(const SocketAddress& address, Clock::time_point deadline) {
+  SocketOutcome opened = open_socket(address);
+  if (!opened.socket || ::connect(opened.socket.get(), address.get(), address.size) == 0) {
+    return opened;
+  }
+  int error = errno;
+  if (error == EINPROGRESS) {
+    error = ETIMEDOUT;
+    socklen_t size = sizeof(error);
+    if (poll_until(opened.socket.get(), POLLOUT, deadline)) {
+      ::getsockopt(opened.socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
+    }
+  }
+  return error == 0 ? std::move(opened) : SocketOutcome{.error = error};
+}
+
+inline void set_socket_option(const Descriptor& socket, int level, int name, int value) {
+  if (::setsockopt(socket.get(), level, name, &value, sizeof(value)) != 0) {
+    throw_system_error("set a socket option");
+  }
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/rank_report.hpp ----
+// How a rank tells `rankmesh run` why it failed, so that the launcher can tell the first cause from its echoes.
+//
+// A report is a datagram to an abstract socket. Unlike an inherited descriptor, that works through any wrapper script.
+
+#include <sys/socket.h>
+#include <sys/time.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace rankmesh::detail {
+
+enum class RankEvent : std::uint32_t {
+  joining,  ///< a call of run() begins, and earlier failures have been dealt with
+  failure,
+  echo,   ///< a failure that another rank's has caused
+  abort,  ///< a call of `Communicator::abort`; the caller's rank and the status follow the report
+};
+
+/// The command and the program may be of different releases, so its layout never changes.
+struct RankReport {
+  std::string job;  // RANKMESH_JOB, which only the job's own processes know
+  std::int32_t rank;
+  RankEvent event;
+  Clock::rep time;
+  std::string text;
+};
+
+inline SocketAddress report_address(std::string_view job) {
+  return abstract_address(concat("rankmesh-reports-", hash64bits(job)));
+}
+
+class RankReporter {
+ public:
+  /// For any other launcher. It reports nothing.
+  RankReporter() = default;
+  RankReporter(std::string job, int rank) : job_(std::move(job)), rank_(rank) {}
+
+  /// For a program that has its transport already. It can report aborts, which name their own rank.
+  static RankReporter from_environment() { return {environment_variable("RANKMESH_JOB").value_or(""), -1}; }
+
+  void send_joining() const { send(report(RankEvent::joining, 0, "")); }
+
+  void send_failure(const RankFailure& failure) const {
+    send(report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.text));
+  }
+
+  /// Has a mesh with these settings tell the launcher of an abort.
+  void hear_of_aborts(MeshSettings& settings) const {
+    if (!job_.empty()) {
+      settings.report_abort = [reporter = *this](const JobAbort& abort) { reporter.send_abort(abort); };
+    }
+  }
+
+ private:
+  ByteBuffer report(RankEvent event, Clock::rep time, std::string_view text) const {
+    ByteBuffer datagram;
+    encode(datagram, RankReport{job_, rank_, event, time, std::string(text.substr(0, max_reason_bytes))});
+    return datagram;
+  }
+
+  void send_abort(const JobAbort& abort) const {
+    ByteBuffer datagram = report(RankEvent::abort, 0, abort.text);
+    encode(datagram, abort.rank);
+    encode(datagram, abort.status);
+    send(datagram);
+  }
+
+  void send(const ByteBuffer& datagram) const {
+    if (job_.empty()) {
+      return;
+    }
+    const SocketAddress address = report_address(job_);
+    const Descriptor socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    // If this fails, the launcher still has the exit status to go by.
+    const timeval limit{.tv_sec = 1, .tv_usec = 0};
+    ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
+    retry_interrupted([&] {
+      return ::sendto(socket.get(), datagram.bytes().data(), datagram.size(), MSG_NOSIGNAL, address.get(),
+                      address.size);
+    });
+  }
+
+  std::string job_;
+  int rank_ = 0;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_PROFILE)
 // ---- rankmesh/trace/detail/folder.hpp ----
 // The folder that RANKMESH_TRACE names. It holds one job's traces; an earlier job's move into a subfolder.
@@ -17872,6 +17796,9 @@ struct Greeting {
 
 RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor executor, AnyTransport transport,
                                                       MeshSettings settings) {
+  if (!settings.report_abort) {
+    RankReporter::from_environment().hear_of_aborts(settings);
+  }
   const std::shared_ptr<Engine> engine = Engine::make(executor, std::move(transport), settings);
   const std::shared_ptr<EngineGroup> world = open_whole_group(engine, settings.timeout);
   world->is_world = true;
@@ -18437,258 +18364,6 @@ inline MeetingPlace choose_meeting_place(std::string_view origin, std::string_vi
   }
   return launch.size == 1 ? MeetingPlace{} : place;
 }
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/launch/detail/rank_failure.hpp ----
-// What a rank tells its launcher of the exception that ended it.
-
-#include <exception>
-#include <string>
-
-namespace rankmesh::detail {
-
-struct RankFailure {
-  bool is_echo;  // of another rank's failure
-  Clock::rep time;
-  std::string text;
-};
-
-/// To be called while an exception is being handled.
-inline RankFailure current_failure(bool has_seen_a_death = false) {
-  const std::exception_ptr error = std::current_exception();
-  return {has_seen_a_death || is_echo_of_another_failure(error), Clock::now().time_since_epoch().count(),
-          describe_exception(error)};
-}
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
-// ---- rankmesh/transport/detail/socket/socket.hpp ----
-// Makes the non-blocking stream sockets that the built-in transports connect with.
-
-#include <netdb.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-
-#include <array>
-#include <cerrno>
-#include <cstddef>
-#include <cstring>
-#include <memory>
-#include <string>
-#include <string_view>
-#include <vector>
-
-namespace rankmesh::detail {
-
-struct SocketAddress {
-  sockaddr_storage storage{};
-  socklen_t size = sizeof(storage);
-
-  sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage); }
-  const sockaddr* get() const noexcept { return reinterpret_cast<const sockaddr*>(&storage); }
-};
-
-/// An IP address and port as text, which means the same on every host.
-struct Endpoint {
-  std::string host;
-  std::string port;
-};
-
-/// An address in the abstract namespace, which leaves no file behind and is seen only on this host.
-inline SocketAddress abstract_address(std::string_view name) {
-  sockaddr_un local{};
-  local.sun_family = AF_UNIX;
-  const std::size_t length = name.copy(local.sun_path + 1, sizeof(local.sun_path) - 1);
-  SocketAddress address;
-  std::memcpy(&address.storage, &local, sizeof(local));
-  address.size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
-  return address;
-}
-
-/// Every address of a host name or a literal, which may be in brackets. Never empty.
-inline std::vector<SocketAddress> resolve(const Endpoint& endpoint) {
-  std::string host = endpoint.host;
-  if (host.starts_with('[') && host.ends_with(']')) {
-    host = host.substr(1, host.size() - 2);
-  }
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  hints.ai_flags = AI_NUMERICSERV;
-  addrinfo* first = nullptr;
-  if (const int status = ::getaddrinfo(host.c_str(), endpoint.port.c_str(), &hints, &first); status != 0) {
-    throw Error(Errc::invalid_argument,
-                concat("cannot resolve the address \"", endpoint.host, "\": ", ::gai_strerror(status)));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);
-  std::vector<SocketAddress> addresses;
-  for (const addrinfo* found = first; found != nullptr; found = found->ai_next) {
-    SocketAddress& address = addresses.emplace_back();
-    std::memcpy(&address.storage, found->ai_addr, found->ai_addrlen);
-    address.size = found->ai_addrlen;
-  }
-  return addresses;
-}
-
-inline Endpoint local_endpoint(const Descriptor& socket) {
-  SocketAddress address;
-  std::array<char, NI_MAXHOST> host{};
-  std::array<char, NI_MAXSERV> port{};
-  if (::getsockname(socket.get(), address.get(), &address.size) != 0 ||
-      ::getnameinfo(address.get(), address.size, host.data(), host.size(), port.data(), port.size(),
-                    NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
-    throw_system_error("read a socket's address");
-  }
-  return {host.data(), port.data()};
-}
-
-/// A socket, or the reason why there is none.
-struct SocketOutcome {
-  Descriptor socket{};
-  int error = 0;
-};
-
-inline SocketOutcome open_socket(const SocketAddress& address) {
-  const int socket = ::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  if (socket < 0 && errno == EAFNOSUPPORT) {
-    return {.error = errno};
-  }
-  return {.socket = Descriptor(socket, "open a socket")};
-}
-
-/// Listens on the first of `addresses` that this host has. `name` is for the error.
-inline Descriptor listen_on(const std::vector<SocketAddress>& addresses, std::string_view name) {
-  int error = 0;
-  for (const SocketAddress& address : addresses) {
-    SocketOutcome opened = open_socket(address);
-    if (opened.socket && ::bind(opened.socket.get(), address.get(), address.size) == 0 &&
-        ::listen(opened.socket.get(), SOMAXCONN) == 0) {
-      return std::move(opened.socket);
-    }
-    error = opened.socket ? errno : opened.error;
-  }
-  throw_system_error(concat("listen on ", name), error);
-}
-
-inline SocketOutcome dial(const SocketAddress& address, Clock::time_point deadline) {
-  SocketOutcome opened = open_socket(address);
-  if (!opened.socket || ::connect(opened.socket.get(), address.get(), address.size) == 0) {
-    return opened;
-  }
-  int error = errno;
-  if (error == EINPROGRESS) {
-    error = ETIMEDOUT;
-    socklen_t size = sizeof(error);
-    if (poll_until(opened.socket.get(), POLLOUT, deadline)) {
-      ::getsockopt(opened.socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
-    }
-  }
-  return error == 0 ? std::move(opened) : SocketOutcome{.error = error};
-}
-
-inline void set_socket_option(const Descriptor& socket, int level, int name, int value) {
-  if (::setsockopt(socket.get(), level, name, &value, sizeof(value)) != 0) {
-    throw_system_error("set a socket option");
-  }
-}
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/launch/detail/rank_report.hpp ----
-// How a rank tells `rankmesh run` why it failed, so that the launcher can tell the first cause from its echoes.
-//
-// A report is a datagram to an abstract socket. Unlike an inherited descriptor, that works through any wrapper script.
-
-#include <sys/socket.h>
-#include <sys/time.h>
-
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <utility>
-
-namespace rankmesh::detail {
-
-enum class RankEvent : std::uint32_t {
-  joining,  ///< a call of run() begins, and earlier failures have been dealt with
-  failure,
-  echo,   ///< a failure that another rank's has caused
-  abort,  ///< a call of `Communicator::abort`; the caller's rank and the status follow the report
-};
-
-/// The command and the program may be of different releases, so its layout never changes.
-struct RankReport {
-  std::string job;  // RANKMESH_JOB, which only the job's own processes know
-  std::int32_t rank;
-  RankEvent event;
-  Clock::rep time;
-  std::string text;
-};
-
-inline SocketAddress report_address(std::string_view job) {
-  return abstract_address(concat("rankmesh-reports-", hash64bits(job)));
-}
-
-class RankReporter {
- public:
-  /// For any other launcher. It reports nothing.
-  RankReporter() = default;
-  RankReporter(std::string job, int rank) : job_(std::move(job)), rank_(rank) {}
-
-  /// For a program that has its transport already. It can report aborts, which name their own rank.
-  static RankReporter from_environment() { return {environment_variable("RANKMESH_JOB").value_or(""), -1}; }
-
-  void send_joining() const { send(report(RankEvent::joining, 0, "")); }
-
-  void send_failure(const RankFailure& failure) const {
-    send(report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.text));
-  }
-
-  /// Has a mesh with these settings tell the launcher of an abort.
-  void hear_of_aborts(MeshSettings& settings) const {
-    if (!job_.empty()) {
-      settings.report_abort = [reporter = *this](const JobAbort& abort) { reporter.send_abort(abort); };
-    }
-  }
-
- private:
-  ByteBuffer report(RankEvent event, Clock::rep time, std::string_view text) const {
-    ByteBuffer datagram;
-    encode(datagram, RankReport{job_, rank_, event, time, std::string(text.substr(0, max_reason_bytes))});
-    return datagram;
-  }
-
-  void send_abort(const JobAbort& abort) const {
-    ByteBuffer datagram = report(RankEvent::abort, 0, abort.text);
-    encode(datagram, abort.rank);
-    encode(datagram, abort.status);
-    send(datagram);
-  }
-
-  void send(const ByteBuffer& datagram) const {
-    if (job_.empty()) {
-      return;
-    }
-    const SocketAddress address = report_address(job_);
-    const Descriptor socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    // If this fails, the launcher still has the exit status to go by.
-    const timeval limit{.tv_sec = 1, .tv_usec = 0};
-    ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
-    retry_interrupted([&] {
-      return ::sendto(socket.get(), datagram.bytes().data(), datagram.size(), MSG_NOSIGNAL, address.get(),
-                      address.size);
-    });
-  }
-
-  std::string job_;
-  int rank_ = 0;
-};
 
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
@@ -19277,30 +18952,48 @@ inline std::string random_text() {
   return concat(secret[0], "-", secret[1]);
 }
 
-/// Gives every rank's `mine`, after checking that all speak this wire version and are at the same step.
-template <class Card>
-std::vector<Card> exchange_cards(const Bootstrap& bootstrap, const Card& mine) {
+/// Gives every rank's encoded `card`, after checking that all speak this wire version and have a card of this `type`.
+inline std::vector<std::string> exchange_encoded(const Bootstrap& bootstrap, std::uint64_t type, ConstBytes card) {
   ByteBuffer encoded;
-  encode(encoded, std::tuple(wire_version, fingerprint<Card>));
-  encode(encoded, mine);
-  const std::vector<std::string> all = bootstrap.exchange(std::string(text_of(encoded.bytes())));
+  encode(encoded, wire_version);
+  encode(encoded, type);
+  encoded.append(card);
+  std::vector<std::string> all = bootstrap.exchange(std::string(text_of(encoded.bytes())));
   if (std::cmp_not_equal(all.size(), bootstrap.size)) {
     throw Error(Errc::protocol, concat("the exchange gave ", all.size(), " entries for ", bootstrap.size, " ranks"));
   }
-  std::vector<Card> cards;
-  for (const std::string& text : all) {
-    const auto peer = static_cast<int>(cards.size());
+  for (int peer = 0; peer < bootstrap.size; ++peer) {
+    std::string& text = all[static_cast<std::size_t>(peer)];
     ByteReader in(bytes_of_text(text));
     if (const auto version = decode<std::uint32_t>(in); version != wire_version) {
       throw Error(Errc::protocol, concat("rank ", peer, " has wire version ", version, ", this rank ", wire_version),
                   peer);
     }
-    if (decode<std::uint64_t>(in) != fingerprint<Card>) {
+    if (decode<std::uint64_t>(in) != type) {
       throw Error(Errc::mismatch, concat("rank ", peer, " is starting another transport than this rank"), peer);
     }
-    cards.push_back(decode<Card>(in));
+    text.erase(0, text.size() - in.left());
+  }
+  return all;
+}
+
+/// Gives every rank's `mine`.
+template <class Card>
+std::vector<Card> exchange_cards(const Bootstrap& bootstrap, const Card& mine) {
+  ByteBuffer encoded;
+  encode(encoded, mine);
+  const std::vector<std::string> all = exchange_encoded(bootstrap, fingerprint<Card>, encoded.bytes());
+  std::vector<Card> cards(all.size());
+  for (std::size_t rank = 0; rank < all.size(); ++rank) {
+    ByteReader in(bytes_of_text(all[rank]));
+    cards[rank] = decode<Card>(in);
   }
   return cards;
+}
+
+/// Returns when every rank has called it.
+inline void await_every_rank(const Bootstrap& bootstrap) {
+  exchange_encoded(bootstrap, fingerprint<bool>, bytes_of(true));
 }
 
 /// The first bytes on a connection, from the rank that dialled.
@@ -21088,6 +20781,36 @@ RANKMESH_DECL std::function<AnyTransport(Bootstrap&)> TransportChoice::factory()
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/util/detail/posix/mapping.hpp ----
+// Owns a shared memory mapping.
+
+#include <sys/mman.h>
+
+#include <cstddef>
+#include <memory>
+
+namespace rankmesh::detail {
+
+struct Unmap {
+  std::size_t size;
+  void operator()(std::byte* address) const noexcept { ::munmap(address, size); }
+};
+
+using Mapping = std::unique_ptr<std::byte, Unmap>;
+
+inline Mapping map_shared(const Descriptor& file, std::size_t size) {
+  void* address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (address == MAP_FAILED) {
+    const int number = errno;
+    throw_system_error(concat("map ", size, " bytes of shared memory"), number);
+  }
+  return {static_cast<std::byte*>(address), Unmap{size}};
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/transport/detail/shm/segment.hpp ----
 // Finds the ranks that share this host, and gives them one segment of memory.
 //
@@ -21222,7 +20945,7 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
   const std::vector<ShmCard> cards = exchange_cards(bootstrap, mine);
 
   ShmSegment segment;
-  segment.sockets.resize(cards.size());
+  segment.sockets = std::vector<Descriptor>(cards.size());
   int leader = bootstrap.rank;
   for (int peer = 0; sharing && peer < bootstrap.rank; ++peer) {
     const ShmCard& card = cards[static_cast<std::size_t>(peer)];
@@ -21285,6 +21008,16 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
 #include <vector>
 
 namespace rankmesh {
+namespace detail {
+
+/// What the links point into, or wait on.
+struct ShmResources {
+  ShmSegment segment;
+  ForkShield shield{};
+  WaitSet events{};
+};
+
+}  // namespace detail
 
 RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap) : ShmTransport(bootstrap, ThisHost{}) {
   for (int peer = 0; peer < size(); ++peer) {
@@ -21297,48 +21030,59 @@ RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap) : ShmTransp
   }
 }
 
-RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap, ThisHost /*only*/) : rank_(bootstrap.rank) {
-  detail::ShmSegment segment = detail::share_segment(bootstrap);
-  memory_ = std::move(segment.memory);
+RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap, ThisHost /*only*/)
+    : rank_(bootstrap.rank), resources_(new detail::ShmResources{detail::share_segment(bootstrap)}) {
+  const detail::ShmSegment& segment = resources_->segment;
+  std::byte* const memory = segment.memory.get();
   links_ = std::vector<Link>(segment.sockets.size());
   const std::vector<detail::ShmRegion>& regions = segment.regions;
   const auto own = std::ranges::find(regions, rank_, &detail::ShmRegion::rank);
   for (std::size_t index = 0; index < regions.size(); ++index) {
     const detail::ShmRegion& region = regions[index];
     Link& to = link(region.rank);
-    to.flags = reinterpret_cast<detail::ShmFlags*>(memory_.get() + region.offset);
-    to.window = Bytes(memory_.get() + region.window_offset(), window_bytes);
+    to.flags = reinterpret_cast<detail::ShmFlags*>(memory + region.offset);
+    to.window = Bytes(memory + region.window_offset(), window_bytes);
     if (region.rank != rank_) {
       const auto own_index = static_cast<std::size_t>(own - regions.begin());
-      to.writer = detail::RingWriter(memory_.get() + region.ring_offset(own_index), region.ring_bytes);
-      to.reader = detail::RingReader(memory_.get() + own->ring_offset(index), own->ring_bytes);
-      to.socket = std::move(segment.sockets[static_cast<std::size_t>(region.rank)]);
-      shield_.add(to.socket.get());
-      events_.watch(to.socket.get(), region.rank, false);
+      to.writer = detail::RingWriter(memory + region.ring_offset(own_index), region.ring_bytes);
+      to.reader = detail::RingReader(memory + own->ring_offset(index), own->ring_bytes);
+      to.socket = segment.sockets[static_cast<std::size_t>(region.rank)].get();
+      resources_->shield.add(to.socket);
+      resources_->events.watch(to.socket, region.rank, false);
       neighbours_.push_back(region.rank);
     }
   }
 }
 
 RANKMESH_DECL bool ShmTransport::arm() {
-  events_.clear([this](int peer) { drain_socket(link(peer)); });
+  resources_->events.clear([this](int peer) { drain_socket(link(peer)); });
   link(rank_).flags->about_to_sleep.store(1);
   return true;
+}
+
+RANKMESH_DECL int ShmTransport::descriptor() const noexcept {
+  return resources_->events.descriptor();
 }
 
 RANKMESH_DECL bool ShmTransport::close() {
   link(rank_).flags->closed.store(1);
   for (const int peer : neighbours_) {
-    ::shutdown(link(peer).socket.get(), SHUT_WR);
+    ::shutdown(link(peer).socket, SHUT_WR);
   }
   return true;
+}
+
+RANKMESH_DECL void ShmTransport::rouse(const Link& to) noexcept {
+  // If this fails, the peer is gone or has bytes to wake it already.
+  const char byte = 0;
+  ::send(to.socket, &byte, 1, MSG_NOSIGNAL);
 }
 
 RANKMESH_DECL void ShmTransport::drain_socket(Link& from) noexcept {
   std::array<char, detail::cache_line> discarded;
   ssize_t got = 1;
   while (got > 0) {
-    got = detail::retry_interrupted([&] { return ::recv(from.socket.get(), discarded.data(), discarded.size(), 0); });
+    got = detail::retry_interrupted([&] { return ::recv(from.socket, discarded.data(), discarded.size(), 0); });
   }
   if (got == 0 || errno != EAGAIN) {
     from.state = from.flags->closed.load() != 0 ? LinkState::closed : LinkState::lost;
@@ -21395,7 +21139,7 @@ inline std::vector<Descriptor> connect_over_tcp(const Bootstrap& bootstrap, cons
     introduce(dialled.socket, bootstrap.rank, peer, secret);
     sockets[static_cast<std::size_t>(peer)] = std::move(dialled.socket);
   }
-  exchange_cards(bootstrap, true);
+  await_every_rank(bootstrap);
   admit(listener, mine.secret, higher, sockets, bootstrap.deadline);
 
   for (const int peer : peers) {
@@ -21682,8 +21426,595 @@ RANKMESH_DECL bool TcpTransport::close() {
   return links_->close();
 }
 
-RANKMESH_DECL void TcpTransport::Deleter::operator()(detail::TcpLinks* links) const noexcept {
-  delete links;
+}  // namespace rankmesh
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/util/detail/events.ipp ----
+// Keeps the list of sinks, and each thread's copy of its own.
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <new>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// The process's sinks.
+struct Seating {
+  struct Seat {
+    std::shared_ptr<EventSink> sink;
+    pthread_t thread;
+    bool is_rank;
+  };
+
+  /// A thread's own list of sinks, which spares it the lock and keeps them alive.
+  struct View {
+    ~View() { thread_is_ending = true; }
+
+    std::vector<std::shared_ptr<EventSink>> sinks;
+    std::uint64_t generation = 0;
+  };
+
+  /// Never destroyed, since timers may end after main(). A forked child starts afresh: the sinks are its parent's.
+  static Seating& shared() {
+    static Seating* current = [] {
+      ::pthread_atfork(nullptr, nullptr, [] { (new (&shared()) Seating)->announce(); });
+      return new Seating;
+    }();
+    return *current;
+  }
+
+  void announce() const noexcept {
+    Audience::count.store(seats.size(), std::memory_order_relaxed);
+    generation.fetch_add(1, std::memory_order_release);
+  }
+
+  [[gnu::noinline]] static void tell(const Event& event, std::string_view name) noexcept {
+    if (thread_is_ending) {
+      return;
+    }
+    thread_local View view;
+    if (view.generation != generation.load(std::memory_order_acquire)) {
+      shared().refresh(view);
+    }
+    for (const std::shared_ptr<EventSink>& sink : view.sinks) {
+      sink->record(event, name);
+    }
+  }
+
+  [[gnu::cold]] void refresh(View& view) noexcept {
+    view.sinks.clear();
+    const std::lock_guard lock(mutex);
+    try {
+      for (const Seat& seat : seats) {
+        if (::pthread_equal(seat.thread, ::pthread_self()) != 0 || (seat.is_rank && !several_ranks)) {
+          view.sinks.push_back(seat.sink);
+        }
+      }
+      view.generation = generation.load(std::memory_order_relaxed);
+    } catch (const std::bad_alloc&) {
+      view.generation = 0;  // the next event tries again
+    }
+  }
+
+  static inline constinit std::atomic<std::uint64_t> generation{0};
+  static inline constinit thread_local bool thread_is_ending = false;
+
+  std::mutex mutex;
+  std::vector<Seat> seats;
+  bool several_ranks = false;
+};
+
+RANKMESH_DECL void Audience::subscribe(std::shared_ptr<EventSink> sink, bool is_rank) {
+  Seating& seating = Seating::shared();
+  const std::lock_guard lock(seating.mutex);
+  const bool has_rank = std::ranges::any_of(seating.seats, &Seating::Seat::is_rank);
+  seating.several_ranks = has_rank && (seating.several_ranks || is_rank);
+  seating.seats.push_back({std::move(sink), ::pthread_self(), is_rank});
+  seating.announce();
+}
+
+RANKMESH_DECL void Audience::unsubscribe(const EventSink& sink) noexcept {
+  Seating& seating = Seating::shared();
+  const std::lock_guard lock(seating.mutex);
+  std::erase_if(seating.seats, [&](const Seating::Seat& seat) { return seat.sink.get() == &sink; });
+  seating.announce();
+}
+
+RANKMESH_DECL void Audience::tell(const Event& event, std::string_view name) noexcept {
+  Seating::tell(event, name);
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/util/detail/posix/elf_exports.hpp ----
+// Lists what a loaded shared library exports, by reading the ELF tables that the dynamic loader has mapped.
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+// The few layouts and constants needed are part of the ELF ABI. They are spelled out here because <link.h> would add
+// thousands of short macros, such as EV_NONE and PT_LOAD, to every program that includes rankmesh.
+namespace rankmesh::detail::elf {
+
+enum class Table : std::intptr_t {
+  end = 0,
+  sysv_hash = 4,
+  strings = 5,
+  symbols = 6,
+  gnu_hash = 0x6ffffef5,
+  versions = 0x6ffffff0,
+};
+
+struct DynamicEntry {
+  Table table;
+  std::uintptr_t address;
+};
+
+// The leading members of the loader's `link_map`.
+struct LoadedObject {
+  std::uintptr_t base;
+  const char* path;
+  const DynamicEntry* dynamic;
+};
+
+struct SymbolEntry32 {
+  std::uint32_t name;
+  std::uint32_t value;
+  std::uint32_t size;
+  std::uint8_t binding_and_type;
+  std::uint8_t visibility;
+  std::uint16_t section;
+};
+
+struct SymbolEntry64 {
+  std::uint32_t name;
+  std::uint8_t binding_and_type;
+  std::uint8_t visibility;
+  std::uint16_t section;
+  std::uint64_t value;
+  std::uint64_t size;
+};
+
+using SymbolEntry = std::conditional_t<sizeof(void*) == sizeof(std::uint64_t), SymbolEntry64, SymbolEntry32>;
+
+struct SysvHashHeader {
+  std::uint32_t bucket_count;
+  std::uint32_t symbol_count;
+};
+
+// Followed by a Bloom filter, the first symbol of each bucket, and one chain word for each hashed symbol.
+struct GnuHashHeader {
+  std::uint32_t bucket_count;
+  std::uint32_t first_hashed_symbol;
+  std::uint32_t bloom_words;
+  std::uint32_t bloom_shift;
+};
+
+template <class Entry>
+const Entry* find_table(const LoadedObject& object, Table table) {
+  for (const DynamicEntry* entry = object.dynamic; entry->table != Table::end; ++entry) {
+    if (entry->table == table) {
+      // glibc relocates these entries in place where it can write to them; elsewhere they remain offsets.
+      const std::uintptr_t address = entry->address < object.base ? object.base + entry->address : entry->address;
+      return reinterpret_cast<const Entry*>(address);  // NOLINT(performance-no-int-to-ptr): ELF stores integers
+    }
+  }
+  return nullptr;
+}
+
+// The GNU table holds no count: the symbols end where its last chain does, which is marked by a set low bit.
+inline std::size_t count_symbols(const GnuHashHeader* header) {
+  const auto* const bloom = reinterpret_cast<const std::uintptr_t*>(header + 1);
+  const auto* const buckets = reinterpret_cast<const std::uint32_t*>(bloom + header->bloom_words);
+  const std::uint32_t* const chains = buckets + header->bucket_count;
+  std::uint32_t last = 0;
+  for (const std::uint32_t first_in_bucket : std::span{buckets, chains}) {
+    last = std::max(last, first_in_bucket);
+  }
+  if (last < header->first_hashed_symbol) {
+    return 0;
+  }
+  while ((chains[last - header->first_hashed_symbol] & 1U) == 0) {
+    ++last;
+  }
+  return std::size_t{last} + 1;
+}
+
+inline std::size_t count_symbols(const LoadedObject& object) {
+  if (const auto* const header = find_table<GnuHashHeader>(object, Table::gnu_hash)) {
+    return count_symbols(header);
+  }
+  const auto* const header = find_table<SysvHashHeader>(object, Table::sysv_hash);
+  return header == nullptr ? 0 : header->symbol_count;
+}
+
+// Leaves out what dlsym would not find: imports, local symbols, version labels and superseded versions.
+inline bool is_exported(const SymbolEntry& symbol, std::uint16_t version) {
+  constexpr std::uint16_t undefined_section = 0;
+  constexpr std::uint16_t absolute_section = 0xfff1;
+  constexpr std::uint8_t binding_bits = 0xf0;
+  constexpr std::uint16_t superseded_bit = 0x8000;
+  const bool local = (symbol.binding_and_type & binding_bits) == 0;
+  const bool version_label = symbol.section == absolute_section && symbol.value == 0;
+  return symbol.section != undefined_section && !local && !version_label && (version & superseded_bit) == 0;
+}
+
+// The sorted names that the library behind a dlopen handle defines.
+inline std::vector<std::string> exported_names(void* handle) {
+  const LoadedObject* object = nullptr;
+  if (::dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&object)) != 0) {
+    throw Error(Errc::system, std::string{"cannot list the symbols of a library: "} + ::dlerror());
+  }
+  const auto* const symbols = find_table<SymbolEntry>(*object, Table::symbols);
+  const auto* const strings = find_table<char>(*object, Table::strings);
+  const auto* const versions = find_table<std::uint16_t>(*object, Table::versions);
+  const std::size_t count = count_symbols(*object);
+
+  std::vector<std::string> names;
+  for (std::size_t index = 0; index < count; ++index) {
+    if (is_exported(symbols[index], versions == nullptr ? std::uint16_t{0} : versions[index])) {
+      names.emplace_back(strings + symbols[index].name);
+    }
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+}  // namespace rankmesh::detail::elf
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/util/detail/posix/library.hpp ----
+// Opens a shared library once, and looks up its symbols.
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail::loading {
+
+inline std::string last_loader_error(const char* otherwise) {
+  const char* const reason = ::dlerror();
+  return reason == nullptr ? otherwise : reason;
+}
+
+// To dlopen, an empty name means the program itself; and the C interface would cut a name short at a NUL.
+inline void check_name(std::string_view name, const std::string& kind) {
+  if (name.empty() || name.find('\0') != std::string_view::npos) {
+    throw std::invalid_argument("LazyLoader: a " + kind + " name is empty or contains a NUL character");
+  }
+}
+
+// What the copies of a loader and all of their symbols share. The last of them to go closes the library.
+class Library {
+ public:
+  Library(std::vector<std::string> candidates, bool global) : candidates_(std::move(candidates)), global_(global) {
+    if (candidates_.empty()) {
+      throw std::invalid_argument("LazyLoader: no library name was given");
+    }
+    for (const std::string& candidate : candidates_) {
+      check_name(candidate, "library");
+    }
+  }
+
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
+
+  ~Library() {
+    if (is_open()) {
+      ::dlclose(handle_);
+    }
+  }
+
+  bool is_open() const noexcept { return handle_ != nullptr; }
+
+  bool try_open() {
+    const std::lock_guard lock{mutex_};
+    if (!is_open() && failures_.empty()) {
+      open_first_candidate();
+    }
+    return is_open();
+  }
+
+  void* handle() {
+    if (!is_open() && !try_open()) {
+      throw Error(Errc::system, "LazyLoader: no library could be opened; tried:" + failures_);
+    }
+    return handle_;
+  }
+
+  void* address_of(std::string_view name) {
+    void* const library = handle();
+    const std::lock_guard lock{mutex_};
+    if (const auto cached = addresses_.find(name); cached != addresses_.end()) {
+      return cached->second;
+    }
+    check_name(name, "symbol");
+    std::string key{name};
+    ::dlerror();  // Forgets any earlier error of this thread.
+    void* const address = ::dlsym(library, key.c_str());
+    if (address == nullptr) {
+      const std::string reason = last_loader_error("its address is null");
+      throw Error(Errc::system, "LazyLoader: no symbol \"" + key + "\" in " + opened_name_ + ": " + reason);
+    }
+    addresses_.emplace(std::move(key), address);
+    return address;
+  }
+
+ private:
+  // RTLD_NOW makes an unresolved dependency an error here, instead of the end of the process at some later call.
+  void open_first_candidate() {
+    std::string failures;
+    for (const std::string& candidate : candidates_) {
+      opened_name_ = candidate;
+      handle_ = ::dlopen(candidate.c_str(), RTLD_NOW | (global_ ? RTLD_GLOBAL : RTLD_LOCAL));
+      if (is_open()) {
+        return;
+      }
+      failures.append("\n  ").append(candidate).append(": ").append(last_loader_error("no reason given"));
+    }
+    failures_ = std::move(failures);
+  }
+
+  const std::vector<std::string> candidates_;
+  const bool global_;
+  std::atomic<void*> handle_ = nullptr;
+  std::mutex mutex_;  // Guards the members below. The two strings never change after the one attempt to open.
+  std::string opened_name_;
+  std::string failures_;
+  std::map<std::string, void*, std::less<>> addresses_;
+};
+
+}  // namespace rankmesh::detail::loading
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/util/detail/lazy_loader.ipp ----
+// Passes each call of a `LazyLoader` to the library that its copies share.
+
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace rankmesh {
+namespace detail::loading {
+
+inline std::vector<std::string> to_strings(std::initializer_list<const char*> names) {
+  std::vector<std::string> strings;
+  for (const char* const name : names) {
+    strings.emplace_back(name == nullptr ? "" : name);
+  }
+  return strings;
+}
+
+}  // namespace detail::loading
+
+RANKMESH_DECL LazyLoader::LazyLoader(std::vector<std::string> candidates, LoaderOptions options)
+    : library_(std::make_shared<detail::loading::Library>(std::move(candidates), options.global)) {}
+
+RANKMESH_DECL LazyLoader::LazyLoader(std::string name, LoaderOptions options)
+    : LazyLoader(std::vector{std::move(name)}, options) {}
+
+RANKMESH_DECL LazyLoader::LazyLoader(std::initializer_list<const char*> candidates, LoaderOptions options)
+    : LazyLoader(detail::loading::to_strings(candidates), options) {}
+
+RANKMESH_DECL bool LazyLoader::available() const {
+  return library_->try_open();
+}
+
+RANKMESH_DECL bool LazyLoader::loaded() const noexcept {
+  return library_->is_open();
+}
+
+RANKMESH_DECL std::vector<std::string> LazyLoader::exported_symbols() const {
+  return detail::elf::exported_names(library_->handle());
+}
+
+RANKMESH_DECL std::shared_ptr<void> LazyLoader::address_of(std::string_view name) const {
+  return {library_, library_->address_of(name)};
+}
+
+}  // namespace rankmesh
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/util/detail/log.ipp ----
+// Stamps the log's lines, and writes them under one lock.
+
+#include <poll.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace rankmesh {
+namespace detail::logging {
+
+inline constexpr std::array<const char*, 5> level_names{"DEBUG", "INFO", "WARNING", "ERROR", "OFF"};
+inline constexpr LogLevel default_level = LogLevel::warning;
+
+inline constinit std::mutex output_mutex;
+inline constinit LogSink* current_sink = nullptr;  // Owned, and guarded by output_mutex. Null means standard error.
+inline constinit thread_local int lock_depth = 0;
+
+// A std::recursive_mutex knows its owner by thread id, which changes in a forked child; this depth does not.
+inline void lock_output() {
+  if (lock_depth++ == 0) {
+    output_mutex.lock();
+  }
+}
+
+inline void unlock_output() {
+  if (--lock_depth == 0) {
+    output_mutex.unlock();
+  }
+}
+
+struct OutputLock {
+  OutputLock() { lock_output(); }
+  OutputLock(const OutputLock&) = delete;
+  OutputLock& operator=(const OutputLock&) = delete;
+  ~OutputLock() { unlock_output(); }
+};
+
+inline bool inside_sink() {
+  return lock_depth > 1;
+}
+
+RANKMESH_DECL ProcessHooks::ProcessHooks() {
+  ::pthread_atfork(lock_output, unlock_output, unlock_output);
+}
+
+RANKMESH_DECL ProcessHooks::~ProcessHooks() {
+  const OutputLock lock;
+  delete std::exchange(current_sink, nullptr);
+}
+
+inline std::string line_prefix(LogLevel level) {
+  constexpr long nanoseconds_per_microsecond = 1000;
+  constexpr std::size_t room_beside_host = 128;
+  std::timespec now{};
+  ::clock_gettime(CLOCK_REALTIME, &now);
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  ::gethostname(host.data(), HOST_NAME_MAX);
+
+  std::array<char, HOST_NAME_MAX + room_beside_host> stamp{};
+  std::snprintf(stamp.data(), stamp.size(), "[%lld.%06ld] [%s:%d] RANKMESH %s ", static_cast<long long>(now.tv_sec),
+                now.tv_nsec / nanoseconds_per_microsecond, host.data(), ::getpid(),
+                level_names.at(static_cast<std::size_t>(level)));
+  std::string prefix = stamp.data();
+  if (thread_rank != no_rank) {
+    prefix.append("[rank ").append(std::to_string(thread_rank)).append("] ");
+  }
+  return prefix;
+}
+
+// One write() keeps the line apart from those of other processes. The loop is for signals and a full pipe.
+RANKMESH_DECL void write_to_standard_error(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(STDERR_FILENO, bytes.data(), bytes.size());
+    if (written > 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(written));
+    } else if (written < 0 && errno == EAGAIN) {
+      pollfd writable{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
+      ::poll(&writable, 1, -1);
+    } else if (written == 0 || errno != EINTR) {
+      return;
+    }
+  }
+}
+
+RANKMESH_DECL bool sink_took(const LogSink& sink, LogLevel level, std::string_view line) noexcept {
+  try {
+    sink(level, line);
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+RANKMESH_DECL void emit(LogLevel level, std::string_view text) noexcept {
+  const int callers_errno = errno;
+  try {
+    const OutputLock lock;
+    const std::string prefix = line_prefix(level);
+    do {
+      const std::size_t end = text.find('\n');
+      std::string line = prefix;
+      line += text.substr(0, end);
+      if (current_sink == nullptr || inside_sink() || !sink_took(*current_sink, level, line)) {
+        line += '\n';
+        write_to_standard_error(line);
+      }
+      text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
+    } while (!text.empty());
+  } catch (const std::exception&) {
+    write_to_standard_error("RANKMESH ERROR a log line could not be formatted\n");
+  }
+  errno = callers_errno;
+}
+
+// Folds case by hand: under a Turkish locale, std::toupper does not turn "info" into "INFO".
+inline std::optional<LogLevel> parse_level(std::string text) {
+  for (char& letter : text) {
+    if (letter >= 'a' && letter <= 'z') {
+      letter = static_cast<char>(letter - 'a' + 'A');
+    }
+  }
+  for (std::size_t index = 0; index < level_names.size(); ++index) {
+    if (text == level_names[index]) {
+      return static_cast<LogLevel>(index);
+    }
+  }
+  return std::nullopt;
+}
+
+// Threads may race here. Only the one that stores the level complains about a bad value.
+RANKMESH_DECL int read_level_from_environment() {
+  const char* const variable = std::getenv("RANKMESH_LOG_LEVEL");
+  const std::string text = variable == nullptr ? "" : variable;
+  const std::optional<LogLevel> parsed = parse_level(text);
+  int unread = level_unread;
+  const bool first = least_level.compare_exchange_strong(unread, static_cast<int>(parsed.value_or(default_level)));
+  if (first && !parsed && !text.empty()) {
+    emit(LogLevel::warning,
+         "RANKMESH_LOG_LEVEL is \"" + text + "\", but must be DEBUG, INFO, WARNING, ERROR or OFF; using WARNING");
+  }
+  return least_level.load();
+}
+
+}  // namespace detail::logging
+
+RANKMESH_DECL LogSink set_log_sink(LogSink sink) {
+  auto next = sink ? std::make_unique<LogSink>(std::move(sink)) : nullptr;
+  const detail::logging::OutputLock lock;
+  if (detail::logging::inside_sink()) {
+    throw std::logic_error("set_log_sink: a sink cannot be replaced from inside itself");
+  }
+  const std::unique_ptr<LogSink> previous{std::exchange(detail::logging::current_sink, next.release())};
+  return previous ? std::move(*previous) : LogSink{};
 }
 
 }  // namespace rankmesh

@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include <rankmesh/launch/detail/local/child.hpp>
 #include <rankmesh/rankmesh.hpp>
 
 #include "support/shared_page.hpp"

@@ -1,6 +1,7 @@
 // Whole jobs that are killed, changed and rerun over one journal.
 #include <doctest/doctest.h>
 
+#include <sys/file.h>
 #include <sys/resource.h>
 
 #include <atomic>
@@ -8,6 +9,9 @@
 #include <numeric>
 #include <random>
 #include <thread>
+
+#include <rankmesh/farm/detail/journal/journal.hpp>
+#include <rankmesh/launch/detail/local/child.hpp>
 
 #include "support/job.hpp"
 #include "support/scratch_file.hpp"

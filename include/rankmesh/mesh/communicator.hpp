@@ -38,6 +38,10 @@ auto span_of(Range&& range) noexcept {
   return std::span(std::ranges::data(range), std::ranges::size(range));
 }
 
+[[noreturn, gnu::cold, gnu::noinline]] inline void throw_not_connected() {
+  throw Error(Errc::closed, "the communicator is not connected, or was moved from");
+}
+
 /// The library's own way into a communicator.
 struct Access {
   template <Transport T>
@@ -200,8 +204,8 @@ class BasicCommunicator {
   friend struct detail::Access;
 
   const detail::GroupPtr& group() const {
-    if (group_ == nullptr) {
-      throw Error(Errc::closed, "the communicator is not connected, or was moved from");
+    if (group_ == nullptr) [[unlikely]] {
+      detail::throw_not_connected();
     }
     return group_;
   }

@@ -29,14 +29,25 @@ struct RequestAccess {
   }
 };
 
+/// Whether a request's result can be taken without setting up a wait.
+inline bool is_ready(const RequestRef& request) {
+  if (!request.has_result_to_give() || request->awaited_with != nullptr) {
+    return false;
+  }
+  Operation* operation = request->running();
+  return !request->mesh->turn_is_due() && (operation == nullptr || request->mesh->poll_briefly(*operation));
+}
+
 template <class T>
 asio::awaitable<T> wait_for_one(Startable /*kind*/, RequestRef request) {
-  RequestSet requests("Request::wait", RequestSet::Until::all_done);
-  requests.add(request);
-  if (const OperationPtr waiting = requests.watch()) {
-    co_await *waiting;
+  if (!is_ready(request)) {
+    RequestSet requests("Request::wait", RequestSet::Until::all_done);
+    requests.add(request);
+    if (const OperationPtr waiting = requests.watch()) {
+      co_await *waiting;
+    }
+    requests.check();
   }
-  requests.check();
   co_return take_result<T>(std::move(request->frame));
 }
 

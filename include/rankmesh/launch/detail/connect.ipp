@@ -14,6 +14,7 @@
 #include <rankmesh/collective/detail/engine_collectives.hpp>
 #include <rankmesh/launch/connect.hpp>
 #include <rankmesh/launch/detail/environment/host.hpp>
+#include <rankmesh/launch/detail/rank_report.hpp>
 #include <rankmesh/trace/detail/start.hpp>
 
 namespace rankmesh::detail {
@@ -87,6 +88,9 @@ struct Greeting {
 
 RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor executor, AnyTransport transport,
                                                       MeshSettings settings) {
+  if (!settings.report_abort) {
+    RankReporter::from_environment().hear_of_aborts(settings);
+  }
   const std::shared_ptr<Engine> engine = Engine::make(executor, std::move(transport), settings);
   const std::shared_ptr<EngineGroup> world = open_whole_group(engine, settings.timeout);
   world->is_world = true;

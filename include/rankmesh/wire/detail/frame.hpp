@@ -48,6 +48,10 @@ struct FrameHeader {
 
 static_assert(sizeof(FrameHeader) == 48 && std::has_unique_object_representations_v<FrameHeader>);
 
+constexpr std::size_t frame_size(ConstBytes body) noexcept {
+  return sizeof(FrameHeader) + body.size();
+}
+
 /// Whether a header's kind is known, and its size possible for that kind.
 inline bool is_well_formed(const FrameHeader& header) noexcept {
   switch (header.kind) {

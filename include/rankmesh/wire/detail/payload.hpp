@@ -73,6 +73,12 @@ class Payload {
     }
   }
 
+  /// Frees the bytes, if it owns them.
+  void clear() noexcept {
+    bytes_ = {};
+    storage_.trim(0);
+  }
+
   ConstBytes bytes() const noexcept { return bytes_; }
   std::uint64_t type() const noexcept { return type_; }
   /// The number of elements in a sequence; otherwise 1.

@@ -65,6 +65,7 @@ class Group {
 
   /// Tells the transport early of a send to `peer`, which has not been checked yet.
   virtual void expect_send(int peer) const = 0;
+  /// Null if the message has left already.
   virtual OperationPtr send(int peer, Source& source, Tag tag) = 0;
   virtual OperationPtr receive(Reception& reception) = 0;
   virtual OperationPtr exchange(int to, Source& source, Reception& reception) = 0;

@@ -32,9 +32,14 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
   /// Begins `frame`, and returns once its operation is done. Throws inside the event loop.
   virtual void block_on(StartedFrame& frame) = 0;
 
+  /// Whether a caller that has nothing to wait for should still await an operation, to give the executor a turn.
+  virtual bool turn_is_due() noexcept = 0;
+
   /// Runs a coroutine that is not one of the library's calls. Destroying the result cancels it.
   virtual OperationPtr spawn(asio::awaitable<void> coroutine) = 0;
-  /// Waits for requests, which must outlive the result. Null if there is no need to.
+  /// Polls for a request's operation for about as long as it takes to set up a `watch`; true if it is done then.
+  virtual bool poll_briefly(Operation& operation) = 0;
+  /// Waits for requests, which must outlive the result.
   virtual OperationPtr watch(AwaitedRequests& requests) = 0;
   /// Advances started operations as far as they go without waiting.
   virtual OperationPtr progress() = 0;

@@ -18,10 +18,7 @@ struct RequestState : Recycled {
       : mesh(std::move(starter)), frame(std::move(started)) {}
 
   /// The operation, if it has yet to end.
-  Operation* running() const noexcept {
-    Operation* operation = frame != nullptr ? frame->operation() : nullptr;
-    return operation != nullptr && !operation->done() ? operation : nullptr;
-  }
+  Operation* running() const noexcept { return frame != nullptr ? frame->running() : nullptr; }
 
   std::shared_ptr<Mesh> mesh;
   FramePtr frame;  // until the result is taken, or the request is dropped
@@ -57,9 +54,9 @@ class RequestRef {
     return *this;
   }
 
-  ~RequestRef() {
+  [[gnu::always_inline]] ~RequestRef() {
     if (state_ != nullptr && --state_->references == 0) {
-      delete state_;
+      destroy(state_);
     }
   }
 
@@ -86,6 +83,8 @@ class RequestRef {
   }
 
  private:
+  [[gnu::noinline, gnu::flatten]] static void destroy(RequestState* state) noexcept { delete state; }
+
   RequestState* state_ = nullptr;
 };
 

@@ -25,8 +25,8 @@ class StartedFrame {
     return awaited;
   }
 
-  /// The operation, unless the coroutine has ended.
-  Operation* operation() const noexcept { return awaited; }
+  /// The operation, if it has yet to end.
+  Operation* running() const noexcept { return awaited != nullptr && !awaited->done() ? awaited : nullptr; }
 
   bool has_failed() const noexcept { return awaited != nullptr ? awaited->failed() : error != nullptr; }
 

@@ -61,12 +61,21 @@ class EngineGroup final : public Group {
     }
   }
 
-  OperationPtr send(int peer, Source& source, Tag tag) override {
-    check_peer(peer, "send");
-    auto transfer = std::make_unique<Transfer>(engine, context, timeout, "send", tag);
-    transfer->send(peer, source);
-    transfer->all_started();
-    return transfer;
+  /// Most messages are short, and leave at once. Unless one is traced, it then needs no operation.
+  [[gnu::flatten]] OperationPtr send(int peer, Source& source, Tag tag) override {
+    std::size_t written = 0;
+    if (peer >= 0 && peer < size && !context.revoked && !engine.events().are_heard() && !engine.turn_is_due()) {
+      const Member& to = context.member(peer);
+      FrameHeader header = Transfer::header_for(to, source.payload, tag);
+      written = engine.protocol().write_at_once(to.world_rank, header, source.payload.bytes());
+    }
+    if (written < frame_size(source.payload.bytes())) {
+      return send_by_transfer(peer, source, tag, written);
+    }
+    if (engine.is_starting_request()) {
+      source.free_value();
+    }
+    return nullptr;
   }
 
   OperationPtr receive(Reception& reception) override {
@@ -102,6 +111,14 @@ class EngineGroup final : public Group {
   bool is_world = false;
 
  private:
+  [[gnu::noinline]] OperationPtr send_by_transfer(int peer, Source& source, Tag tag, std::size_t written) {
+    check_peer(peer, "send");
+    auto transfer = std::make_unique<Transfer>(engine, context, timeout, "send", tag);
+    transfer->send(peer, source, written);
+    transfer->all_started();
+    return transfer;
+  }
+
   void check_peer(int peer, const char* call) const {
     if ((peer < 0 || peer >= size) && peer != no_peer) [[unlikely]] {
       check_rank(peer, call, "rank");

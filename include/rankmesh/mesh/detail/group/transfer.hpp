@@ -2,7 +2,7 @@
 #pragma once
 
 #include <bit>
-#include <cstdint>
+#include <cstddef>
 #include <exception>
 #include <string>
 #include <utility>
@@ -22,22 +22,31 @@ class Transfer final : public EngineOperation, private Listener {
         tag_(tag),
         messenger_(engine, context, MessageUse::program, *this) {}
 
-  ~Transfer() override {
+  [[gnu::flatten]] ~Transfer() override {
     if (!collected()) [[unlikely]] {
       release();
     }
   }
 
-  [[gnu::always_inline]] void send(int peer, Source& source) {
+  static FrameHeader header_for(const Member& to, const Payload& payload, Tag tag) noexcept {
+    return {.context = to.context, .tag = tag.value(), .signature = {.type = payload.type(), .count = payload.count()}};
+  }
+
+  /// `written` bytes of the frame have left already.
+  void send(int peer, Source& source, std::size_t written = 0) {
     if (peer == no_peer) {
       return;
     }
-    const Payload& payload = source.payload;
-    send_.context = &context_;
-    ++pending_;
-    messenger_.start(send_, context_.member(peer), tag_.value(), {.type = payload.type(), .count = payload.count()},
-                     payload.bytes());
+    const Member& to = context_.member(peer);
+    FrameHeader header = header_for(to, source.payload, tag_);
     source_ = engine().is_starting_request() ? &source : nullptr;
+    send_ = {.listener = this, .peer = to.world_rank, .context = &context_};
+    ++pending_;
+    if (written > 0) {
+      messenger_.protocol().links()[send_.peer].outbox.send_rest(send_, header, source.payload.bytes(), written);
+    } else {
+      messenger_.start(send_, to, header.tag, header.signature, source.payload.bytes());
+    }
   }
 
   [[gnu::always_inline]] void receive(Reception& reception) {
@@ -64,7 +73,7 @@ class Transfer final : public EngineOperation, private Listener {
   Engine& engine() const noexcept { return Engine::of(mesh()); }
   bool has_matched() const noexcept { return receive_.match.sequence != 0; }
 
-  void completed(const FailurePtr& failure) noexcept override {
+  [[gnu::flatten]] void completed(const FailurePtr& failure) noexcept override {
     --pending_;
     if (failure) [[unlikely]] {
       fail(failure);

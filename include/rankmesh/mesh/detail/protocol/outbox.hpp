@@ -55,19 +55,22 @@ class Outbox {
     credit_limit_ = limit;
   }
 
-  void send(Send& send, FrameHeader& header, ConstBytes body) {
+  /// Writes a short message, if there is credit and nothing is ahead of it, and gives how much of its frame has left.
+  /// If that is only a part, `send_rest` must be called before anything else.
+  std::size_t write_at_once(FrameHeader& header, ConstBytes body) {
+    header.kind = FrameKind::message;
     header.size = body.size();
-    header.kind = FrameKind::offer;
-    std::size_t written = 0;
-    if (is_short(body.size()) && cost_of_message(body.size()) <= credit_) {
-      header.kind = FrameKind::message;
-      credit_ -= cost_of_message(body.size());
-      written = queue_.empty() ? write(bytes_of(header), body) : 0;
-      if (written == sizeof(header) + body.size()) {
-        send.complete(nullptr);
-        return;
-      }
-    }
+    const std::size_t written = goes_on_credit(body.size()) && queue_.empty() ? write(bytes_of(header), body) : 0;
+    credit_ -= written > 0 ? cost_of_message(body.size()) : 0;
+    return written;
+  }
+
+  /// Queues a message of which `write_at_once` could not write all.
+  [[gnu::noinline]] void send_rest(Send& send, FrameHeader& header, ConstBytes body, std::size_t written) {
+    const bool on_credit = written > 0 || goes_on_credit(body.size());
+    header.kind = on_credit ? FrameKind::message : FrameKind::offer;
+    header.size = body.size();
+    credit_ -= on_credit && written == 0 ? cost_of_message(body.size()) : 0;
     Outgoing& outgoing = enqueue(header, body);
     outgoing.written = written;
     outgoing.owner = &send;
@@ -231,6 +234,8 @@ class Outbox {
     constexpr std::size_t least_worth_bulk = 16 * kibibyte;
     return cost_of_message(size) <= credit_limit_ / 2 && (size < least_worth_bulk || !transport_.moves_bulk());
   }
+
+  bool goes_on_credit(std::size_t size) const noexcept { return is_short(size) && cost_of_message(size) <= credit_; }
 
   std::size_t write(ConstBytes head, ConstBytes body) {
     const IoResult result = transport_.write(peer_, head, body);

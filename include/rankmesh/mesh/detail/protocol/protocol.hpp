@@ -68,9 +68,17 @@ class Protocol {
     } else if (send.peer == rank()) {
       deliver_to_self(header, body);
       send.complete(nullptr);
+    } else if (const std::size_t written = link.outbox.write_at_once(header, body); written < frame_size(body)) {
+      link.outbox.send_rest(send, header, body, written);
     } else {
-      link.outbox.send(send, header, body);
+      send.complete(nullptr);
     }
+  }
+
+  /// The short way for a send, with no record of it: `Outbox::write_at_once`, where all is well.
+  [[gnu::always_inline]] std::size_t write_at_once(int peer, FrameHeader& header, ConstBytes body) {
+    Link& link = links_[peer];
+    return closed_ || link.failure || peer == rank() ? 0 : link.outbox.write_at_once(header, body);
   }
 
   [[gnu::flatten, gnu::noinline]] void start(Receive& receive) {

@@ -55,8 +55,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
   asio::awaitable<void> suspend(Operation& operation) override {
     wakeup_.check_connected();
     return asio::async_initiate<const asio::use_awaitable_t<>&, void()>(
-        Suspension{loop_, EngineOperation::of(operation)},
-        asio::use_awaitable);
+        Suspension{loop_, EngineOperation::of(operation)}, asio::use_awaitable);
   }
 
   void start(StartedFrame& frame) override {
@@ -84,6 +83,8 @@ class Engine final : public Mesh, public Wakeup::Owner {
     }
   }
 
+  bool turn_is_due() noexcept override { return loop_.spin_policy().turn_is_due(); }
+
   OperationPtr spawn(asio::awaitable<void> coroutine) override {
     auto spawned = std::make_unique<SpawnedCoroutine>(*this, loop_, std::move(coroutine));
     if (!spawned->has_begun()) {
@@ -98,10 +99,12 @@ class Engine final : public Mesh, public Wakeup::Owner {
     return spawned;
   }
 
+  /// A traced wait is left to `watch`, which records it.
+  bool poll_briefly(Operation& operation) override {
+    return &operation.mesh() == this && !events_.are_heard() && loop_.poll_briefly(EngineOperation::of(operation));
+  }
+
   OperationPtr watch(AwaitedRequests& requests) override {
-    if (RequestWait::is_needless(requests) && !loop_.spin_policy().turn_is_due()) {
-      return nullptr;
-    }
     return std::make_unique<RequestWait>(*this, loop_, events_, requests);
   }
 

@@ -33,7 +33,7 @@ class EngineOperation : public Operation {
 
   static EngineOperation& of(Operation& operation) noexcept { return static_cast<EngineOperation&>(operation); }
 
-  ~EngineOperation() override {
+  [[gnu::always_inline]] ~EngineOperation() override {
     if (!done()) [[unlikely]] {
       stop_waiting();
     }
@@ -149,9 +149,7 @@ class EngineOperation : public Operation {
   int rank() const noexcept { return mesh().transport().rank(); }
 
   void stop_waiting() noexcept {
-    if (drive_hook.linked()) {
-      drive_hook.unlink();
-    }
+    drive_hook.unlink();
     if (alarm_hook.linked()) {
       alarm_hook.unlink();
       wakeup_->rouse();

@@ -28,6 +28,7 @@ class MeshEvents {
   }
 
   void detach() noexcept { sink_ = nullptr; }
+  bool are_heard() const noexcept { return sink_ != nullptr; }
 
   /// While the result lives, whatever begins is a request's, which the program does not wait for.
   Override<bool> in_background() noexcept { return {background_, true}; }

@@ -54,6 +54,14 @@ class ProgressLoop {
     return operation.done() && !turn_is_due;
   }
 
+  bool poll_briefly(EngineOperation& operation) {
+    for (unsigned left = spin_policy_.brief_polls(); left > 0 && !operation.done(); --left) {
+      operation.poll();
+    }
+    wakeup_.rouse();
+    return operation.done();
+  }
+
   /// Polls for `operation` in turns from now on.
   void adopt(EngineOperation& operation) {
     if (!operation.done() && operation.traits().needs_polling) {

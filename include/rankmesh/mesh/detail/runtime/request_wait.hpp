@@ -12,16 +12,6 @@ namespace rankmesh::detail {
 
 class RequestWait final : public EngineOperation, private Watcher {
  public:
-  static bool is_needless(AwaitedRequests& requests) noexcept {
-    const bool needs_all = requests.until == AwaitedRequests::Until::all_done;
-    for (const RequestState& request : requests.list) {
-      if (const bool is_done = request.running() == nullptr; is_done != needs_all) {
-        return is_done;
-      }
-    }
-    return needs_all;
-  }
-
   RequestWait(Mesh& owner, ProgressLoop& loop, MeshEvents& events, AwaitedRequests& requests) noexcept
       : EngineOperation(owner, forever),
         loop_(loop),
@@ -30,15 +20,18 @@ class RequestWait final : public EngineOperation, private Watcher {
         trace_(events) {
     mutable_traits().runs_coroutines = true;
     mutable_traits().logs_long_waits = false;
-    if (is_needless(requests)) {
-      finish(nullptr);
-      return;
-    }
+    bool any_is_done = false;
     for (const RequestState& request : requests.list) {
       if (Operation* operation = request.running()) {
         of(*operation).set_watcher(this);
         ++watched_;
+      } else {
+        any_is_done = true;
       }
+    }
+    if (watched_ == 0 || (any_is_done && !needs_all())) {
+      release();
+      finish(nullptr);
     }
   }
 

@@ -35,6 +35,12 @@ class SpinPolicy {
 
   bool may_spin() const noexcept { return allowed_ && crowded_waits_ == 0; }
 
+  /// How often to poll before setting up a wait.
+  unsigned brief_polls() const noexcept {
+    constexpr unsigned with_own_core = 32;
+    return !may_spin() ? 0 : has_own_core_ && shared_waits_ == 0 ? with_own_core : 1;
+  }
+
   /// Counts an operation. A rank whose operations never suspend still gives its timers and sockets a turn at every
   /// tick, so this says whether one is due. That holds until `note_turn`.
   bool turn_is_due() noexcept {

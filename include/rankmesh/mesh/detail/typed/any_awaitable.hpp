@@ -55,13 +55,13 @@ template <class T>
 }
 
 template <class T>
-FramePtr frame_of(Mesh& mesh, asio::awaitable<T>& operation) {
+[[gnu::always_inline]] inline FramePtr frame_of(Mesh& mesh, asio::awaitable<T>& operation) {
   FramePtr frame = StartablePromise<T>::take_from(operation);
   return frame != nullptr ? std::move(frame) : frame_that_spawns(mesh, operation);
 }
 
 template <class T>
-RequestRef start_on(const std::shared_ptr<Mesh>& mesh, asio::awaitable<T> operation) {
+RequestRef start_on(const std::shared_ptr<Mesh>& mesh, asio::awaitable<T>&& operation) {
   RequestRef request(new RequestState(mesh, frame_of(*mesh, operation)));
   mesh->start(*request->frame);
   return request;

@@ -25,7 +25,7 @@ class ValueSource final : public Source {
   explicit ValueSource(Value& value) : value_(value) { payload.assign(value); }
 
   void free_value() noexcept override {
-    payload = Payload();
+    payload.clear();
     if constexpr (std::is_nothrow_move_constructible_v<Value> && !std::is_trivially_destructible_v<Value>) {
       [[maybe_unused]] const Value sent = std::move(value_);
     }
@@ -64,8 +64,9 @@ T take_received(const Group& group, const Operation& transfer, int peer, ValueSi
 template <class Value>
 asio::awaitable<void> send_value(Startable /*kind*/, GroupPtr group, int peer, Value value, Tag tag) {
   ValueSource<Value> source(value);
-  const OperationPtr transfer = group->send(peer, source, tag);
-  co_await *transfer;
+  if (const OperationPtr transfer = group->send(peer, source, tag)) {
+    co_await *transfer;
+  }
 }
 
 template <class T>

@@ -38,7 +38,13 @@ class RequestSet {
     requests_.list.push_back(*request.get());
   }
 
-  OperationPtr watch() { return requests_.list.empty() ? nullptr : requests_.list.front()->mesh->watch(requests_); }
+  OperationPtr watch() {
+    if (requests_.list.empty()) {
+      return nullptr;
+    }
+    Mesh& mesh = *requests_.list.front()->mesh;
+    return are_ready(mesh) && !mesh.turn_is_due() ? nullptr : mesh.watch(requests_);
+  }
 
   void check() const {
     if (requests_.one_was_dropped) [[unlikely]] {
@@ -46,11 +52,14 @@ class RequestSet {
     }
   }
 
-  /// Has each request make its result, as `done()` does.
-  void finish_all() {
+  /// Has each request make its result, as `done()` does; true if none has failed.
+  bool finish_all() {
+    bool succeeded = true;
     for (RequestState& state : requests_.list) {
       state.frame->finish();
+      succeeded = succeeded && !state.frame->has_failed();
     }
+    return succeeded;
   }
 
   /// Empties the first request that has failed, and throws its failure. The others keep their results.
@@ -76,6 +85,18 @@ class RequestSet {
   auto end() noexcept { return requests_.list.end(); }
 
  private:
+  bool are_ready(Mesh& mesh) {
+    const bool needs_all = requests_.until == Until::all_done;
+    for (const RequestState& state : requests_.list) {
+      Operation* operation = state.running();
+      if (const bool is_done = operation == nullptr || (needs_all && mesh.poll_briefly(*operation));
+          is_done != needs_all) {
+        return is_done;
+      }
+    }
+    return needs_all;
+  }
+
   [[noreturn, gnu::cold, gnu::noinline]] void refuse(bool dropped) const {
     if (dropped) {
       throw Error(Errc::cancelled, concat(requests_.call, ": the request was destroyed while it was awaited"));

@@ -64,8 +64,9 @@ asio::awaitable<AllResults<T>> wait_for_range(Startable /*kind*/, Range range) {
     co_await *waiting;
   }
   requests.check();
-  requests.finish_all();
-  requests.throw_first_failure();
+  if (!requests.finish_all()) {
+    requests.throw_first_failure();
+  }
   if constexpr (std::is_void_v<T>) {
     for (RequestState& state : requests) {
       state.frame.reset();

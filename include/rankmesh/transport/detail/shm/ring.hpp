@@ -138,6 +138,7 @@ class RingReader : public RingEnd {
         length <= RingCell::inline_bytes && taken_ == 0 && into.size() >= RingCell::inline_bytes) {
       std::memcpy(into.data(), cell.bytes.data(), RingCell::inline_bytes);
       ++cell_position;
+      __builtin_prefetch(&next_cell());  // in a burst, it comes while this one is dealt with
       return length;
     }
     return read_part(cell, into);

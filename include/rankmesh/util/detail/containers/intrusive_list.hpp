@@ -10,27 +10,24 @@ class ListHook {
   ListHook() = default;
   ListHook(const ListHook&) = delete;
   ListHook& operator=(const ListHook&) = delete;
-  ~ListHook() {
+  [[gnu::always_inline]] ~ListHook() { unlink(); }
+
+  bool linked() const noexcept { return next_ != nullptr; }
+
+  [[gnu::always_inline]] void unlink() noexcept {
     if (linked()) {
-      unlink();
+      previous_->next_ = next_;
+      next_->previous_ = previous_;
+      next_ = nullptr;
     }
-  }
-
-  bool linked() const noexcept { return next_ != this; }
-
-  void unlink() noexcept {
-    previous_->next_ = next_;
-    next_->previous_ = previous_;
-    previous_ = this;
-    next_ = this;
   }
 
  private:
   template <class Other, ListHook<Other> Other::*>
   friend class IntrusiveList;
 
-  ListHook* previous_ = this;
-  ListHook* next_ = this;
+  ListHook* previous_ = nullptr;
+  ListHook* next_ = nullptr;
   Item* item_ = nullptr;
 };
 
@@ -50,7 +47,9 @@ class IntrusiveList {
     ListHook<Item>* next_;
   };
 
-  bool empty() const noexcept { return !head_.linked(); }
+  IntrusiveList() noexcept { head_.previous_ = head_.next_ = &head_; }
+
+  bool empty() const noexcept { return head_.next_ == &head_; }
 
   /// The first item, or null.
   Item* front() const noexcept { return head_.next_->item_; }

@@ -24,7 +24,9 @@ class Pool {
   void give_back(T& object) noexcept { idle_.push_back(&object); }
 
   /// The idle object that would be taken after `depth` others, or null.
-  T* idle_at(std::size_t depth) const noexcept { return depth < idle_.size() ? idle_.rbegin()[static_cast<std::ptrdiff_t>(depth)] : nullptr; }
+  T* idle_at(std::size_t depth) const noexcept {
+    return depth < idle_.size() ? idle_.rbegin()[static_cast<std::ptrdiff_t>(depth)] : nullptr;
+  }
 
  private:
   [[gnu::noinline]] void grow() {

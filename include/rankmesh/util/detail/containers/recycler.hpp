@@ -17,7 +17,7 @@ namespace rankmesh::detail {
 /// A block may be freed on another thread than the one that allocated it.
 class Recycler {
  public:
-  static void* allocate(std::size_t size) {
+  [[gnu::always_inline]] static void* allocate(std::size_t size) {
     if (size > largest_kept || kept.lists[list_of(size)] == nullptr) [[unlikely]] {
       return allocate_new(size);
     }
@@ -27,7 +27,7 @@ class Recycler {
     return std::exchange(list, list->next);
   }
 
-  static void deallocate(void* memory, std::size_t size) noexcept {
+  [[gnu::always_inline]] static void deallocate(void* memory, std::size_t size) noexcept {
     if (size > largest_kept || size_in_list(size) > kept.room) [[unlikely]] {
       return deallocate_for_good(memory);
     }
@@ -97,8 +97,10 @@ class Recycler {
 /// A base for classes whose objects come from the recycler.
 struct Recycled {
   // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form below is its pair
-  static void* operator new(std::size_t size) { return Recycler::allocate(size); }
-  static void operator delete(void* memory, std::size_t size) noexcept { Recycler::deallocate(memory, size); }
+  [[gnu::always_inline]] static void* operator new(std::size_t size) { return Recycler::allocate(size); }
+  [[gnu::always_inline]] static void operator delete(void* memory, std::size_t size) noexcept {
+    Recycler::deallocate(memory, size);
+  }
 };
 
 template <class T>

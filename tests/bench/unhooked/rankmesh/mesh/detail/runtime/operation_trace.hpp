@@ -20,6 +20,7 @@ using WaitTrace = OperationTrace;
 
 struct MeshEvents {
   void detach() noexcept {}
+  static constexpr bool are_heard() noexcept { return false; }
   static OperationTrace in_background() noexcept { return {}; }
 };
 
