@@ -48,7 +48,7 @@ need_packages() {
 
   echo "Missing packages, by their Debian 12 names: ${missing[*]}" >&2
   if ! is_debian_12; then
-    echo "This is not Debian 12: install their equivalents (see docs/installing.md), and run this again." >&2
+    echo "This is not Debian 12: install their equivalents (see docs/reference/building.md), and run this again." >&2
     exit 1
   fi
   if ((EUID != 0)); then

@@ -756,7 +756,8 @@ class RequestRef {
 }  // namespace rankmesh::detail
 
 // ---- rankmesh/transport/concepts.hpp ----
-// What the mesh needs from a transport: a byte stream to each peer, and a way to sleep. See docs/transports.md.
+// What the mesh needs from a transport: a byte stream to each peer, and a way to sleep. See
+// docs/reference/transports.md.
 
 #include <concepts>
 #include <cstddef>
@@ -4635,7 +4636,7 @@ asio::awaitable<std::optional<std::size_t>> wait_any(Range&& requests) {
 
 // ---- rankmesh/util/detail/hash/record.hpp ----
 // The bytes behind hash64bits: the 16-byte record that stands for a value, and the records of numbers.
-// Hashes are stored by users, so nothing here may change a result. docs/hash64bits.md is the specification.
+// Hashes are stored by users, so nothing here may change a result. docs/reference/hash64bits.md is the specification.
 
 #include <array>
 #include <bit>
@@ -4910,8 +4911,8 @@ inline void make_room_for_descriptors(rlim_t needed) noexcept {
 }  // namespace rankmesh::detail
 
 // ---- rankmesh/farm/detail/journal/format.hpp ----
-// The bytes of a farm's journal, and a reader that finds its whole records. docs/journal.md is the specification.
-// Users keep these files, so every later release must read each version that was ever written.
+// The bytes of a farm's journal, and a reader that finds its whole records. docs/reference/journal.md is the
+// specification. Users keep these files, so every later release must read each version that was ever written.
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7884,7 +7885,7 @@ consteval Shape shape_of() {
 
 // ---- rankmesh/util/hash64bits.hpp ----
 // A 64-bit hash of any values that is the same in every process, run, compiler and locale.
-// Hashes are stored by users, so nothing here may change a result. docs/hash64bits.md is the specification.
+// Hashes are stored by users, so nothing here may change a result. docs/reference/hash64bits.md is the specification.
 
 #include <cstddef>
 #include <cstdint>
@@ -17095,8 +17096,8 @@ class UsageSampler {
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/trace/detail/format.hpp ----
-// Turns events into the text of a trace. docs/trace-format.md describes it, and stored traces depend on every name
-// here.
+// Turns events into the text of a trace. docs/reference/trace-format.md describes it, and stored traces depend on every
+// name here.
 
 #include <algorithm>
 #include <array>
@@ -23079,7 +23080,7 @@ inline bool is_filled_with(ConstBytes bytes, std::byte value) noexcept {
 
 namespace rankmesh::detail::conformance {
 
-/// The names that docs/conformance.md explains.
+/// The names that docs/reference/conformance.md explains.
 namespace rules {
 inline constexpr std::string_view identity = "identity";
 inline constexpr std::string_view no_blocking = "no blocking";
@@ -24170,7 +24171,7 @@ class ThreadJob {
 
 #if defined(RANKMESH_WITH_TESTING)
 // ---- rankmesh/testing/conformance.hpp ----
-// Checks a transport against the rules of its concepts, without the mesh. See docs/conformance.md.
+// Checks a transport against the rules of its concepts, without the mesh. See docs/reference/conformance.md.
 
 #include <chrono>
 #include <utility>
@@ -24644,7 +24645,7 @@ inline std::string closest_net_devices(const Hardware& hardware, hwloc_obj_t gpu
 
 #if defined(RANKMESH_WITH_HWLOC)
 // ---- rankmesh/launch/topology.hpp ----
-// Finds the network devices nearest to a GPU, with hwloc. See docs/topology.md.
+// Finds the network devices nearest to a GPU, with hwloc. See docs/reference/topology.md.
 
 #include <optional>
 #include <string>
@@ -25084,7 +25085,7 @@ inline std::string to_hex(std::uint64_t number) {
 #if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
 // ---- rankmesh/data/shard_position.hpp ----
 // Which share of a dataset a reader has, how far it has come, and the text in which that is saved.
-// Users store that text, so every later release must read it. docs/datasets.md is the specification.
+// Users store that text, so every later release must read it. docs/reference/datasets.md is the specification.
 
 #include <charconv>
 #include <concepts>
@@ -25186,7 +25187,7 @@ inline ShardPosition ShardPosition::from_string(std::string_view text) {
 //
 // The row groups are put in a line, shuffled or not. The line's rows are cut into one stretch for each rank, and each
 // of those into one for each worker. Saved positions depend on every detail of this, so nothing here may change a
-// result. docs/datasets.md is the specification.
+// result. docs/reference/datasets.md is the specification.
 
 #include <algorithm>
 #include <cstddef>
@@ -25521,7 +25522,8 @@ class [[nodiscard]] FileLock {
 #if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
 // ---- rankmesh/data/cache.hpp ----
 // A local copy of a remote file: where it lies, and how one of many processes makes it.
-// Users' caches outlive a release, so nothing here may change a path. docs/file-cache.md is the specification.
+// Users' caches outlive a release, so nothing here may change a path. docs/reference/file-cache.md is the
+// specification.
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -27130,8 +27132,8 @@ class Record {
 
 #if defined(RANKMESH_WITH_PROFILE)
 // ---- rankmesh/profile/detail/read/own_reader.hpp ----
-// Reads the events of rankmesh's own traces, as docs/trace-format.md describes them. What it does not know it passes
-// over.
+// Reads the events of rankmesh's own traces, as docs/reference/trace-format.md describes them. What it does not know it
+// passes over.
 
 #include <algorithm>
 #include <cstddef>
@@ -30329,7 +30331,7 @@ inline Json answer(Question& question, profile::QueryDataType kind) {
 
 #if defined(RANKMESH_WITH_PROFILE)
 // ---- rankmesh/profile/query.hpp ----
-// Answers one question about a folder of traces. docs/queries.md describes each kind and its answer.
+// Answers one question about a folder of traces. docs/reference/queries.md describes each kind and its answer.
 
 #include <filesystem>
 #include <utility>

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A second implementation of the encoding in docs/hash64bits.md, sharing no code with the headers.
+"""A second implementation of the encoding in docs/reference/hash64bits.md, sharing no code with the headers.
 
 Prints hash64bits_vectors.cpp. With --check, verifies that file and the vectors in the manual instead.
 Hashes are promised never to change: add vectors freely, but never alter one.
@@ -157,11 +157,11 @@ def main():
     here = Path(__file__).resolve().parent
     if (here / "hash64bits_vectors.cpp").read_text() != source:
         sys.exit("hash64bits_vectors.cpp differs from what the reference implementation gives")
-    manual = (here.parent.parent / "docs" / "hash64bits.md").read_text().splitlines()
+    manual = (here.parent.parent / "docs" / "reference" / "hash64bits.md").read_text().splitlines()
     rows = {line for line in manual if line.startswith("| `hash64bits(")}
     wrong = rows - {f"| `{call}` | `{value}` |" for call, value in hashes.items()}
     if wrong or not rows:
-        sys.exit(f"the vectors in docs/hash64bits.md are missing or wrong: {sorted(wrong)}")
+        sys.exit(f"the vectors in docs/reference/hash64bits.md are missing or wrong: {sorted(wrong)}")
 
 
 if __name__ == "__main__":

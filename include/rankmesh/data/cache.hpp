@@ -1,5 +1,6 @@
 // A local copy of a remote file: where it lies, and how one of many processes makes it.
-// Users' caches outlive a release, so nothing here may change a path. docs/file-cache.md is the specification.
+// Users' caches outlive a release, so nothing here may change a path. docs/reference/file-cache.md is the
+// specification.
 #pragma once
 
 #include <fcntl.h>

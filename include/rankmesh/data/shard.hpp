@@ -2,7 +2,7 @@
 //
 // The row groups are put in a line, shuffled or not. The line's rows are cut into one stretch for each rank, and each
 // of those into one for each worker. Saved positions depend on every detail of this, so nothing here may change a
-// result. docs/datasets.md is the specification.
+// result. docs/reference/datasets.md is the specification.
 #pragma once
 
 #include <algorithm>

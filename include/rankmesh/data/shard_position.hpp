@@ -1,5 +1,5 @@
 // Which share of a dataset a reader has, how far it has come, and the text in which that is saved.
-// Users store that text, so every later release must read it. docs/datasets.md is the specification.
+// Users store that text, so every later release must read it. docs/reference/datasets.md is the specification.
 #pragma once
 
 #include <charconv>

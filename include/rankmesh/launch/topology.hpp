@@ -1,4 +1,4 @@
-// Finds the network devices nearest to a GPU, with hwloc. See docs/topology.md.
+// Finds the network devices nearest to a GPU, with hwloc. See docs/reference/topology.md.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// Answers one question about a folder of traces. docs/queries.md describes each kind and its answer.
+// Answers one question about a folder of traces. docs/reference/queries.md describes each kind and its answer.
 #pragma once
 
 #include <filesystem>

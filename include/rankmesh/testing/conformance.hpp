@@ -1,4 +1,4 @@
-// Checks a transport against the rules of its concepts, without the mesh. See docs/conformance.md.
+// Checks a transport against the rules of its concepts, without the mesh. See docs/reference/conformance.md.
 #pragma once
 
 #include <chrono>

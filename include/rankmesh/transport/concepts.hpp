@@ -1,4 +1,5 @@
-// What the mesh needs from a transport: a byte stream to each peer, and a way to sleep. See docs/transports.md.
+// What the mesh needs from a transport: a byte stream to each peer, and a way to sleep. See
+// docs/reference/transports.md.
 #pragma once
 
 #include <concepts>

@@ -1,5 +1,5 @@
 // A 64-bit hash of any values that is the same in every process, run, compiler and locale.
-// Hashes are stored by users, so nothing here may change a result. docs/hash64bits.md is the specification.
+// Hashes are stored by users, so nothing here may change a result. docs/reference/hash64bits.md is the specification.
 #pragma once
 
 #include <cstddef>

@@ -15,7 +15,7 @@
 
 namespace rankmesh::detail::conformance {
 
-/// The names that docs/conformance.md explains.
+/// The names that docs/reference/conformance.md explains.
 namespace rules {
 inline constexpr std::string_view identity = "identity";
 inline constexpr std::string_view no_blocking = "no blocking";

@@ -1,5 +1,5 @@
-// Turns events into the text of a trace. docs/trace-format.md describes it, and stored traces depend on every name
-// here.
+// Turns events into the text of a trace. docs/reference/trace-format.md describes it, and stored traces depend on every
+// name here.
 #pragma once
 
 #include <algorithm>

@@ -1,5 +1,5 @@
-// The bytes of a farm's journal, and a reader that finds its whole records. docs/journal.md is the specification.
-// Users keep these files, so every later release must read each version that was ever written.
+// The bytes of a farm's journal, and a reader that finds its whole records. docs/reference/journal.md is the
+// specification. Users keep these files, so every later release must read each version that was ever written.
 #pragma once
 
 #include <sys/stat.h>

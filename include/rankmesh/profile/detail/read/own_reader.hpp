@@ -1,5 +1,5 @@
-// Reads the events of rankmesh's own traces, as docs/trace-format.md describes them. What it does not know it passes
-// over.
+// Reads the events of rankmesh's own traces, as docs/reference/trace-format.md describes them. What it does not know it
+// passes over.
 #pragma once
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // The bytes behind hash64bits: the 16-byte record that stands for a value, and the records of numbers.
-// Hashes are stored by users, so nothing here may change a result. docs/hash64bits.md is the specification.
+// Hashes are stored by users, so nothing here may change a result. docs/reference/hash64bits.md is the specification.
 #pragma once
 
 #include <array>
