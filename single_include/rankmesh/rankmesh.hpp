@@ -12574,6 +12574,36 @@ struct std::coroutine_traits<asio::awaitable<void>, rankmesh::detail::Suspension
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/runtime/progress_operation.hpp ----
+// Advances the started operations, for `Communicator::progress`.
+
+#include <string>
+
+namespace rankmesh::detail {
+
+/// It is done from the start, so awaiting it only gives the executor its turn when one is due.
+class ProgressOperation final : public EngineOperation {
+ public:
+  ProgressOperation(Mesh& owner, ProgressLoop& loop, MeshEvents& events)
+      : EngineOperation(owner, forever), trace_(events) {
+    constexpr int most_passes = 64;
+    for (int pass = 0; pass < most_passes && loop.serve_all(); ++pass) {
+    }
+    finish(nullptr);
+  }
+
+  bool poll() override { return false; }
+
+ private:
+  std::string describe() const override { return "progress"; }
+
+  WaitTrace trace_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/runtime/request_wait.hpp ----
 // Waits until all, or any, of some requests are done. It has no timeout, since they have their own.
 
@@ -12652,26 +12682,6 @@ class RequestWait final : public EngineOperation, private Watcher {
   decltype(AwaitedRequests::list)::Iterator next_;
   std::size_t watched_ = 0;
   unsigned idle_polls_ = 0;
-  WaitTrace trace_;
-};
-
-/// Advances the started operations. It is done from the start, so awaiting it only gives the executor its turn when
-/// one is due.
-class ProgressOperation final : public EngineOperation {
- public:
-  ProgressOperation(Mesh& owner, ProgressLoop& loop, MeshEvents& events)
-      : EngineOperation(owner, forever), trace_(events) {
-    constexpr int most_passes = 64;
-    for (int pass = 0; pass < most_passes && loop.serve_all(); ++pass) {
-    }
-    finish(nullptr);
-  }
-
-  bool poll() override { return false; }
-
- private:
-  std::string describe() const override { return "progress"; }
-
   WaitTrace trace_;
 };
 

@@ -41,10 +41,13 @@ def main() -> None:
 
     for level in ("-O0", "-O2"):
         compiler = ["g++", "-std=c++20", level, f"-I{ROOT}/include", "-c", "-o", "/dev/null"]
-        taken = seconds({"ours": [*compiler, ROOT / "examples/hello.cpp"],
-                         "Asio": [*compiler, ROOT / "tests/bench/asio_timer.cpp"]}, 3)
-        print(f"compiling at {level}: {taken['ours']:.1f} s, Asio alone {taken['Asio']:.1f} s, "
-              f"{taken['ours'] / taken['Asio']:.2f}")
+        hello = ROOT / "examples/hello.cpp"
+        taken = seconds({"an Asio timer": [*compiler, ROOT / "tests/bench/asio_timer.cpp"],
+                         "communicator.hpp alone": [*compiler, ROOT / "tests/bench/communicator_alone.cpp"],
+                         "hello, compiled engine": [*compiler, "-DRANKMESH_SEPARATE_COMPILATION", hello],
+                         "hello, header-only": [*compiler, hello]}, 3)
+        for name, time_taken in taken.items():
+            print(f"compiling {name} at {level}: {time_taken:.1f} s, {time_taken / taken['an Asio timer']:.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@
 #include <rankmesh/mesh/detail/protocol/protocol.hpp>
 #include <rankmesh/mesh/detail/runtime/operation_trace.hpp>
 #include <rankmesh/mesh/detail/runtime/progress_loop.hpp>
+#include <rankmesh/mesh/detail/runtime/progress_operation.hpp>
 #include <rankmesh/mesh/detail/runtime/request_wait.hpp>
 #include <rankmesh/mesh/detail/runtime/shutdown.hpp>
 #include <rankmesh/mesh/detail/runtime/spawned_coroutine.hpp>
