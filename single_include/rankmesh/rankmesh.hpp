@@ -13345,7 +13345,8 @@ class Transfer final : public EngineOperation, private Listener {
   [[gnu::cold, gnu::noinline]] void warn_of_loss() const {
     constexpr unsigned always_logged = 8;
     static thread_local unsigned losses = 0;
-    if (++losses <= always_logged || std::has_single_bit(losses)) {
+    ++losses;
+    if (losses <= always_logged || std::has_single_bit(losses)) {
       log_message(LogLevel::warning,
                   concat(describe(), ": it was dropped without being awaited, after it had taken a message that no ",
                          "other receive can get now", losses > 1 ? concat(" (", losses, " such so far)") : ""));

@@ -3,7 +3,7 @@
 
 #include <rankmesh/launch/detail/rendezvous/notes.hpp>
 #include <rankmesh/transport/detail/shm/segment.hpp>
-#include <rankmesh/transport/tcp.hpp>
+#include <rankmesh/transport/detail/socket/tcp_connect.hpp>
 
 #include "input.hpp"
 
