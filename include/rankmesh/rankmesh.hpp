@@ -20,3 +20,9 @@
 #include <rankmesh/util/perf_timer.hpp>
 #include <rankmesh/util/split_ranks.hpp>
 #include <rankmesh/util/tagged_enum.hpp>
+
+// Programs have been able to use these without including them, and must go on compiling.
+#if !defined(RANKMESH_SEPARATE_COMPILATION)
+#include <filesystem>
+#include <iomanip>
+#endif

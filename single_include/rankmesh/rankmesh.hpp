@@ -8189,6 +8189,12 @@ class LazyLoader {
 // ---- rankmesh/rankmesh.hpp ----
 // The core of rankmesh: everything that needs only Asio, Boost.PFR and xxHash.
 
+// Programs have been able to use these without including them, and must go on compiling.
+#if !defined(RANKMESH_SEPARATE_COMPILATION)
+#include <filesystem>
+#include <iomanip>
+#endif
+
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/farm/detail/core/task_queue.hpp ----
 // Keeps account of one call's tasks: which still wait, how often each has gone wrong, and which are given up.
