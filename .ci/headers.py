@@ -20,8 +20,9 @@ sys.path.append(str(ROOT / "single_include"))
 from generate import reached_from, read_headers
 
 # The largest first.
-PRECOMPILED = ["profile/detail/json.hpp", "mesh/communicator.hpp", "mesh/detail/asio.hpp", "profile/detail/model.hpp",
-               "wire/detail/codec.hpp", "util/error.hpp"]
+PRECOMPILED = ["profile/detail/json.hpp", "collective/detail/runtime/call.hpp", "mesh/detail/runtime/engine.hpp",
+               "mesh/communicator.hpp", "mesh/detail/asio.hpp", "profile/detail/model.hpp", "wire/detail/codec.hpp",
+               "util/error.hpp"]
 SEPARATE = "-DRANKMESH_SEPARATE_COMPILATION"
 
 
@@ -56,6 +57,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--compiler", required=True)
     parser.add_argument("--only", default="", help="check only the headers whose path contains this")
+    parser.add_argument("--public", action="store_true", help="leave out the headers under detail/")
     arguments = parser.parse_args()
     build = arguments.build.resolve()
 
@@ -68,7 +70,7 @@ def main():
         precompiled = list(pool.map(lambda name: precompile(command, name, Path(folder)), PRECOMPILED))
         checks = [(single, "rankmesh/rankmesh.hpp", "single_include/rankmesh/rankmesh.hpp"),
                   ([*single, SEPARATE], "rankmesh/rankmesh.hpp", "single_include/rankmesh/rankmesh.hpp, without bodies,")]
-        for name in headers:
+        for name in (name for name in headers if not (arguments.public and "/detail/" in name)):
             included = reached_from(headers[name].includes, headers)
             options = next((options for first, options in zip(PRECOMPILED, precompiled) if first in included), [])
             checks.append(([*command, *options], f"rankmesh/{name}", f"include/rankmesh/{name}"))

@@ -8,7 +8,7 @@ from sweep import Case, describe_time, measure, ratio
 
 CASES = {
     Case("shm", 2, "four_requests", 512): "Two receives and two sends of 512 B, started and then awaited",
-    Case("shm", 2, "many_requests", 8): "64 requests of 8 B in flight",
+    Case("shm", 2, "many_requests", 8): "32 receives and 32 sends of 8 B, started and then awaited",
     Case("shm", 2, "plain_allreduce", 8): "An 8-byte allreduce through `comm.wait`",
     Case("shm", 2, "plain_requests", 8): "A plain worker's start, start, wait, wait, with an unrelated receive posted",
 }
