@@ -9679,6 +9679,12 @@ class Pool {
     return *object;
   }
 
+  void reserve(std::size_t count) {
+    while (all_.size() < count) {
+      grow();
+    }
+  }
+
   void give_back(T& object) noexcept { idle_.push_back(&object); }
 
   /// The idle object that would be taken after `depth` others, or null.
@@ -10055,6 +10061,9 @@ class Links {
     if (rank() < 0 || rank() >= size()) {
       throw Error(Errc::invalid_argument, concat("the transport claims to be rank ", rank(), " of ", size()));
     }
+    // How many frames are queued at once depends on timing, so a warm program could otherwise still need one more.
+    constexpr std::size_t spare_frames = 32;
+    pool_.reserve(spare_frames);
     for (int peer = 0; peer < size(); ++peer) {
       links_.push_back(std::make_unique<Link>(transport_, peer, pool_, backlog_));
     }

@@ -21,6 +21,12 @@ class Pool {
     return *object;
   }
 
+  void reserve(std::size_t count) {
+    while (all_.size() < count) {
+      grow();
+    }
+  }
+
   void give_back(T& object) noexcept { idle_.push_back(&object); }
 
   /// The idle object that would be taken after `depth` others, or null.
