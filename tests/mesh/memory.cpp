@@ -41,6 +41,11 @@ Steps warm_up(Communicator& comm, std::size_t words) {
     for (int index = 0; index < count * (comm.size() - 1) && comm.rank() == late; ++index) {
       co_await comm.recv_any<Words>(1);
     }
+    // Nothing else may come meanwhile, or its smaller buffer would be the next to be used.
+    for (int peer = 0; peer < comm.size() && comm.rank() == late; ++peer) {
+      co_await comm.send(peer, true, 2);
+    }
+    co_await comm.recv<bool>(late, 2);
   }
 }
 
