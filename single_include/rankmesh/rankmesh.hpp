@@ -184,6 +184,55 @@ class ByteBuffer {
 }  // namespace detail
 }  // namespace rankmesh
 
+// ---- rankmesh/collective/detail/boundary/buffers.hpp ----
+// The caller's own memory in a collective whose name ends in _into, without the type of its elements.
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <ranges>
+#include <type_traits>
+
+namespace rankmesh::detail {
+
+/// A number of elements for each rank.
+template <class Range>
+concept RangeOfCounts = std::ranges::random_access_range<const std::remove_cvref_t<Range>> &&
+                        std::ranges::sized_range<const std::remove_cvref_t<Range>> &&
+                        std::integral<std::ranges::range_value_t<const std::remove_cvref_t<Range>>>;
+
+/// Borrows such a range, whatever its type of integer.
+class Counts {
+ public:
+  Counts() = default;
+
+  template <RangeOfCounts Range>
+  explicit Counts(const Range& range) noexcept
+      : range_(std::addressof(range)), size_(std::ranges::size(range)), at_([](const void* erased, int rank) {
+          return static_cast<std::int64_t>(+std::ranges::begin(*static_cast<const Range*>(erased))[rank]);
+        }) {}
+
+  std::size_t size() const noexcept { return size_; }
+  std::int64_t operator[](int rank) const { return at_(range_, rank); }
+
+ private:
+  const void* range_ = nullptr;
+  std::size_t size_ = 0;
+  std::int64_t (*at_)(const void*, int) = nullptr;
+};
+
+struct Buffers {
+  ConstBytes in;
+  Bytes out;
+  std::size_t element_size;
+  // Only for the calls whose parts are unequal.
+  Counts in_counts{};
+  Counts out_counts{};
+};
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/collective/detail/boundary/combining.hpp ----
 // A reduction's operator as the algorithms see it, without the type of its values.
 
@@ -226,148 +275,46 @@ class Combiner {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/mesh/detail/asio.hpp ----
-// Includes the parts of Asio that rankmesh uses, with coroutines switched on.
+// ---- rankmesh/util/detail/containers/resize_for_overwrite.hpp ----
+// Sizes a container whose elements are all about to be overwritten, without zeroing them first if that can be avoided.
 
-#include <coroutine>
-#include <utility>  // Asio 1.22 uses std::exchange without including it
-
-// Asio 1.22 does not detect coroutines under Clang with libstdc++.
-#if defined(__clang__) && !defined(ASIO_HAS_CO_AWAIT)
-#define ASIO_HAS_CO_AWAIT 1
-#endif
-#if defined(__clang__) && !defined(ASIO_HAS_STD_COROUTINE)
-#define ASIO_HAS_STD_COROUTINE 1
-#endif
-
-#include <asio/any_io_executor.hpp>
-#include <asio/awaitable.hpp>
-#include <asio/bind_cancellation_slot.hpp>
-#include <asio/cancellation_signal.hpp>
-#include <asio/co_spawn.hpp>
-#include <asio/error.hpp>
-#include <asio/io_context.hpp>
-#include <asio/posix/stream_descriptor.hpp>
-#include <asio/post.hpp>
-#include <asio/steady_timer.hpp>
-#include <asio/this_coro.hpp>
-#include <asio/use_awaitable.hpp>
-
-// ---- rankmesh/util/detail/containers/recycler.hpp ----
-// Keeps each thread's freed blocks by size, so that operations and their coroutine frames allocate nothing once warm.
-
-#include <array>
 #include <cstddef>
-#include <new>
+#include <type_traits>
 #include <utility>
-
-#if __has_include(<sanitizer/asan_interface.h>)
-#include <sanitizer/asan_interface.h>
-#endif
+#include <vector>
 
 namespace rankmesh::detail {
 
-/// A block may be freed on another thread than the one that allocated it.
-class Recycler {
+template <class Range>
+void resize_for_overwrite(Range& range, std::size_t count) {
+  range.resize(count);
+}
+
+// The standard has no such call for a vector. The GNU library lets a derived class move its end, except in the modes
+// in which it checks a vector's use.
+#if defined(__GLIBCXX__) && !defined(_GLIBCXX_DEBUG) && !defined(_GLIBCXX_SANITIZE_VECTOR)
+
+template <class Element>
+class UnfilledVector : public std::vector<Element> {
  public:
-  [[gnu::always_inline]] static void* allocate(std::size_t size) {
-    if (size > largest_kept || kept.lists[list_of(size)] == nullptr) [[unlikely]] {
-      return allocate_new(size);
-    }
-    Block*& list = kept.lists[list_of(size)];
-    set_usable(list, size, true);
-    kept.room += size_in_list(size);
-    return std::exchange(list, list->next);
+  void set_size(std::size_t count) noexcept { this->_M_impl._M_finish = this->_M_impl._M_start + count; }
+};
+
+/// The old elements are lost, unless it throws.
+template <class Element>
+  requires(std::is_trivially_copyable_v<Element> && !std::is_same_v<Element, bool>)
+void resize_for_overwrite(std::vector<Element>& range, std::size_t count) {
+  UnfilledVector<Element> unfilled;
+  if (count > range.capacity()) {
+    unfilled.reserve(count);
+  } else {
+    unfilled.swap(range);
   }
+  unfilled.set_size(count);
+  unfilled.swap(range);
+}
 
-  [[gnu::always_inline]] static void deallocate(void* memory, std::size_t size) noexcept {
-    if (size > largest_kept || size_in_list(size) > kept.room) [[unlikely]] {
-      return deallocate_for_good(memory);
-    }
-    Block*& list = kept.lists[list_of(size)];
-    list = new (memory) Block{list};
-    kept.room -= size_in_list(size);
-    set_usable(list, size, false);
-  }
-
- private:
-  static constexpr std::size_t largest_kept = 4 * kibibyte;
-  static constexpr std::size_t most_kept_bytes = 16 * mebibyte;
-
-  struct Block {
-    Block* next;
-  };
-
-  /// It has no destructor, so that reaching it takes no check. There is room only while an `Owner` lives.
-  struct Kept {
-    std::array<Block*, largest_kept / cache_line> lists;
-    std::size_t room;
-  };
-
-  struct Owner {
-    Owner() noexcept { kept.room = most_kept_bytes; }
-    Owner(const Owner&) = delete;
-
-    ~Owner() {
-      for (Block* list : std::exchange(kept, {}).lists) {
-        while (list != nullptr) {
-          deallocate_for_good(std::exchange(list, list->next));
-        }
-      }
-    }
-  };
-
-  static constexpr std::size_t list_of(std::size_t size) noexcept { return (size - 1) / cache_line; }
-  static constexpr std::size_t size_in_list(std::size_t size) noexcept { return round_up(size, cache_line); }
-
-  /// How many blocks are in use at once depends on timing, so a few spare ones come with each.
-  [[gnu::noinline]] static void* allocate_new(std::size_t size) {
-    constexpr int spare_blocks = 7;
-    static thread_local const Owner owner;
-    for (int spare = 0; spare < spare_blocks && size <= largest_kept; ++spare) {
-      deallocate(::operator new(size_in_list(size)), size);
-    }
-    return ::operator new(size_in_list(size));
-  }
-
-  [[gnu::noinline]] static void deallocate_for_good(void* memory) noexcept { ::operator delete(memory); }
-
-  /// Has AddressSanitizer treat a kept block as freed, but for its link.
-  static void set_usable([[maybe_unused]] Block* block, [[maybe_unused]] std::size_t size,
-                         [[maybe_unused]] bool usable) noexcept {
-#if defined(ASAN_POISON_MEMORY_REGION)
-    if (usable) {  // NOLINT(bugprone-branch-clone): both do nothing without the sanitizer
-      ASAN_UNPOISON_MEMORY_REGION(block + 1, size_in_list(size) - sizeof(Block));
-    } else {
-      ASAN_POISON_MEMORY_REGION(block + 1, size_in_list(size) - sizeof(Block));
-    }
 #endif
-  }
-
-  static inline thread_local constinit Kept kept{};
-};
-
-/// A base for classes whose objects come from the recycler.
-struct Recycled {
-  // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form below is its pair
-  [[gnu::always_inline]] static void* operator new(std::size_t size) { return Recycler::allocate(size); }
-  [[gnu::always_inline]] static void operator delete(void* memory, std::size_t size) noexcept {
-    Recycler::deallocate(memory, size);
-  }
-};
-
-template <class T>
-struct RecyclingAllocator {
-  using value_type = T;  // NOLINT(readability-identifier-naming): the standard's name
-
-  RecyclingAllocator() = default;
-  template <class Other>
-  RecyclingAllocator(const RecyclingAllocator<Other>& /*other*/) noexcept {}
-
-  T* allocate(std::size_t count) const { return static_cast<T*>(Recycler::allocate(count * sizeof(T))); }
-  void deallocate(T* memory, std::size_t count) const noexcept { Recycler::deallocate(memory, count * sizeof(T)); }
-  bool operator==(const RecyclingAllocator&) const noexcept = default;
-};
 
 }  // namespace rankmesh::detail
 
@@ -464,617 +411,83 @@ class Error : public std::system_error {
 
 }  // namespace rankmesh
 
-// ---- rankmesh/mesh/detail/boundary/operation.hpp ----
-// One send, receive, collective or wait in progress, as the typed interface sees it.
+// ---- rankmesh/util/detail/text.hpp ----
+// Builds the text of error messages without streams or locales.
 
+#include <array>
+#include <charconv>
+#include <chrono>
 #include <concepts>
-#include <memory>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
 
 namespace rankmesh::detail {
 
-class Mesh;
+inline void append_text(std::string& text, std::string_view piece) {
+  text += piece;
+}
 
-/// It is under way from when it is made. Destroying it ends its use of the memory that it borrowed.
-class Operation : public Recycled {
- public:
-  Operation(const Operation&) = delete;
-  Operation& operator=(const Operation&) = delete;
-  virtual ~Operation() = default;
+template <std::integral Integer>
+void append_text(std::string& text, Integer number) {
+  text += std::to_string(number);
+}
 
-  Mesh& mesh() const noexcept { return mesh_; }
-  bool done() const noexcept { return stage_ != Stage::running; }
-  bool failed() const noexcept { return stage_ == Stage::failed; }
+inline void append_text(std::string& text, std::chrono::duration<double> time) {
+  constexpr int significant_digits = 4;
+  std::array<char, 32> digits{};
+  const auto printed = std::to_chars(digits.data(), digits.data() + digits.size(), time.count(),
+                                     std::chars_format::general, significant_digits);
+  text.append(digits.data(), printed.ptr);
+  text += " s";
+}
 
-  /// Takes the outcome of an operation that is done: throws if it failed.
-  void collect() {
-    if (failed()) {
-      throw_failure();
-    }
-    stage_ = Stage::collected;
-  }
-
-  /// Calls `decode`, and says in any `Error` from it which operation this was.
-  template <std::invocable Decode>
-  auto conclude(Decode decode) const {
-    try {
-      return decode();
-    } catch (const Error& error) {
-      throw in_context(error);
-    }
-  }
-
- protected:
-  enum class Stage { running, succeeded, failed, collected };
-
-  explicit Operation(Mesh& mesh) noexcept : mesh_(mesh) {}
-
-  bool collected() const noexcept { return stage_ == Stage::collected; }
-  void set_stage(Stage stage) noexcept { stage_ = stage; }
-
-  virtual void throw_failure() const = 0;
-  virtual Error in_context(const Error& error) const = 0;
-
- private:
-  Mesh& mesh_;
-  Stage stage_ = Stage::running;
-};
-
-using OperationPtr = std::unique_ptr<Operation>;
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/mesh/detail/boundary/started_frame.hpp ----
-// The coroutine behind one of the library's calls, when the library runs it by itself, without Asio.
-
-#include <coroutine>
-#include <exception>
-#include <memory>
-#include <utility>
-
-namespace rankmesh::detail {
-
-/// The coroutine has two parts. The first checks its arguments and makes an `Operation`; the second, once that is done,
-/// turns what it has received into the result.
-class StartedFrame {
- public:
-  struct Destroy {
-    void operator()(StartedFrame* frame) const noexcept { frame->handle.destroy(); }
-  };
-
-  /// Runs the first part, and gives the operation that it made; null if it has ended without one.
-  Operation* begin(Mesh& mesh) {
-    starter = &mesh;
-    handle.resume();
-    return awaited;
-  }
-
-  /// The operation, if it has yet to end.
-  Operation* running() const noexcept { return awaited != nullptr && !awaited->done() ? awaited : nullptr; }
-
-  bool has_failed() const noexcept { return awaited != nullptr ? awaited->failed() : error != nullptr; }
-
-  /// Runs the second part, unless that has been done. The operation must be done.
-  void finish() {
-    if (std::exchange(awaited, nullptr) != nullptr) {
-      handle.resume();
-    }
-  }
-
-  /// Finishes, and throws what the coroutine threw.
-  void check() {
-    finish();
-    if (error) {
-      std::rethrow_exception(error);
-    }
-  }
-
- protected:
-  std::coroutine_handle<> handle;
-  Mesh* starter = nullptr;  // null if Asio runs the coroutine
-  Operation* awaited = nullptr;
-  std::exception_ptr error;
-};
-
-using FramePtr = std::unique_ptr<StartedFrame, StartedFrame::Destroy>;
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/util/detail/containers/intrusive_list.hpp ----
-// A doubly linked list whose links live in its items, so that queueing never allocates.
-
-namespace rankmesh::detail {
-
-/// One item's place in one list. It leaves the list when destroyed.
 template <class Item>
-class ListHook {
- public:
-  ListHook() = default;
-  ListHook(const ListHook&) = delete;
-  ListHook& operator=(const ListHook&) = delete;
-  [[gnu::always_inline]] ~ListHook() { unlink(); }
-
-  bool linked() const noexcept { return next_ != nullptr; }
-
-  [[gnu::always_inline]] void unlink() noexcept {
-    if (linked()) {
-      previous_->next_ = next_;
-      next_->previous_ = previous_;
-      next_ = nullptr;
-    }
+void append_text(std::string& text, const std::vector<Item>& items) {
+  std::string_view separator;
+  for (const Item& item : items) {
+    text += separator;
+    append_text(text, item);
+    separator = ", ";
   }
+}
+
+/// Borrows one argument of `concat`, whatever its type.
+class TextPiece {
+ public:
+  TextPiece(const char* text) noexcept : value_(text), append_(append_characters) {}
+
+  template <class Value>
+  TextPiece(const Value& value) noexcept : value_(static_cast<const void*>(&value)), append_(append_value<Value>) {}
+
+  void append_to(std::string& text) const { append_(text, value_); }
 
  private:
-  template <class Other, ListHook<Other> Other::*>
-  friend class IntrusiveList;
+  static void append_characters(std::string& text, const void* value) { text += static_cast<const char*>(value); }
 
-  ListHook* previous_ = nullptr;
-  ListHook* next_ = nullptr;
-  Item* item_ = nullptr;
-};
-
-/// Borrows its items. A loop over it may unlink the current item, and no other.
-template <class Item, ListHook<Item> Item::* Hook>
-class IntrusiveList {
- public:
-  class Iterator {
-   public:
-    explicit Iterator(ListHook<Item>* at) noexcept : at_(at), next_(at->next_) {}
-    Item& operator*() const noexcept { return *at_->item_; }
-    Iterator& operator++() noexcept { return *this = Iterator(next_); }
-    bool operator==(const Iterator& other) const noexcept { return at_ == other.at_; }
-
-   private:
-    ListHook<Item>* at_;
-    ListHook<Item>* next_;
-  };
-
-  IntrusiveList() noexcept { head_.previous_ = head_.next_ = &head_; }
-
-  bool empty() const noexcept { return head_.next_ == &head_; }
-
-  /// The first item, or null.
-  Item* front() const noexcept { return head_.next_->item_; }
-
-  /// Moves `item` here from whichever list holds it by the same hook.
-  void push_back(Item& item) noexcept { insert_before(head_, item); }
-
-  /// Adds `item` to a list that is sorted by `key`. That is quick near either end.
-  template <class Key>
-  void insert_in_order(Item& item, Key Item::* key) noexcept {
-    ListHook<Item>* place = !empty() && item.*key < front()->*key ? head_.next_ : &head_;
-    while (place->previous_ != &head_ && item.*key < place->previous_->item_->*key) {
-      place = place->previous_;
-    }
-    insert_before(*place, item);
+  template <class Value>
+  [[gnu::cold]] static void append_value(std::string& text, const void* value) {
+    append_text(text, *static_cast<const Value*>(value));
   }
 
-  Iterator begin() noexcept { return Iterator(head_.next_); }
-  Iterator end() noexcept { return Iterator(&head_); }
+  const void* value_;
+  void (*append_)(std::string&, const void*);
+};
 
- private:
-  static void insert_before(ListHook<Item>& place, Item& item) noexcept {
-    ListHook<Item>& hook = item.*Hook;
-    hook.unlink();
-    hook.item_ = &item;
-    hook.previous_ = place.previous_;
-    hook.next_ = &place;
-    place.previous_->next_ = &hook;
-    place.previous_ = &hook;
+[[gnu::cold, gnu::noinline]] inline std::string join_pieces(std::initializer_list<TextPiece> pieces) {
+  std::string text;
+  for (const TextPiece& piece : pieces) {
+    piece.append_to(text);
   }
-
-  ListHook<Item> head_;
-};
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/mesh/detail/boundary/request_state.hpp ----
-// What a request shares with whoever awaits it, so that it can be moved or destroyed in the meantime.
-
-#include <cstddef>
-#include <memory>
-#include <utility>
-
-namespace rankmesh::detail {
-
-struct AwaitedRequests;
-
-struct RequestState : Recycled {
-  RequestState(std::shared_ptr<Mesh> starter, FramePtr started) noexcept
-      : mesh(std::move(starter)), frame(std::move(started)) {}
-
-  /// The operation, if it has yet to end.
-  Operation* running() const noexcept { return frame != nullptr ? frame->running() : nullptr; }
-
-  std::shared_ptr<Mesh> mesh;
-  FramePtr frame;  // until the result is taken, or the request is dropped
-  int references = 1;
-  bool dropped = false;
-  // While it is awaited.
-  AwaitedRequests* awaited_with = nullptr;
-  std::size_t position = 0;
-  ListHook<RequestState> hook;
-};
-
-/// The requests of one wait.
-struct AwaitedRequests {
-  enum class Until { all_done, any_done };
-
-  const char* call;
-  Until until;
-  IntrusiveList<RequestState, &RequestState::hook> list{};
-  bool one_was_dropped = false;
-};
-
-/// Shares a state, without the atomic counts and the allocation of a `std::shared_ptr`.
-class RequestRef {
- public:
-  RequestRef() = default;
-  /// Takes over one of the state's references.
-  explicit RequestRef(RequestState* state) noexcept : state_(state) {}
-  RequestRef(RequestRef&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
-
-  RequestRef& operator=(RequestRef&& other) noexcept {
-    RequestRef taken(std::move(other));
-    std::swap(state_, taken.state_);
-    return *this;
-  }
-
-  [[gnu::always_inline]] ~RequestRef() {
-    if (state_ != nullptr && --state_->references == 0) {
-      destroy(state_);
-    }
-  }
-
-  RequestRef share() const noexcept {
-    if (state_ != nullptr) {
-      ++state_->references;
-    }
-    return RequestRef(state_);
-  }
-
-  RequestState* get() const noexcept { return state_; }
-  RequestState* operator->() const noexcept { return state_; }
-  bool has_result_to_give() const noexcept { return state_ != nullptr && state_->frame != nullptr; }
-
-  /// Ends the operation, for the request's owner.
-  void drop() const noexcept {
-    if (has_result_to_give()) {
-      state_->dropped = true;
-      if (state_->awaited_with != nullptr) {
-        state_->awaited_with->one_was_dropped = true;
-      }
-      state_->frame.reset();
-    }
-  }
-
- private:
-  [[gnu::noinline, gnu::flatten]] static void destroy(RequestState* state) noexcept { delete state; }
-
-  RequestState* state_ = nullptr;
-};
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/transport/concepts.hpp ----
-// What the mesh needs from a transport: a byte stream to each peer, and a way to sleep. See
-// docs/reference/transports.md.
-
-#include <concepts>
-#include <cstddef>
-#include <cstdint>
-#include <string_view>
-#include <vector>
-
-namespace rankmesh {
-
-enum class LinkState {
-  open,    ///< with no bytes moved, this means "would block"
-  closed,  ///< the peer closed its transport
-  lost,    ///< the peer died, or the path to it broke
-};
-
-/// What a read or write did. Bytes move only while the link is open.
-struct IoResult {
-  std::size_t bytes = 0;
-  LinkState state = LinkState::open;
-};
-
-/// A reliable, ordered byte stream to every other rank. No call blocks, and none keeps the buffer that it is given.
-template <class T>
-concept Transport = std::move_constructible<T> && requires(T& transport, int peer, ConstBytes out, Bytes in) {
-  { transport.rank() } -> std::convertible_to<int>;
-  { transport.size() } -> std::convertible_to<int>;
-  // Takes any prefix of the first buffer followed by the second.
-  { transport.write(peer, out, out) } -> std::same_as<IoResult>;
-  // Gives every byte that the peer wrote before reporting the link's end.
-  { transport.read(peer, in) } -> std::same_as<IoResult>;
-  // After true, anything new that a read or a blocked write would find makes `descriptor()` readable.
-  { transport.arm() } -> std::same_as<bool>;
-  // Always the same; -1 if there is none, and the mesh must poll.
-  { transport.descriptor() } -> std::convertible_to<int>;
-  // Called until true, which means that destroying the transport loses nothing that was written.
-  { transport.close() } -> std::same_as<bool>;
-};
-
-/// A transport that can say which peers are worth reading, which saves trying each.
-template <class T>
-concept SelectiveTransport = Transport<T> && requires(T& transport, std::vector<int>& peers) {
-  // Appends at least every peer for which a read would give bytes or the link's end.
-  transport.ready(peers);
-};
-
-/// A transport that can use the moment in which a message is being put together.
-template <class T>
-concept AnticipatingTransport = Transport<T> && requires(T& transport, int peer) {
-  // Only a hint: no write need follow.
-  transport.expect_write(peer);
-};
-
-/// Names one direct transfer of a caller's buffer. Both ends give it the same number.
-struct BulkTransfer {
-  int peer = 0;
-  std::uint64_t number = 0;
-  bool sending = false;
-
-  bool operator==(const BulkTransfer&) const = default;
-};
-
-struct BulkResult {
-  BulkTransfer transfer;
-  bool succeeded = false;
-};
-
-/// A transport that moves long messages straight between the callers' buffers, beside the stream.
-template <class T>
-concept BulkTransport = Transport<T> && requires(T& transport, BulkTransfer transfer, ConstBytes out, Bytes in,
-                                                 std::vector<BulkResult>& done) {
-  // These borrow the buffer. The receive is always started first, with the same size.
-  transport.start_send(transfer, out);
-  transport.start_receive(transfer, in);
-  // Appends each transfer once, when it is over.
-  transport.collect(done);
-  // Returns when the transfer no longer uses its buffer. This is the one call that may block.
-  transport.release(transfer);
-};
-
-/// A transport with its own way to end a job in which this rank has failed.
-template <class T>
-concept AbortingTransport =
-    Transport<T> && requires(T& transport, std::string_view reason) { transport.abort(reason); };
-
-/// The least size of each rank's window.
-inline constexpr std::size_t window_bytes = 1152 * detail::kibibyte;
-
-/// A transport whose ranks on one host share memory, in which collectives can work directly.
-template <class T>
-concept WindowTransport = Transport<T> && requires(T& transport, int peer) {
-  // The rank's window, zero at first and aligned to a page; empty if this rank does not share it.
-  { transport.window(peer) } -> std::same_as<Bytes>;
-  // Makes the peer's descriptor readable if it is armed.
-  transport.wake(peer);
-};
-
-}  // namespace rankmesh
-
-// ---- rankmesh/transport/any_transport.hpp ----
-// Holds a transport of any type, so that ordinary code needs no templates.
-
-#include <concepts>
-#include <memory>
-#include <string_view>
-#include <type_traits>
-#include <typeinfo>
-#include <utility>
-#include <vector>
-
-namespace rankmesh {
-
-/// Owns any `Transport`, and passes on its refinements.
-class AnyTransport {
- public:
-  template <class T>
-    requires(!std::same_as<T, AnyTransport> && Transport<T>)
-  AnyTransport(T transport)
-      : rank_(transport.rank()),
-        size_(transport.size()),
-        moves_bulk_(BulkTransport<T>),
-        held_(std::make_unique<Model<T>>(std::move(transport))) {}
-
-  int rank() const noexcept { return rank_; }
-  int size() const noexcept { return size_; }
-  IoResult write(int peer, ConstBytes head, ConstBytes body) { return held_->write(peer, head, body); }
-  IoResult read(int peer, Bytes into) { return held_->read(peer, into); }
-  bool arm() { return held_->arm(); }
-  int descriptor() { return held_->descriptor(); }
-  bool close() { return held_->close(); }
-  void ready(std::vector<int>& peers) { held_->ready(peers); }
-  void expect_write(int peer) { held_->expect_write(peer); }
-  Bytes window(int peer) { return held_->window(peer); }
-  void wake(int peer) { held_->wake(peer); }
-
-  void abort(std::string_view reason) { held_->abort(reason); }
-
-  /// Whether the transport inside is a `BulkTransport`. Only then may the calls below be made.
-  bool moves_bulk() const noexcept { return moves_bulk_; }
-  void start_send(BulkTransfer transfer, ConstBytes bytes) { held_->start_send(transfer, bytes); }
-  void start_receive(BulkTransfer transfer, Bytes into) { held_->start_receive(transfer, into); }
-  void collect(std::vector<BulkResult>& done) { held_->collect(done); }
-  void release(BulkTransfer transfer) { held_->release(transfer); }
-
-  /// The transport inside, or null if it is not a `T`.
-  template <Transport T>
-  T* target() noexcept {
-    auto* model = dynamic_cast<Model<T>*>(held_.get());
-    return model != nullptr ? &model->transport : nullptr;
-  }
-
-  /// The type of the transport inside.
-  const std::type_info& target_type() const noexcept { return held_->type(); }
-
- private:
-  struct Interface {
-    virtual ~Interface() = default;
-    virtual const std::type_info& type() const noexcept = 0;
-    virtual IoResult write(int peer, ConstBytes head, ConstBytes body) = 0;
-    virtual IoResult read(int peer, Bytes into) = 0;
-    virtual bool arm() = 0;
-    virtual int descriptor() = 0;
-    virtual bool close() = 0;
-    virtual void ready(std::vector<int>& peers) = 0;
-    virtual void expect_write(int peer) = 0;
-    virtual Bytes window(int peer) = 0;
-    virtual void wake(int peer) = 0;
-    virtual void abort(std::string_view reason) = 0;
-    virtual void start_send(BulkTransfer transfer, ConstBytes bytes) = 0;
-    virtual void start_receive(BulkTransfer transfer, Bytes into) = 0;
-    virtual void collect(std::vector<BulkResult>& done) = 0;
-    virtual void release(BulkTransfer transfer) = 0;
-  };
-
-  template <class T>
-  struct Model final : Interface {
-    explicit Model(T&& moved) : transport(std::move(moved)) {}
-
-    const std::type_info& type() const noexcept override { return typeid(T); }
-    IoResult write(int peer, ConstBytes head, ConstBytes body) override { return transport.write(peer, head, body); }
-    IoResult read(int peer, Bytes into) override { return transport.read(peer, into); }
-    bool arm() override { return transport.arm(); }
-    int descriptor() override { return transport.descriptor(); }
-    bool close() override { return transport.close(); }
-
-    void ready(std::vector<int>& peers) override {
-      if constexpr (SelectiveTransport<T>) {
-        transport.ready(peers);
-      } else {
-        for (int peer = 0; peer < transport.size(); ++peer) {
-          if (peer != transport.rank()) {
-            peers.push_back(peer);
-          }
-        }
-      }
-    }
-
-    void expect_write([[maybe_unused]] int peer) override {
-      if constexpr (AnticipatingTransport<T>) {
-        transport.expect_write(peer);
-      }
-    }
-
-    Bytes window([[maybe_unused]] int peer) override {
-      if constexpr (WindowTransport<T>) {
-        return transport.window(peer);
-      } else {
-        return {};
-      }
-    }
-
-    void wake([[maybe_unused]] int peer) override {
-      if constexpr (WindowTransport<T>) {
-        transport.wake(peer);
-      }
-    }
-
-    void abort([[maybe_unused]] std::string_view reason) override {
-      if constexpr (AbortingTransport<T>) {
-        transport.abort(reason);
-      }
-    }
-
-    void start_send([[maybe_unused]] BulkTransfer transfer, [[maybe_unused]] ConstBytes bytes) override {
-      if constexpr (BulkTransport<T>) {
-        transport.start_send(transfer, bytes);
-      }
-    }
-
-    void start_receive([[maybe_unused]] BulkTransfer transfer, [[maybe_unused]] Bytes into) override {
-      if constexpr (BulkTransport<T>) {
-        transport.start_receive(transfer, into);
-      }
-    }
-
-    void collect([[maybe_unused]] std::vector<BulkResult>& done) override {
-      if constexpr (BulkTransport<T>) {
-        transport.collect(done);
-      }
-    }
-
-    void release([[maybe_unused]] BulkTransfer transfer) override {
-      if constexpr (BulkTransport<T>) {
-        transport.release(transfer);
-      }
-    }
-
-    T transport;
-  };
-
-  int rank_;
-  int size_;
-  bool moves_bulk_;
-  std::unique_ptr<Interface> held_;
-};
-
-}  // namespace rankmesh
-
-// ---- rankmesh/mesh/detail/boundary/mesh.hpp ----
-// What the typed interface can ask of one rank's engine. It is abstract, so a file that only communicates compiles
-// none of the engine, and links with it whether that is header-only or not.
-
-#include <memory>
-#include <string_view>
-
-namespace rankmesh::detail {
-
-class Mesh : public std::enable_shared_from_this<Mesh> {
- public:
-  virtual ~Mesh() = default;
-
-  virtual const asio::any_io_executor& executor() const = 0;
-  virtual AnyTransport& transport() noexcept = 0;
-
-  // There are three ways to see an operation through: a coroutine awaits it, it is started as a request, or a plain
-  // function blocks on it.
-
-  /// Polls for a short while. After false, the coroutine must await `suspend(operation)`.
-  virtual bool try_inline(Operation& operation) = 0;
-  /// Resumes once `operation` is done, and never inline.
-  virtual asio::awaitable<void> suspend(Operation& operation) = 0;
-  /// Begins `frame`, whose operation then advances whenever this rank waits for anything.
-  virtual void start(StartedFrame& frame) = 0;
-  /// Begins `frame`, and returns once its operation is done. Throws inside the event loop.
-  virtual void block_on(StartedFrame& frame) = 0;
-
-  /// Whether a caller that has nothing to wait for should still await an operation, to give the executor a turn.
-  virtual bool turn_is_due() noexcept = 0;
-
-  /// Runs a coroutine that is not one of the library's calls. Destroying the result cancels it.
-  virtual OperationPtr spawn(asio::awaitable<void> coroutine) = 0;
-  /// Polls for a request's operation for about as long as it takes to set up a `watch`; true if it is done then.
-  virtual bool poll_briefly(Operation& operation) = 0;
-  /// Waits for requests, which must outlive the result.
-  virtual OperationPtr watch(AwaitedRequests& requests) = 0;
-  /// Advances started operations as far as they go without waiting.
-  virtual OperationPtr progress() = 0;
-
-  /// Ends the whole job. It returns only on a rank that is a thread, whose operations have all failed by then.
-  virtual void abort_job(int status, std::string_view text) = 0;
-};
-
-/// Remembers the latest mesh on an execution context, for the calls that are given no communicator.
-class MeshRegistry final : public asio::execution_context::service {
- public:
-  static inline asio::execution_context::id id;
-
-  explicit MeshRegistry(asio::execution_context& owner) : service(owner) {}
-
-  static std::weak_ptr<Mesh>& mesh_on(const asio::any_io_executor& executor) {
-    return asio::use_service<MeshRegistry>(asio::query(executor, asio::execution::context)).mesh_;
-  }
-
- private:
-  void shutdown() override {}
-
-  std::weak_ptr<Mesh> mesh_;
-};
+  return text;
+}
+
+/// Joins strings, integers, durations and lists of them. No function is generated for a list of argument types.
+template <class... Pieces>
+[[gnu::always_inline]] inline std::string concat(const Pieces&... pieces) {
+  return join_pieces({TextPiece(pieces)...});
+}
 
 }  // namespace rankmesh::detail
 
@@ -1256,252 +669,6 @@ struct std::hash<rankmesh::TaggedEnum<Names...>> {
     return static_cast<std::size_t>(item.value());
   }
 };
-
-// ---- rankmesh/mesh/tag.hpp ----
-// How a message is addressed: by a peer and a tag.
-
-#include <concepts>
-#include <cstdint>
-#include <limits>
-#include <type_traits>
-
-namespace rankmesh {
-
-/// A peer with whom sending and receiving do nothing, for the edges of a grid. It is not -1, so that a rank computed
-/// by mistake is an error.
-inline constexpr int no_peer = std::numeric_limits<int>::min();
-
-/// Keeps apart the messages between two ranks. All 64 bits are the user's.
-class Tag {
- public:
-  constexpr Tag() noexcept = default;
-
-  template <class Number>
-    requires std::integral<Number> || std::is_enum_v<Number>
-  constexpr Tag(Number number) noexcept : value_(static_cast<std::uint64_t>(number)) {}
-
-  template <detail::TaggedEnumValue Enum>
-  constexpr Tag(Enum name) noexcept : Tag(name.value()) {}
-
-  constexpr std::uint64_t value() const noexcept { return value_; }
-  constexpr bool operator==(const Tag&) const noexcept = default;
-
- private:
-  std::uint64_t value_ = 0;
-};
-
-}  // namespace rankmesh
-
-// ---- rankmesh/mesh/message.hpp ----
-// What a receive from any rank gives, and what a probe looks for and finds.
-
-#include <cstddef>
-#include <optional>
-
-namespace rankmesh {
-
-/// A message and the rank that sent it.
-template <class T>
-struct Received {
-  int source = no_peer;
-  T value{};
-};
-
-/// The messages that a probe looks for. A field that is left out allows any.
-struct ProbeOptions {
-  std::optional<int> source{};
-  std::optional<Tag> tag{};
-};
-
-/// A message that is waiting to be received.
-struct MessageInfo {
-  int source = no_peer;
-  Tag tag{};
-  /// The number of elements in a sequence; otherwise 1.
-  std::size_t count = 0;
-};
-
-}  // namespace rankmesh
-
-// ---- rankmesh/util/detail/text.hpp ----
-// Builds the text of error messages without streams or locales.
-
-#include <array>
-#include <charconv>
-#include <chrono>
-#include <concepts>
-#include <initializer_list>
-#include <string>
-#include <string_view>
-#include <vector>
-
-namespace rankmesh::detail {
-
-inline void append_text(std::string& text, std::string_view piece) {
-  text += piece;
-}
-
-template <std::integral Integer>
-void append_text(std::string& text, Integer number) {
-  text += std::to_string(number);
-}
-
-inline void append_text(std::string& text, std::chrono::duration<double> time) {
-  constexpr int significant_digits = 4;
-  std::array<char, 32> digits{};
-  const auto printed = std::to_chars(digits.data(), digits.data() + digits.size(), time.count(),
-                                     std::chars_format::general, significant_digits);
-  text.append(digits.data(), printed.ptr);
-  text += " s";
-}
-
-template <class Item>
-void append_text(std::string& text, const std::vector<Item>& items) {
-  std::string_view separator;
-  for (const Item& item : items) {
-    text += separator;
-    append_text(text, item);
-    separator = ", ";
-  }
-}
-
-/// Borrows one argument of `concat`, whatever its type.
-class TextPiece {
- public:
-  TextPiece(const char* text) noexcept : value_(text), append_(append_characters) {}
-
-  template <class Value>
-  TextPiece(const Value& value) noexcept : value_(static_cast<const void*>(&value)), append_(append_value<Value>) {}
-
-  void append_to(std::string& text) const { append_(text, value_); }
-
- private:
-  static void append_characters(std::string& text, const void* value) { text += static_cast<const char*>(value); }
-
-  template <class Value>
-  [[gnu::cold]] static void append_value(std::string& text, const void* value) {
-    append_text(text, *static_cast<const Value*>(value));
-  }
-
-  const void* value_;
-  void (*append_)(std::string&, const void*);
-};
-
-[[gnu::cold, gnu::noinline]] inline std::string join_pieces(std::initializer_list<TextPiece> pieces) {
-  std::string text;
-  for (const TextPiece& piece : pieces) {
-    piece.append_to(text);
-  }
-  return text;
-}
-
-/// Joins strings, integers, durations and lists of them. No function is generated for a list of argument types.
-template <class... Pieces>
-[[gnu::always_inline]] inline std::string concat(const Pieces&... pieces) {
-  return join_pieces({TextPiece(pieces)...});
-}
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/util/detail/clock.hpp ----
-// The clocks that waits and deadlines are measured on.
-
-#include <time.h>
-
-#include <algorithm>
-#include <chrono>
-#include <string_view>
-#include <utility>
-
-namespace rankmesh::detail {
-
-using Clock = std::chrono::steady_clock;
-
-/// A time limit that never passes.
-inline constexpr Clock::duration forever = Clock::duration::max();
-
-/// Converts any duration, saturating at zero and at `forever`.
-template <class Rep, class Period>
-Clock::duration to_time_limit(std::chrono::duration<Rep, Period> time) noexcept {
-  const std::chrono::duration<double> seconds = time;
-  if (seconds >= std::chrono::duration<double>(forever) / 2) {
-    return forever;
-  }
-  return seconds.count() > 0 ? std::chrono::ceil<Clock::duration>(time) : Clock::duration::zero();
-}
-
-template <class Rep, class Period>
-Clock::duration checked_time_limit(std::string_view name, std::chrono::duration<Rep, Period> limit) {
-  if (!(limit > limit.zero())) {
-    throw Error(Errc::invalid_argument, concat(name, " is ", limit, "; it must be positive"));
-  }
-  return to_time_limit(limit);
-}
-
-inline Clock::time_point deadline_after(Clock::duration limit, Clock::time_point start = Clock::now()) noexcept {
-  return limit >= Clock::time_point::max() - start ? Clock::time_point::max() : start + limit;
-}
-
-/// The time left until `deadline`, as an argument for poll().
-inline int milliseconds_until(Clock::time_point deadline) noexcept {
-  using std::chrono::milliseconds;
-  const auto left = std::clamp<Clock::duration>(deadline - Clock::now(), milliseconds(0), std::chrono::hours(1));
-  return static_cast<int>(std::chrono::ceil<milliseconds>(left).count());
-}
-
-/// Notices the kernel's timer tick (1 to 10 ms), at a fraction of the cost of reading the real clock.
-class TickDetector {
- public:
-  /// True if a tick has passed since the last call.
-  bool ticked() noexcept {
-    timespec now{};
-    ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    const long stamp = now.tv_nsec + now.tv_sec;
-    return std::exchange(last_, stamp) != stamp;
-  }
-
- private:
-  long last_ = 0;
-};
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/util/detail/containers/attachments.hpp ----
-// Lets a higher layer keep its own state on an object that does not know that layer.
-
-#include <forward_list>
-#include <memory>
-#include <typeinfo>
-#include <utility>
-
-namespace rankmesh::detail {
-
-/// Holds at most one object of each type.
-class Attachments {
- public:
-  /// The `T`, which the first call makes from `arguments`.
-  template <class T, class... Arguments>
-  T& get(Arguments&&... arguments) {
-    for (const Entry& entry : entries_) {
-      if (*entry.type == typeid(T)) {
-        return *static_cast<T*>(entry.object.get());
-      }
-    }
-    const auto made = std::make_shared<T>(std::forward<Arguments>(arguments)...);
-    entries_.push_front({&typeid(T), made});
-    return *made;
-  }
-
- private:
-  struct Entry {
-    const std::type_info* type;
-    std::shared_ptr<void> object;
-  };
-
-  std::forward_list<Entry> entries_;
-};
-
-}  // namespace rankmesh::detail
 
 // ---- rankmesh/wire/serializer.hpp ----
 // The customization point by which a program sends a type of its own.
@@ -1899,7 +1066,7 @@ T decode_counted(ByteReader& in) {
   if constexpr (FlatSequence<T> && Resizable<T>) {
     const ConstBytes bytes = in.take(count, sizeof(ElementOf<T>));
     T range;
-    range.resize(count);
+    resize_for_overwrite(range, count);
     copy_bytes(reinterpret_cast<std::byte*>(std::ranges::data(range)), bytes);
     return range;
   } else {
@@ -2285,7 +1452,12 @@ class Sink {
   /// Gives exactly `size` bytes to fill, or throws an `Error`.
   virtual Bytes prepare(std::size_t size) = 0;
 
-  void fill(ConstBytes bytes) { copy_bytes(prepare(bytes.size()).data(), bytes); }
+  /// `bytes` may be where they belong already.
+  void fill(ConstBytes bytes) {
+    if (std::byte* target = prepare(bytes.size()).data(); target != bytes.data()) {
+      copy_few_bytes(target, bytes);
+    }
+  }
 
  protected:
   ~Sink() = default;
@@ -2343,7 +1515,7 @@ Bytes prepare_in_place(T& value, std::size_t size) {
     if (size % sizeof(ElementOf<T>) != 0) {
       throw_wrong_size(size, fingerprint<T>);
     }
-    value.resize(affordable(size) / sizeof(ElementOf<T>));
+    resize_for_overwrite(value, affordable(size) / sizeof(ElementOf<T>));
     return std::as_writable_bytes(std::span(value));
   }
 }
@@ -2412,6 +1584,1029 @@ class SpanSink final : public Sink {
 
 }  // namespace rankmesh::detail
 
+// ---- rankmesh/collective/detail/boundary/parts.hpp ----
+// What a collective that has one value for each rank sends from, and receives into.
+
+#include <cstddef>
+#include <span>
+
+namespace rankmesh::detail {
+
+/// Both have one for each rank.
+using Parts = std::span<const ConstBytes>;
+using Sinks = std::span<Sink* const>;
+
+inline ConstBytes part_of(Parts parts, int rank) noexcept {
+  return parts[static_cast<std::size_t>(rank)];
+}
+
+inline Sink& sink_of(Sinks sinks, int rank) noexcept {
+  return *sinks[static_cast<std::size_t>(rank)];
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/asio.hpp ----
+// Includes the parts of Asio that rankmesh uses, with coroutines switched on.
+
+#include <coroutine>
+#include <utility>  // Asio 1.22 uses std::exchange without including it
+
+// Asio 1.22 does not detect coroutines under Clang with libstdc++.
+#if defined(__clang__) && !defined(ASIO_HAS_CO_AWAIT)
+#define ASIO_HAS_CO_AWAIT 1
+#endif
+#if defined(__clang__) && !defined(ASIO_HAS_STD_COROUTINE)
+#define ASIO_HAS_STD_COROUTINE 1
+#endif
+
+#include <asio/any_io_executor.hpp>
+#include <asio/awaitable.hpp>
+#include <asio/bind_cancellation_slot.hpp>
+#include <asio/cancellation_signal.hpp>
+#include <asio/co_spawn.hpp>
+#include <asio/error.hpp>
+#include <asio/io_context.hpp>
+#include <asio/posix/stream_descriptor.hpp>
+#include <asio/post.hpp>
+#include <asio/steady_timer.hpp>
+#include <asio/this_coro.hpp>
+#include <asio/use_awaitable.hpp>
+
+// ---- rankmesh/util/detail/containers/recycler.hpp ----
+// Keeps each thread's freed blocks by size, so that operations and their coroutine frames allocate nothing once warm.
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#endif
+
+namespace rankmesh::detail {
+
+/// A block may be freed on another thread than the one that allocated it.
+class Recycler {
+ public:
+  [[gnu::always_inline]] static void* allocate(std::size_t size) {
+    if (size > largest_kept || kept.lists[list_of(size)] == nullptr) [[unlikely]] {
+      return allocate_new(size);
+    }
+    Block*& list = kept.lists[list_of(size)];
+    set_usable(list, size, true);
+    kept.room += size_in_list(size);
+    return std::exchange(list, list->next);
+  }
+
+  [[gnu::always_inline]] static void deallocate(void* memory, std::size_t size) noexcept {
+    if (size > largest_kept || size_in_list(size) > kept.room) [[unlikely]] {
+      return deallocate_for_good(memory);
+    }
+    Block*& list = kept.lists[list_of(size)];
+    list = new (memory) Block{list};
+    kept.room -= size_in_list(size);
+    set_usable(list, size, false);
+  }
+
+ private:
+  static constexpr std::size_t largest_kept = 4 * kibibyte;
+  static constexpr std::size_t most_kept_bytes = 16 * mebibyte;
+
+  struct Block {
+    Block* next;
+  };
+
+  /// It has no destructor, so that reaching it takes no check. There is room only while an `Owner` lives.
+  struct Kept {
+    std::array<Block*, largest_kept / cache_line> lists;
+    std::size_t room;
+  };
+
+  struct Owner {
+    Owner() noexcept { kept.room = most_kept_bytes; }
+    Owner(const Owner&) = delete;
+
+    ~Owner() {
+      for (Block* list : std::exchange(kept, {}).lists) {
+        while (list != nullptr) {
+          deallocate_for_good(std::exchange(list, list->next));
+        }
+      }
+    }
+  };
+
+  static constexpr std::size_t list_of(std::size_t size) noexcept { return (size - 1) / cache_line; }
+  static constexpr std::size_t size_in_list(std::size_t size) noexcept { return round_up(size, cache_line); }
+
+  /// How many blocks are in use at once depends on timing, so a few spare ones come with each.
+  [[gnu::noinline]] static void* allocate_new(std::size_t size) {
+    constexpr int spare_blocks = 7;
+    static thread_local const Owner owner;
+    for (int spare = 0; spare < spare_blocks && size <= largest_kept; ++spare) {
+      deallocate(::operator new(size_in_list(size)), size);
+    }
+    return ::operator new(size_in_list(size));
+  }
+
+  [[gnu::noinline]] static void deallocate_for_good(void* memory) noexcept { ::operator delete(memory); }
+
+  /// Has AddressSanitizer treat a kept block as freed, but for its link.
+  static void set_usable([[maybe_unused]] Block* block, [[maybe_unused]] std::size_t size,
+                         [[maybe_unused]] bool usable) noexcept {
+#if defined(ASAN_POISON_MEMORY_REGION)
+    if (usable) {  // NOLINT(bugprone-branch-clone): both do nothing without the sanitizer
+      ASAN_UNPOISON_MEMORY_REGION(block + 1, size_in_list(size) - sizeof(Block));
+    } else {
+      ASAN_POISON_MEMORY_REGION(block + 1, size_in_list(size) - sizeof(Block));
+    }
+#endif
+  }
+
+  static inline thread_local constinit Kept kept{};
+};
+
+/// A base for classes whose objects come from the recycler.
+struct Recycled {
+  // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form below is its pair
+  [[gnu::always_inline]] static void* operator new(std::size_t size) { return Recycler::allocate(size); }
+  [[gnu::always_inline]] static void operator delete(void* memory, std::size_t size) noexcept {
+    Recycler::deallocate(memory, size);
+  }
+};
+
+template <class T>
+struct RecyclingAllocator {
+  using value_type = T;  // NOLINT(readability-identifier-naming): the standard's name
+
+  RecyclingAllocator() = default;
+  template <class Other>
+  RecyclingAllocator(const RecyclingAllocator<Other>& /*other*/) noexcept {}
+
+  T* allocate(std::size_t count) const { return static_cast<T*>(Recycler::allocate(count * sizeof(T))); }
+  void deallocate(T* memory, std::size_t count) const noexcept { Recycler::deallocate(memory, count * sizeof(T)); }
+  bool operator==(const RecyclingAllocator&) const noexcept = default;
+};
+
+/// For an operation's own short lists.
+template <class T>
+using RecycledVector =
+    std::vector<T,
+                std::conditional_t<alignof(T) <= alignof(std::max_align_t), RecyclingAllocator<T>, std::allocator<T>>>;
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/boundary/operation.hpp ----
+// One send, receive, collective or wait in progress, as the typed interface sees it.
+
+#include <concepts>
+#include <memory>
+
+namespace rankmesh::detail {
+
+class Mesh;
+
+/// It is under way from when it is made. Destroying it ends its use of the memory that it borrowed.
+class Operation : public Recycled {
+ public:
+  Operation(const Operation&) = delete;
+  Operation& operator=(const Operation&) = delete;
+  virtual ~Operation() = default;
+
+  Mesh& mesh() const noexcept { return mesh_; }
+  bool done() const noexcept { return stage_ != Stage::running; }
+  bool failed() const noexcept { return stage_ == Stage::failed; }
+
+  /// Takes the outcome of an operation that is done: throws if it failed.
+  void collect() {
+    if (failed()) {
+      throw_failure();
+    }
+    stage_ = Stage::collected;
+  }
+
+  /// Calls `decode`, and says in any `Error` from it which operation this was.
+  template <std::invocable Decode>
+  auto conclude(Decode decode) const {
+    try {
+      return decode();
+    } catch (const Error& error) {
+      throw in_context(error);
+    }
+  }
+
+ protected:
+  enum class Stage { running, succeeded, failed, collected };
+
+  explicit Operation(Mesh& mesh) noexcept : mesh_(mesh) {}
+
+  bool collected() const noexcept { return stage_ == Stage::collected; }
+  void set_stage(Stage stage) noexcept { stage_ = stage; }
+
+  virtual void throw_failure() const = 0;
+  virtual Error in_context(const Error& error) const = 0;
+
+ private:
+  Mesh& mesh_;
+  Stage stage_ = Stage::running;
+};
+
+using OperationPtr = std::unique_ptr<Operation>;
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/boundary/started_frame.hpp ----
+// The coroutine behind one of the library's calls, when the library runs it by itself, without Asio.
+
+#include <coroutine>
+#include <exception>
+#include <memory>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// The coroutine has two parts. The first checks its arguments and makes an `Operation`; the second, once that is done,
+/// turns what it has received into the result.
+class StartedFrame {
+ public:
+  struct Destroy {
+    void operator()(StartedFrame* frame) const noexcept { frame->handle.destroy(); }
+  };
+
+  /// Runs the first part, and gives the operation that it made; null if it has ended without one.
+  Operation* begin(Mesh& mesh) {
+    starter = &mesh;
+    handle.resume();
+    return awaited;
+  }
+
+  /// The operation, if it has yet to end.
+  Operation* running() const noexcept { return awaited != nullptr && !awaited->done() ? awaited : nullptr; }
+
+  bool has_failed() const noexcept { return awaited != nullptr ? awaited->failed() : error != nullptr; }
+
+  /// Runs the second part, unless that has been done. The operation must be done.
+  void finish() {
+    if (std::exchange(awaited, nullptr) != nullptr) {
+      handle.resume();
+    }
+  }
+
+  /// Finishes, and throws what the coroutine threw.
+  void check() {
+    finish();
+    if (error) {
+      std::rethrow_exception(error);
+    }
+  }
+
+ protected:
+  std::coroutine_handle<> handle;
+  Mesh* starter = nullptr;  // null if Asio runs the coroutine
+  Operation* awaited = nullptr;
+  std::exception_ptr error;
+};
+
+using FramePtr = std::unique_ptr<StartedFrame, StartedFrame::Destroy>;
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/util/detail/containers/intrusive_list.hpp ----
+// A doubly linked list whose links live in its items, so that queueing never allocates.
+
+namespace rankmesh::detail {
+
+/// One item's place in one list. It leaves the list when destroyed.
+template <class Item>
+class ListHook {
+ public:
+  ListHook() = default;
+  ListHook(const ListHook&) = delete;
+  ListHook& operator=(const ListHook&) = delete;
+  [[gnu::always_inline]] ~ListHook() { unlink(); }
+
+  bool linked() const noexcept { return next_ != nullptr; }
+
+  [[gnu::always_inline]] void unlink() noexcept {
+    if (linked()) {
+      previous_->next_ = next_;
+      next_->previous_ = previous_;
+      next_ = nullptr;
+    }
+  }
+
+ private:
+  template <class Other, ListHook<Other> Other::*>
+  friend class IntrusiveList;
+
+  ListHook* previous_ = nullptr;
+  ListHook* next_ = nullptr;
+  Item* item_ = nullptr;
+};
+
+/// Borrows its items. A loop over it may unlink the current item, and no other.
+template <class Item, ListHook<Item> Item::* Hook>
+class IntrusiveList {
+ public:
+  class Iterator {
+   public:
+    explicit Iterator(ListHook<Item>* at) noexcept : at_(at), next_(at->next_) {}
+    Item& operator*() const noexcept { return *at_->item_; }
+    Iterator& operator++() noexcept { return *this = Iterator(next_); }
+    bool operator==(const Iterator& other) const noexcept { return at_ == other.at_; }
+
+   private:
+    ListHook<Item>* at_;
+    ListHook<Item>* next_;
+  };
+
+  IntrusiveList() noexcept { head_.previous_ = head_.next_ = &head_; }
+
+  bool empty() const noexcept { return head_.next_ == &head_; }
+
+  /// The first item, or null.
+  Item* front() const noexcept { return head_.next_->item_; }
+
+  /// Moves `item` here from whichever list holds it by the same hook.
+  void push_back(Item& item) noexcept { insert_before(head_, item); }
+
+  /// Adds `item` to a list that is sorted by `key`. That is quick near either end.
+  template <class Key>
+  void insert_in_order(Item& item, Key Item::* key) noexcept {
+    ListHook<Item>* place = !empty() && item.*key < front()->*key ? head_.next_ : &head_;
+    while (place->previous_ != &head_ && item.*key < place->previous_->item_->*key) {
+      place = place->previous_;
+    }
+    insert_before(*place, item);
+  }
+
+  Iterator begin() noexcept { return Iterator(head_.next_); }
+  Iterator end() noexcept { return Iterator(&head_); }
+
+ private:
+  static void insert_before(ListHook<Item>& place, Item& item) noexcept {
+    ListHook<Item>& hook = item.*Hook;
+    hook.unlink();
+    hook.item_ = &item;
+    hook.previous_ = place.previous_;
+    hook.next_ = &place;
+    place.previous_->next_ = &hook;
+    place.previous_ = &hook;
+  }
+
+  ListHook<Item> head_;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/boundary/request_state.hpp ----
+// What a request shares with whoever awaits it, so that it can be moved or destroyed in the meantime.
+
+#include <cstddef>
+#include <memory>
+#include <utility>
+
+namespace rankmesh::detail {
+
+struct AwaitedRequests;
+
+struct RequestState : Recycled {
+  RequestState(std::shared_ptr<Mesh> starter, FramePtr started) noexcept
+      : mesh(std::move(starter)), frame(std::move(started)) {}
+
+  /// The operation, if it has yet to end.
+  Operation* running() const noexcept { return frame != nullptr ? frame->running() : nullptr; }
+
+  std::shared_ptr<Mesh> mesh;
+  FramePtr frame;  // until the result is taken, or the request is dropped
+  int references = 1;
+  bool dropped = false;
+  // While it is awaited.
+  AwaitedRequests* awaited_with = nullptr;
+  std::size_t position = 0;
+  ListHook<RequestState> hook;
+};
+
+/// The requests of one wait.
+struct AwaitedRequests {
+  enum class Until { all_done, any_done };
+
+  const char* call;
+  Until until;
+  IntrusiveList<RequestState, &RequestState::hook> list{};
+  bool one_was_dropped = false;
+};
+
+/// Shares a state, without the atomic counts and the allocation of a `std::shared_ptr`.
+class RequestRef {
+ public:
+  RequestRef() = default;
+  /// Takes over one of the state's references.
+  explicit RequestRef(RequestState* state) noexcept : state_(state) {}
+  RequestRef(RequestRef&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
+
+  RequestRef& operator=(RequestRef&& other) noexcept {
+    RequestRef taken(std::move(other));
+    std::swap(state_, taken.state_);
+    return *this;
+  }
+
+  [[gnu::always_inline]] ~RequestRef() {
+    if (state_ != nullptr && --state_->references == 0) {
+      destroy(state_);
+    }
+  }
+
+  RequestRef share() const noexcept {
+    if (state_ != nullptr) {
+      ++state_->references;
+    }
+    return RequestRef(state_);
+  }
+
+  RequestState* get() const noexcept { return state_; }
+  RequestState* operator->() const noexcept { return state_; }
+  bool has_result_to_give() const noexcept { return state_ != nullptr && state_->frame != nullptr; }
+
+  /// Ends the operation, for the request's owner.
+  void drop() const noexcept {
+    if (has_result_to_give()) {
+      state_->dropped = true;
+      if (state_->awaited_with != nullptr) {
+        state_->awaited_with->one_was_dropped = true;
+      }
+      state_->frame.reset();
+    }
+  }
+
+ private:
+  [[gnu::noinline, gnu::flatten]] static void destroy(RequestState* state) noexcept { delete state; }
+
+  RequestState* state_ = nullptr;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/transport/concepts.hpp ----
+// What the mesh needs from a transport: a byte stream to each peer, and a way to sleep. See
+// docs/reference/transports.md.
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace rankmesh {
+
+enum class LinkState {
+  open,    ///< with no bytes moved, this means "would block"
+  closed,  ///< the peer closed its transport
+  lost,    ///< the peer died, or the path to it broke
+};
+
+/// What a read or write did. Bytes move only while the link is open.
+struct IoResult {
+  std::size_t bytes = 0;
+  LinkState state = LinkState::open;
+};
+
+/// A reliable, ordered byte stream to every other rank. No call blocks, and none keeps the buffer that it is given.
+template <class T>
+concept Transport = std::move_constructible<T> && requires(T& transport, int peer, ConstBytes out, Bytes in) {
+  { transport.rank() } -> std::convertible_to<int>;
+  { transport.size() } -> std::convertible_to<int>;
+  // Takes any prefix of the first buffer followed by the second.
+  { transport.write(peer, out, out) } -> std::same_as<IoResult>;
+  // Gives every byte that the peer wrote before reporting the link's end.
+  { transport.read(peer, in) } -> std::same_as<IoResult>;
+  // After true, anything new that a read or a blocked write would find makes `descriptor()` readable.
+  { transport.arm() } -> std::same_as<bool>;
+  // Always the same; -1 if there is none, and the mesh must poll.
+  { transport.descriptor() } -> std::convertible_to<int>;
+  // Called until true, which means that destroying the transport loses nothing that was written.
+  { transport.close() } -> std::same_as<bool>;
+};
+
+/// A transport that can say which peers are worth reading, which saves trying each.
+template <class T>
+concept SelectiveTransport = Transport<T> && requires(T& transport, std::vector<int>& peers) {
+  // Appends at least every peer for which a read would give bytes or the link's end.
+  transport.ready(peers);
+};
+
+/// A transport that can use the moment in which a message is being put together.
+template <class T>
+concept AnticipatingTransport = Transport<T> && requires(T& transport, int peer) {
+  // Only a hint: no write need follow.
+  transport.expect_write(peer);
+};
+
+/// Names one direct transfer of a caller's buffer. Both ends give it the same number.
+struct BulkTransfer {
+  int peer = 0;
+  std::uint64_t number = 0;
+  bool sending = false;
+
+  bool operator==(const BulkTransfer&) const = default;
+};
+
+struct BulkResult {
+  BulkTransfer transfer;
+  bool succeeded = false;
+};
+
+/// A transport that moves long messages straight between the callers' buffers, beside the stream.
+template <class T>
+concept BulkTransport = Transport<T> && requires(T& transport, BulkTransfer transfer, ConstBytes out, Bytes in,
+                                                 std::vector<BulkResult>& done) {
+  // These borrow the buffer. The receive is always started first, with the same size.
+  transport.start_send(transfer, out);
+  transport.start_receive(transfer, in);
+  // Appends each transfer once, when it is over.
+  transport.collect(done);
+  // Returns when the transfer no longer uses its buffer. This is the one call that may block.
+  transport.release(transfer);
+};
+
+/// A transport with its own way to end a job in which this rank has failed.
+template <class T>
+concept AbortingTransport =
+    Transport<T> && requires(T& transport, std::string_view reason) { transport.abort(reason); };
+
+/// The least size of each rank's window.
+inline constexpr std::size_t window_bytes = 1152 * detail::kibibyte;
+
+/// A transport whose ranks on one host share memory, in which collectives can work directly.
+template <class T>
+concept WindowTransport = Transport<T> && requires(T& transport, int peer) {
+  // The rank's window, zero at first and aligned to a page; empty if this rank does not share it.
+  { transport.window(peer) } -> std::same_as<Bytes>;
+  // Makes the peer's descriptor readable if it is armed.
+  transport.wake(peer);
+};
+
+}  // namespace rankmesh
+
+// ---- rankmesh/wire/detail/loan.hpp ----
+// How a sender says where a message lies in its own memory, for the receiver to read from there.
+//
+// The sender can end a loan at any time, without asking. It keeps the loan's key in a word of its memory, and clears
+// that before the message's bytes can change. The receiver reads the word after the bytes, in the same system call. So
+// if it finds the key, the bytes are right, and came from that very process and not from one that has got its number
+// since.
+
+#include <cstddef>
+#include <cstdint>
+
+namespace rankmesh::detail {
+
+/// Below this, two copies through a ring cost less than one by the kernel and the answer that must follow.
+inline constexpr std::size_t least_loan_bytes = 32 * kibibyte;
+
+struct Loan {
+  std::uint64_t address = 0;
+  std::uint64_t key_address = 0;
+  std::uint64_t key = 0;  // 0 for no loan
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/transport/detail/peer_memory.hpp ----
+// What a transport offers whose ranks can read each other's own memory, so that a long message is copied only once.
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+
+namespace rankmesh::detail {
+
+class PeerMemory {
+ public:
+  virtual bool can_read(int peer) const noexcept = 0;
+  virtual bool is_readable_by(int peer) const noexcept = 0;
+
+  /// Never 0, and unlike anything else that a process is likely to have in its memory.
+  virtual std::uint64_t new_loan_key() noexcept = 0;
+
+  /// Fills `into` from `offset` bytes into what `peer` has lent. False if that is forbidden, or the loan has ended or
+  /// its lender has died. `into` may then hold anything.
+  virtual bool read(int peer, const Loan& loan, std::size_t offset, Bytes into) noexcept = 0;
+
+ protected:
+  ~PeerMemory() = default;
+};
+
+template <class T>
+concept OffersPeerMemory = requires(T& transport) {
+  { transport.peer_memory() } -> std::same_as<PeerMemory*>;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/transport/any_transport.hpp ----
+// Holds a transport of any type, so that ordinary code needs no templates.
+
+#include <concepts>
+#include <memory>
+#include <string_view>
+#include <type_traits>
+#include <typeinfo>
+#include <utility>
+#include <vector>
+
+namespace rankmesh {
+
+/// Owns any `Transport`, and passes on its refinements.
+class AnyTransport {
+ public:
+  template <class T>
+    requires(!std::same_as<T, AnyTransport> && Transport<T>)
+  AnyTransport(T transport)
+      : rank_(transport.rank()),
+        size_(transport.size()),
+        moves_bulk_(BulkTransport<T>),
+        held_(std::make_unique<Model<T>>(std::move(transport))) {}
+
+  int rank() const noexcept { return rank_; }
+  int size() const noexcept { return size_; }
+  IoResult write(int peer, ConstBytes head, ConstBytes body) { return held_->write(peer, head, body); }
+  IoResult read(int peer, Bytes into) { return held_->read(peer, into); }
+  bool arm() { return held_->arm(); }
+  int descriptor() { return held_->descriptor(); }
+  bool close() { return held_->close(); }
+  void ready(std::vector<int>& peers) { held_->ready(peers); }
+  void expect_write(int peer) { held_->expect_write(peer); }
+  Bytes window(int peer) { return held_->window(peer); }
+  void wake(int peer) { held_->wake(peer); }
+  /// For the mesh. It is null except in the built-in transports that share memory.
+  detail::PeerMemory* peer_memory() noexcept { return held_->peer_memory(); }
+
+  void abort(std::string_view reason) { held_->abort(reason); }
+
+  /// Whether the transport inside is a `BulkTransport`. Only then may the calls below be made.
+  bool moves_bulk() const noexcept { return moves_bulk_; }
+  void start_send(BulkTransfer transfer, ConstBytes bytes) { held_->start_send(transfer, bytes); }
+  void start_receive(BulkTransfer transfer, Bytes into) { held_->start_receive(transfer, into); }
+  void collect(std::vector<BulkResult>& done) { held_->collect(done); }
+  void release(BulkTransfer transfer) { held_->release(transfer); }
+
+  /// The transport inside, or null if it is not a `T`.
+  template <Transport T>
+  T* target() noexcept {
+    auto* model = dynamic_cast<Model<T>*>(held_.get());
+    return model != nullptr ? &model->transport : nullptr;
+  }
+
+  /// The type of the transport inside.
+  const std::type_info& target_type() const noexcept { return held_->type(); }
+
+ private:
+  struct Interface {
+    virtual ~Interface() = default;
+    virtual const std::type_info& type() const noexcept = 0;
+    virtual IoResult write(int peer, ConstBytes head, ConstBytes body) = 0;
+    virtual IoResult read(int peer, Bytes into) = 0;
+    virtual bool arm() = 0;
+    virtual int descriptor() = 0;
+    virtual bool close() = 0;
+    virtual void ready(std::vector<int>& peers) = 0;
+    virtual void expect_write(int peer) = 0;
+    virtual Bytes window(int peer) = 0;
+    virtual void wake(int peer) = 0;
+    virtual detail::PeerMemory* peer_memory() noexcept = 0;
+    virtual void abort(std::string_view reason) = 0;
+    virtual void start_send(BulkTransfer transfer, ConstBytes bytes) = 0;
+    virtual void start_receive(BulkTransfer transfer, Bytes into) = 0;
+    virtual void collect(std::vector<BulkResult>& done) = 0;
+    virtual void release(BulkTransfer transfer) = 0;
+  };
+
+  template <class T>
+  struct Model final : Interface {
+    explicit Model(T&& moved) : transport(std::move(moved)) {}
+
+    const std::type_info& type() const noexcept override { return typeid(T); }
+    IoResult write(int peer, ConstBytes head, ConstBytes body) override { return transport.write(peer, head, body); }
+    IoResult read(int peer, Bytes into) override { return transport.read(peer, into); }
+    bool arm() override { return transport.arm(); }
+    int descriptor() override { return transport.descriptor(); }
+    bool close() override { return transport.close(); }
+
+    void ready(std::vector<int>& peers) override {
+      if constexpr (SelectiveTransport<T>) {
+        transport.ready(peers);
+      } else {
+        for (int peer = 0; peer < transport.size(); ++peer) {
+          if (peer != transport.rank()) {
+            peers.push_back(peer);
+          }
+        }
+      }
+    }
+
+    void expect_write([[maybe_unused]] int peer) override {
+      if constexpr (AnticipatingTransport<T>) {
+        transport.expect_write(peer);
+      }
+    }
+
+    Bytes window([[maybe_unused]] int peer) override {
+      if constexpr (WindowTransport<T>) {
+        return transport.window(peer);
+      } else {
+        return {};
+      }
+    }
+
+    void wake([[maybe_unused]] int peer) override {
+      if constexpr (WindowTransport<T>) {
+        transport.wake(peer);
+      }
+    }
+
+    detail::PeerMemory* peer_memory() noexcept override {
+      if constexpr (detail::OffersPeerMemory<T>) {
+        return transport.peer_memory();
+      } else {
+        return nullptr;
+      }
+    }
+
+    void abort([[maybe_unused]] std::string_view reason) override {
+      if constexpr (AbortingTransport<T>) {
+        transport.abort(reason);
+      }
+    }
+
+    void start_send([[maybe_unused]] BulkTransfer transfer, [[maybe_unused]] ConstBytes bytes) override {
+      if constexpr (BulkTransport<T>) {
+        transport.start_send(transfer, bytes);
+      }
+    }
+
+    void start_receive([[maybe_unused]] BulkTransfer transfer, [[maybe_unused]] Bytes into) override {
+      if constexpr (BulkTransport<T>) {
+        transport.start_receive(transfer, into);
+      }
+    }
+
+    void collect([[maybe_unused]] std::vector<BulkResult>& done) override {
+      if constexpr (BulkTransport<T>) {
+        transport.collect(done);
+      }
+    }
+
+    void release([[maybe_unused]] BulkTransfer transfer) override {
+      if constexpr (BulkTransport<T>) {
+        transport.release(transfer);
+      }
+    }
+
+    T transport;
+  };
+
+  int rank_;
+  int size_;
+  bool moves_bulk_;
+  std::unique_ptr<Interface> held_;
+};
+
+}  // namespace rankmesh
+
+// ---- rankmesh/mesh/detail/boundary/mesh.hpp ----
+// What the typed interface can ask of one rank's engine. It is abstract, so a file that only communicates compiles
+// none of the engine, and links with it whether that is header-only or not.
+
+#include <memory>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+class Mesh : public std::enable_shared_from_this<Mesh> {
+ public:
+  virtual ~Mesh() = default;
+
+  virtual const asio::any_io_executor& executor() const = 0;
+  virtual AnyTransport& transport() noexcept = 0;
+
+  // There are three ways to see an operation through: a coroutine awaits it, it is started as a request, or a plain
+  // function blocks on it.
+
+  /// Polls for a short while. After false, the coroutine must await `suspend(operation)`.
+  virtual bool try_inline(Operation& operation) = 0;
+  /// Resumes once `operation` is done, and never inline.
+  virtual asio::awaitable<void> suspend(Operation& operation) = 0;
+  /// Begins `frame`, whose operation then advances whenever this rank waits for anything.
+  virtual void start(StartedFrame& frame) = 0;
+  /// Begins `frame`, and returns once its operation is done. Throws inside the event loop.
+  virtual void block_on(StartedFrame& frame) = 0;
+
+  /// Whether a caller that has nothing to wait for should still await an operation, to give the executor a turn.
+  virtual bool turn_is_due() noexcept = 0;
+
+  /// Runs a coroutine that is not one of the library's calls. Destroying the result cancels it.
+  virtual OperationPtr spawn(asio::awaitable<void> coroutine) = 0;
+  /// Polls for a request's operation for about as long as it takes to set up a `watch`; true if it is done then.
+  virtual bool poll_briefly(Operation& operation) = 0;
+  /// Waits for requests, which must outlive the result.
+  virtual OperationPtr watch(AwaitedRequests& requests) = 0;
+  /// Advances started operations as far as they go without waiting.
+  virtual OperationPtr progress() = 0;
+
+  /// Ends the whole job. It returns only on a rank that is a thread, whose operations have all failed by then.
+  virtual void abort_job(int status, std::string_view text) = 0;
+};
+
+/// Remembers the latest mesh on an execution context, for the calls that are given no communicator.
+class MeshRegistry final : public asio::execution_context::service {
+ public:
+  static inline asio::execution_context::id id;
+
+  explicit MeshRegistry(asio::execution_context& owner) : service(owner) {}
+
+  static std::weak_ptr<Mesh>& mesh_on(const asio::any_io_executor& executor) {
+    return asio::use_service<MeshRegistry>(asio::query(executor, asio::execution::context)).mesh_;
+  }
+
+ private:
+  void shutdown() override {}
+
+  std::weak_ptr<Mesh> mesh_;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/tag.hpp ----
+// How a message is addressed: by a peer and a tag.
+
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+namespace rankmesh {
+
+/// A peer with whom sending and receiving do nothing, for the edges of a grid. It is not -1, so that a rank computed
+/// by mistake is an error.
+inline constexpr int no_peer = std::numeric_limits<int>::min();
+
+/// Keeps apart the messages between two ranks. All 64 bits are the user's.
+class Tag {
+ public:
+  constexpr Tag() noexcept = default;
+
+  template <class Number>
+    requires std::integral<Number> || std::is_enum_v<Number>
+  constexpr Tag(Number number) noexcept : value_(static_cast<std::uint64_t>(number)) {}
+
+  template <detail::TaggedEnumValue Enum>
+  constexpr Tag(Enum name) noexcept : Tag(name.value()) {}
+
+  constexpr std::uint64_t value() const noexcept { return value_; }
+  constexpr bool operator==(const Tag&) const noexcept = default;
+
+ private:
+  std::uint64_t value_ = 0;
+};
+
+}  // namespace rankmesh
+
+// ---- rankmesh/mesh/message.hpp ----
+// What a receive from any rank gives, and what a probe looks for and finds.
+
+#include <cstddef>
+#include <optional>
+
+namespace rankmesh {
+
+/// A message and the rank that sent it.
+template <class T>
+struct Received {
+  int source = no_peer;
+  T value{};
+};
+
+/// The messages that a probe looks for. A field that is left out allows any.
+struct ProbeOptions {
+  std::optional<int> source{};
+  std::optional<Tag> tag{};
+};
+
+/// A message that is waiting to be received.
+struct MessageInfo {
+  int source = no_peer;
+  Tag tag{};
+  /// The number of elements in a sequence; otherwise 1.
+  std::size_t count = 0;
+};
+
+}  // namespace rankmesh
+
+// ---- rankmesh/util/detail/clock.hpp ----
+// The clocks that waits and deadlines are measured on.
+
+#include <time.h>
+
+#include <algorithm>
+#include <chrono>
+#include <string_view>
+#include <utility>
+
+namespace rankmesh::detail {
+
+using Clock = std::chrono::steady_clock;
+
+/// A time limit that never passes.
+inline constexpr Clock::duration forever = Clock::duration::max();
+
+/// Converts any duration, saturating at zero and at `forever`.
+template <class Rep, class Period>
+Clock::duration to_time_limit(std::chrono::duration<Rep, Period> time) noexcept {
+  const std::chrono::duration<double> seconds = time;
+  if (seconds >= std::chrono::duration<double>(forever) / 2) {
+    return forever;
+  }
+  return seconds.count() > 0 ? std::chrono::ceil<Clock::duration>(time) : Clock::duration::zero();
+}
+
+template <class Rep, class Period>
+Clock::duration checked_time_limit(std::string_view name, std::chrono::duration<Rep, Period> limit) {
+  if (!(limit > limit.zero())) {
+    throw Error(Errc::invalid_argument, concat(name, " is ", limit, "; it must be positive"));
+  }
+  return to_time_limit(limit);
+}
+
+inline Clock::time_point deadline_after(Clock::duration limit, Clock::time_point start = Clock::now()) noexcept {
+  return limit >= Clock::time_point::max() - start ? Clock::time_point::max() : start + limit;
+}
+
+/// The time left until `deadline`, as an argument for poll().
+inline int milliseconds_until(Clock::time_point deadline) noexcept {
+  using std::chrono::milliseconds;
+  const auto left = std::clamp<Clock::duration>(deadline - Clock::now(), milliseconds(0), std::chrono::hours(1));
+  return static_cast<int>(std::chrono::ceil<milliseconds>(left).count());
+}
+
+/// Notices the kernel's timer tick (1 to 10 ms), at a fraction of the cost of reading the real clock.
+class TickDetector {
+ public:
+  /// True if a tick has passed since the last call.
+  bool ticked() noexcept {
+    timespec now{};
+    ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    const long stamp = now.tv_nsec + now.tv_sec;
+    return std::exchange(last_, stamp) != stamp;
+  }
+
+ private:
+  long last_ = 0;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/util/detail/containers/attachments.hpp ----
+// Lets a higher layer keep its own state on an object that does not know that layer.
+
+#include <forward_list>
+#include <memory>
+#include <typeinfo>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// Holds at most one object of each type.
+class Attachments {
+ public:
+  /// The `T`, which the first call makes from `arguments`.
+  template <class T, class... Arguments>
+  T& get(Arguments&&... arguments) {
+    for (const Entry& entry : entries_) {
+      if (*entry.type == typeid(T)) {
+        return *static_cast<T*>(entry.object.get());
+      }
+    }
+    const auto made = std::make_shared<T>(std::forward<Arguments>(arguments)...);
+    entries_.push_front({&typeid(T), made});
+    return *made;
+  }
+
+ private:
+  struct Entry {
+    const std::type_info* type;
+    std::shared_ptr<void> object;
+  };
+
+  std::forward_list<Entry> entries_;
+};
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/wire/detail/signature.hpp ----
 // What a message says about the call that sent it, so that ranks which disagree find out.
 
@@ -2441,6 +2636,11 @@ enum class CallKind : std::uint16_t {
   connect,
   allgather_into,
   alltoall_into,
+  allgather_with_counts,
+  alltoall_with_counts,
+  gather_into,
+  scatter_into,
+  reduce_scatter_into,
 };
 
 enum class ReductionKind : std::uint16_t { none, sum, prod, min, max, elementwise, whole_value };
@@ -2459,9 +2659,27 @@ struct Signature {
 };
 
 inline std::string_view name_of(CallKind call) noexcept {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"send", "farm", "barrier", "broadcast", "allreduce", "reduce", "scan", "gather", "allgather", "scatter",
-       "alltoall", "reduce_scatter", "split", "connect", "allgather_into", "alltoall_into"});
+  static constexpr auto names = std::to_array<std::string_view>({"send",
+                                                                 "farm",
+                                                                 "barrier",
+                                                                 "broadcast",
+                                                                 "allreduce",
+                                                                 "reduce",
+                                                                 "scan",
+                                                                 "gather",
+                                                                 "allgather",
+                                                                 "scatter",
+                                                                 "alltoall",
+                                                                 "reduce_scatter",
+                                                                 "split",
+                                                                 "connect",
+                                                                 "allgather_into",
+                                                                 "alltoall_into",
+                                                                 "allgather_into with counts",
+                                                                 "alltoall_into with counts",
+                                                                 "gather_into",
+                                                                 "scatter_into",
+                                                                 "reduce_scatter_into"});
   const auto index = static_cast<std::size_t>(call);
   return index < names.size() ? names[index] : "an unknown collective";
 }
@@ -2518,7 +2736,8 @@ struct Placement {
   std::vector<int> hosts;
   /// Like hosts, except that ranks of one host which share no memory with its others are apart from them.
   std::vector<int> host_groups;
-  bool crowded = false;  // ranks outnumber the cores that rank 0 may use
+  bool crowded = false;      // ranks outnumber the cores that rank 0 may use
+  bool single_copy = false;  // every rank may read the memory of those with which it shares a window
 };
 
 /// The value that a send carries.
@@ -2600,61 +2819,6 @@ using GroupPtr = std::shared_ptr<Group>;
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/collective/detail/boundary/parts.hpp ----
-// What a collective that has one value for each rank sends from, and receives into.
-
-#include <cstddef>
-#include <ranges>
-#include <span>
-#include <string_view>
-#include <type_traits>
-#include <vector>
-
-namespace rankmesh::detail {
-
-/// The bytes of one value for each rank.
-class Parts {
- public:
-  Parts() = default;
-
-  /// Throws unless `values` has one element for each rank.
-  template <std::ranges::forward_range Values>
-  Parts(const Group& group, std::string_view call, const Values& values) {
-    if (const auto count = std::ranges::distance(values); count != group.size) {
-      group.reject(call, concat("there are ", count, " values for ", group.size, " ranks; one for each is needed"));
-    }
-    payloads_.reserve(static_cast<std::size_t>(group.size));
-    for (const std::ranges::range_value_t<const Values>& value : values) {
-      Payload& payload = payloads_.emplace_back(value);
-      if constexpr (!std::is_lvalue_reference_v<std::ranges::range_reference_t<const Values>>) {
-        payload.detach_from(payload.bytes());  // the range made the value on the fly
-      }
-    }
-  }
-
-  /// Cuts `whole` into equal parts.
-  Parts(ConstBytes whole, int ranks) noexcept : first_(whole.first(whole.size() / static_cast<std::size_t>(ranks))) {}
-
-  ConstBytes operator[](int rank) const noexcept {
-    const auto index = static_cast<std::size_t>(rank);
-    return payloads_.empty() ? ConstBytes(first_.data() + index * first_.size(), first_.size())
-                             : payloads_[index].bytes();
-  }
-
- private:
-  ConstBytes first_;
-  std::vector<Payload> payloads_;
-};
-
-/// One for each rank.
-using Sinks = std::span<Sink* const>;
-
-inline Sink& sink_of(Sinks sinks, int rank) noexcept {
-  return *sinks[static_cast<std::size_t>(rank)];
-}
-
-}  // namespace rankmesh::detail
-
 // ---- rankmesh/collective/detail/boundary/collectives.hpp ----
 // What the typed collectives can ask of the engine. Like the mesh's boundary, it is abstract.
 
@@ -2672,26 +2836,327 @@ class Collectives {
   virtual OperationPtr barrier() = 0;
   /// The root's `bytes` go to the `sink` of every other rank.
   virtual OperationPtr broadcast(const Signature& signature, ConstBytes bytes, Sink& sink) = 0;
-  /// An allreduce, reduce or scan. `in` and `out` are the same or apart; on ranks that get no result, `out` is scratch.
+  /// An allreduce, reduce or scan. `in` and `out` are the same or apart; a rank that gets no result needs no `out`.
   virtual OperationPtr reduce(const Signature& signature, ConstBytes in, Bytes out, const Kernel& kernel) = 0;
   /// The same, for values that must be decoded to be combined.
   virtual OperationPtr reduce(const Signature& signature, Accumulator& value) = 0;
+  /// These two fill the sinks of all other ranks.
   virtual OperationPtr gather(const Signature& signature, ConstBytes mine, Sinks sinks) = 0;
-  /// Fills the sinks of all other ranks.
   virtual OperationPtr allgather(const Signature& signature, ConstBytes mine, Sinks sinks) = 0;
-  virtual OperationPtr scatter(const Signature& signature, const Parts& parts, Sink& sink) = 0;
-  virtual OperationPtr alltoall(const Signature& signature, const Parts& parts, Sinks sinks) = 0;
-  virtual OperationPtr reduce_scatter(const Signature& signature, const Parts& parts, Sinks sinks,
-                                      Combiner& combiner) = 0;
-  /// An allgather_into or alltoall_into. Throws unless the two buffers suit each other.
-  virtual OperationPtr move_equal_parts(const Signature& signature, ConstBytes in, Bytes out,
-                                        std::size_t element_size) = 0;
+  virtual OperationPtr scatter(const Signature& signature, Parts parts, Sink& sink) = 0;
+  virtual OperationPtr alltoall(const Signature& signature, Parts parts, Sinks sinks) = 0;
+  virtual OperationPtr reduce_scatter(const Signature& signature, Parts parts, Sinks sinks, Combiner& combiner) = 0;
+  /// These two serve the calls that end in _into, and throw unless the buffers suit the call.
+  virtual OperationPtr move_into(const Signature& signature, const Buffers& buffers) = 0;
+  virtual OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) = 0;
   virtual OperationPtr split(int color, int key, GroupPtr& child) = 0;
 
   /// Whether one has failed, and with it all later ones.
   virtual bool have_failed() const noexcept = 0;
   /// Fails them all, on every member, since this rank will not take part.
   virtual void cancel_all(std::string_view reason) = 0;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/util/detail/stored_argument.hpp ----
+// How an operation holds its arguments, and the guard against a GCC 12 fault that would corrupt some of them.
+
+#include <ranges>
+#include <string_view>
+#include <type_traits>
+
+namespace rankmesh::detail {
+
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
+
+template <class T>
+constexpr bool is_closure() {
+  const std::string_view signature = __PRETTY_FUNCTION__;
+  return signature.find("<lambda(") != std::string_view::npos && signature.ends_with(")>]");
+}
+
+/// GCC 12 destroys a temporary aggregate or closure twice when it is built inside a co_await expression.
+template <class T>
+inline constexpr bool destroyed_twice =
+    !std::is_reference_v<T> && !std::is_trivially_destructible_v<T> && (std::is_aggregate_v<T> || is_closure<T>());
+
+#else
+
+template <class T>
+inline constexpr bool destroyed_twice = false;
+
+#endif
+
+/// `Argument` is as deduced for a forwarding reference.
+template <class Argument>
+struct ArgumentStorage {
+  static_assert(!destroyed_twice<Argument>,
+                "rankmesh: GCC 12 destroys a temporary aggregate or capturing lambda twice inside co_await. "
+                "Give it a name first, and pass the name (without std::move).");
+
+  using Plain = std::remove_cvref_t<Argument>;
+  static constexpr bool is_view = std::ranges::borrowed_range<Plain> && std::is_trivially_copyable_v<Plain>;
+  using Type = std::conditional_t<std::is_lvalue_reference_v<Argument> && !is_view, Argument, Plain>;
+};
+
+/// The parameter type by which a coroutine owns an rvalue, copies a view, and borrows any other lvalue.
+template <class Argument>
+using StoredArgument = typename ArgumentStorage<Argument>::Type;
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/collective/operators.hpp ----
+// The operations that reductions combine values with.
+
+#include <concepts>
+#include <type_traits>
+#include <utility>
+
+namespace rankmesh {
+namespace detail {
+
+template <ReductionKind Kind>
+struct BuiltinOperator {
+  template <class T>
+  constexpr T operator()(const T& left, const T& right) const {
+    if constexpr (Kind == ReductionKind::min) {
+      return (is_nan(right) | (right < left)) ? right : left;
+    } else if constexpr (Kind == ReductionKind::max) {
+      return (is_nan(right) | (left < right)) ? right : left;
+    } else if constexpr (std::same_as<T, bool>) {
+      return Kind == ReductionKind::sum ? left || right : left && right;
+    } else if constexpr (std::integral<T>) {
+      // In unsigned arithmetic, overflow wraps around instead of being undefined.
+      using Wide = std::common_type_t<std::make_unsigned_t<T>, unsigned>;
+      return static_cast<T>(arithmetic(static_cast<Wide>(left), static_cast<Wide>(right)));
+    } else {
+      return arithmetic(left, right);
+    }
+  }
+
+ private:
+  template <class T>
+  static constexpr T arithmetic(const T& left, const T& right) {
+    if constexpr (Kind == ReductionKind::sum) {
+      return left + right;
+    } else {
+      return left * right;
+    }
+  }
+
+  template <class T>
+  static constexpr bool is_nan(const T& value) noexcept {
+    if constexpr (std::floating_point<T>) {
+      return __builtin_isnan(value);
+    } else {
+      return false;
+    }
+  }
+};
+
+template <class Function>
+class ElementwiseOperator {
+ public:
+  explicit ElementwiseOperator(Function function) : function_(std::move(function)) {}
+
+  template <class T>
+  T operator()(const T& left, const T& right) const {
+    return static_cast<T>(function_(left, right));
+  }
+
+ private:
+  mutable Function function_;
+};
+
+template <class Operator>
+inline constexpr ReductionKind kind_of_operator = ReductionKind::whole_value;
+template <ReductionKind Kind>
+inline constexpr ReductionKind kind_of_operator<BuiltinOperator<Kind>> = Kind;
+template <class Function>
+inline constexpr ReductionKind kind_of_operator<ElementwiseOperator<Function>> = ReductionKind::elementwise;
+
+template <class Operator>
+inline constexpr ReductionKind reduction_kind = kind_of_operator<std::remove_cvref_t<Operator>>;
+
+}  // namespace detail
+
+/// These work element by element. Integers wrap around; `min` and `max` give NaN if any input is NaN.
+inline constexpr detail::BuiltinOperator<detail::ReductionKind::sum> sum{};
+inline constexpr detail::BuiltinOperator<detail::ReductionKind::prod> prod{};
+inline constexpr detail::BuiltinOperator<detail::ReductionKind::min> min{};
+inline constexpr detail::BuiltinOperator<detail::ReductionKind::max> max{};
+
+/// Applies `function(left, right)` to each element of a sequence. It must be associative; it need not commute.
+template <class Function>
+detail::ElementwiseOperator<std::decay_t<Function>> elementwise(Function&& function) {
+  static_assert(alignof(detail::ArgumentStorage<Function>) > 0);  // instantiates its guard
+  return detail::ElementwiseOperator<std::decay_t<Function>>(std::forward<Function>(function));
+}
+
+}  // namespace rankmesh
+
+// ---- rankmesh/collective/detail/typed/combine.hpp ----
+// Applies an operator to values: as a typed function, or as a kernel over raw memory that the algorithms can share.
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <ranges>
+#include <type_traits>
+#include <utility>
+
+namespace rankmesh::detail {
+
+template <class Operator>
+concept Builtin =
+    reduction_kind<Operator> != ReductionKind::elementwise && reduction_kind<Operator> != ReductionKind::whole_value;
+
+/// Whether `Operator` works on the elements of a `T`. A string is one value, so `sum` joins and `min` compares.
+template <class Operator, class T>
+concept WorksOnElementsOf = Sequence<T> && !Text<T> && reduction_kind<Operator> != ReductionKind::whole_value;
+
+/// An operator that can combine values of type `T`.
+template <class Operator, class T>
+concept OperatorFor =
+    reduction_kind<Operator> != ReductionKind::whole_value || std::is_invocable_r_v<T, Operator&, const T&, const T&>;
+
+template <class T, class Operator>
+T combine(Operator& op, const T& left, const T& right);
+
+/// The built-in operators reach into nested sequences; a user's function gets each element whole.
+template <class Element, class Operator>
+Element combine_elements(Operator& op, const Element& left, const Element& right) {
+  if constexpr (Builtin<Operator>) {
+    return combine(op, left, right);
+  } else {
+    return op(left, right);
+  }
+}
+
+template <class T, class Operator>
+T combine(Operator& op, const T& left, const T& right) {
+  if constexpr (WorksOnElementsOf<Operator, T>) {
+    if (count_of(left) != count_of(right)) {
+      throw Error(Errc::mismatch, concat("sequences of ", count_of(left), " and ", count_of(right),
+                                         " elements cannot be combined element by element"));
+    }
+    T result = left;
+    auto other = std::ranges::begin(right);
+    for (auto&& element : result) {
+      element = combine_elements<ElementOf<T>>(op, element, *other++);
+    }
+    return result;
+  } else {
+    return op(left, right);
+  }
+}
+
+/// A type that a kernel can work on where it lies, in a message buffer or the window.
+template <class T>
+concept KernelElement = is_block<T, false>() && alignof(T) <= alignof(std::max_align_t);
+
+// Loops of a fixed length over restricted pointers are what both compilers vectorize at -O2.
+template <class Element>
+inline constexpr std::size_t kernel_block = std::is_arithmetic_v<Element> ? 256 / sizeof(Element) : 1;
+
+template <class Element, class Operator>
+[[gnu::always_inline]] inline void combine_block(Operator& op, Element* __restrict out, const Element* __restrict left,
+                                                 const Element* __restrict right) {
+  for (std::size_t index = 0; index < kernel_block<Element>; ++index) {
+    out[index] = combine_elements(op, left[index], right[index]);
+  }
+}
+
+template <bool OutIsLeft, class Element, class Operator>
+[[gnu::always_inline]] inline void combine_block_in_place(Operator& op, Element* __restrict out,
+                                                          const Element* __restrict other) {
+  for (std::size_t index = 0; index < kernel_block<Element>; ++index) {
+    out[index] =
+        OutIsLeft ? combine_elements(op, out[index], other[index]) : combine_elements(op, other[index], out[index]);
+  }
+}
+
+template <class Element, class Operator>
+[[gnu::always_inline]] inline void combine_arrays(Operator& op, Element* out, const Element* left, const Element* right,
+                                                  std::size_t count) {
+  std::size_t index = 0;
+  if constexpr (kernel_block<Element> > 1) {
+    for (; index + kernel_block<Element> <= count; index += kernel_block<Element>) {
+      if (out == left) {
+        combine_block_in_place<true>(op, out + index, right + index);
+      } else if (out == right) {
+        combine_block_in_place<false>(op, out + index, left + index);
+      } else {
+        combine_block(op, out + index, left + index, right + index);
+      }
+    }
+  }
+  for (; index < count; ++index) {
+    out[index] = combine_elements(op, left[index], right[index]);
+  }
+}
+
+#if defined(__x86_64__)
+// AVX2 without FMA, so that the bits do not depend on the processor.
+template <class Element, class Operator>
+[[gnu::target("avx2")]] void combine_arrays_avx2(Operator& op, Element* out, const Element* left, const Element* right,
+                                                 std::size_t count) {
+  combine_arrays(op, out, left, right, count);
+}
+#endif
+
+/// A kernel refers to its operator as an object, so a plain function becomes a pointer.
+template <class Operator>
+decltype(auto) as_object(Operator& op) noexcept {
+  if constexpr (std::is_function_v<Operator>) {
+    return &op;
+  } else {
+    return (op);
+  }
+}
+
+template <KernelElement Element, class Operator>
+Kernel make_kernel(Operator& op) noexcept {
+  const auto function = [](void* erased, void* out, const void* left, const void* right, std::size_t count) {
+    Operator& typed = *static_cast<Operator*>(erased);
+    auto* typed_out = static_cast<Element*>(out);
+    const auto* typed_left = static_cast<const Element*>(left);
+    const auto* typed_right = static_cast<const Element*>(right);
+#if defined(__x86_64__)
+    if constexpr (kernel_block<Element> > 1) {
+      if (count >= kernel_block<Element> && __builtin_cpu_supports("avx2")) {
+        return combine_arrays_avx2(typed, typed_out, typed_left, typed_right, count);
+      }
+    }
+#endif
+    combine_arrays(typed, typed_out, typed_left, typed_right, count);
+  };
+  return {sizeof(Element), const_cast<std::remove_const_t<Operator>*>(std::addressof(op)), function};
+}
+
+template <class T, class Operator>
+class ValueAccumulator final : public Accumulator {
+ public:
+  ValueAccumulator(T& value, Operator& op) noexcept : value_(value), op_(op) {}
+
+  ConstBytes bytes() override {
+    payload_.assign(value_);
+    return payload_.bytes();
+  }
+
+  void absorb(ConstBytes other, bool other_is_left) override {
+    const T theirs = decode_payload<T>(other);
+    value_ = other_is_left ? combine(op_, theirs, value_) : combine(op_, value_, theirs);
+  }
+
+  void replace(ConstBytes other) override { value_ = decode_payload<T>(other); }
+
+ private:
+  T& value_;
+  Operator& op_;
+  Payload payload_;
 };
 
 }  // namespace rankmesh::detail
@@ -3311,53 +3776,6 @@ class [[nodiscard]] Request {
 
 }  // namespace rankmesh
 
-// ---- rankmesh/util/detail/stored_argument.hpp ----
-// How an operation holds its arguments, and the guard against a GCC 12 fault that would corrupt some of them.
-
-#include <ranges>
-#include <string_view>
-#include <type_traits>
-
-namespace rankmesh::detail {
-
-#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
-
-template <class T>
-constexpr bool is_closure() {
-  const std::string_view signature = __PRETTY_FUNCTION__;
-  return signature.find("<lambda(") != std::string_view::npos && signature.ends_with(")>]");
-}
-
-/// GCC 12 destroys a temporary aggregate or closure twice when it is built inside a co_await expression.
-template <class T>
-inline constexpr bool destroyed_twice =
-    !std::is_reference_v<T> && !std::is_trivially_destructible_v<T> && (std::is_aggregate_v<T> || is_closure<T>());
-
-#else
-
-template <class T>
-inline constexpr bool destroyed_twice = false;
-
-#endif
-
-/// `Argument` is as deduced for a forwarding reference.
-template <class Argument>
-struct ArgumentStorage {
-  static_assert(!destroyed_twice<Argument>,
-                "rankmesh: GCC 12 destroys a temporary aggregate or capturing lambda twice inside co_await. "
-                "Give it a name first, and pass the name (without std::move).");
-
-  using Plain = std::remove_cvref_t<Argument>;
-  static constexpr bool is_view = std::ranges::borrowed_range<Plain> && std::is_trivially_copyable_v<Plain>;
-  using Type = std::conditional_t<std::is_lvalue_reference_v<Argument> && !is_view, Argument, Plain>;
-};
-
-/// The parameter type by which a coroutine owns an rvalue, copies a view, and borrows any other lvalue.
-template <class Argument>
-using StoredArgument = typename ArgumentStorage<Argument>::Type;
-
-}  // namespace rankmesh::detail
-
 // ---- rankmesh/mesh/communicator.hpp ----
 // A rank's handle on a group of ranks, and its point-to-point operations.
 
@@ -3570,33 +3988,71 @@ using Communicator = BasicCommunicator<AnyTransport>;
 
 }  // namespace rankmesh
 
-// ---- rankmesh/collective/detail/typed/equal_parts.hpp ----
-// What allgather_into and alltoall_into share: parts of one length, between the caller's own buffers.
+// ---- rankmesh/collective/detail/typed/own_buffers.hpp ----
+// The coroutines behind the collectives that work in the caller's own buffers.
 
 #include <concepts>
 #include <cstddef>
 #include <ranges>
 #include <span>
+#include <utility>
 
 namespace rankmesh::detail {
 
-/// `Out` can take the elements of `In` byte for byte.
+/// `Out` can take the elements of `In`.
 template <class In, class Out>
-concept FlatBuffers = std::ranges::contiguous_range<In> && std::ranges::borrowed_range<In> && WritableSpan<Out> &&
-                      std::same_as<std::ranges::range_value_t<In>, std::ranges::range_value_t<Out>> &&
-                      Flat<std::ranges::range_value_t<Out>>;
+concept MatchingBuffers = std::ranges::contiguous_range<In> && std::ranges::borrowed_range<In> && WritableSpan<Out> &&
+                          std::same_as<std::ranges::range_value_t<In>, std::ranges::range_value_t<Out>>;
 
-inline asio::awaitable<void> move_equal_parts(Startable /*kind*/, GroupPtr group, Signature signature, ConstBytes in,
-                                              Bytes out, std::size_t element_size) {
-  const OperationPtr call = group->collectives->move_equal_parts(signature, in, out, element_size);
+/// The same, byte for byte.
+template <class In, class Out>
+concept FlatBuffers = MatchingBuffers<In, Out> && Flat<std::ranges::range_value_t<Out>>;
+
+template <class In, class Out>
+Buffers buffers_of(In& in, Out& out) noexcept {
+  return {std::as_bytes(span_of(in)), std::as_writable_bytes(span_of(out)), sizeof(std::ranges::range_value_t<Out>)};
+}
+
+/// `counted` is a buffer whose length all ranks must agree on.
+template <class Range>
+Signature signature_of(CallKind call, Range& counted, int root = -1) noexcept {
+  return {fingerprint<std::span<std::ranges::range_value_t<Range>>>, std::ranges::size(counted), root, call};
+}
+
+inline asio::awaitable<void> move_equal_parts(Startable /*kind*/, GroupPtr group, Signature signature,
+                                              Buffers buffers) {
+  const OperationPtr call = group->collectives->move_into(signature, buffers);
   co_await *call;
 }
 
-template <class Element>
-asio::awaitable<void> move_equal_parts(const GroupPtr& group, CallKind kind, std::span<const Element> in,
-                                       std::span<Element> out) {
-  const Signature signature{.type = fingerprint<std::span<Element>>, .count = in.size(), .call = kind};
-  return move_equal_parts({}, group, signature, std::as_bytes(in), std::as_writable_bytes(out), sizeof(Element));
+template <class InCounts, class OutCounts>
+asio::awaitable<void> move_unequal_parts(Startable /*kind*/, GroupPtr group, Signature signature, Buffers buffers,
+                                         InCounts in_counts, OutCounts out_counts) {
+  buffers.in_counts = Counts(in_counts);
+  buffers.out_counts = Counts(out_counts);
+  const OperationPtr call = group->collectives->move_into(signature, buffers);
+  co_await *call;
+}
+
+template <class Element, class Operator>
+asio::awaitable<void> reduce_elements(Startable /*kind*/, GroupPtr group, Signature signature, Buffers buffers,
+                                      Operator op) {
+  const OperationPtr call = group->collectives->reduce_into(signature, buffers, make_kernel<Element>(op));
+  co_await *call;
+}
+
+template <class In, class Out, class Operator>
+asio::awaitable<void> reduce_buffers(const GroupPtr& group, Signature signature, In& in, Out& out, Operator&& op) {
+  using Element = std::ranges::range_value_t<Out>;
+  static_assert(reduction_kind<Operator> != ReductionKind::whole_value,
+                "rankmesh: a reduction into a buffer works element by element. Wrap the function in "
+                "rankmesh::elementwise().");
+  static_assert(KernelElement<Element>,
+                "rankmesh: a reduction into a buffer needs numbers, or arrays or aggregates of them. Use the form "
+                "without _into.");
+  signature.reduction = reduction_kind<Operator>;
+  return reduce_elements<Element, StoredArgument<Operator>>({}, group, signature, buffers_of(in, out),
+                                                            std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh::detail
@@ -3605,8 +4061,6 @@ asio::awaitable<void> move_equal_parts(const GroupPtr& group, CallKind kind, std
 // Turns what each rank has sent into a vector of values.
 
 #include <cstddef>
-#include <ranges>
-#include <type_traits>
 #include <vector>
 
 namespace rankmesh::detail {
@@ -3634,23 +4088,16 @@ class ResultCollector {
   }
 
  private:
-  std::vector<ValueSink<T>> sinks_;
-  std::vector<Sink*> pointers_;
+  RecycledVector<ValueSink<T>> sinks_;
+  RecycledVector<Sink*> pointers_;
 };
-
-/// The type in which one element of `Values` comes back.
-template <class Values>
-using PartOf = Owned<std::ranges::range_value_t<const std::remove_cvref_t<Values>>>;
-
-template <class Values>
-concept RangeOfParts = std::ranges::forward_range<const std::remove_cvref_t<Values>>;
 
 }  // namespace rankmesh::detail
 
 // ---- rankmesh/collective/allgather.hpp ----
 // allgather: every rank gets every rank's value.
 
-#include <ranges>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -3683,276 +4130,33 @@ asio::awaitable<std::vector<detail::Owned<Value>>> allgather(const BasicCommunic
 template <Transport T, class In, class Out>
   requires detail::FlatBuffers<In, Out>
 asio::awaitable<void> allgather_into(const BasicCommunicator<T>& comm, In&& in, Out&& out) {
-  return detail::move_equal_parts<std::ranges::range_value_t<Out>>(
-      detail::Access::group(comm), detail::CallKind::allgather_into, detail::span_of(in), detail::span_of(out));
+  return detail::move_equal_parts({}, detail::Access::group(comm),
+                                  detail::signature_of(detail::CallKind::allgather_into, in),
+                                  detail::buffers_of(in, out));
+}
+
+/// The same for parts of unequal length: rank r has `counts[r]` elements.
+template <Transport T, class In, class Out, detail::RangeOfCounts Counts>
+  requires detail::FlatBuffers<In, Out>
+asio::awaitable<void> allgather_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Counts&& counts) {
+  return detail::move_unequal_parts<std::span<const int>, detail::StoredArgument<Counts>>(
+      {}, detail::Access::group(comm), detail::signature_of(detail::CallKind::allgather_with_counts, out),
+      detail::buffers_of(in, out), {}, std::forward<Counts>(counts));
 }
 
 }  // namespace rankmesh
-
-// ---- rankmesh/collective/operators.hpp ----
-// The operations that reductions combine values with.
-
-#include <concepts>
-#include <type_traits>
-#include <utility>
-
-namespace rankmesh {
-namespace detail {
-
-template <ReductionKind Kind>
-struct BuiltinOperator {
-  template <class T>
-  constexpr T operator()(const T& left, const T& right) const {
-    if constexpr (Kind == ReductionKind::min) {
-      return (is_nan(right) | (right < left)) ? right : left;
-    } else if constexpr (Kind == ReductionKind::max) {
-      return (is_nan(right) | (left < right)) ? right : left;
-    } else if constexpr (std::same_as<T, bool>) {
-      return Kind == ReductionKind::sum ? left || right : left && right;
-    } else if constexpr (std::integral<T>) {
-      // In unsigned arithmetic, overflow wraps around instead of being undefined.
-      using Wide = std::common_type_t<std::make_unsigned_t<T>, unsigned>;
-      return static_cast<T>(arithmetic(static_cast<Wide>(left), static_cast<Wide>(right)));
-    } else {
-      return arithmetic(left, right);
-    }
-  }
-
- private:
-  template <class T>
-  static constexpr T arithmetic(const T& left, const T& right) {
-    if constexpr (Kind == ReductionKind::sum) {
-      return left + right;
-    } else {
-      return left * right;
-    }
-  }
-
-  template <class T>
-  static constexpr bool is_nan(const T& value) noexcept {
-    if constexpr (std::floating_point<T>) {
-      return __builtin_isnan(value);
-    } else {
-      return false;
-    }
-  }
-};
-
-template <class Function>
-class ElementwiseOperator {
- public:
-  explicit ElementwiseOperator(Function function) : function_(std::move(function)) {}
-
-  template <class T>
-  T operator()(const T& left, const T& right) const {
-    return static_cast<T>(function_(left, right));
-  }
-
- private:
-  mutable Function function_;
-};
-
-template <class Operator>
-inline constexpr ReductionKind kind_of_operator = ReductionKind::whole_value;
-template <ReductionKind Kind>
-inline constexpr ReductionKind kind_of_operator<BuiltinOperator<Kind>> = Kind;
-template <class Function>
-inline constexpr ReductionKind kind_of_operator<ElementwiseOperator<Function>> = ReductionKind::elementwise;
-
-template <class Operator>
-inline constexpr ReductionKind reduction_kind = kind_of_operator<std::remove_cvref_t<Operator>>;
-
-}  // namespace detail
-
-/// These work element by element. Integers wrap around; `min` and `max` give NaN if any input is NaN.
-inline constexpr detail::BuiltinOperator<detail::ReductionKind::sum> sum{};
-inline constexpr detail::BuiltinOperator<detail::ReductionKind::prod> prod{};
-inline constexpr detail::BuiltinOperator<detail::ReductionKind::min> min{};
-inline constexpr detail::BuiltinOperator<detail::ReductionKind::max> max{};
-
-/// Applies `function(left, right)` to each element of a sequence. It must be associative; it need not commute.
-template <class Function>
-detail::ElementwiseOperator<std::decay_t<Function>> elementwise(Function&& function) {
-  static_assert(alignof(detail::ArgumentStorage<Function>) > 0);  // instantiates its guard
-  return detail::ElementwiseOperator<std::decay_t<Function>>(std::forward<Function>(function));
-}
-
-}  // namespace rankmesh
-
-// ---- rankmesh/collective/detail/typed/combine.hpp ----
-// Applies an operator to values: as a typed function, or as a kernel over raw memory that the algorithms can share.
-
-#include <concepts>
-#include <cstddef>
-#include <cstdint>
-#include <iterator>
-#include <ranges>
-#include <type_traits>
-#include <utility>
-
-namespace rankmesh::detail {
-
-template <class Operator>
-concept Builtin =
-    reduction_kind<Operator> != ReductionKind::elementwise && reduction_kind<Operator> != ReductionKind::whole_value;
-
-/// Whether `Operator` works on the elements of a `T`. A string is one value, so `sum` joins and `min` compares.
-template <class Operator, class T>
-concept WorksOnElementsOf = Sequence<T> && !Text<T> && reduction_kind<Operator> != ReductionKind::whole_value;
-
-/// An operator that can combine values of type `T`.
-template <class Operator, class T>
-concept OperatorFor =
-    reduction_kind<Operator> != ReductionKind::whole_value || std::is_invocable_r_v<T, Operator&, const T&, const T&>;
-
-template <class T, class Operator>
-T combine(Operator& op, const T& left, const T& right);
-
-/// The built-in operators reach into nested sequences; a user's function gets each element whole.
-template <class Element, class Operator>
-Element combine_elements(Operator& op, const Element& left, const Element& right) {
-  if constexpr (Builtin<Operator>) {
-    return combine(op, left, right);
-  } else {
-    return op(left, right);
-  }
-}
-
-template <class T, class Operator>
-T combine(Operator& op, const T& left, const T& right) {
-  if constexpr (WorksOnElementsOf<Operator, T>) {
-    if (count_of(left) != count_of(right)) {
-      throw Error(Errc::mismatch, concat("sequences of ", count_of(left), " and ", count_of(right),
-                                         " elements cannot be combined element by element"));
-    }
-    T result = left;
-    auto other = std::ranges::begin(right);
-    for (auto&& element : result) {
-      element = combine_elements<ElementOf<T>>(op, element, *other++);
-    }
-    return result;
-  } else {
-    return op(left, right);
-  }
-}
-
-/// A type that a kernel can work on where it lies, in a message buffer or the window.
-template <class T>
-concept KernelElement = is_block<T, false>() && alignof(T) <= alignof(std::max_align_t);
-
-// Loops of a fixed length over restricted pointers are what both compilers vectorize at -O2.
-template <class Element>
-inline constexpr std::size_t kernel_block = std::is_arithmetic_v<Element> ? 256 / sizeof(Element) : 1;
-
-template <class Element, class Operator>
-[[gnu::always_inline]] inline void combine_block(Operator& op, Element* __restrict out, const Element* __restrict left,
-                                                 const Element* __restrict right) {
-  for (std::size_t index = 0; index < kernel_block<Element>; ++index) {
-    out[index] = combine_elements(op, left[index], right[index]);
-  }
-}
-
-template <bool OutIsLeft, class Element, class Operator>
-[[gnu::always_inline]] inline void combine_block_in_place(Operator& op, Element* __restrict out,
-                                                          const Element* __restrict other) {
-  for (std::size_t index = 0; index < kernel_block<Element>; ++index) {
-    out[index] =
-        OutIsLeft ? combine_elements(op, out[index], other[index]) : combine_elements(op, other[index], out[index]);
-  }
-}
-
-template <class Element, class Operator>
-[[gnu::always_inline]] inline void combine_arrays(Operator& op, Element* out, const Element* left, const Element* right,
-                                                  std::size_t count) {
-  std::size_t index = 0;
-  if constexpr (kernel_block<Element> > 1) {
-    for (; index + kernel_block<Element> <= count; index += kernel_block<Element>) {
-      if (out == left) {
-        combine_block_in_place<true>(op, out + index, right + index);
-      } else if (out == right) {
-        combine_block_in_place<false>(op, out + index, left + index);
-      } else {
-        combine_block(op, out + index, left + index, right + index);
-      }
-    }
-  }
-  for (; index < count; ++index) {
-    out[index] = combine_elements(op, left[index], right[index]);
-  }
-}
-
-#if defined(__x86_64__)
-// AVX2 without FMA, so that the bits do not depend on the processor.
-template <class Element, class Operator>
-[[gnu::target("avx2")]] void combine_arrays_avx2(Operator& op, Element* out, const Element* left, const Element* right,
-                                                 std::size_t count) {
-  combine_arrays(op, out, left, right, count);
-}
-#endif
-
-/// A kernel refers to its operator as an object, so a plain function becomes a pointer.
-template <class Operator>
-decltype(auto) as_object(Operator& op) noexcept {
-  if constexpr (std::is_function_v<Operator>) {
-    return &op;
-  } else {
-    return (op);
-  }
-}
-
-template <KernelElement Element, class Operator>
-Kernel make_kernel(Operator& op) noexcept {
-  const auto function = [](void* erased, void* out, const void* left, const void* right, std::size_t count) {
-    Operator& typed = *static_cast<Operator*>(erased);
-    auto* typed_out = static_cast<Element*>(out);
-    const auto* typed_left = static_cast<const Element*>(left);
-    const auto* typed_right = static_cast<const Element*>(right);
-#if defined(__x86_64__)
-    if constexpr (kernel_block<Element> > 1) {
-      if (count >= kernel_block<Element> && __builtin_cpu_supports("avx2")) {
-        return combine_arrays_avx2(typed, typed_out, typed_left, typed_right, count);
-      }
-    }
-#endif
-    combine_arrays(typed, typed_out, typed_left, typed_right, count);
-  };
-  return {sizeof(Element), const_cast<std::remove_const_t<Operator>*>(std::addressof(op)), function};
-}
-
-template <class T, class Operator>
-class ValueAccumulator final : public Accumulator {
- public:
-  ValueAccumulator(T& value, Operator& op) noexcept : value_(value), op_(op) {}
-
-  ConstBytes bytes() override {
-    payload_.assign(value_);
-    return payload_.bytes();
-  }
-
-  void absorb(ConstBytes other, bool other_is_left) override {
-    const T theirs = decode_payload<T>(other);
-    value_ = other_is_left ? combine(op_, theirs, value_) : combine(op_, value_, theirs);
-  }
-
-  void replace(ConstBytes other) override { value_ = decode_payload<T>(other); }
-
- private:
-  T& value_;
-  Operator& op_;
-  Payload payload_;
-};
-
-}  // namespace rankmesh::detail
 
 // ---- rankmesh/collective/detail/typed/reduction.hpp ----
 // What allreduce, reduce and scan share: from a typed value and an operator to an operation.
 
+#include <concepts>
 #include <optional>
 #include <ranges>
 #include <span>
 #include <type_traits>
 #include <utility>
 #include <variant>
+#include <vector>
 
 namespace rankmesh::detail {
 
@@ -3973,33 +4177,65 @@ template <class T, class Operator>
 concept ReducedAsArray =
     WorksOnElementsOf<Operator, T> && std::ranges::contiguous_range<T> && KernelElement<ElementOf<T>>;
 
-/// Reduces into `value`: where it lies if it is made of numbers, and otherwise by decoding what other ranks send.
-template <class T, class Operator>
-class InPlaceReduction {
- public:
-  InPlaceReduction(T& value, Operator& op) noexcept : value_(value), op_(op) {}
+/// The operation does not own its elements, and they come back in a vector.
+template <class Value>
+concept BorrowedArray = !std::same_as<Value, Owned<Value>> && std::ranges::contiguous_range<Value> &&
+                        std::same_as<Owned<Value>, std::vector<std::ranges::range_value_t<Value>>> &&
+                        std::default_initializable<std::ranges::range_value_t<Value>>;
 
-  OperationPtr start(Collectives& collectives, const Signature& signature) {
-    if constexpr (ReducedAsArray<T, Operator>) {
-      const Bytes bytes = std::as_writable_bytes(std::span(value_));
-      return collectives.reduce(signature, bytes, bytes, make_kernel<ElementOf<T>>(op_));
-    } else if constexpr (KernelElement<T>) {
-      return collectives.reduce(signature, bytes_of(value_), writable_bytes_of(value_), make_kernel<T>(op_));
+/// Reduces a value where it lies if it is made of numbers, and otherwise by decoding what other ranks send.
+template <class Value, class Operator>
+class ValueReduction {
+ public:
+  using T = Owned<Value>;
+
+  ValueReduction(std::remove_reference_t<Value>& value, Operator& op, bool wants_result)
+      : value_(value), result_(first_result(value, wants_result)), op_(op) {}
+
+  /// Until the start, it has the length of this rank's value.
+  const auto& input() const noexcept {
+    if constexpr (reads_callers_array) {
+      return value_;
     } else {
-      return collectives.reduce(signature, accumulator_.emplace(value_, op_));
+      return result_;
     }
   }
 
+  OperationPtr start(Collectives& collectives, const Signature& signature) {
+    if constexpr (ReducedAsArray<T, Operator>) {
+      return collectives.reduce(signature, std::as_bytes(std::span(input())),
+                                std::as_writable_bytes(std::span(result_)), make_kernel<ElementOf<T>>(op_));
+    } else if constexpr (KernelElement<T>) {
+      return collectives.reduce(signature, bytes_of(result_), writable_bytes_of(result_), make_kernel<T>(op_));
+    } else {
+      return collectives.reduce(signature, accumulator_.emplace(result_, op_));
+    }
+  }
+
+  T take() { return std::move(result_); }
+
  private:
   static constexpr bool decodes = !ReducedAsArray<T, Operator> && !KernelElement<T>;
+  static constexpr bool reads_callers_array = ReducedAsArray<T, Operator> && BorrowedArray<Value>;
 
-  T& value_;
+  static T first_result(std::remove_reference_t<Value>& value, [[maybe_unused]] bool wants_result) {
+    if constexpr (reads_callers_array) {
+      T result;
+      resize_for_overwrite(result, wants_result ? std::ranges::size(value) : 0);
+      return result;
+    } else {
+      return own<Value>(value);
+    }
+  }
+
+  std::remove_reference_t<Value>& value_;
+  T result_;
   Operator& op_;
   std::conditional_t<decodes, std::optional<ValueAccumulator<T, Operator>>, std::monostate> accumulator_;
 };
 
-template <class T, class Operator>
-Signature reduction_signature(CallKind call, const T& value, int root) {
+template <class T, class Operator, class Input>
+Signature reduction_signature(CallKind call, const Input& value, int root) {
   // Values that are combined whole may differ in length, unless their type fixes it.
   const bool counted = WorksOnElementsOf<Operator, T> || KernelElement<T>;
   return {fingerprint<T>, counted ? count_of(value) : Signature::any_count, root, call, reduction_kind<Operator>};
@@ -4011,16 +4247,16 @@ asio::awaitable<Result> reduce_value(Startable /*kind*/, GroupPtr group, Value v
   if constexpr (Kind == CallKind::reduce) {
     group->check_rank(root, "reduce", "root");
   }
-  Owned<Value> result = own<Value>(value);
   auto&& callable = as_object(op);
-  InPlaceReduction reduction(result, callable);
+  const bool wants_result = Kind != CallKind::reduce || root == group->rank;
+  ValueReduction<Value, std::remove_reference_t<decltype(callable)>> reduction(value, callable, wants_result);
   const OperationPtr call =
-      reduction.start(*group->collectives, reduction_signature<Owned<Value>, Operator>(Kind, result, root));
+      reduction.start(*group->collectives, reduction_signature<Owned<Value>, Operator>(Kind, reduction.input(), root));
   co_await *call;
   if constexpr (Kind == CallKind::reduce) {
-    co_return root == group->rank ? Result(std::move(result)) : Result();
+    co_return wants_result ? Result(reduction.take()) : Result();
   } else {
-    co_return std::move(result);
+    co_return reduction.take();
   }
 }
 
@@ -4029,31 +4265,9 @@ asio::awaitable<Result> reduce_value(Startable /*kind*/, GroupPtr group, Value v
 // ---- rankmesh/collective/allreduce.hpp ----
 // allreduce: every rank gets the combination of all ranks' values.
 
-#include <concepts>
-#include <ranges>
-#include <span>
 #include <utility>
 
 namespace rankmesh {
-namespace detail {
-
-template <class Element, class Operator>
-asio::awaitable<void> allreduce_array(Startable /*kind*/, GroupPtr group, std::span<const Element> in,
-                                      std::span<Element> out, Operator op) {
-  if (out.size() != in.size()) {
-    group->reject("allreduce_into", concat("the output has ", out.size(), " elements, and the input ", in.size()),
-                  out.size() < in.size() ? Errc::truncated : Errc::invalid_argument);
-  }
-  if (in.data() != out.data() && overlap(std::as_bytes(in), std::as_bytes(out))) {
-    group->reject("allreduce_into", "the input and the output overlap without being the same");
-  }
-  const OperationPtr call = group->collectives->reduce(
-      {fingerprint<std::span<Element>>, in.size(), -1, CallKind::allreduce, reduction_kind<Operator>},
-      std::as_bytes(in), std::as_writable_bytes(out), make_kernel<Element>(op));
-  co_await *call;
-}
-
-}  // namespace detail
 
 /// `sum`, `prod`, `min`, `max` and `elementwise(f)` work element by element; any other associative callable combines
 /// whole values. Either way the order is that of the ranks, and every rank gets the same bits.
@@ -4065,25 +4279,66 @@ asio::awaitable<detail::Owned<Value>> allreduce(const BasicCommunicator<T>& comm
 }
 
 /// Like `allreduce` element by element, without allocating. `in` and `out` have one length, and may be the same.
-template <Transport T, std::ranges::contiguous_range In, detail::WritableSpan Out, class Operator>
-  requires std::ranges::borrowed_range<In> &&
-           std::same_as<std::ranges::range_value_t<In>, std::ranges::range_value_t<Out>>
+template <Transport T, class In, class Out, class Operator>
+  requires detail::MatchingBuffers<In, Out>
 asio::awaitable<void> allreduce_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op) {
-  using Element = std::ranges::range_value_t<Out>;
-  static_assert(detail::reduction_kind<Operator> != detail::ReductionKind::whole_value,
-                "rankmesh: allreduce_into works element by element. Wrap the function in rankmesh::elementwise().");
-  static_assert(detail::KernelElement<Element>,
-                "rankmesh: allreduce_into needs numbers, or arrays or aggregates of them. Use allreduce.");
-  return detail::allreduce_array<Element, detail::StoredArgument<Operator>>(
-      {}, detail::Access::group(comm), detail::span_of(in), detail::span_of(out), std::forward<Operator>(op));
+  return detail::reduce_buffers(detail::Access::group(comm), detail::signature_of(detail::CallKind::allreduce, in), in,
+                                out, std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh
 
+// ---- rankmesh/collective/detail/typed/encoded_parts.hpp ----
+// Turns a range of one value for each rank into the bytes of each.
+
+#include <cstddef>
+#include <ranges>
+#include <string_view>
+#include <type_traits>
+
+namespace rankmesh::detail {
+
+template <class Values>
+concept RangeOfParts = std::ranges::forward_range<const std::remove_cvref_t<Values>>;
+
+/// The type in which one element of `Values` comes back.
+template <class Values>
+using PartOf = Owned<std::ranges::range_value_t<const std::remove_cvref_t<Values>>>;
+
+/// It may borrow the values.
+class EncodedParts {
+ public:
+  EncodedParts() = default;
+
+  /// Throws unless `values` has one element for each rank.
+  template <RangeOfParts Values>
+  EncodedParts(const Group& group, std::string_view call, const Values& values) {
+    if (const auto count = std::ranges::distance(values); count != group.size) {
+      group.reject(call, concat("there are ", count, " values for ", group.size, " ranks; one for each is needed"));
+    }
+    payloads_.reserve(static_cast<std::size_t>(group.size));
+    parts_.reserve(static_cast<std::size_t>(group.size));
+    for (const std::ranges::range_value_t<const Values>& value : values) {
+      Payload& payload = payloads_.emplace_back(value);
+      if constexpr (!std::is_lvalue_reference_v<std::ranges::range_reference_t<const Values>>) {
+        payload.detach_from(payload.bytes());  // the range made the value on the fly
+      }
+      parts_.push_back(payload.bytes());
+    }
+  }
+
+  Parts parts() const noexcept { return parts_; }
+
+ private:
+  RecycledVector<Payload> payloads_;
+  RecycledVector<ConstBytes> parts_;
+};
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/collective/alltoall.hpp ----
 // alltoall: every rank has a value for every rank.
 
-#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -4092,10 +4347,10 @@ namespace detail {
 
 template <class Values>
 asio::awaitable<std::vector<PartOf<Values>>> alltoall_values(Startable /*kind*/, GroupPtr group, Values values) {
-  const Parts parts(*group, "alltoall", values);
+  const EncodedParts encoded(*group, "alltoall", values);
   ResultCollector<PartOf<Values>> collector(group->size);
   const OperationPtr call = group->collectives->alltoall(
-      {.type = fingerprint<PartOf<Values>>, .call = CallKind::alltoall}, parts, collector.sinks());
+      {.type = fingerprint<PartOf<Values>>, .call = CallKind::alltoall}, encoded.parts(), collector.sinks());
   co_await *call;
   co_return call->conclude([&] { return collector.take(); });
 }
@@ -4113,8 +4368,21 @@ asio::awaitable<std::vector<detail::PartOf<Values>>> alltoall(const BasicCommuni
 template <Transport T, class In, class Out>
   requires detail::FlatBuffers<In, Out>
 asio::awaitable<void> alltoall_into(const BasicCommunicator<T>& comm, In&& in, Out&& out) {
-  return detail::move_equal_parts<std::ranges::range_value_t<Out>>(
-      detail::Access::group(comm), detail::CallKind::alltoall_into, detail::span_of(in), detail::span_of(out));
+  return detail::move_equal_parts({}, detail::Access::group(comm),
+                                  detail::signature_of(detail::CallKind::alltoall_into, in),
+                                  detail::buffers_of(in, out));
+}
+
+/// The same for parts of unequal length: `in_counts[r]` elements go to rank r, and `out_counts[r]` come from it.
+template <Transport T, class In, detail::RangeOfCounts InCounts, class Out, detail::RangeOfCounts OutCounts>
+  requires detail::FlatBuffers<In, Out>
+asio::awaitable<void> alltoall_into(const BasicCommunicator<T>& comm, In&& in, InCounts&& in_counts, Out&& out,
+                                    OutCounts&& out_counts) {
+  detail::Signature signature = detail::signature_of(detail::CallKind::alltoall_with_counts, in);
+  signature.count = detail::Signature::any_count;
+  return detail::move_unequal_parts<detail::StoredArgument<InCounts>, detail::StoredArgument<OutCounts>>(
+      {}, detail::Access::group(comm), signature, detail::buffers_of(in, out), std::forward<InCounts>(in_counts),
+      std::forward<OutCounts>(out_counts));
 }
 
 }  // namespace rankmesh
@@ -4254,6 +4522,9 @@ asio::awaitable<std::optional<std::vector<Owned<Value>>>> gather_value(Startable
   group->check_rank(root, "gather", "root");
   const Payload payload(value);
   ResultCollector<Owned<Value>> collector(group->rank == root ? group->size : 0);
+  if (group->rank == root) {
+    sink_of(collector.sinks(), root).fill(payload.bytes());
+  }
   const OperationPtr call = group->collectives->gather({.type = payload.type(), .root = root, .call = CallKind::gather},
                                                        payload.bytes(), collector.sinks());
   co_await *call;
@@ -4268,6 +4539,15 @@ asio::awaitable<std::optional<std::vector<detail::Owned<Value>>>> gather(const B
                                                                          Value&& value, int root) {
   return detail::gather_value<detail::StoredArgument<Value>>({}, detail::Access::group(comm),
                                                              std::forward<Value>(value), root);
+}
+
+/// Like `allgather_into`, but only on `root` is `out` looked at.
+template <Transport T, class In, class Out>
+  requires detail::FlatBuffers<In, Out>
+asio::awaitable<void> gather_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, int root) {
+  return detail::move_equal_parts({}, detail::Access::group(comm),
+                                  detail::signature_of(detail::CallKind::gather_into, in, root),
+                                  detail::buffers_of(in, out));
 }
 
 }  // namespace rankmesh
@@ -4287,6 +4567,14 @@ asio::awaitable<std::optional<detail::Owned<Value>>> reduce(const BasicCommunica
   return detail::reduce_value<detail::CallKind::reduce, std::optional<detail::Owned<Value>>,
                               detail::StoredArgument<Value>, detail::StoredArgument<Operator>>(
       {}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), root);
+}
+
+/// Like `allreduce_into`, but only on `root` is `out` looked at.
+template <Transport T, class In, class Out, class Operator>
+  requires detail::MatchingBuffers<In, Out>
+asio::awaitable<void> reduce_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op, int root) {
+  return detail::reduce_buffers(detail::Access::group(comm), detail::signature_of(detail::CallKind::reduce, in, root),
+                                in, out, std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh
@@ -4346,12 +4634,12 @@ class PartCombiner final : public Combiner {
 template <class Values, class Operator>
 asio::awaitable<PartOf<Values>> reduce_scatter_values(Startable /*kind*/, GroupPtr group, Values values, Operator op) {
   using T = PartOf<Values>;
-  const Parts parts(*group, "reduce_scatter", values);
+  const EncodedParts encoded(*group, "reduce_scatter", values);
   auto&& callable = as_object(op);
   PartCombiner<T, std::remove_reference_t<decltype(callable)>> combiner(*group, callable);
   const OperationPtr call = group->collectives->reduce_scatter(
-      {.type = fingerprint<T>, .call = CallKind::reduce_scatter, .reduction = reduction_kind<Operator>}, parts,
-      combiner.sinks(), combiner);
+      {.type = fingerprint<T>, .call = CallKind::reduce_scatter, .reduction = reduction_kind<Operator>},
+      encoded.parts(), combiner.sinks(), combiner);
   co_await *call;
   co_return combiner.take();
 }
@@ -4365,6 +4653,16 @@ asio::awaitable<detail::PartOf<Values>> reduce_scatter(const BasicCommunicator<T
                                                        Operator&& op) {
   return detail::reduce_scatter_values<detail::StoredArgument<Values>, detail::StoredArgument<Operator>>(
       {}, detail::Access::group(comm), std::forward<Values>(values), std::forward<Operator>(op));
+}
+
+/// Cuts `in` into equal parts, and fills `out` on rank r with the combination of every rank's part r. `out` may be this
+/// rank's own part of `in`.
+template <Transport T, class In, class Out, class Operator>
+  requires detail::MatchingBuffers<In, Out>
+asio::awaitable<void> reduce_scatter_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op) {
+  return detail::reduce_buffers(detail::Access::group(comm),
+                                detail::signature_of(detail::CallKind::reduce_scatter_into, out), in, out,
+                                std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh
@@ -4384,6 +4682,14 @@ asio::awaitable<detail::Owned<Value>> scan(const BasicCommunicator<T>& comm, Val
       {}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), -1);
 }
 
+/// Like `allreduce_into`, but over ranks 0 to this one, inclusive.
+template <Transport T, class In, class Out, class Operator>
+  requires detail::MatchingBuffers<In, Out>
+asio::awaitable<void> scan_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op) {
+  return detail::reduce_buffers(detail::Access::group(comm), detail::signature_of(detail::CallKind::scan, in), in, out,
+                                std::forward<Operator>(op));
+}
+
 }  // namespace rankmesh
 
 // ---- rankmesh/collective/scatter.hpp ----
@@ -4397,10 +4703,10 @@ namespace detail {
 template <class Values>
 asio::awaitable<PartOf<Values>> scatter_values(Startable /*kind*/, GroupPtr group, Values values, int root) {
   group->check_rank(root, "scatter", "root");
-  const Parts parts = group->rank == root ? Parts(*group, "scatter", values) : Parts();
+  const EncodedParts encoded = group->rank == root ? EncodedParts(*group, "scatter", values) : EncodedParts();
   ValueSink<PartOf<Values>> sink;
   const OperationPtr call = group->collectives->scatter(
-      {.type = fingerprint<PartOf<Values>>, .root = root, .call = CallKind::scatter}, parts, sink);
+      {.type = fingerprint<PartOf<Values>>, .root = root, .call = CallKind::scatter}, encoded.parts(), sink);
   co_await *call;
   co_return call->conclude([&] { return sink.take(); });
 }
@@ -4412,6 +4718,16 @@ template <Transport T, detail::RangeOfParts Values>
 asio::awaitable<detail::PartOf<Values>> scatter(const BasicCommunicator<T>& comm, Values&& values, int root) {
   return detail::scatter_values<detail::StoredArgument<Values>>({}, detail::Access::group(comm),
                                                                 std::forward<Values>(values), root);
+}
+
+/// Cuts the root's `in` into equal parts, and fills `out` on rank r with part r. Only on `root` is `in` looked at, and
+/// there `out` may be its own part of that.
+template <Transport T, class In, class Out>
+  requires detail::FlatBuffers<In, Out>
+asio::awaitable<void> scatter_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, int root) {
+  return detail::move_equal_parts({}, detail::Access::group(comm),
+                                  detail::signature_of(detail::CallKind::scatter_into, out, root),
+                                  detail::buffers_of(in, out));
 }
 
 }  // namespace rankmesh
@@ -5336,6 +5652,382 @@ class FarmLayout {
 
 }  // namespace rankmesh::detail
 
+// ---- rankmesh/wire/detail/frame.hpp ----
+// The frames that two ranks exchange over a transport's byte stream.
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+namespace rankmesh::detail {
+
+/// Ranks of one job must agree on this. It changes with any change to frames, fingerprints or shared memory.
+inline constexpr std::uint32_t wire_version = 3;
+
+inline constexpr std::uint64_t max_message_bytes = std::uint64_t{1} << 40;
+/// A long message is cut into chunks of this size, so that other frames can pass it.
+inline constexpr std::size_t max_chunk_bytes = mebibyte;
+inline constexpr std::size_t max_reason_bytes = 4 * kibibyte;
+
+enum class FrameKind : std::uint32_t {
+  message = 1,  ///< a whole message, sent on credit
+  offer,        ///< the header of a message whose body awaits a grant; offers on a link are numbered from 1
+  grant,        ///< send the body of offer `tag`
+  decline,      ///< nobody will ever receive offer `tag`
+  chunk,        ///< the next part of the body of offer `tag`
+  credit,       ///< `tag` bytes of messages have left the receiver's buffer
+  probe,        ///< the sender has long been waiting in collective number `tag`
+  notice,       ///< collectives from number `tag` on have failed: the code is `count`, the culprit `root`
+  goodbye,      ///< the sender has finished, and everything that it sent came before
+  abort,        ///< the sender has failed, or has given up this link; the body says why
+  revocation,   ///< every operation on the communicator fails: the culprit is `root`, and the body says why
+  departure,    ///< the sender has left the communicator; the body says why
+  job_abort,    ///< rank `root` ends the whole job with the status `count`; the body says why
+  loan,         ///< an offer whose body is a `Loan`, so that the receiver can read the message where it lies
+  taken,        ///< the receiver has read all of loan `tag`
+  handover,     ///< the whole message of loan `tag`, sent on credit because no answer has come
+};
+
+/// With the eight bytes that a shared ring adds, a header and an eight-byte body fill one cache line.
+struct FrameHeader {
+  FrameKind kind{};
+  std::uint32_t context = 0;  ///< the receiver's own number for the communicator
+  std::uint64_t size = 0;     ///< of the body; for an offer, of the body to come
+  std::uint64_t tag = 0;      ///< the user's tag, or the number of a collective or of a farm's call
+  Signature signature{};
+
+  bool is_collective() const noexcept { return signature.call > CallKind::farm; }
+  bool is_offer() const noexcept { return kind == FrameKind::offer || kind == FrameKind::loan; }
+  std::size_t body_size() const noexcept { return !is_offer() ? size : kind == FrameKind::loan ? sizeof(Loan) : 0; }
+};
+
+static_assert(sizeof(FrameHeader) == 48 && std::has_unique_object_representations_v<FrameHeader>);
+
+constexpr std::size_t frame_size(ConstBytes body) noexcept {
+  return sizeof(FrameHeader) + body.size();
+}
+
+/// Whether a header's kind is known, and its size possible for that kind.
+inline bool is_well_formed(const FrameHeader& header) noexcept {
+  switch (header.kind) {
+    case FrameKind::message:
+    case FrameKind::chunk:
+    case FrameKind::handover:
+      return header.size <= max_chunk_bytes;
+    case FrameKind::offer:
+    case FrameKind::loan:
+      return header.size <= max_message_bytes;
+    case FrameKind::notice:
+    case FrameKind::abort:
+    case FrameKind::revocation:
+    case FrameKind::departure:
+    case FrameKind::job_abort:
+      return header.size <= max_reason_bytes;
+    case FrameKind::grant:
+    case FrameKind::decline:
+    case FrameKind::taken:
+    case FrameKind::credit:
+    case FrameKind::probe:
+    case FrameKind::goodbye:
+      return header.size == 0;
+  }
+  return false;
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/protocol/completion.hpp ----
+// The records of one send and one receive in progress, and how they tell their owner of the outcome.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// A cause of failure, which may end many operations. Ranks in it are world ranks.
+struct Failure {
+  Errc code;
+  int peer;
+  std::string text;
+  std::string text_for_others;  // where `text` makes sense only on this rank
+};
+
+using FailurePtr = std::shared_ptr<const Failure>;
+
+[[gnu::cold, gnu::noinline]] inline FailurePtr make_failure(Errc code, int peer, std::string text,
+                                                            std::string text_for_others = {}) {
+  return std::make_shared<Failure>(Failure{code, peer, std::move(text), std::move(text_for_others)});
+}
+
+/// The failure that stands for `error`, which this library threw.
+[[gnu::cold, gnu::noinline]] inline FailurePtr failure_from(const Error& error, int peer) {
+  return make_failure(static_cast<Errc>(error.code().value()), error.peer() >= 0 ? error.peer() : peer, error.what());
+}
+
+class Listener {
+ public:
+  /// One send or receive is over; `failure` is null if it succeeded. Must not call back into the mesh.
+  virtual void completed(const FailurePtr& failure) noexcept = 0;
+
+ protected:
+  ~Listener() = default;
+};
+
+struct Outgoing;
+struct Arrival;
+struct Context;
+
+struct Send {
+  Listener* listener = nullptr;
+  int peer = 0;
+  const Context* context = nullptr;  // of a user's send, which ends if that is revoked
+  Outgoing* outgoing = nullptr;      // set while it is in progress
+
+  void complete(const FailurePtr& failure) noexcept {
+    outgoing = nullptr;
+    listener->completed(failure);
+  }
+};
+
+/// The tag spaces of one communicator. Only the first is the user's.
+enum class Lane : std::uint8_t { messages, farm, collectives };
+
+/// What a receive and a message must have in common, besides the source.
+struct MatchKey {
+  std::uint64_t tag = 0;
+  std::uint32_t context = 0;
+  Lane lane = Lane::messages;
+
+  static MatchKey of(const FrameHeader& header) noexcept {
+    static_assert(static_cast<int>(CallKind::farm) == static_cast<int>(Lane::farm));
+    return {header.tag, header.context,
+            header.is_collective() ? Lane::collectives : static_cast<Lane>(header.signature.call)};
+  }
+
+  bool operator==(const MatchKey&) const = default;
+};
+
+inline constexpr int any_source = -1;
+
+struct Receive {
+  /// The message that it has taken, or is taking.
+  struct Match {
+    Bytes body;
+    std::uint64_t count = 0;
+    std::uint64_t sequence = 0;  // as in `Arrival`; 0 if there is none
+  };
+
+  Listener* listener = nullptr;
+  Context* context = nullptr;
+  MatchKey key;
+  int source = any_source;  // once matched, the sender
+  Sink* sink = nullptr;
+  // What a point-to-point message must be like. Collectives compare whole signatures instead.
+  std::uint64_t type = 0;
+  std::uint64_t least_count = 0;
+  std::uint64_t most_count = Signature::any_count;
+
+  ListHook<Receive> posted;    // linked until it is matched
+  Arrival* arrival = nullptr;  // set from then until it is complete
+  Match match;
+
+  bool in_progress() const noexcept { return posted.linked() || arrival != nullptr; }
+
+  void complete(const FailurePtr& failure) noexcept {
+    posted.unlink();
+    arrival = nullptr;
+    if (failure) [[unlikely]] {
+      match = {};
+    }
+    listener->completed(failure);
+  }
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/protocol/collective_log.hpp ----
+// A communicator's record of its collectives: which came when, whether the ranks agree on them, and which have failed.
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class CollectiveLog {
+ public:
+  static constexpr std::uint64_t remembered = 64;
+
+  /// One collective. The log knows it while it runs, and for the next few.
+  struct Entry {
+    std::uint64_t number = 0;  // from 1
+    Signature signature{};
+    std::uint32_t digest = 0;  // of this signature and all before it
+    ListHook<Entry> hook{};
+  };
+
+  /// What a peer says that it has called.
+  struct Claim {
+    int peer;
+    std::uint64_t number;
+    Signature signature;
+  };
+
+  void begin(Entry& entry) noexcept {
+    const Signature& signature = entry.signature;
+    const std::uint64_t call = std::uint64_t{static_cast<std::uint32_t>(signature.root)} << 32 |
+                               static_cast<std::uint64_t>(signature.call) << 16 |
+                               static_cast<std::uint64_t>(signature.reduction);
+    digest_ = mix_bits(digest_ + signature.type, std::rotl(signature.count, 8) + call * 3);
+    entry.digest = static_cast<std::uint32_t>(digest_);
+    entry.number = ++started_;
+    history_[entry.number % remembered] = signature;
+    running_.push_back(entry);
+  }
+
+  bool has_started(std::uint64_t number) const noexcept { return number <= started_; }
+
+  /// This rank's signature for a collective that it has started, or null if that is forgotten.
+  const Signature* find(std::uint64_t number) noexcept {
+    if (number > 0 && started_ - number < remembered) {
+      return &history_[number % remembered];
+    }
+    for (const Entry& entry : running_) {
+      if (entry.number == number) {
+        return &entry.signature;
+      }
+    }
+    return nullptr;
+  }
+
+  /// The mismatch between `claim` and what `rank`, whose log this is, has called; null if they agree.
+  FailurePtr audit(int rank, const Claim& claim) {
+    const Signature* ours = find(claim.number);
+    return ours != nullptr && *ours == claim.signature ? nullptr : mismatch(rank, claim, ours);
+  }
+
+  /// Keeps a claim about a collective that this rank has yet to start.
+  void defer(const Claim& claim) { deferred_.push_back(claim); }
+
+  /// Audits and forgets the deferred claims that have come due.
+  FailurePtr audit_deferred(int rank) { return deferred_.empty() ? nullptr : audit_due(rank); }
+
+  /// Fails collective `number` and every later one. The first cause stays.
+  void fail(std::uint64_t number, const FailurePtr& failure) noexcept {
+    failure_ = failure_ ? failure_ : failure;
+    failed_from_ = std::min(failed_from_, number);
+  }
+
+  bool has_failed(std::uint64_t number) const noexcept { return number >= failed_from_; }
+  const FailurePtr& failure() const noexcept { return failure_; }
+  std::uint64_t failed_from() const noexcept { return failed_from_; }
+
+  /// True if the other ranks have yet to hear from this one how far the failure reaches.
+  bool take_announcement() noexcept { return std::exchange(announced_from_, failed_from_) != failed_from_; }
+
+ private:
+  static constexpr std::uint64_t never = ~std::uint64_t{0};
+
+  [[gnu::cold, gnu::noinline]] FailurePtr audit_due(int rank) {
+    FailurePtr failure;
+    std::erase_if(deferred_, [&](const Claim& claim) {
+      if (has_started(claim.number) && !failure) {
+        failure = audit(rank, claim);
+      }
+      return has_started(claim.number);
+    });
+    return failure;
+  }
+
+  [[gnu::cold, gnu::noinline]] FailurePtr mismatch(int rank, const Claim& claim, const Signature* ours) const {
+    const Difference difference = ours != nullptr
+                                      ? difference_between(claim.signature, *ours)
+                                      : Difference{"called", concat(name_of(claim.signature.call)), "something else"};
+    const std::string where = concat("in collective #", claim.number, ", ");
+    const std::string theirs = concat("rank ", claim.peer, " ", difference.verb, " ", difference.theirs);
+    return make_failure(Errc::mismatch, claim.peer,
+                        concat(ours != nullptr && is_latest_running(claim.number) ? "" : where, theirs, ", this rank ",
+                               difference.ours),
+                        concat(where, theirs, ", rank ", rank, " ", difference.ours));
+  }
+
+  bool is_latest_running(std::uint64_t number) const noexcept { return number == started_ && !running_.empty(); }
+
+  std::uint64_t started_ = 0;
+  std::uint64_t digest_ = 0;
+  std::uint64_t failed_from_ = never;
+  std::uint64_t announced_from_ = never;
+  FailurePtr failure_;
+  IntrusiveList<Entry, &Entry::hook> running_;
+  std::vector<Claim> deferred_;
+  std::array<Signature, remembered> history_{};
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/collective/detail/window/area.hpp ----
+// The shared memory in which one rank posts for the collectives of one communicator.
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace rankmesh::detail {
+
+/// A rank's window is a row of these, each `window_bytes` from the last.
+struct WindowArea {
+  static constexpr std::size_t slot_count = CollectiveLog::remembered;
+  static constexpr std::size_t slot_bytes = 1040;
+  static constexpr std::size_t chunk_count = 4;
+  static constexpr std::size_t chunk_bytes = 256 * kibibyte;
+
+  /// A short body lies in the slot, its first 16 bytes in the header's cache line; a long one lies in a chunk.
+  struct alignas(cache_line) Slot {
+    std::atomic<std::uint64_t> step;
+    std::uint32_t number;  // of the collective, cut short
+    std::uint32_t digest;
+    Signature signature;
+    std::uint64_t total_size;
+    std::array<std::byte, slot_bytes> body;
+  };
+
+  alignas(2 * cache_line) std::atomic<std::uint64_t> finished;
+  /// It goes up by one when a communicator takes the area, and again when that is destroyed.
+  alignas(2 * cache_line) std::atomic<std::uint32_t> generation;
+  std::atomic<int> watchers;
+  std::atomic<int> awaited;  // a rank plus one
+  alignas(2 * cache_line) std::array<Slot, slot_count> slots;
+  alignas(4 * kibibyte) std::array<std::array<std::byte, chunk_bytes>, chunk_count> chunks;
+};
+
+static_assert(sizeof(WindowArea) <= window_bytes && std::atomic<std::uint64_t>::is_always_lock_free);
+
+/// How a rank tells the other members of a new communicator which area it has taken.
+struct AreaId {
+  static constexpr std::uint32_t none = ~std::uint32_t{0};
+
+  std::uint32_t index = none;
+  std::uint32_t generation = 0;
+};
+
+/// One member's area, as long as that member keeps it for this communicator.
+struct MemberArea {
+  WindowArea* memory;
+  std::uint32_t generation;
+  int world_rank;
+
+  bool is_given_up() const noexcept { return memory->generation.load() != generation; }
+  bool is_reused() const noexcept { return memory->generation.load() - generation > 1; }
+};
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/farm/outcome.hpp ----
 // How a task can end: with a result, or with a failure that says where and why.
 
@@ -5466,17 +6158,23 @@ struct FarmTerms {
   }
 };
 
+/// Where one member of a task's group takes its messages, and posts for its collectives.
+struct GroupPlace {
+  std::uint32_t context = 0;
+  AreaId area{};
+};
+
 /// Follows READY, before the terms, and DONE, before an entry for each attempt.
 struct ReportHead {
-  std::int64_t nanoseconds = 0;    // that the attempts took
-  std::uint32_t next_context = 0;  // for the group's next attempt
-  std::uint32_t leaving = 0;       // the rank takes no more part in this call
+  std::int64_t nanoseconds = 0;  // that the attempts took
+  GroupPlace next_place{};       // for the group's next attempt
+  std::uint32_t leaving = 0;     // the rank takes no more part in this call
 };
 
 /// Follows START, before an entry for each task.
 struct OrderHead {
   int attempt = 1;
-  std::vector<std::uint32_t> contexts;  // of the members; empty for a group of one
+  std::vector<GroupPlace> places;  // of the members; empty for a group of one
 };
 
 /// An error that ends a call before its tasks are over.
@@ -6454,6 +7152,7 @@ struct RingHead {
   // Neighbouring lines are fetched in pairs, so what different ranks write is two lines apart.
   alignas(2 * cache_line) std::atomic<std::uint32_t> cells_read;
   std::atomic<std::uint32_t> bytes_read;
+  alignas(2 * cache_line) std::atomic<bool> reads_directly;  // the reader can read the writer's own memory too
   alignas(2 * cache_line) std::array<RingCell, cell_count> cells;
 };
 
@@ -6467,6 +7166,8 @@ class RingEnd {
   RingEnd() = default;
   RingEnd(std::byte* memory, std::uint32_t circle_bytes) noexcept
       : head(reinterpret_cast<RingHead*>(memory)), circle(memory + sizeof(RingHead)), capacity(circle_bytes) {}
+
+  std::atomic<bool>& reads_directly() const noexcept { return head->reads_directly; }
 
  protected:
   RingCell& next_cell() const noexcept { return head->cells[cell_position % RingHead::cell_count]; }
@@ -6700,6 +7401,9 @@ class ShmTransport {
   RANKMESH_DECL bool close();
 
   Bytes window(int peer) noexcept { return link(peer).window; }
+
+  /// For the mesh.
+  RANKMESH_DECL detail::PeerMemory* peer_memory() noexcept;
 
   void wake(int peer) noexcept {
     Link& to = link(peer);
@@ -9167,323 +9871,6 @@ class Scheduler {
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
-// ---- rankmesh/wire/detail/frame.hpp ----
-// The frames that two ranks exchange over a transport's byte stream.
-
-#include <cstddef>
-#include <cstdint>
-#include <type_traits>
-
-namespace rankmesh::detail {
-
-/// Ranks of one job must agree on this. It changes with any change to frames, fingerprints or shared memory.
-inline constexpr std::uint32_t wire_version = 2;
-
-inline constexpr std::uint64_t max_message_bytes = std::uint64_t{1} << 40;
-/// A long message is cut into chunks of this size, so that other frames can pass it.
-inline constexpr std::size_t max_chunk_bytes = mebibyte;
-inline constexpr std::size_t max_reason_bytes = 4 * kibibyte;
-
-enum class FrameKind : std::uint32_t {
-  message = 1,  ///< a whole message, sent on credit
-  offer,        ///< the header of a message whose body awaits a grant; offers on a link are numbered from 1
-  grant,        ///< send the body of offer `tag`
-  decline,      ///< nobody will ever receive offer `tag`
-  chunk,        ///< the next part of the body of offer `tag`
-  credit,       ///< `tag` bytes of messages have left the receiver's buffer
-  probe,        ///< the sender has long been waiting in collective number `tag`
-  notice,       ///< collectives from number `tag` on have failed: the code is `count`, the culprit `root`
-  goodbye,      ///< the sender has finished, and everything that it sent came before
-  abort,        ///< the sender has failed, or has given up this link; the body says why
-  revocation,   ///< every operation on the communicator fails: the culprit is `root`, and the body says why
-  departure,    ///< the sender has left the communicator; the body says why
-  job_abort,    ///< rank `root` ends the whole job with the status `count`; the body says why
-};
-
-/// With the eight bytes that a shared ring adds, a header and an eight-byte body fill one cache line.
-struct FrameHeader {
-  FrameKind kind{};
-  std::uint32_t context = 0;  ///< the receiver's own number for the communicator
-  std::uint64_t size = 0;     ///< of the body; for an offer, of the body to come
-  std::uint64_t tag = 0;      ///< the user's tag, or the number of a collective or of a farm's call
-  Signature signature{};
-
-  bool is_collective() const noexcept { return signature.call > CallKind::farm; }
-  std::size_t body_size() const noexcept { return kind == FrameKind::offer ? 0 : size; }
-};
-
-static_assert(sizeof(FrameHeader) == 48 && std::has_unique_object_representations_v<FrameHeader>);
-
-constexpr std::size_t frame_size(ConstBytes body) noexcept {
-  return sizeof(FrameHeader) + body.size();
-}
-
-/// Whether a header's kind is known, and its size possible for that kind.
-inline bool is_well_formed(const FrameHeader& header) noexcept {
-  switch (header.kind) {
-    case FrameKind::message:
-    case FrameKind::chunk:
-      return header.size <= max_chunk_bytes;
-    case FrameKind::offer:
-      return header.size <= max_message_bytes;
-    case FrameKind::notice:
-    case FrameKind::abort:
-    case FrameKind::revocation:
-    case FrameKind::departure:
-    case FrameKind::job_abort:
-      return header.size <= max_reason_bytes;
-    case FrameKind::grant:
-    case FrameKind::decline:
-    case FrameKind::credit:
-    case FrameKind::probe:
-    case FrameKind::goodbye:
-      return header.size == 0;
-  }
-  return false;
-}
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/mesh/detail/protocol/completion.hpp ----
-// The records of one send and one receive in progress, and how they tell their owner of the outcome.
-
-#include <cstddef>
-#include <cstdint>
-#include <memory>
-#include <string>
-#include <utility>
-
-namespace rankmesh::detail {
-
-/// A cause of failure, which may end many operations. Ranks in it are world ranks.
-struct Failure {
-  Errc code;
-  int peer;
-  std::string text;
-  std::string text_for_others;  // where `text` makes sense only on this rank
-};
-
-using FailurePtr = std::shared_ptr<const Failure>;
-
-[[gnu::cold, gnu::noinline]] inline FailurePtr make_failure(Errc code, int peer, std::string text,
-                                                            std::string text_for_others = {}) {
-  return std::make_shared<Failure>(Failure{code, peer, std::move(text), std::move(text_for_others)});
-}
-
-/// The failure that stands for `error`, which this library threw.
-[[gnu::cold, gnu::noinline]] inline FailurePtr failure_from(const Error& error, int peer) {
-  return make_failure(static_cast<Errc>(error.code().value()), error.peer() >= 0 ? error.peer() : peer, error.what());
-}
-
-class Listener {
- public:
-  /// One send or receive is over; `failure` is null if it succeeded. Must not call back into the mesh.
-  virtual void completed(const FailurePtr& failure) noexcept = 0;
-
- protected:
-  ~Listener() = default;
-};
-
-struct Outgoing;
-struct Arrival;
-struct Context;
-
-struct Send {
-  Listener* listener = nullptr;
-  int peer = 0;
-  const Context* context = nullptr;  // of a user's send, which ends if that is revoked
-  Outgoing* outgoing = nullptr;      // set while it is in progress
-
-  void complete(const FailurePtr& failure) noexcept {
-    outgoing = nullptr;
-    listener->completed(failure);
-  }
-};
-
-/// The tag spaces of one communicator. Only the first is the user's.
-enum class Lane : std::uint8_t { messages, farm, collectives };
-
-/// What a receive and a message must have in common, besides the source.
-struct MatchKey {
-  std::uint64_t tag = 0;
-  std::uint32_t context = 0;
-  Lane lane = Lane::messages;
-
-  static MatchKey of(const FrameHeader& header) noexcept {
-    static_assert(static_cast<int>(CallKind::farm) == static_cast<int>(Lane::farm));
-    return {header.tag, header.context,
-            header.is_collective() ? Lane::collectives : static_cast<Lane>(header.signature.call)};
-  }
-
-  bool operator==(const MatchKey&) const = default;
-};
-
-inline constexpr int any_source = -1;
-
-struct Receive {
-  /// The message that it has taken, or is taking.
-  struct Match {
-    Bytes body;
-    std::uint64_t count = 0;
-    std::uint64_t sequence = 0;  // as in `Arrival`; 0 if there is none
-  };
-
-  Listener* listener = nullptr;
-  Context* context = nullptr;
-  MatchKey key;
-  int source = any_source;  // once matched, the sender
-  Sink* sink = nullptr;
-  // What a point-to-point message must be like. Collectives compare whole signatures instead.
-  std::uint64_t type = 0;
-  std::uint64_t least_count = 0;
-  std::uint64_t most_count = Signature::any_count;
-
-  ListHook<Receive> posted;    // linked until it is matched
-  Arrival* arrival = nullptr;  // set from then until it is complete
-  Match match;
-
-  bool in_progress() const noexcept { return posted.linked() || arrival != nullptr; }
-
-  void complete(const FailurePtr& failure) noexcept {
-    posted.unlink();
-    arrival = nullptr;
-    if (failure) [[unlikely]] {
-      match = {};
-    }
-    listener->completed(failure);
-  }
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/mesh/detail/protocol/collective_log.hpp ----
-// A communicator's record of its collectives: which came when, whether the ranks agree on them, and which have failed.
-
-#include <algorithm>
-#include <array>
-#include <cstdint>
-#include <utility>
-#include <vector>
-
-namespace rankmesh::detail {
-
-class CollectiveLog {
- public:
-  static constexpr std::uint64_t remembered = 64;
-
-  /// One collective. The log knows it while it runs, and for the next few.
-  struct Entry {
-    std::uint64_t number = 0;  // from 1
-    Signature signature{};
-    std::uint32_t digest = 0;  // of this signature and all before it
-    ListHook<Entry> hook{};
-  };
-
-  /// What a peer says that it has called.
-  struct Claim {
-    int peer;
-    std::uint64_t number;
-    Signature signature;
-  };
-
-  void begin(Entry& entry) noexcept {
-    const Signature& signature = entry.signature;
-    const std::uint64_t call = std::uint64_t{static_cast<std::uint32_t>(signature.root)} << 32 |
-                               static_cast<std::uint64_t>(signature.call) << 16 |
-                               static_cast<std::uint64_t>(signature.reduction);
-    digest_ = mix_bits(digest_ + signature.type, std::rotl(signature.count, 8) + call * 3);
-    entry.digest = static_cast<std::uint32_t>(digest_);
-    entry.number = ++started_;
-    history_[entry.number % remembered] = signature;
-    running_.push_back(entry);
-  }
-
-  bool has_started(std::uint64_t number) const noexcept { return number <= started_; }
-
-  /// This rank's signature for a collective that it has started, or null if that is forgotten.
-  const Signature* find(std::uint64_t number) noexcept {
-    if (number > 0 && started_ - number < remembered) {
-      return &history_[number % remembered];
-    }
-    for (const Entry& entry : running_) {
-      if (entry.number == number) {
-        return &entry.signature;
-      }
-    }
-    return nullptr;
-  }
-
-  /// The mismatch between `claim` and what `rank`, whose log this is, has called; null if they agree.
-  FailurePtr audit(int rank, const Claim& claim) {
-    const Signature* ours = find(claim.number);
-    return ours != nullptr && *ours == claim.signature ? nullptr : mismatch(rank, claim, ours);
-  }
-
-  /// Keeps a claim about a collective that this rank has yet to start.
-  void defer(const Claim& claim) { deferred_.push_back(claim); }
-
-  /// Audits and forgets the deferred claims that have come due.
-  FailurePtr audit_deferred(int rank) { return deferred_.empty() ? nullptr : audit_due(rank); }
-
-  /// Fails collective `number` and every later one. The first cause stays.
-  void fail(std::uint64_t number, const FailurePtr& failure) noexcept {
-    failure_ = failure_ ? failure_ : failure;
-    failed_from_ = std::min(failed_from_, number);
-  }
-
-  bool has_failed(std::uint64_t number) const noexcept { return number >= failed_from_; }
-  const FailurePtr& failure() const noexcept { return failure_; }
-  std::uint64_t failed_from() const noexcept { return failed_from_; }
-
-  /// True if the other ranks have yet to hear from this one how far the failure reaches.
-  bool take_announcement() noexcept { return std::exchange(announced_from_, failed_from_) != failed_from_; }
-
- private:
-  static constexpr std::uint64_t never = ~std::uint64_t{0};
-
-  [[gnu::cold, gnu::noinline]] FailurePtr audit_due(int rank) {
-    FailurePtr failure;
-    std::erase_if(deferred_, [&](const Claim& claim) {
-      if (has_started(claim.number) && !failure) {
-        failure = audit(rank, claim);
-      }
-      return has_started(claim.number);
-    });
-    return failure;
-  }
-
-  [[gnu::cold, gnu::noinline]] FailurePtr mismatch(int rank, const Claim& claim, const Signature* ours) const {
-    const Difference difference = ours != nullptr
-                                      ? difference_between(claim.signature, *ours)
-                                      : Difference{"called", concat(name_of(claim.signature.call)), "something else"};
-    const std::string where = concat("in collective #", claim.number, ", ");
-    const std::string theirs = concat("rank ", claim.peer, " ", difference.verb, " ", difference.theirs);
-    return make_failure(Errc::mismatch, claim.peer,
-                        concat(ours != nullptr && is_latest_running(claim.number) ? "" : where, theirs, ", this rank ",
-                               difference.ours),
-                        concat(where, theirs, ", rank ", rank, " ", difference.ours));
-  }
-
-  bool is_latest_running(std::uint64_t number) const noexcept { return number == started_ && !running_.empty(); }
-
-  std::uint64_t started_ = 0;
-  std::uint64_t digest_ = 0;
-  std::uint64_t failed_from_ = never;
-  std::uint64_t announced_from_ = never;
-  FailurePtr failure_;
-  IntrusiveList<Entry, &Entry::hook> running_;
-  std::vector<Claim> deferred_;
-  std::array<Signature, remembered> history_{};
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/protocol/context.hpp ----
 // A communicator as the message path sees it: a tag space and its members.
@@ -9639,6 +10026,7 @@ struct Arrival : Inflow {
   std::uint64_t sequence = 0;        // its place among all that this rank has been sent, from 1
   std::byte* bulk_target = nullptr;  // where the transport is writing the body, which unlike `target` cannot change
   std::uint64_t offer = 0;           // its number on the link, if it came as an offer
+  Loan loan;                         // if it came as one
   std::size_t charged = 0;           // against the room for offers
   Clock::time_point noticed;         // as an offer without a receive
   Receive* receive = nullptr;
@@ -9648,9 +10036,67 @@ struct Arrival : Inflow {
   ListHook<Arrival> by_key;
   ListHook<Arrival> by_source;
   ListHook<Arrival> in_transit;
+  ListHook<Arrival> to_be_read;
 };
 
 using ArrivalsInTransit = IntrusiveList<Arrival, &Arrival::in_transit>;
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/protocol/outgoing.hpp ----
+// A message or control frame that could not be written at once.
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <new>
+
+namespace rankmesh::detail {
+
+struct Outgoing {
+  ConstBytes frame_body() const noexcept {
+    return header.kind == FrameKind::loan ? bytes_of(loan) : body.first(header.body_size());
+  }
+
+  /// Lets the receiver read the body where it lies.
+  void lend(std::uint64_t key) noexcept {
+    header.kind = FrameKind::loan;
+    loan = {reinterpret_cast<std::uintptr_t>(body.data()), reinterpret_cast<std::uintptr_t>(&loan_key), key};
+    loan_key.store(key);
+  }
+
+  /// After this the body may change, since the receiver will not trust what it has read.
+  void end_loan() noexcept {
+    if (loan_key.load(std::memory_order_relaxed) != 0) {
+      loan_key.exchange(0);  // unlike a store, it keeps later writes from being seen first
+    }
+  }
+
+  /// Stops borrowing the body. False, with nothing changed, if there is no memory for that.
+  bool keep_copy() noexcept {
+    try {
+      copy.append(body);
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+    end_loan();
+    body = copy.bytes();
+    return true;
+  }
+
+  ListHook<Outgoing> hook;
+  FrameHeader header;       // of its next frame
+  ConstBytes body;          // what is left of the message
+  std::size_t written = 0;  // of that frame
+  std::uint64_t offer = 0;
+  bool in_bulk = false;  // the transport is reading the body
+  Send* owner = nullptr;
+  ByteBuffer copy;  // of the body, if it has no owner to borrow from
+  Loan loan;
+  std::atomic<std::uint64_t> loan_key = 0;
+};
 
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
@@ -9709,37 +10155,34 @@ class Pool {
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/protocol/outbox.hpp ----
 // The sending half of a link: frames in order, short messages on credit, and the rest by offer and grant.
+//
+// A long message to a peer that can read this rank's memory is offered as a loan. The peer reads it, and says so. If it
+// cannot, it grants the loan like any offer. If it is busy elsewhere, a message that credit allows is handed over.
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <new>
 #include <optional>
 #include <string_view>
 #include <utility>
 
 namespace rankmesh::detail {
 
-/// A message or control frame that could not be written at once.
-struct Outgoing {
-  ListHook<Outgoing> hook;
-  FrameHeader header;       // of its next frame
-  ConstBytes body;          // from that frame's body to the end of the message
-  std::size_t written = 0;  // of that frame
-  std::uint64_t offer = 0;
-  bool in_bulk = false;  // the transport is reading the body
-  Send* owner = nullptr;
-  ByteBuffer copy;  // of the body, if it has no owner to borrow from
-};
-
 class Outbox {
  public:
   ListHook<Outbox> backlog_hook;
-  using Backlog = IntrusiveList<Outbox, &Outbox::backlog_hook>;
+  ListHook<Outbox> lender_hook;
 
-  /// An outbox puts itself in `backlog` while it has frames to write.
-  Outbox(AnyTransport& transport, int peer, Pool<Outgoing>& pool, Backlog& backlog) noexcept
-      : transport_(transport), pool_(pool), backlog_(backlog), peer_(peer) {}
+  /// What the outboxes of one rank have in common.
+  struct Shared {
+    Pool<Outgoing> pool;
+    IntrusiveList<Outbox, &Outbox::backlog_hook> backlog;  // those that have frames to write
+    IntrusiveList<Outbox, &Outbox::lender_hook> lenders;   // those that may have loans to hand over
+    PeerMemory* peer_memory = nullptr;
+  };
+
+  Outbox(AnyTransport& transport, int peer, Shared& shared) noexcept
+      : transport_(transport), shared_(shared), peer_(peer) {}
 
   int peer() const noexcept { return peer_; }
   bool idle() const noexcept { return queue_.empty() && offered_.empty() && in_bulk_.empty(); }
@@ -9773,6 +10216,9 @@ class Outbox {
     header.size = body.size();
     credit_ -= on_credit && written == 0 ? cost_of_message(body.size()) : 0;
     Outgoing& outgoing = enqueue(header, body);
+    if (!on_credit && is_lent(body.size())) {
+      outgoing.lend(shared_.peer_memory->new_loan_key());
+    }
     outgoing.written = written;
     outgoing.owner = &send;
     send.outgoing = &outgoing;
@@ -9783,7 +10229,7 @@ class Outbox {
   [[gnu::noinline]] void send_control(FrameHeader header, std::string_view reason = {}) {
     if (!sealed_) {
       Outgoing& outgoing = enqueue(header, bytes_of_text(reason.substr(0, max_reason_bytes)));
-      outgoing.body = keep_copy(outgoing) ? outgoing.body : ConstBytes();
+      outgoing.body = outgoing.keep_copy() ? outgoing.body : ConstBytes();
       outgoing.header.size = outgoing.body.size();
       flush();
     }
@@ -9793,18 +10239,42 @@ class Outbox {
   bool answer(std::uint64_t offer, bool granted) {
     for (Outgoing& outgoing : offered_) {
       if (outgoing.offer == offer) {
+        unanswered_since_ = not_yet;
         obey(outgoing, granted);
         flush();
         return true;
       }
     }
+    if (offer <= last_handed_over_) {
+      return true;  // the answer has crossed the message
+    }
     // A transport may deliver bytes before it counts them as written.
     Outgoing* writing = queue_.front();
-    if (writing == nullptr || writing->header.kind != FrameKind::offer || offer != offers_made_ + 1) {
+    if (writing == nullptr || !writing->header.is_offer() || offer != offers_made_ + 1) {
       return false;
     }
     early_answer_ = granted;
     return true;
+  }
+
+  /// Sends the loans for which there is credit, if the peer has answered none for `patience`, counted from the first
+  /// call that sees them. So a message that short never waits for a receiver that computes. True if it has sent any.
+  [[gnu::noinline]] bool hand_over_loans(Clock::time_point now, Clock::duration patience) {
+    unanswered_since_ = offered_.empty() ? now - patience : std::min(unanswered_since_, now);
+    if (now - unanswered_since_ < patience) {
+      return false;
+    }
+    unanswered_since_ = not_yet;
+    lender_hook.unlink();
+    for (Outgoing& outgoing : offered_) {
+      if (outgoing.header.kind == FrameKind::loan && has_credit_for(outgoing.body.size())) {
+        credit_ -= cost_of_message(outgoing.body.size());
+        last_handed_over_ = std::max(last_handed_over_, outgoing.offer);
+        queue_chunk(outgoing);
+        outgoing.header.kind = FrameKind::handover;
+      }
+    }
+    return flush();
   }
 
   void bulk_sent(std::uint64_t offer) noexcept {
@@ -9829,13 +10299,13 @@ class Outbox {
     while (Outgoing* next = queue_.front()) {
       const ConstBytes head = slice(bytes_of(next->header), next->written, sizeof(FrameHeader));
       const std::size_t body_written = next->written + head.size() - sizeof(FrameHeader);
-      const ConstBytes body = next->body.first(next->header.body_size()).subspan(body_written);
+      const ConstBytes body = next->frame_body().subspan(body_written);
       const std::size_t written = write(head, body);
       next->written += written;
       moved = moved || written > 0;
       if (written < head.size() + body.size()) {
         if (!backlog_hook.linked()) {
-          backlog_.push_back(*this);
+          shared_.backlog.push_back(*this);
         }
         return moved;
       }
@@ -9862,7 +10332,7 @@ class Outbox {
   [[gnu::noinline]] bool detach(Send& send) {
     if (send.outgoing->in_bulk) {
       transport_.release({peer_, send.outgoing->offer, true});
-    } else if (!keep_copy(*send.outgoing)) {
+    } else if (!send.outgoing->keep_copy()) {
       return false;
     }
     send.outgoing->owner = nullptr;
@@ -9894,7 +10364,8 @@ class Outbox {
         retire(outgoing, failure);
         continue;
       }
-      outgoing.body = outgoing.body.first(outgoing.header.body_size());
+      outgoing.end_loan();
+      outgoing.body = outgoing.body.first(outgoing.header.is_offer() ? 0 : outgoing.header.size);
       if (Send* owner = outgoing.owner; owner != nullptr && detach(*owner)) {
         owner->complete(failure);
       } else if (owner != nullptr) {
@@ -9914,7 +10385,7 @@ class Outbox {
   /// Like `seal`, for a peer that has finished. It may have the whole of a message that is not yet counted as written.
   void seal_after_goodbye(const FailurePtr& failure) {
     Outgoing* writing = queue_.front();
-    const bool spared = writing != nullptr && writing->written > 0 && writing->header.kind != FrameKind::offer &&
+    const bool spared = writing != nullptr && writing->written > 0 && !writing->header.is_offer() &&
                         writing->header.body_size() == writing->body.size();
     if (spared) {
       writing->hook.unlink();
@@ -9931,12 +10402,19 @@ class Outbox {
   }
 
  private:
+  static constexpr Clock::time_point not_yet = Clock::time_point::max();
+
   bool is_short(std::size_t size) const noexcept {
     constexpr std::size_t least_worth_bulk = 16 * kibibyte;
     return cost_of_message(size) <= credit_limit_ / 2 && (size < least_worth_bulk || !transport_.moves_bulk());
   }
 
-  bool goes_on_credit(std::size_t size) const noexcept { return is_short(size) && cost_of_message(size) <= credit_; }
+  bool is_lent(std::size_t size) const noexcept {
+    return size >= least_loan_bytes && shared_.peer_memory != nullptr && shared_.peer_memory->is_readable_by(peer_);
+  }
+
+  bool has_credit_for(std::size_t size) const noexcept { return is_short(size) && cost_of_message(size) <= credit_; }
+  bool goes_on_credit(std::size_t size) const noexcept { return has_credit_for(size) && !is_lent(size); }
 
   std::size_t write(ConstBytes head, ConstBytes body) {
     const IoResult result = transport_.write(peer_, head, body);
@@ -9945,7 +10423,7 @@ class Outbox {
   }
 
   [[gnu::noinline]] Outgoing& enqueue(const FrameHeader& header, ConstBytes body) {
-    Outgoing& outgoing = pool_.take();
+    Outgoing& outgoing = shared_.pool.take();
     outgoing.header = header;
     outgoing.body = body;
     outgoing.written = 0;
@@ -9954,16 +10432,6 @@ class Outbox {
     outgoing.owner = nullptr;
     queue_.push_back(outgoing);
     return outgoing;
-  }
-
-  static bool keep_copy(Outgoing& outgoing) noexcept {
-    try {
-      outgoing.copy.append(outgoing.body);
-    } catch (const std::bad_alloc&) {
-      return false;
-    }
-    outgoing.body = outgoing.copy.bytes();
-    return true;
   }
 
   void queue_chunk(Outgoing& outgoing) noexcept {
@@ -9986,38 +10454,50 @@ class Outbox {
   }
 
   void frame_written(Outgoing& outgoing) {
-    outgoing.body = outgoing.body.subspan(outgoing.header.body_size());
-    if (outgoing.header.kind == FrameKind::offer) {
-      outgoing.offer = ++offers_made_;
-      offered_.push_back(outgoing);
-      if (const std::optional<bool> granted = std::exchange(early_answer_, std::nullopt)) {
-        obey(outgoing, *granted);
-      }
-    } else if (!outgoing.body.empty()) {
-      queue_chunk(outgoing);
-    } else {
+    if (outgoing.header.is_offer()) {
+      offer_written(outgoing);
+      return;
+    }
+    outgoing.body = outgoing.body.subspan(outgoing.header.size);
+    if (outgoing.body.empty()) {
       retire(outgoing, nullptr);
+    } else {
+      queue_chunk(outgoing);
+    }
+  }
+
+  void offer_written(Outgoing& outgoing) {
+    outgoing.offer = ++offers_made_;
+    offered_.push_back(outgoing);
+    if (outgoing.header.kind == FrameKind::loan && is_short(outgoing.body.size())) {
+      unanswered_since_ = not_yet;
+      shared_.lenders.push_back(*this);
+    }
+    if (const std::optional<bool> granted = std::exchange(early_answer_, std::nullopt)) {
+      obey(outgoing, *granted);
     }
   }
 
   void retire(Outgoing& outgoing, const FailurePtr& failure) noexcept {
+    outgoing.end_loan();
     if (outgoing.owner != nullptr) {
       outgoing.owner->complete(failure);
     }
     outgoing.hook.unlink();
     outgoing.copy.trim(0);
-    pool_.give_back(outgoing);
+    shared_.pool.give_back(outgoing);
   }
 
   AnyTransport& transport_;
-  Pool<Outgoing>& pool_;
-  Backlog& backlog_;
+  Shared& shared_;
   int peer_;
   bool broken_ = false;
   bool sealed_ = false;
   std::size_t credit_limit_ = least_credit;
   std::size_t credit_ = least_credit;
   std::uint64_t offers_made_ = 0;
+  std::uint64_t last_handed_over_ = 0;
+  Clock::time_point unanswered_since_ = not_yet;
   std::optional<bool> early_answer_;
   IntrusiveList<Outgoing, &Outgoing::hook> queue_;
   IntrusiveList<Outgoing, &Outgoing::hook> offered_;
@@ -10043,8 +10523,7 @@ namespace rankmesh::detail {
 enum class Ending { none, finished, failed, vanished };
 
 struct Link {
-  Link(AnyTransport& transport, int peer, Pool<Outgoing>& pool, Outbox::Backlog& backlog) noexcept
-      : outbox(transport, peer, pool, backlog) {}
+  Link(AnyTransport& transport, int peer, Outbox::Shared& shared) noexcept : outbox(transport, peer, shared) {}
 
   Ending ending = Ending::none;
   FailurePtr failure;  // what an operation that needs the link gets once it has ended
@@ -10063,16 +10542,17 @@ class Links {
     }
     // How many frames are queued at once depends on timing, so a warm program could otherwise still need one more.
     constexpr std::size_t spare_frames = 32;
-    pool_.reserve(spare_frames);
+    outboxes_.pool.reserve(spare_frames);
+    outboxes_.peer_memory = transport_.peer_memory();
     for (int peer = 0; peer < size(); ++peer) {
-      links_.push_back(std::make_unique<Link>(transport_, peer, pool_, backlog_));
+      links_.push_back(std::make_unique<Link>(transport_, peer, outboxes_));
     }
   }
 
   int rank() const noexcept { return transport_.rank(); }
   int size() const noexcept { return transport_.size(); }
   AnyTransport& transport() noexcept { return transport_; }
-  Outbox::Backlog& backlog() noexcept { return backlog_; }
+  Outbox::Shared& outboxes() noexcept { return outboxes_; }
   Link& operator[](int peer) const noexcept { return *links_[static_cast<std::size_t>(peer)]; }
 
   void mark_ended(int peer, Ending ending, const FailurePtr& failure) noexcept {
@@ -10146,8 +10626,7 @@ class Links {
   }
 
   AnyTransport transport_;
-  Pool<Outgoing> pool_;
-  Outbox::Backlog backlog_;
+  Outbox::Shared outboxes_;
   std::vector<std::unique_ptr<Link>> links_;
   Ending worst_ending_ = Ending::none;
   int ended_count_ = 0;
@@ -10305,6 +10784,66 @@ class CreditAccounts {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/protocol/loan_reader.hpp ----
+// Reads the messages that peers have lent, from where they lie in those peers' memory.
+
+#include <algorithm>
+#include <cstddef>
+
+namespace rankmesh::detail {
+
+class LoanReader {
+ public:
+  enum class Outcome { unfinished, whole, unreadable };
+
+  /// `memory` may be null.
+  explicit LoanReader(PeerMemory* memory) noexcept : memory_(memory) {}
+
+  /// Takes on a message that has somewhere to go; false if it must be sent instead.
+  bool add(Arrival& arrival) noexcept {
+    if (arrival.loan.key == 0 || memory_ == nullptr) {
+      return false;
+    }
+    waiting_.push_back(arrival);
+    return true;
+  }
+
+  /// The message is to be sent after all, from its start.
+  static void give_up(Arrival& arrival) noexcept {
+    arrival.to_be_read.unlink();
+    arrival.filled = 0;
+  }
+
+  /// The oldest, or null.
+  Arrival* next() const noexcept { return waiting_.front(); }
+
+  /// Reads a piece at a time, so that a huge message holds up nothing else for long.
+  Outcome read_on(Arrival& arrival) const noexcept {
+    constexpr std::size_t longest_piece = 4 * mebibyte;
+    const std::size_t left = arrival.header.size - arrival.filled;
+    const std::size_t piece = arrival.target != nullptr ? std::min(left, longest_piece) : left;
+    if (arrival.target != nullptr &&
+        !memory_->read(arrival.source, arrival.loan, arrival.filled, {arrival.target + arrival.filled, piece})) {
+      give_up(arrival);
+      return Outcome::unreadable;
+    }
+    arrival.filled += piece;
+    if (piece < left) {
+      return Outcome::unfinished;
+    }
+    arrival.to_be_read.unlink();
+    return Outcome::whole;
+  }
+
+ private:
+  PeerMemory* memory_;
+  IntrusiveList<Arrival, &Arrival::to_be_read> waiting_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/protocol/matcher.hpp ----
 // Pairs receives with messages, oldest first, whichever of the two comes first.
 //
@@ -10455,14 +10994,17 @@ class OfferQueue {
   }
 
   /// Gives a buffer to each offer that fits, and calls `grant` for it; true if there were any. An offer's receive is
-  /// often about to be posted, so it first waits for `patience` from the first call that sees it.
+  /// often about to be posted, so it first waits for `patience` from the first call that sees it. A
+  /// collective's receive is sure to come, so its offer waits unless there is no patience at all.
   template <std::invocable<Arrival&> Grant>
   bool buffer_those_that_fit(Clock::duration patience, Grant grant) {
     const Clock::time_point now = Clock::now();
     bool granted = false;
     for (Arrival& arrival : waiting_) {
       arrival.noticed = arrival.noticed == not_yet ? now : arrival.noticed;
-      if (cost_of_message(arrival.header.size) <= room_ && now - arrival.noticed >= patience && buffer(arrival, now)) {
+      const bool is_due =
+          now - arrival.noticed >= patience && (!arrival.header.is_collective() || patience == Clock::duration::zero());
+      if (is_due && cost_of_message(arrival.header.size) <= room_ && buffer(arrival, now)) {
         grant(arrival);
         granted = true;
       }
@@ -10517,21 +11059,23 @@ class Mailbox {
         credit_(budget, links.size()),
         offers_(budget, links.size()),
         bulk_(links.transport()),
+        loans_(links.transport().peer_memory()),
         filling_(static_cast<std::size_t>(links.size())) {}
 
   Matcher& matcher() noexcept { return matcher_; }
 
   /// Takes the header of a message or an offer. For a message, the body is then read into the result.
-  [[gnu::noinline]] Arrival& arrive(int source, const FrameHeader& header, bool wanted) {
-    const bool offered = header.kind == FrameKind::offer;
+  [[gnu::noinline]] Arrival& arrive(int source, const FrameHeader& header, bool wanted, const Loan& loan = {}) {
+    const bool offered = header.is_offer();
     const bool on_credit = !offered && source != links_.rank();
-    if (on_credit && !credit_.charge(source, header.size)) {
-      throw Error(Errc::protocol, "it sent more than its credit allows");
+    if (on_credit) {
+      charge(source, header.size);
     }
     Arrival& arrival = new_arrival(source, header, ++sequence_);
     arrival.on_credit = on_credit;
     if (offered) {
       arrival.stage = Arrival::Stage::offered;
+      arrival.loan = loan;
       offers_.add(arrival);
     } else {
       filling_from(source).push_back(arrival);
@@ -10546,7 +11090,7 @@ class Mailbox {
   }
 
   /// The short way for a message that came whole: straight to a receive that awaits it. False if none takes it.
-  bool hand_over(int source, const FrameHeader& header, ConstBytes body) {
+  bool deliver(int source, const FrameHeader& header, ConstBytes body) {
     Receive* receive = matcher_.find_receive(MatchKey::of(header), source);
     if (receive == nullptr || !accept(*receive, source, header, ++sequence_)) {
       return false;
@@ -10561,12 +11105,45 @@ class Mailbox {
   /// The granted message that a chunk continues.
   Arrival& continued_by(int source, const FrameHeader& chunk) {
     for (Arrival& arrival : filling_from(source)) {
-      if (arrival.offer == chunk.tag && !BulkReceiver::is_in_bulk(arrival) &&
+      if (arrival.offer == chunk.tag && !BulkReceiver::is_in_bulk(arrival) && !arrival.to_be_read.linked() &&
           chunk.size <= arrival.header.size - arrival.filled) {
         return arrival;
       }
     }
     throw Error(Errc::protocol, "it sent a chunk that belongs to no granted message");
+  }
+
+  /// The lent message whose body a handover brings. If that has been read or declined already, the body is dropped.
+  [[gnu::noinline]] Arrival& handed_over_by(int source, const FrameHeader& handover) {
+    Arrival* arrival = find_loan(source, handover.tag);
+    if (arrival == nullptr) {
+      return arrive(source, handover, false);
+    }
+    if (arrival->header.size != handover.size || arrival->on_credit || BulkReceiver::is_in_bulk(*arrival)) {
+      throw Error(Errc::protocol, "it handed over another message than it had lent");
+    }
+    charge(source, handover.size);
+    if (arrival->stage == Arrival::Stage::offered) {
+      arrival->target = arrival->buffer.reset(handover.size).data();
+      expect_body(*arrival);
+    }
+    LoanReader::give_up(*arrival);
+    arrival->on_credit = true;
+    return *arrival;
+  }
+
+  bool has_loans_to_read() const noexcept { return loans_.next() != nullptr; }
+
+  /// Reads on in the oldest lent message that has somewhere to go. There must be one.
+  [[gnu::noinline]] void read_loan() {
+    Arrival& arrival = *loans_.next();
+    const LoanReader::Outcome outcome = loans_.read_on(arrival);
+    if (outcome == LoanReader::Outcome::whole) {
+      reply(arrival.source, FrameKind::taken, arrival.offer);
+      body_read(arrival);
+    } else if (outcome == LoanReader::Outcome::unreadable) {
+      reply(arrival.source, FrameKind::grant, arrival.offer);
+    }
   }
 
   /// To be called after each frame that carried part of the body.
@@ -10676,6 +11253,28 @@ class Mailbox {
  private:
   ArrivalsInTransit& filling_from(int source) noexcept { return filling_[static_cast<std::size_t>(source)]; }
 
+  void charge(int source, std::size_t body_size) {
+    if (!credit_.charge(source, body_size)) {
+      throw Error(Errc::protocol, "it sent more than its credit allows");
+    }
+  }
+
+  void expect_body(Arrival& arrival) noexcept {
+    arrival.stage = Arrival::Stage::filling;
+    filling_from(arrival.source).push_back(arrival);
+  }
+
+  Arrival* find_loan(int source, std::uint64_t offer) noexcept {
+    for (ArrivalsInTransit* list : {&filling_from(source), &offers_.waiting()}) {
+      for (Arrival& arrival : *list) {
+        if (arrival.source == source && arrival.offer == offer && arrival.header.kind == FrameKind::loan) {
+          return &arrival;
+        }
+      }
+    }
+    return nullptr;
+  }
+
   Arrival& new_arrival(int source, const FrameHeader& header, std::uint64_t sequence) {
     Arrival& arrival = pool_.take();
     static_cast<Inflow&>(arrival) = {};
@@ -10730,10 +11329,11 @@ class Mailbox {
   }
 
   [[gnu::noinline]] void grant(Arrival& arrival) {
-    arrival.stage = Arrival::Stage::filling;
-    filling_from(arrival.source).push_back(arrival);
-    bulk_.start(arrival);
-    reply(arrival.source, FrameKind::grant, arrival.offer);
+    expect_body(arrival);
+    if (!loans_.add(arrival)) {
+      bulk_.start(arrival);
+      reply(arrival.source, FrameKind::grant, arrival.offer);
+    }
   }
 
   [[gnu::noinline]] void discard(Arrival& arrival) {
@@ -10776,6 +11376,7 @@ class Mailbox {
     offers_.free_room_of(arrival);
     arrival.receive = nullptr;
     arrival.in_transit.unlink();
+    arrival.to_be_read.unlink();
     Matcher::remove(arrival);
     pool_.give_back(arrival);
     // The next few to be used keep buffers of any size that credit allows. After a flood, the many others shrink.
@@ -10795,6 +11396,7 @@ class Mailbox {
   CreditAccounts credit_;
   OfferQueue offers_;
   BulkReceiver bulk_;
+  LoanReader loans_;
   std::vector<ArrivalsInTransit> filling_;  // by source
   std::uint64_t sequence_ = 0;
 };
@@ -11098,7 +11700,7 @@ class Protocol {
   /// Serves one link a little; true if anything moved.
   bool poll(int peer) {
     const bool wrote = links_[peer].outbox.has_backlog() && links_[peer].outbox.flush();
-    return read_frame(peer) || (links_.transport().moves_bulk() && collect_bulk()) || wrote;
+    return read_frame(peer) || read_loan() || (links_.transport().moves_bulk() && collect_bulk()) || wrote;
   }
 
   /// Serves every link that needs it; true if anything moved.
@@ -11116,7 +11718,8 @@ class Protocol {
       }
     }
     ready_.clear();
-    for (Outbox& outbox : links_.backlog()) {
+    moved = read_loan() || moved;
+    for (Outbox& outbox : links_.outboxes().backlog) {
       moved = outbox.flush() || moved;
       if (outbox.broken()) {
         ready_.push_back(outbox.peer());
@@ -11125,6 +11728,15 @@ class Protocol {
     for (const int peer : ready_) {
       end_broken_link(peer);
       moved = true;
+    }
+    return moved;
+  }
+
+  /// `Outbox::hand_over_loans` for every link.
+  bool hand_over_loans(Clock::duration patience) {
+    bool moved = false;
+    for (Outbox& outbox : links_.outboxes().lenders) {
+      moved = outbox.hand_over_loans(Clock::now(), patience) || moved;
     }
     return moved;
   }
@@ -11212,6 +11824,15 @@ class Protocol {
     mailbox_.body_read(arrival);
   }
 
+  /// Frames come first, since one of them may bring the message.
+  bool read_loan() {
+    if (!mailbox_.has_loans_to_read()) {
+      return false;
+    }
+    mailbox_.read_loan();
+    return true;
+  }
+
   /// Reads at most one frame; true if anything moved.
   [[gnu::flatten, gnu::noinline]] bool read_frame(int peer) {
     Link& link = links_[peer];
@@ -11247,7 +11868,7 @@ class Protocol {
 
   bool deliver_at_once(int peer, const FrameHeader& header, ConstBytes body) {
     return header.kind == FrameKind::message && body.size() == header.size &&
-           (!header.is_collective() || contexts_.wants(peer, header)) && mailbox_.hand_over(peer, header, body);
+           (!header.is_collective() || contexts_.wants(peer, header)) && mailbox_.deliver(peer, header, body);
   }
 
   [[gnu::noinline]] Inflow& begin_frame(int peer) {
@@ -11261,6 +11882,8 @@ class Protocol {
       link.arrival = &admit(peer, header);
     } else if (header.kind == FrameKind::chunk) {
       link.arrival = &mailbox_.continued_by(peer, header);
+    } else if (header.kind == FrameKind::handover) {
+      link.arrival = &mailbox_.handed_over_by(peer, header);
     } else {
       link.reason_inflow = {link.reason.reset(header.body_size()).data(), 0};
       return link.reason_inflow;
@@ -11268,8 +11891,8 @@ class Protocol {
     return *link.arrival;
   }
 
-  Arrival& admit(int peer, const FrameHeader& header) {
-    return mailbox_.arrive(peer, header, contexts_.wants(peer, header) && !closed_);
+  Arrival& admit(int peer, const FrameHeader& header, const Loan& loan = {}) {
+    return mailbox_.arrive(peer, header, contexts_.wants(peer, header) && !closed_, loan);
   }
 
   /// Acts on a frame that carries no part of a message's body.
@@ -11279,8 +11902,12 @@ class Protocol {
       case FrameKind::offer:
         admit(peer, header);
         break;
+      case FrameKind::loan:
+        admit(peer, header, decode_whole<Loan>(bytes_of_text(reason)));
+        break;
       case FrameKind::grant:
       case FrameKind::decline:
+      case FrameKind::taken:
         if (!outbox.answer(header.tag, header.kind == FrameKind::grant)) {
           throw Error(Errc::protocol, "it answered an offer that was not made");
         }
@@ -11312,6 +11939,7 @@ class Protocol {
         break;
       case FrameKind::message:
       case FrameKind::chunk:
+      case FrameKind::handover:
         break;
     }
   }
@@ -12122,6 +12750,11 @@ class SpinPolicy {
 
   bool may_spin() const noexcept { return allowed_ && crowded_waits_ == 0; }
 
+  /// How long a peer may take to read a lent message. One that shares its core may first have to wait for that.
+  Clock::duration patience_with_loans() const noexcept {
+    return has_own_core_ ? std::chrono::microseconds(200) : std::chrono::microseconds(5000);
+  }
+
   /// How often to poll before setting up a wait.
   unsigned brief_polls() const noexcept {
     constexpr unsigned with_own_core = 32;
@@ -12392,7 +13025,8 @@ class ProgressLoop {
     for (EngineOperation& operation : driven_) {
       moved = operation.advance() || moved;
     }
-    return protocol_.mailbox().buffer_offers(patience_with_offers) || moved;
+    return protocol_.mailbox().buffer_offers(patience_with_offers) || moved ||
+           protocol_.hand_over_loans(spin_policy_.patience_with_loans());
   }
 
   /// True if the operation is done, and the caller need not give way to the executor.
@@ -12550,7 +13184,8 @@ class ProgressLoop {
     for (EngineOperation& operation : driven_) {
       operation.before_sleep();
     }
-    if (poll_all(Clock::duration::zero()) || waiters_.any_woken()) {
+    if (poll_all(Clock::duration::zero()) || protocol_.hand_over_loans(Clock::duration::zero()) ||
+        waiters_.any_woken()) {
       last_movement_ = now;
       return false;
     }
@@ -13809,7 +14444,7 @@ class FarmRoot final : private Scheduler::Output {
         channel_(channel),
         work_(work),
         results_(farm, work),
-        contexts_(static_cast<std::size_t>(farm.layout.ranks())) {}
+        places_(static_cast<std::size_t>(farm.layout.ranks())) {}
 
   FarmRoot(const FarmRoot&) = delete;
 
@@ -13913,7 +14548,7 @@ class FarmRoot final : private Scheduler::Output {
     ByteReader in(report_.buffer.bytes());
     const auto tag = decode<FarmTag>(in);
     const auto head = decode<ReportHead>(in);
-    contexts_[static_cast<std::size_t>(rank)].next = head.next_context;
+    places_[static_cast<std::size_t>(rank)].next = head.next_place;
     if (tag == FarmTag::of<"READY">) {
       check_terms(rank, decode<FarmTerms>(in));
       scheduler_->on_ready(rank);
@@ -13946,10 +14581,10 @@ class FarmRoot final : private Scheduler::Output {
     constexpr std::size_t enough_bytes = 64 * kibibyte;
     OrderHead head{attempt, {}};
     for (const int rank : group.ranks) {
-      Contexts& contexts = contexts_[static_cast<std::size_t>(rank)];
-      contexts.current = contexts.next;
+      Places& places = places_[static_cast<std::size_t>(rank)];
+      places.current = places.next;
       if (group.ranks.size() > 1) {
-        head.contexts.push_back(contexts.current);
+        head.places.push_back(places.current);
       }
     }
     message_.reset();
@@ -13970,7 +14605,7 @@ class FarmRoot final : private Scheduler::Output {
   void interrupt(const RankGroup& group, int culprit, const std::string& reason) override {
     std::vector<Member> members;
     for (const int rank : group.ranks) {
-      members.push_back({world_rank(rank), contexts_[static_cast<std::size_t>(rank)].current});
+      members.push_back({world_rank(rank), places_[static_cast<std::size_t>(rank)].current.context});
     }
     channel_.revoke(members, culprit < 0 ? world_rank(0) : culprit, reason);
   }
@@ -14039,9 +14674,9 @@ class FarmRoot final : private Scheduler::Output {
     return {Errc::cancelled, world_rank(0), concat("rank ", world_rank(0), " threw: ", describe_exception(error))};
   }
 
-  struct Contexts {
-    std::uint32_t current = 0;
-    std::uint32_t next = 0;
+  struct Places {
+    GroupPlace current;
+    GroupPlace next;
   };
 
   FarmState& farm_;
@@ -14049,7 +14684,7 @@ class FarmRoot final : private Scheduler::Output {
   const FarmWork& work_;
   FarmResults results_;
   std::optional<Scheduler> scheduler_;
-  std::vector<Contexts> contexts_;
+  std::vector<Places> places_;
   BufferSink report_;
   std::vector<FarmEntry> attempts_;
   ByteBuffer message_;
@@ -14080,7 +14715,10 @@ struct HostGroups {
   std::vector<int> neighbours;  // on this rank's host, itself included
   std::vector<int> leaders;     // the first rank of each host
   std::vector<int> host_of;     // for each rank, an index into `leaders`
-  bool in_rank_order = true;    // whether each host is a run of consecutive ranks
+  // Each rank's part of a long allgather goes to one rank of every other host. These take the strangers in turn.
+  std::vector<int> strangers;  // the ranks of other hosts
+  std::vector<int> importers;  // of this rank's part
+  bool in_rank_order = true;   // whether each host is a run of consecutive ranks
 
   /// Nothing if two levels would gain nothing: there is one host, or each rank is its own.
   static std::optional<HostGroups> of(const std::vector<Member>& members, int rank, const Placement& placement) {
@@ -14098,15 +14736,527 @@ struct HostGroups {
       return std::nullopt;
     }
     found.in_rank_order = std::ranges::is_sorted(found.host_of);
+    std::vector<std::vector<int>> hosts(found.leaders.size());
     for (int peer = 0; peer < static_cast<int>(members.size()); ++peer) {
-      if (found.index_of(peer) == found.index_of(rank)) {
-        found.neighbours.push_back(peer);
+      hosts[static_cast<std::size_t>(found.index_of(peer))].push_back(peer);
+      (found.index_of(peer) == found.index_of(rank) ? found.neighbours : found.strangers).push_back(peer);
+    }
+    for (const std::vector<int>& host : hosts) {
+      if (found.index_of(host.front()) != found.index_of(rank)) {
+        const auto place_among_strangers = rank - (std::ranges::lower_bound(host, rank) - host.begin());
+        found.importers.push_back(host[static_cast<std::size_t>(place_among_strangers) % host.size()]);
       }
     }
     return found;
   }
 
   int index_of(int rank) const noexcept { return host_of[static_cast<std::size_t>(rank)]; }
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/runtime/partition.hpp ----
+// Cuts one of the caller's buffers into a part for each rank, to send from or to receive into.
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// How long the parts of a buffer are. They lie one after another in rank order.
+class PartSizes {
+ public:
+  /// Without counts, the parts of `whole` are equal.
+  PartSizes(ConstBytes whole, int ranks, const Counts& counts = {}, std::size_t element_size = 0) noexcept
+      : counts_(counts),
+        ranks_(ranks),
+        unit_(counts.size() > 0 ? element_size : whole.size() / static_cast<unsigned>(ranks)) {}
+
+  int ranks() const noexcept { return ranks_; }
+
+  std::size_t operator[](int rank) const {
+    return counts_.size() > 0 ? static_cast<std::size_t>(counts_[rank]) * unit_ : unit_;
+  }
+
+ private:
+  Counts counts_;
+  int ranks_;
+  std::size_t unit_;
+};
+
+class InputPartition {
+ public:
+  /// Of each part, it gives at most `limit` bytes, from `offset` on.
+  Parts cut(ConstBytes whole, const PartSizes& sizes, std::size_t offset = 0, std::size_t limit = ~std::size_t{0}) {
+    parts_.resize(static_cast<std::size_t>(sizes.ranks()));
+    for (int rank = 0; ConstBytes & part : parts_) {
+      part = slice(take_front(whole, sizes[rank++]), offset, limit);
+    }
+    return parts_;
+  }
+
+ private:
+  std::vector<ConstBytes> parts_;
+};
+
+class OutputPartition {
+ public:
+  /// What an error says of a part that has the wrong length.
+  struct Description {
+    const Context* context;
+    std::uint64_t type;
+    std::size_t element_size;
+  };
+
+  Sinks cut(Bytes whole, const PartSizes& sizes, const Description& description) {
+    description_ = description;
+    if (const auto ranks = static_cast<std::size_t>(sizes.ranks()); ranks != parts_.size()) {
+      make_sinks(ranks);
+    }
+    for (PartSink& part : parts_) {
+      part.target = whole.first(sizes[part.rank]);
+      whole = whole.subspan(part.target.size());
+    }
+    return sinks_;
+  }
+
+  Bytes part(int rank) const noexcept { return parts_[static_cast<std::size_t>(rank)].target; }
+
+ private:
+  struct PartSink final : Sink {
+    Bytes prepare(std::size_t size) override {
+      if (size != target.size()) {
+        owner->refuse(*this, size);
+      }
+      return target;
+    }
+
+    const OutputPartition* owner = nullptr;
+    int rank = 0;
+    Bytes target;
+  };
+
+  [[gnu::noinline]] void make_sinks(std::size_t ranks) {
+    sinks_.clear();
+    sinks_.reserve(ranks);
+    parts_.resize(ranks);
+    for (PartSink& part : parts_) {
+      part.owner = this;
+      part.rank = static_cast<int>(sinks_.size());
+      sinks_.push_back(&part);
+    }
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse(const PartSink& part, std::size_t size) const {
+    const int peer = description_.context->member(part.rank).world_rank;
+    const std::size_t unit = description_.element_size;
+    throw Error(Errc::mismatch,
+                concat("rank ", peer, " sent ", describe_values(description_.type, size / unit),
+                       ", but the count for it is ", part.target.size() / unit),
+                peer);
+  }
+
+  Description description_{};
+  std::vector<PartSink> parts_;
+  std::vector<Sink*> sinks_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/runtime/workspace.hpp ----
+// The memory that one running collective works in. It is reused, so that a warm collective allocates nothing.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// One rank's side of a broadcast by messages: the bytes that it passes on, and on other ranks than the root the sink
+/// that they come from.
+class Relay final : public Sink {
+ public:
+  Relay(ConstBytes source, Sink& sink) noexcept : bytes(source), sink_(sink) {}
+
+  /// An empty message announces that the size follows.
+  Bytes prepare(std::size_t size) override { return size == 0 ? Bytes() : accept(size); }
+
+  Bytes accept(std::size_t size) {
+    target = sink_.prepare(size);
+    bytes = target;
+    return target;
+  }
+
+  ConstBytes bytes;
+  Bytes target;
+  std::uint64_t announced_size = 0;
+
+ private:
+  Sink& sink_;
+};
+
+struct Workspace {
+  /// Either a send or a receive.
+  struct Message {
+    Send send;
+    Receive receive;
+    ExactSink sink;
+  };
+
+  std::vector<std::unique_ptr<Message>> messages;
+  BufferSink incoming;
+  ByteBuffer outgoing;
+  ByteBuffer scratch;
+  std::vector<Bytes> targets;
+  InputPartition input;
+  OutputPartition output;
+  ExactSink whole_output;
+  Sink* only_sink = nullptr;
+  std::optional<Relay> relay;
+  ByteBuffer pieces;
+  std::vector<ExactSink> piece_sinks;
+  ByteBuffer partial;  // the result so far, on a rank that has no output for it
+  ByteBuffer split_choices;
+  // For a collective on two levels.
+  std::vector<int> leaders;
+  std::vector<BufferSink> staged;
+  std::vector<Sink*> team_sinks;
+  BufferSink relayed;
+
+  void trim() noexcept {
+    constexpr std::size_t kept_bytes = 8 * mebibyte;
+    incoming.buffer.trim(kept_bytes);
+    outgoing.trim(kept_bytes);
+    scratch.trim(kept_bytes);
+    relayed.buffer.trim(kept_bytes);
+    pieces.trim(kept_bytes);
+    partial.trim(kept_bytes);
+    for (BufferSink& sink : staged) {
+      sink.buffer.trim(kept_bytes / staged.size());
+    }
+  }
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/window/area_pool.hpp ----
+// Lends the areas of this rank's window to its communicators.
+//
+// A rank may destroy a communicator while others have yet to read what it posted. So an area that is given back is lent
+// again only once each of those has finished the last step, given up its own area, or died.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class AreaPool : public std::enable_shared_from_this<AreaPool> {
+ public:
+  /// Has an area until it is destroyed, if there was one to spare.
+  class Lease {
+   public:
+    explicit Lease(AreaPool& pool, bool wanted = true) noexcept : pool_(&pool), id_(wanted ? pool.take() : AreaId()) {}
+    Lease(Lease&& other) noexcept : pool_(other.pool_), id_(std::exchange(other.id_, {})) {}
+    ~Lease() { give_back({}, 0); }
+
+    AreaPool& pool() const noexcept { return *pool_; }
+    AreaId id() const noexcept { return id_; }
+
+    void give_back(std::vector<MemberArea> readers, std::uint64_t last_step) noexcept {
+      if (id_.index != AreaId::none) {
+        pool_->give_back(std::exchange(id_, {}), std::move(readers), last_step);
+      }
+    }
+
+   private:
+    AreaPool* pool_;
+    AreaId id_;
+  };
+
+  explicit AreaPool(Links& links)
+      : links_(links), uses_(links.transport().window(links.rank()).size() / window_bytes) {}
+
+  AnyTransport& transport() const noexcept { return links_.transport(); }
+
+  /// Nothing if that rank has no such area, or does not share it.
+  std::optional<MemberArea> find(int world_rank, AreaId id) const {
+    WindowArea* memory = area(world_rank, id.index);
+    return memory != nullptr ? std::optional(MemberArea{memory, id.generation, world_rank}) : std::nullopt;
+  }
+
+ private:
+  struct Use {
+    bool is_lent = false;
+    std::vector<MemberArea> readers;
+    std::uint64_t last_step = 0;
+  };
+
+  WindowArea* area(int world_rank, std::size_t index) const {
+    const Bytes memory = slice(transport().window(world_rank), index * window_bytes, window_bytes);
+    return memory.size() == window_bytes ? reinterpret_cast<WindowArea*>(memory.data()) : nullptr;
+  }
+
+  bool is_free(const Use& use) const noexcept {
+    return !use.is_lent && std::ranges::all_of(use.readers, [&](const MemberArea& reader) {
+      return reader.memory->finished.load() >= use.last_step || reader.is_given_up() ||
+             links_[reader.world_rank].ending == Ending::vanished;
+    });
+  }
+
+  /// The first that is free, so that the others take no memory until they are needed.
+  AreaId take() noexcept {
+    const auto use = std::ranges::find_if(uses_, [&](const Use& candidate) { return is_free(candidate); });
+    if (use == uses_.end()) {
+      return {};
+    }
+    const auto index = static_cast<std::uint32_t>(use - uses_.begin());
+    WindowArea& own = *area(links_.rank(), index);
+    const std::uint32_t generation = ++own.generation;
+    own.finished.store(0);
+    for (std::uint64_t step = 1; step <= std::min(use->last_step, WindowArea::slot_count); ++step) {
+      own.slots[step % WindowArea::slot_count].step.store(0, std::memory_order_relaxed);
+    }
+    *use = {true, {}, 0};
+    return {index, generation};
+  }
+
+  void give_back(AreaId id, std::vector<MemberArea> readers, std::uint64_t last_step) noexcept {
+    area(links_.rank(), id.index)->generation.store(id.generation + 1);
+    uses_[id.index] = {false, std::move(readers), last_step};
+  }
+
+  Links& links_;
+  std::vector<Use> uses_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/window/window.hpp ----
+// The areas in which a communicator's members on one host run their collectives, and the rules for sharing them.
+//
+// All ranks go through the same numbered steps. In a step a rank may post, in its own area, a slot for the others to
+// read; then it marks the step finished. Slots are reused in a circle, so a rank that only posts can run ahead, until
+// it would overwrite what someone has yet to finish with.
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// A condition: a counter that world rank `rank` writes has reached a value.
+struct Watch {
+  const std::atomic<std::uint64_t>* counter = nullptr;
+  std::uint64_t at_least = 0;
+  int rank = 0;
+
+  bool met() const noexcept { return counter->load() >= at_least; }
+};
+
+class Window {
+ public:
+  using Slot = WindowArea::Slot;
+  static constexpr std::size_t slot_count = WindowArea::slot_count;
+  static constexpr std::size_t slot_bytes = WindowArea::slot_bytes;
+  static constexpr std::size_t chunk_count = WindowArea::chunk_count;
+  static constexpr std::size_t chunk_bytes = WindowArea::chunk_bytes;
+
+  /// `lease` is for `members[rank]`.
+  Window(AreaPool::Lease lease, std::vector<MemberArea> members, int rank) noexcept
+      : lease_(std::move(lease)), members_(std::move(members)), rank_(rank) {}
+
+  Window(const Window&) = delete;
+
+  ~Window() {
+    // A collective that failed may have posted in a step that it did not finish.
+    const bool has_posted = slot(rank_, step_).step.load() == step_;
+    lease_.give_back(std::move(members_), has_posted ? step_ : step_ - 1);
+  }
+
+  int rank() const noexcept { return rank_; }
+  int size() const noexcept { return static_cast<int>(members_.size()); }
+  int world_rank(int rank) const noexcept { return member(rank).world_rank; }
+  const MemberArea& member(int rank) const noexcept { return members_[static_cast<std::size_t>(rank)]; }
+
+  /// The step that this rank is in.
+  std::uint64_t step() const noexcept { return step_; }
+
+  /// Starts to take this step's slot from the ranks that poll it, while the collective is being set up.
+  void expect_post() const noexcept { claim_slot(step_, 0); }
+
+  /// What must happen before this rank can write a body of `bytes` in this step, if anything.
+  std::optional<Watch> obstacle_to_posting(std::size_t bytes) noexcept {
+    const std::uint64_t circle = bytes <= slot_bytes ? slot_count : chunk_count;
+    if (step_ <= finished_by_all_ + circle) {
+      return std::nullopt;
+    }
+    std::uint64_t least = step_;
+    for (int peer = 0; peer < size(); ++peer) {
+      const std::uint64_t finished = area(peer).finished.load();
+      if (finished + circle < step_) {
+        return Watch{&area(peer).finished, step_ - circle, world_rank(peer)};
+      }
+      least = std::min(least, finished);
+    }
+    finished_by_all_ = least;
+    return std::nullopt;
+  }
+
+  /// Where a body of `size` bytes lies that `rank` posts in `step`.
+  std::byte* body(int rank, std::uint64_t step, std::size_t size) const noexcept {
+    return size <= slot_bytes ? slot(rank, step).body.data() : area(rank).chunks[step % chunk_count].data();
+  }
+
+  Slot& slot(int rank, std::uint64_t step) const noexcept { return area(rank).slots[step % slot_count]; }
+
+  /// Publishes this step's slot, whose body has been written.
+  void post(const CollectiveLog::Entry& entry, std::uint64_t total_size) {
+    Slot& own = slot(rank_, step_);
+    own.number = static_cast<std::uint32_t>(entry.number);
+    own.digest = entry.digest;
+    own.signature = entry.signature;
+    own.total_size = total_size;
+    announce(own.step);
+    claim_slot(step_ + steps_ahead, total_size);
+  }
+
+  Watch posted_by(int peer) const noexcept { return {&slot(peer, step_).step, step_, world_rank(peer)}; }
+
+  void finish_step() {
+    announce(area(rank_).finished);
+    ++step_;
+  }
+
+  /// Asks a peer, given by world rank, to wake this rank whenever it posts or finishes a step.
+  void watch_for(const void* sleeper, int world_peer) noexcept {
+    const auto peer =
+        static_cast<int>(std::ranges::find(members_, world_peer, &MemberArea::world_rank) - members_.begin());
+    unwatch_for(sleeper_);
+    sleeper_ = sleeper;
+    area(rank_).awaited.store(peer + 1);
+    area(peer).watchers.fetch_add(1);
+  }
+
+  void unwatch_for(const void* sleeper) noexcept {
+    if (sleeper_ == sleeper && std::exchange(sleeper_, nullptr) != nullptr) {
+      area(area(rank_).awaited.exchange(0) - 1).watchers.fetch_sub(1);
+    }
+  }
+
+  /// Turns are given in the order in which they are asked for. This is met when it is the asker's turn.
+  Watch ask_for_turn() noexcept { return {&turn_, tickets_++, world_rank(rank_)}; }
+  void end_turn() noexcept { turn_.store(turn_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
+
+ private:
+  static constexpr std::uint64_t steps_ahead = 2;  // not the next, which the others are about to poll
+
+  /// Takes the lines of a slot from the cores that last read it, in the hope that it will hold as much as this one did.
+  void claim_slot(std::uint64_t step, std::size_t size) const noexcept {
+    const auto* const start = reinterpret_cast<const std::byte*>(&slot(rank_, step));
+    const std::size_t used = offsetof(Slot, body) + (size <= slot_bytes ? size : 0);
+    for (std::size_t offset = 0; offset < used; offset += cache_line) {
+      prefetch_for_writing(start + offset);
+    }
+  }
+
+  WindowArea& area(int rank) const noexcept { return *member(rank).memory; }
+
+  void announce(std::atomic<std::uint64_t>& counter) {
+    publish(counter, step_);
+    if (area(rank_).watchers.load() > 0) {
+      for (int peer = 0; peer < size(); ++peer) {
+        if (area(peer).awaited.load() == rank_ + 1) {
+          lease_.pool().transport().wake(world_rank(peer));
+        }
+      }
+    }
+  }
+
+  AreaPool::Lease lease_;
+  std::vector<MemberArea> members_;
+  int rank_;
+  const void* sleeper_ = nullptr;
+  std::uint64_t tickets_ = 0;
+  std::atomic<std::uint64_t> turn_ = 0;
+  std::uint64_t step_ = 1;
+  std::uint64_t finished_by_all_ = 0;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/runtime/resources.hpp ----
+// What all the collectives of one group use: how it is spread over hosts, its window, and memory to work in.
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <numeric>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+struct CollectiveResources {
+  /// `areas` has one for each member, or is empty if they have leased none.
+  CollectiveResources(EngineGroup& owner, AreaPool::Lease lease, std::span<const AreaId> areas) : group(owner) {
+    if (group.placement == nullptr) {
+      return;
+    }
+    hosts = HostGroups::of(group.context.members, group.rank, *group.placement);
+    std::vector<int> team(static_cast<std::size_t>(group.size));
+    std::iota(team.begin(), team.end(), 0);
+    team = hosts ? hosts->neighbours : team;
+    shares_memory = team.size() > 1 && !areas.empty() && std::ranges::none_of(team, [&](int rank) {
+                      return group.engine.transport().window(group.world_rank(rank)).empty();
+                    });
+    if (shares_memory) {
+      open_window(std::move(lease), team, areas);
+    }
+  }
+
+  EngineGroup& group;
+  std::optional<HostGroups> hosts;
+  bool shares_memory = false;      // with all other members, or if there are `hosts` with its neighbours
+  std::unique_ptr<Window> window;  // of those, unless one of them had no area to spare
+  Pool<Workspace> workspaces;
+
+ private:
+  void open_window(AreaPool::Lease lease, const std::vector<int>& team, std::span<const AreaId> areas) {
+    std::vector<MemberArea> members;
+    for (const int rank : team) {
+      const auto area = lease.pool().find(group.world_rank(rank), areas[static_cast<std::size_t>(rank)]);
+      if (!area) {
+        return;
+      }
+      members.push_back(*area);
+    }
+    const auto place = static_cast<int>(std::ranges::find(team, group.rank) - team.begin());
+    window = std::make_unique<Window>(std::move(lease), std::move(members), place);
+  }
 };
 
 }  // namespace rankmesh::detail
@@ -14184,308 +15334,6 @@ class [[nodiscard]] Task {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/collective/detail/runtime/reduction_state.hpp ----
-// One rank's partial result in a reduction.
-
-#include <optional>
-
-namespace rankmesh::detail {
-
-class ArrayAccumulator final : public Accumulator {
- public:
-  ArrayAccumulator(Bytes array, const Kernel& kernel) noexcept : array_(array), kernel_(kernel) {}
-
-  const Kernel& kernel() const noexcept { return kernel_; }
-  ConstBytes bytes() override { return array_; }
-
-  void absorb(ConstBytes other, bool other_is_left) override {
-    check_size(other);
-    kernel_(array_, other_is_left ? other.data() : array_.data(), other_is_left ? array_.data() : other.data());
-  }
-
-  void replace(ConstBytes other) override {
-    check_size(other);
-    copy_bytes(array_.data(), other);
-  }
-
- private:
-  void check_size(ConstBytes other) const {
-    if (other.size() != array_.size()) {
-      throw Error(Errc::mismatch, concat(other.size(), " bytes came where ", array_.size(), " were expected"));
-    }
-  }
-
-  Bytes array_;
-  Kernel kernel_;
-};
-
-struct Reduction {
-  Accumulator* value = nullptr;
-  // These are for an array, whose accumulator is `value`, and lies in `out`.
-  std::optional<ArrayAccumulator> array;
-  ConstBytes in;
-  ExactSink out;
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/collective/detail/runtime/workspace.hpp ----
-// The memory that one running collective works in. It is reused, so that a warm collective allocates nothing.
-
-#include <cstddef>
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <vector>
-
-namespace rankmesh::detail {
-
-/// One rank's side of a broadcast by messages: the bytes that it passes on, and on other ranks than the root the sink
-/// that they come from.
-class Relay final : public Sink {
- public:
-  Relay(ConstBytes source, Sink& sink) noexcept : bytes(source), sink_(sink) {}
-
-  /// An empty message announces that the size follows.
-  Bytes prepare(std::size_t size) override { return size == 0 ? Bytes() : accept(size); }
-
-  Bytes accept(std::size_t size) {
-    target = sink_.prepare(size);
-    bytes = target;
-    return target;
-  }
-
-  ConstBytes bytes;
-  Bytes target;
-  std::uint64_t announced_size = 0;
-
- private:
-  Sink& sink_;
-};
-
-struct Workspace {
-  /// Either a send or a receive.
-  struct Message {
-    Send send;
-    Receive receive;
-    ExactSink sink;
-  };
-
-  std::vector<std::unique_ptr<Message>> messages;
-  BufferSink incoming;
-  ByteBuffer outgoing;
-  ByteBuffer scratch;
-  std::vector<Bytes> targets;
-  std::vector<ExactSink> parts;
-  std::vector<Sink*> part_sinks;
-  Parts equal_parts;
-  Sink* only_sink = nullptr;
-  std::optional<Relay> relay;
-  Reduction reduction;
-  ByteBuffer split_choices;
-  // For a collective on two levels.
-  std::vector<int> leaders;
-  std::vector<BufferSink> staged;
-  BufferSink relayed;
-
-  void trim() noexcept {
-    constexpr std::size_t kept_bytes = 8 * mebibyte;
-    incoming.buffer.trim(kept_bytes);
-    outgoing.trim(kept_bytes);
-    scratch.trim(kept_bytes);
-    relayed.buffer.trim(kept_bytes);
-    staged.clear();
-  }
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/collective/detail/window/window.hpp ----
-// The memory in which the ranks of one host run their collectives, and the rules for sharing it.
-//
-// All ranks go through the same numbered steps. In a step a rank may post, in its own window, a slot for the others to
-// read; then it marks the step finished. Slots are reused in a circle, so a rank that only posts can run ahead, until
-// it would overwrite what someone has yet to finish with.
-
-#include <algorithm>
-#include <array>
-#include <atomic>
-#include <cstddef>
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <utility>
-#include <vector>
-
-namespace rankmesh::detail {
-
-/// A condition: a counter that world rank `rank` writes has reached a value.
-struct Watch {
-  const std::atomic<std::uint64_t>* counter = nullptr;
-  std::uint64_t at_least = 0;
-  int rank = 0;
-
-  bool met() const noexcept { return counter->load() >= at_least; }
-};
-
-class Window {
- public:
-  static constexpr std::size_t slot_count = CollectiveLog::remembered;
-  static constexpr std::size_t slot_bytes = 1040;
-  static constexpr std::size_t chunk_count = 4;
-  static constexpr std::size_t chunk_bytes = 256 * kibibyte;
-
-  /// A short body lies in the slot, its first 16 bytes in the header's cache line; a long one lies in a chunk.
-  struct alignas(cache_line) Slot {
-    std::atomic<std::uint64_t> step;
-    std::uint32_t number;  // of the collective, cut short
-    std::uint32_t digest;
-    Signature signature;
-    std::uint64_t total_size;
-    std::array<std::byte, slot_bytes> body;
-  };
-
-  /// The window of `world_ranks`, among which this is `rank`; null unless all share memory with it.
-  static std::unique_ptr<Window> open(AnyTransport& transport, std::vector<int> world_ranks, int rank) {
-    auto window = std::make_unique<Window>(transport, rank);
-    for (const int peer : world_ranks) {
-      const Bytes memory = transport.window(peer);
-      if (memory.size() < sizeof(Layout)) {
-        return nullptr;
-      }
-      window->layouts_.push_back(reinterpret_cast<Layout*>(memory.data()));
-    }
-    window->world_ranks_ = std::move(world_ranks);
-    return window;
-  }
-
-  Window(AnyTransport& transport, int rank) noexcept : transport_(&transport), rank_(rank) {}
-
-  int rank() const noexcept { return rank_; }
-  int size() const noexcept { return static_cast<int>(layouts_.size()); }
-  int world_rank(int rank) const noexcept { return world_ranks_[static_cast<std::size_t>(rank)]; }
-
-  /// The step that this rank is in.
-  std::uint64_t step() const noexcept { return step_; }
-
-  /// Starts to take this step's slot from the ranks that poll it, while the collective is being set up.
-  void expect_post() const noexcept { claim_slot(step_, 0); }
-
-  /// What must happen before this rank can write a body of `bytes` for `step`, if anything.
-  std::optional<Watch> obstacle_to_posting(std::uint64_t step, std::size_t bytes) noexcept {
-    const std::uint64_t circle = bytes <= slot_bytes ? slot_count : chunk_count;
-    if (step <= finished_by_all_ + circle) {
-      return std::nullopt;
-    }
-    std::uint64_t least = step;
-    for (int peer = 0; peer < size(); ++peer) {
-      const std::uint64_t finished = layout(peer).finished.load();
-      if (finished + circle < step) {
-        return Watch{&layout(peer).finished, step - circle, world_rank(peer)};
-      }
-      least = std::min(least, finished);
-    }
-    finished_by_all_ = least;
-    return std::nullopt;
-  }
-
-  /// Where a body of `size` bytes lies that `rank` posts in `step`.
-  std::byte* body(int rank, std::uint64_t step, std::size_t size) const noexcept {
-    return size <= slot_bytes ? slot(rank, step).body.data() : layout(rank).chunks[step % chunk_count].data();
-  }
-
-  Slot& slot(int rank, std::uint64_t step) const noexcept { return layout(rank).slots[step % slot_count]; }
-
-  /// Publishes this step's slot, whose body has been written.
-  void post(const CollectiveLog::Entry& entry, std::uint64_t total_size) {
-    Slot& own = slot(rank_, step_);
-    own.number = static_cast<std::uint32_t>(entry.number);
-    own.digest = entry.digest;
-    own.signature = entry.signature;
-    own.total_size = total_size;
-    announce(own.step);
-    claim_slot(step_ + steps_ahead, total_size);
-  }
-
-  Watch posted_by(int peer) const noexcept { return {&slot(peer, step_).step, step_, world_rank(peer)}; }
-
-  void finish_step() {
-    announce(layout(rank_).finished);
-    ++step_;
-  }
-
-  /// Asks a peer, given by world rank, to wake this rank whenever it posts or finishes a step.
-  void watch_for(const void* sleeper, int world_peer) noexcept {
-    const auto peer = static_cast<int>(std::ranges::find(world_ranks_, world_peer) - world_ranks_.begin());
-    unwatch_for(sleeper_);
-    sleeper_ = sleeper;
-    layout(rank_).awaited.store(peer + 1);
-    layout(peer).watchers.fetch_add(1);
-  }
-
-  void unwatch_for(const void* sleeper) noexcept {
-    if (sleeper_ == sleeper && std::exchange(sleeper_, nullptr) != nullptr) {
-      layout(layout(rank_).awaited.exchange(0) - 1).watchers.fetch_sub(1);
-    }
-  }
-
-  /// Collectives use the window one at a time, in the order in which they ask. This is met when it is the asker's turn.
-  Watch ask_for_turn() noexcept { return {&turn_, tickets_++, world_rank(rank_)}; }
-  void end_turn() noexcept { turn_.store(turn_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
-
- private:
-  static constexpr std::uint64_t steps_ahead = 2;  // not the next, which the others are about to poll
-
-  struct Layout {
-    alignas(2 * cache_line) std::atomic<std::uint64_t> finished;
-    alignas(2 * cache_line) std::atomic<int> watchers;
-    std::atomic<int> awaited;  // a rank plus one
-    alignas(2 * cache_line) std::array<Slot, slot_count> slots;
-    alignas(4 * kibibyte) std::array<std::array<std::byte, chunk_bytes>, chunk_count> chunks;
-  };
-  static_assert(sizeof(Layout) <= window_bytes && std::atomic<std::uint64_t>::is_always_lock_free);
-
-  /// Takes the lines of a slot from the cores that last read it, in the hope that it will hold as much as this one did.
-  void claim_slot(std::uint64_t step, std::size_t size) const noexcept {
-    const auto* const start = reinterpret_cast<const std::byte*>(&slot(rank_, step));
-    const std::size_t used = offsetof(Slot, body) + (size <= slot_bytes ? size : 0);
-    for (std::size_t offset = 0; offset < used; offset += cache_line) {
-      prefetch_for_writing(start + offset);
-    }
-  }
-
-  Layout& layout(int rank) const noexcept { return *layouts_[static_cast<std::size_t>(rank)]; }
-
-  void announce(std::atomic<std::uint64_t>& counter) {
-    publish(counter, step_);
-    if (layout(rank_).watchers.load() > 0) {
-      for (int peer = 0; peer < size(); ++peer) {
-        if (layout(peer).awaited.load() == rank_ + 1) {
-          transport_->wake(world_rank(peer));
-        }
-      }
-    }
-  }
-
-  AnyTransport* transport_;
-  int rank_;
-  const void* sleeper_ = nullptr;
-  std::uint64_t tickets_ = 0;
-  std::atomic<std::uint64_t> turn_ = 0;
-  std::uint64_t step_ = 1;
-  std::uint64_t finished_by_all_ = 0;
-  std::vector<Layout*> layouts_;
-  std::vector<int> world_ranks_;
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/collective/detail/runtime/call.hpp ----
 // One rank's part in one collective: its place in the order, its messages, and its failure.
 
@@ -14501,14 +15349,6 @@ class Window {
 
 namespace rankmesh::detail {
 
-/// What all collectives of one group use.
-struct CollectiveResources {
-  EngineGroup& group;
-  std::optional<HostGroups> hosts;
-  std::unique_ptr<Window> window;  // if all members share memory
-  Pool<Workspace> workspaces{};
-};
-
 /// Every buffer and sink given to it must outlive it. Ranks are those of the group, unless said otherwise.
 class Call final : public EngineOperation, private Listener {
  public:
@@ -14517,8 +15357,9 @@ class Call final : public EngineOperation, private Listener {
     bool await_ready() const noexcept { return call.can_resume(); }
     void await_suspend(std::coroutine_handle<> task) const noexcept { call.suspended_task_ = task; }
     void await_resume() const noexcept {
-      call.messages_used_ = 0;
-      call.watch_.counter = nullptr;
+      if (std::exchange(call.watch_.counter, nullptr) == nullptr) {
+        call.messages_used_ = 0;
+      }
     }
 
     Call& call;
@@ -14531,6 +15372,7 @@ class Call final : public EngineOperation, private Listener {
         workspace_(&resources.workspaces.take()),
         entry_{.signature = signature},
         rank_in_team_(group_.rank),
+        on_one_host_(!resources.hosts),
         messenger_(group_.engine, group_.context, MessageUse::collective, *this) {
     if (window() != nullptr) {
       window()->expect_post();
@@ -14541,8 +15383,9 @@ class Call final : public EngineOperation, private Listener {
   ~Call() override { release(); }
 
   /// Narrows the ranks that this call's algorithms see to `team`, in which this is `rank`.
-  void join_team(std::span<const int> team, int rank) noexcept {
+  void join_team(std::span<const int> team, int rank, bool on_one_host) noexcept {
     team_ = team;
+    on_one_host_ = on_one_host;
     rank_in_team_ = rank;
   }
 
@@ -14553,7 +15396,11 @@ class Call final : public EngineOperation, private Listener {
   bool spares_messages() const noexcept { return group_.placement != nullptr && group_.placement->crowded; }
   EngineGroup& group() const noexcept { return group_; }
   const std::optional<HostGroups>& hosts() const noexcept { return resources_.hosts; }
-  Window* window() const noexcept { return resources_.window.get(); }
+  /// Whether the ranks of each host can read each other's memory, so that a long message among them is copied once.
+  bool copies_once() const noexcept { return group_.placement != nullptr && group_.placement->single_copy; }
+  bool shares_memory() const noexcept { return on_one_host_ && resources_.shares_memory; }
+  /// The window of the whole team, or null.
+  Window* window() const noexcept { return on_one_host_ ? resources_.window.get() : nullptr; }
   const CollectiveLog::Entry& entry() const noexcept { return entry_; }
   OperationTrace& trace() noexcept { return messenger_.trace(); }
   Workspace& workspace() noexcept { return *workspace_; }
@@ -14585,7 +15432,16 @@ class Call final : public EngineOperation, private Listener {
   /// Waits for every send and receive started so far.
   Awaiter messages() noexcept { return {*this}; }
 
-  /// Waits for a counter in shared memory. The watch's rank is a world rank.
+  /// Collectives have the window one at a time, in their order, each until it ends. So one that may come to use it must
+  /// await this before anything else.
+  Awaiter window_turn() noexcept {
+    if (window_turn_.counter == nullptr && resources_.window != nullptr) {
+      window_turn_ = resources_.window->ask_for_turn();
+    }
+    return until(window_turn_);
+  }
+
+  /// Waits for a counter in shared memory, while any messages go on. The watch's rank is a world rank.
   Awaiter until(const Watch& watch) noexcept {
     watch_ = watch;
     return {*this};
@@ -14631,16 +15487,14 @@ class Call final : public EngineOperation, private Listener {
   }
 
   bool can_resume() const noexcept {
-    return pending_ == 0 && !message_failure_ && (watch_.counter == nullptr || watch_.met());
+    return !message_failure_ && (watch_.counter != nullptr ? watch_.met() : pending_ == 0);
   }
 
   // A step that can be taken is taken before failures are looked at: a rank whose part is over may be gone.
   [[gnu::flatten, gnu::noinline]] bool advance() override {
     bool moved = false;
     while (!done() && can_resume()) {
-      if (window() != nullptr) {
-        window()->unwatch_for(this);
-      }
+      stop_watching();
       suspended_task_.resume();
       moved = true;
       if (task_.handle().done()) {
@@ -14652,10 +15506,18 @@ class Call final : public EngineOperation, private Listener {
     }
     if (message_failure_) {
       fail(message_failure_);
-    } else if (!fail_if_doomed() && watch_.counter != nullptr && protocol().links()[watch_.rank].failure) {
-      fail(protocol().links()[watch_.rank].failure);
+    } else if (!fail_if_doomed() && watch_.counter != nullptr) {
+      if (const FailurePtr obstacle = protocol().links().obstacle_to(group_.context, watch_.rank)) {
+        fail(obstacle);
+      }
     }
     return moved || done();
+  }
+
+  void stop_watching() noexcept {
+    if (resources_.window != nullptr) {
+      resources_.window->unwatch_for(this);
+    }
   }
 
   bool fail_if_doomed() {
@@ -14714,8 +15576,9 @@ class Call final : public EngineOperation, private Listener {
       messenger_.withdraw(message->send);
     }
     messages_used_ = 0;
-    if (window() != nullptr) {
-      window()->unwatch_for(this);
+    stop_watching();
+    if (window_turn_.counter != nullptr && !failure) {
+      resources_.window->end_turn();
     }
     task_ = Task();
     entry_.hook.unlink();
@@ -14739,7 +15602,7 @@ class Call final : public EngineOperation, private Listener {
 
   void before_sleep() noexcept override {
     if (watch_.counter != nullptr && watch_.rank != world_rank(rank())) {
-      window()->watch_for(this, watch_.rank);
+      resources_.window->watch_for(this, watch_.rank);
     }
   }
 
@@ -14793,6 +15656,8 @@ class Call final : public EngineOperation, private Listener {
   CollectiveLog::Entry entry_;
   std::span<const int> team_;  // empty for the whole group
   int rank_in_team_;
+  bool on_one_host_;  // the team
+  Watch window_turn_;
   Messenger messenger_;
   Task task_;
   std::coroutine_handle<> suspended_task_;
@@ -14820,6 +15685,7 @@ class Call final : public EngineOperation, private Listener {
 namespace rankmesh::detail {
 
 /// Switches a call between its two teams, in each of which any flat algorithm can run. A root leads its own host.
+/// The call must have had its turn at the window.
 class Levels {
  public:
   /// `root` is -1 for a collective without one.
@@ -14837,21 +15703,21 @@ class Levels {
 
   /// Gives the leader's rank in the team.
   int enter_host() const noexcept {
-    call_.join_team(hosts_.neighbours, place_on_host(rank_));
+    call_.join_team(hosts_.neighbours, place_on_host(rank_), true);
     return place_on_host(leader_);
   }
 
   /// Gives the root's rank in the team.
   int enter_leaders() const noexcept {
-    call_.join_team(call_.workspace().leaders, hosts_.index_of(rank_));
+    call_.join_team(call_.workspace().leaders, hosts_.index_of(rank_), false);
     return root_host_;
   }
 
- private:
   int place_on_host(int rank) const noexcept {
     return static_cast<int>(std::ranges::lower_bound(hosts_.neighbours, rank) - hosts_.neighbours.begin());
   }
 
+ private:
   Call& call_;
   const HostGroups& hosts_;
   int rank_;
@@ -14912,14 +15778,12 @@ struct Tree {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/collective/detail/window/steps.hpp ----
-// Collectives for ranks that all share a window. Nobody sends: each rank posts, and the others read where it lies.
+// ---- rankmesh/collective/detail/window/agreement.hpp ----
+// Checks that what a peer has posted belongs to the call that this rank is in.
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
-#include <optional>
-#include <span>
+#include <string>
 
 namespace rankmesh::detail {
 
@@ -14929,6 +15793,11 @@ namespace rankmesh::detail {
   const int own = window.world_rank(window.rank());
   const int other = window.world_rank(peer);
   const std::uint64_t current = call.entry().number;
+  if (window.member(peer).is_reused()) {
+    const std::string text = concat("rank ", other, " has destroyed the communicator");
+    call.report(current, make_failure(Errc::cancelled, other, text, text));
+    return;
+  }
   for (std::uint64_t back = std::min<std::uint64_t>(window.step(), Window::slot_count); back-- > 0;) {
     const Window::Slot& slot = window.slot(peer, window.step() - back);
     const std::uint64_t number =
@@ -14948,36 +15817,89 @@ namespace rankmesh::detail {
 inline bool slot_agrees(Call& call, const Window& window, int peer) {
   const Window::Slot& slot = window.slot(peer, window.step());
   const CollectiveLog::Entry& entry = call.entry();
-  if (slot.digest == entry.digest && slot.signature == entry.signature) [[likely]] {
+  if (slot.digest == entry.digest && slot.signature == entry.signature && !window.member(peer).is_reused()) [[likely]] {
     return true;
   }
   report_divergence(call, window, peer);
   return false;
 }
 
-/// Gives the bytes of each rank from `first` to `last` to all the others. `sinks` has one for each of those ranks, or
-/// is empty for a barrier. This rank's own sink is left alone.
-[[gnu::flatten]] inline Task share_in_window(Call& call, Window& window, ConstBytes mine, int first, int last,
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/window/sharing.hpp ----
+// Ranks that have one value each post it in the window, and the others read it where it lies.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// A value that has one reader is better sent from this size on, since a message needs only one copy.
+inline constexpr std::size_t least_sent_part = least_loan_bytes;
+
+struct Sharing {
+  static constexpr int everyone = -1;
+  static constexpr std::uint64_t sent_instead = ~std::uint64_t{0};  // in place of a slot's size
+
+  static Sharing among_all(const Call& call) noexcept { return {0, call.size() - 1, everyone}; }
+  static Sharing from(int root) noexcept { return {root, root, everyone}; }
+  static Sharing towards(const Call& call, int root) noexcept { return {0, call.size() - 1, root}; }
+
+  bool is_writer(int rank) const noexcept { return rank >= first_writer && rank <= last_writer && rank != reader; }
+  bool is_reader(int rank) const noexcept { return reader == everyone || reader == rank; }
+
+  int first_writer;
+  int last_writer;
+  int reader;
+};
+
+/// The only reader of this rank's value, if that is long enough to go to it as a message. Ranks that do not read cannot
+/// know how many steps a value takes, so where there are such, it must take one.
+inline std::optional<int> receiver_of(const Call& call, const Sharing& sharing, std::size_t size) noexcept {
+  if (size < least_sent_part) {
+    return std::nullopt;
+  }
+  if (sharing.reader != Sharing::everyone) {
+    return sharing.reader;
+  }
+  return call.size() == 2 && call.copies_once() ? std::optional(1 - call.rank()) : std::nullopt;
+}
+
+/// `sinks` has one for each rank from the first writer to the last, or is empty if there is nothing to read. This
+/// rank's own is left alone. A long value takes several steps.
+[[gnu::flatten]] inline Task share_in_window(Call& call, Window& window, ConstBytes mine, Sharing sharing,
                                              Sinks sinks) {
-  co_await call.until(window.ask_for_turn());
+  co_await call.window_turn();
   std::vector<Bytes>& targets = call.workspace().targets;
   targets.resize(sinks.size());
-  const bool posting = window.rank() >= first && window.rank() <= last;
+  const bool writing = sharing.is_writer(window.rank());
+  const std::optional<int> receiver = writing ? receiver_of(call, sharing, mine.size()) : std::nullopt;
+  const ConstBytes posted = writing && !receiver ? mine : ConstBytes();
   // Shorter steps let readers with cores of their own copy out while a lone writer copies in.
-  const std::size_t stride = first == last && !call.spares_messages() ? 64 * kibibyte : Window::chunk_bytes;
-  std::size_t longest = posting ? mine.size() : 0;
+  const bool is_lone = sharing.first_writer == sharing.last_writer;
+  const std::size_t stride = is_lone && !call.spares_messages() ? 64 * kibibyte : Window::chunk_bytes;
+  const int last_read = sharing.is_reader(window.rank()) ? sharing.last_writer : -1;
+  std::size_t longest = posted.size();
   call.trace().count_posted(longest);
   std::size_t offset = 0;
   do {
-    if (const ConstBytes chunk = slice(mine, offset, stride); posting && (offset == 0 || !chunk.empty())) {
-      while (const std::optional<Watch> obstacle = window.obstacle_to_posting(window.step(), chunk.size())) {
+    if (const ConstBytes chunk = slice(posted, offset, stride); writing && (offset == 0 || !chunk.empty())) {
+      while (const std::optional<Watch> obstacle = window.obstacle_to_posting(chunk.size())) {
         co_await call.until(*obstacle);
       }
-      copy_bytes(window.body(window.rank(), window.step(), chunk.size()), chunk);
-      window.post(call.entry(), mine.size());
+      copy_few_bytes(window.body(window.rank(), window.step(), chunk.size()), chunk);
+      window.post(call.entry(), receiver ? Sharing::sent_instead : posted.size());
+      if (receiver) {
+        call.send(*receiver, mine);
+      }
     }
-    for (int peer = first; peer <= last; ++peer) {
-      const auto index = static_cast<std::size_t>(peer - first);
+    for (int peer = sharing.first_writer; peer <= last_read; ++peer) {
+      const auto index = static_cast<std::size_t>(peer - sharing.first_writer);
       if (peer == window.rank() || (offset > 0 && offset >= targets[index].size())) {
         continue;
       }
@@ -14988,155 +15910,21 @@ inline bool slot_agrees(Call& call, const Window& window, int peer) {
       if (sinks.empty()) {
         continue;
       }
-      if (offset == 0) {
-        targets[index] = sinks[index]->prepare(window.slot(peer, window.step()).total_size);
+      if (const std::uint64_t size = window.slot(peer, window.step()).total_size; size == Sharing::sent_instead) {
+        targets[index] = {};
+        call.receive(peer, *sinks[index]);
+      } else if (offset == 0) {
+        targets[index] = sinks[index]->prepare(size);
         longest = std::max(longest, targets[index].size());
-        call.trace().count_read(window.world_rank(peer), targets[index].size());
+        call.trace().count_read(window.world_rank(peer), size);
       }
       const Bytes chunk = slice(targets[index], offset, stride);
-      copy_bytes(chunk.data(), ConstBytes(window.body(peer, window.step(), chunk.size()), chunk.size()));
+      copy_few_bytes(chunk.data(), ConstBytes(window.body(peer, window.step(), chunk.size()), chunk.size()));
     }
     window.finish_step();
     offset += stride;
   } while (offset < longest);
-  window.end_turn();
-}
-
-/// An alltoall of equal parts. In each step a rank posts the next piece of every other rank's part.
-[[gnu::flatten]] inline Task exchange_in_window(Call& call, Window& window, ConstBytes in, Bytes out) {
-  co_await call.until(window.ask_for_turn());
-  const auto ranks = static_cast<std::size_t>(window.size());
-  const auto rank = static_cast<std::size_t>(window.rank());
-  const std::size_t part = in.size() / ranks;
-  const std::size_t piece =
-      std::min(part, std::max<std::size_t>(Window::chunk_bytes / ranks / cache_line * cache_line, 1));
-  std::size_t offset = 0;
-  do {
-    const std::size_t size = std::min(piece, part - offset);
-    while (const std::optional<Watch> obstacle = window.obstacle_to_posting(window.step(), piece * ranks)) {
-      co_await call.until(*obstacle);
-    }
-    std::byte* const posted = window.body(window.rank(), window.step(), piece * ranks);
-    for (std::size_t peer = 0; peer < ranks; ++peer) {
-      if (peer != rank) {
-        copy_bytes(posted + peer * piece, in.subspan(peer * part + offset, size));
-      }
-    }
-    call.trace().count_posted(size * (ranks - 1));
-    window.post(call.entry(), in.size());
-    copy_bytes(out.data() + rank * part + offset, in.subspan(rank * part + offset, size));
-    for (int distance = 1; distance < window.size(); ++distance) {
-      const int peer = (window.rank() + distance) % window.size();
-      co_await call.until(window.posted_by(peer));
-      if (!slot_agrees(call, window, peer)) {
-        co_return;
-      }
-      copy_bytes(out.data() + static_cast<std::size_t>(peer) * part + offset,
-                 ConstBytes(window.body(peer, window.step(), piece * ranks) + rank * piece, size));
-      call.trace().count_read(window.world_rank(peer), size);
-    }
-    window.finish_step();
-    offset += piece;
-  } while (offset < part);
-  window.end_turn();
-}
-
-/// Combines `source(0)` to `source(count - 1)` in that order, into `out`. `count` is at least 2.
-template <std::invocable<int> Source>
-void fold(const Kernel& kernel, Bytes out, int count, Source source) {
-  kernel(out, source(0), source(1));
-  for (int index = 2; index < count; ++index) {
-    kernel(out, out.data(), source(index));
-  }
-}
-
-/// One step: every rank posts its whole input, and combines the first `inputs` ranks' for itself.
-[[gnu::flatten]] inline Task reduce_short_in_window(Call& call, Window& window, ConstBytes in, Bytes out,
-                                                    const Kernel& kernel, int inputs) {
-  co_await call.until(window.ask_for_turn());
-  while (const std::optional<Watch> obstacle = window.obstacle_to_posting(window.step(), in.size())) {
-    co_await call.until(*obstacle);
-  }
-  copy_bytes(window.body(window.rank(), window.step(), in.size()), in);
-  window.post(call.entry(), in.size());
-  call.trace().count_posted(in.size());
-  for (int peer = 0; peer < inputs; ++peer) {
-    co_await call.until(window.posted_by(peer));
-    if (!slot_agrees(call, window, peer)) {
-      co_return;
-    }
-    call.trace().count_read(window.world_rank(peer), peer == window.rank() ? 0 : in.size());
-  }
-  const auto body = [&](int rank) { return window.body(rank, window.step(), in.size()); };
-  if (inputs == 1) {
-    copy_bytes(out.data(), ConstBytes(body(0), in.size()));
-  } else if (inputs > 1) {
-    fold(kernel, out, inputs, body);
-  }
-  window.finish_step();
-  window.end_turn();
-}
-
-/// The input goes through in rounds of one piece for each rank. In a rank's chunk, the place of another rank holds the
-/// input that it is to combine, and the rank's own place holds its result from the round before. So one step a round is
-/// enough, and each byte is combined once. An empty `out` means that this rank does not want the result.
-inline Task reduce_long_in_window(Call& call, Window& window, ConstBytes in, Bytes out, const Kernel& kernel) {
-  co_await call.until(window.ask_for_turn());
-  const int rank = window.rank();
-  const auto ranks = static_cast<std::size_t>(window.size());
-  const std::size_t place = Window::chunk_bytes / ranks / cache_line * cache_line;
-  const std::size_t even_share = round_up((in.size() + ranks - 1) / ranks, kernel.element_size);
-  const std::size_t piece = std::min(even_share, place / kernel.element_size * kernel.element_size);
-  const std::size_t rounds = (in.size() + piece * ranks - 1) / (piece * ranks);
-  const auto offset = [&](std::size_t round, int owner) {
-    return (round * ranks + static_cast<std::size_t>(owner)) * piece;
-  };
-  const auto place_in = [&](int writer, std::uint64_t step, int owner) {
-    return window.body(writer, step, Window::chunk_bytes) + static_cast<std::size_t>(owner) * place;
-  };
-
-  while (const std::optional<Watch> obstacle = window.obstacle_to_posting(window.step(), Window::chunk_bytes)) {
-    co_await call.until(*obstacle);
-  }
-  for (std::size_t round = 0; round <= rounds; ++round) {
-    const std::uint64_t step = window.step();
-    for (int peer = 0; peer < window.size(); ++peer) {
-      if (peer != rank) {
-        copy_bytes(place_in(rank, step, peer), slice(in, offset(round, peer), piece));
-      }
-    }
-    window.post(call.entry(), in.size());
-    for (int peer = 0; peer < window.size(); ++peer) {
-      co_await call.until(window.posted_by(peer));
-      if (!slot_agrees(call, window, peer)) {
-        co_return;
-      }
-      if (round > 0 && peer != rank) {
-        const Bytes result = slice(out, offset(round - 1, peer), piece);
-        copy_bytes(result.data(), ConstBytes(place_in(peer, step, peer), result.size()));
-        call.trace().count_read(window.world_rank(peer),
-                                result.size() + slice(in, offset(round - 1, rank), piece).size());
-      }
-    }
-    // Everyone has posted this step, so everyone has finished with the chunk that the next one uses.
-    static_assert(Window::chunk_count >= 2);
-    const ConstBytes own = slice(in, offset(round, rank), piece);
-    if (!own.empty()) {
-      const Bytes result(place_in(rank, step + 1, rank), own.size());
-      // In blocks that stay in the first-level cache from one pass to the next.
-      const std::size_t block = round_up(8 * kibibyte, kernel.element_size);
-      for (std::size_t start = 0; start < own.size(); start += block) {
-        const Bytes part = slice(result, start, block);
-        fold(kernel, part, window.size(),
-             [&](int peer) { return (peer == rank ? own.data() : place_in(peer, step, rank)) + start; });
-        if (!out.empty()) {
-          copy_bytes(out.data() + offset(round, rank) + start, part);
-        }
-      }
-    }
-    window.finish_step();
-  }
-  window.end_turn();
+  co_await call.messages();
 }
 
 }  // namespace rankmesh::detail
@@ -15211,27 +15999,28 @@ inline Task broadcast_by_tree(Call& call, Relay& relay, int root) {
   }
 }
 
-inline Task broadcast_on_two_levels(Call& call, Relay& relay, int root) {
-  const Levels levels(call, root);
-  if (levels.is_leader()) {
-    co_await broadcast_by_tree(call, relay, levels.enter_leaders());
+inline Task broadcast_in_team(Call& call, ConstBytes bytes, Sink& sink, int root) {
+  if (Window* window = call.window()) {
+    Sink*& only_sink = call.workspace().only_sink = &sink;
+    return share_in_window(call, *window, bytes, Sharing::from(root), Sinks(&only_sink, 1));
   }
-  co_await broadcast_by_tree(call, relay, levels.enter_host());
+  return broadcast_by_tree(call, call.workspace().relay.emplace(call.rank() == root ? bytes : ConstBytes(), sink),
+                           root);
 }
 
-/// The last step of a collective on two levels: gives the leader's `bytes` to the `sink` of its neighbours.
-inline Task spread_over_host(Call& call, const Levels& levels, ConstBytes bytes, Sink& sink) {
-  Relay& relay = call.workspace().relay.emplace(levels.is_leader() ? bytes : ConstBytes(), sink);
-  return broadcast_by_tree(call, relay, levels.enter_host());
+inline Task broadcast_on_two_levels(Call& call, ConstBytes bytes, Sink& sink, int root) {
+  co_await call.window_turn();
+  const Levels levels(call, root);
+  if (levels.is_leader()) {
+    Relay& relay = call.workspace().relay.emplace(bytes, sink);
+    co_await broadcast_by_tree(call, relay, levels.enter_leaders());
+    bytes = relay.bytes;
+  }
+  co_await broadcast_in_team(call, bytes, sink, levels.enter_host());
 }
 
 inline Task broadcast_steps(Call& call, ConstBytes bytes, Sink& sink, int root) {
-  if (Window* window = call.window()) {
-    Sink*& only_sink = call.workspace().only_sink = &sink;
-    return share_in_window(call, *window, bytes, root, root, Sinks(&only_sink, 1));
-  }
-  Relay& relay = call.workspace().relay.emplace(bytes, sink);
-  return call.hosts() ? broadcast_on_two_levels(call, relay, root) : broadcast_by_tree(call, relay, root);
+  return call.hosts() ? broadcast_on_two_levels(call, bytes, sink, root) : broadcast_in_team(call, bytes, sink, root);
 }
 
 }  // namespace rankmesh::detail
@@ -15252,6 +16041,16 @@ namespace rankmesh::detail {
 
 /// Up to this many ranks, sending everything directly takes no more steps than a logarithmic algorithm.
 inline constexpr int most_ranks_for_direct = 3;
+
+/// Whether a root is better off dealing with each rank itself than through a tree. Where ranks share cores, one that is
+/// to pass a bundle on must first wait for a core.
+inline bool root_goes_direct(const Call& call) noexcept {
+  constexpr int most_when_crowded = 64;
+  return call.size() <= (call.spares_messages() ? most_when_crowded : most_ranks_for_direct);
+}
+
+/// A part that is longer than this never rides in a bundle, except in an alltoall, where it takes more hops.
+inline constexpr std::size_t longest_bundled_part = 4 * kibibyte;
 
 struct BundleEntry {
   static constexpr std::uint32_t sent_directly = ~std::uint32_t{0};
@@ -15305,19 +16104,30 @@ inline void deliver(Call& call, const BundleEntry& entry, int source, Sink& sink
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/collective/detail/algorithms/gather.hpp ----
-// The algorithm of gather.
+// The algorithms of gather, and the choice among them. All leave the root's own sink alone.
 
 #include <cstddef>
 #include <optional>
 
 namespace rankmesh::detail {
 
+inline Task gather_directly(Call& call, ConstBytes mine, Sinks sinks, int root) {
+  if (call.rank() != root) {
+    call.send(root, mine);
+  }
+  for (int peer = 0; call.rank() == root && peer < call.size(); ++peer) {
+    if (peer != root) {
+      call.receive(peer, sink_of(sinks, peer));
+    }
+  }
+  co_await call.messages();
+}
+
 /// Bundles grow on their way up the tree.
 inline Task gather_by_tree(Call& call, ConstBytes mine, Sinks sinks, int root) {
-  constexpr std::size_t longest_short = 4 * kibibyte;
   BufferSink& incoming = call.workspace().incoming;
   ByteBuffer& bundle = call.workspace().outgoing;
-  const BundleEntry own = BundleEntry::of(call.rank(), mine, longest_short);
+  const BundleEntry own = BundleEntry::of(call.rank(), mine, longest_bundled_part);
   bundle.reset();
   if (call.rank() != root) {
     own.append_to(bundle);
@@ -15336,11 +16146,17 @@ inline Task gather_by_tree(Call& call, ConstBytes mine, Sinks sinks, int root) {
   if (call.rank() == root) {
     for_each_entry(bundle.bytes(), call.size(),
                    [&](const BundleEntry& entry) { deliver(call, entry, entry.key, sink_of(sinks, entry.key)); });
-    sink_of(sinks, root).fill(mine);
   } else if (own.is_long) {
     call.send(root, mine);
   }
   co_await call.messages();
+}
+
+inline Task gather_steps(Call& call, ConstBytes mine, Sinks sinks, int root) {
+  if (Window* window = call.window()) {
+    return share_in_window(call, *window, mine, Sharing::towards(call, root), sinks);
+  }
+  return root_goes_direct(call) ? gather_directly(call, mine, sinks, root) : gather_by_tree(call, mine, sinks, root);
 }
 
 }  // namespace rankmesh::detail
@@ -15350,14 +16166,13 @@ inline Task gather_by_tree(Call& call, ConstBytes mine, Sinks sinks, int root) {
 // ---- rankmesh/collective/detail/algorithms/allgather.hpp ----
 // The algorithms of allgather, and the choice among them.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <utility>
-#include <vector>
 
 namespace rankmesh::detail {
-
-inline constexpr std::size_t longest_gathered_part = 4 * kibibyte;
 
 inline Task allgather_directly(Call& call, ConstBytes mine, Sinks sinks) {
   for (int distance = 1; distance < call.size(); ++distance) {
@@ -15375,7 +16190,7 @@ inline Task allgather_by_doubling(Call& call, ConstBytes mine, Sinks sinks) {
   ByteBuffer& passed = call.workspace().outgoing;
   const int rank = call.rank();
   const int size = call.size();
-  const BundleEntry own = BundleEntry::of(rank, mine, longest_gathered_part);
+  const BundleEntry own = BundleEntry::of(rank, mine, longest_bundled_part);
   bundle.reset();
   own.append_to(bundle);
   for (int distance = 1; distance < size; distance *= 2) {
@@ -15401,47 +16216,49 @@ inline Task allgather_by_doubling(Call& call, ConstBytes mine, Sinks sinks) {
   co_await call.messages();
 }
 
-inline Task allgather_by_messages(Call& call, ConstBytes mine, Sinks sinks) {
+inline Task allgather_in_team(Call& call, ConstBytes mine, Sinks sinks) {
+  if (Window* window = call.window()) {
+    return share_in_window(call, *window, mine, Sharing::among_all(call), sinks);
+  }
   return call.size() <= most_ranks_for_direct ? allgather_directly(call, mine, sinks)
                                               : allgather_by_doubling(call, mine, sinks);
 }
 
-/// Gives a sink for each rank of the team. `join_staged` then appends what they got to the workspace's `relayed`.
-inline std::vector<Sink*> stage_team(Call& call) {
-  call.workspace().staged = std::vector<BufferSink>(static_cast<std::size_t>(call.size()));
-  std::vector<Sink*> sinks;
-  sinks.reserve(call.workspace().staged.size());
-  for (BufferSink& sink : call.workspace().staged) {
-    sinks.push_back(&sink);
+/// Gives a sink for each rank of the team. `join_staged` then moves what they got to the workspace's `relayed`.
+inline Sinks stage_team(Call& call) {
+  Workspace& workspace = call.workspace();
+  workspace.staged.resize(std::max(workspace.staged.size(), static_cast<std::size_t>(call.size())));
+  workspace.team_sinks.clear();
+  for (BufferSink& sink : std::span(workspace.staged).first(static_cast<std::size_t>(call.size()))) {
+    workspace.team_sinks.push_back(&sink);
   }
-  return sinks;
+  return workspace.team_sinks;
 }
 
 inline void join_staged(Workspace& workspace) {
-  for (const BufferSink& sink : workspace.staged) {
+  for (BufferSink& sink : workspace.staged) {
     workspace.relayed.buffer.append(sink.buffer.bytes());
+    sink.buffer.reset();
   }
 }
 
 /// Each value travels with its rank and size in front, so lists of them join by concatenation.
 inline Task allgather_on_two_levels(Call& call, ConstBytes mine, Sinks sinks) {
+  co_await call.window_turn();
   const Levels levels(call, -1);
   const int ranks = call.size();
   ByteBuffer& known = call.workspace().relayed.buffer;
   encode(known, std::pair(call.rank(), mine));
 
   const int leader = levels.enter_host();
-  std::vector<Sink*> staged = stage_team(call);
-  co_await gather_by_tree(call, known.bytes(), staged, leader);
+  co_await gather_steps(call, known.bytes(), stage_team(call), leader);
   if (levels.is_leader()) {
-    known.reset();
     join_staged(call.workspace());
     levels.enter_leaders();
-    staged = stage_team(call);
-    co_await allgather_by_messages(call, known.bytes(), staged);
+    co_await allgather_in_team(call, known.bytes(), stage_team(call));
     join_staged(call.workspace());
   }
-  co_await spread_over_host(call, levels, known.bytes(), call.workspace().relayed);
+  co_await broadcast_in_team(call, known.bytes(), call.workspace().relayed, levels.enter_host());
 
   for (ByteReader in(known.bytes()); in.left() > 0;) {
     const int rank = decode<int>(in);
@@ -15450,12 +16267,156 @@ inline Task allgather_on_two_levels(Call& call, ConstBytes mine, Sinks sinks) {
   }
 }
 
+/// For long parts whose places are known. Each crosses to one rank of every other host. Those then share what they have
+/// got with their neighbours, in rounds of one part each.
+inline Task allgather_through_importers(Call& call, ConstBytes mine, Sinks sinks) {
+  co_await call.window_turn();
+  const Levels levels(call, -1);
+  const HostGroups& hosts = *call.hosts();
+  Workspace& workspace = call.workspace();
+  const std::size_t width = hosts.neighbours.size();
+  const auto place = static_cast<std::size_t>(levels.place_on_host(call.rank()));
+  for (std::size_t index = place; index < hosts.strangers.size(); index += width) {
+    call.receive(hosts.strangers[index], sink_of(sinks, hosts.strangers[index]));
+  }
+  for (const int importer : hosts.importers) {
+    call.send(importer, mine);
+  }
+  co_await call.messages();
+
+  levels.enter_host();
+  const auto share = [&](std::span<const int> owners) {
+    workspace.team_sinks.assign(width, &workspace.incoming);  // for the empty values of ranks with no part left
+    std::ranges::transform(owners, workspace.team_sinks.begin(), [&](int owner) { return &sink_of(sinks, owner); });
+    const Bytes part = place < owners.size() ? workspace.output.part(owners[place]) : Bytes();
+    return allgather_in_team(call, part, workspace.team_sinks);
+  };
+  co_await share(hosts.neighbours);
+  for (std::size_t first = 0; first < hosts.strangers.size(); first += width) {
+    co_await share(slice(std::span(hosts.strangers), first, width));
+  }
+}
+
 /// Fills the sinks of all other ranks.
 inline Task allgather_steps(Call& call, ConstBytes mine, Sinks sinks) {
-  if (Window* window = call.window()) {
-    return share_in_window(call, *window, mine, 0, call.size() - 1, sinks);
+  return call.hosts() ? allgather_on_two_levels(call, mine, sinks) : allgather_in_team(call, mine, sinks);
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/window/dealing.hpp ----
+// Ranks that have a part for each other rank post them all in one step, and each reader takes its own.
+//
+// A post begins with a table of where each part ends. For a long part it only says that a message follows.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+
+namespace rankmesh::detail {
+
+class DealtParts {
+ public:
+  explicit DealtParts(const Window& window) noexcept
+      : rank_(window.rank()),
+        table_bytes_(static_cast<std::uint32_t>(window.size()) * std::uint32_t{sizeof(Entry)}),
+        least_sent_(std::min<std::size_t>(
+            least_sent_part,
+            std::uint32_t{Window::chunk_bytes} / static_cast<std::uint32_t>(window.size()) - sizeof(Entry))) {}
+
+  bool is_sent(ConstBytes part) const noexcept { return part.size() >= least_sent_; }
+
+  std::size_t size_of_post(Parts parts) const noexcept {
+    std::size_t size = table_bytes_;
+    for (int rank = 0; const ConstBytes part : parts) {
+      size += posted(rank++, part).size();
+    }
+    return size;
   }
-  return call.hosts() ? allgather_on_two_levels(call, mine, sinks) : allgather_by_messages(call, mine, sinks);
+
+  void write(std::byte* post, Parts parts) const noexcept {
+    Entry end = table_bytes_;
+    for (int rank = 0; const ConstBytes part : parts) {
+      const ConstBytes bytes = posted(rank, part);
+      copy_few_bytes(post + end, bytes);
+      end += static_cast<Entry>(bytes.size());
+      const Entry entry = is_sent(part) ? end | sent_flag : end;
+      std::memcpy(post + static_cast<std::size_t>(rank++) * sizeof(Entry), &entry, sizeof(Entry));
+    }
+  }
+
+  /// This rank's part of another's post; nothing if it comes as a message.
+  std::optional<ConstBytes> find(ConstBytes post) const noexcept {
+    const Entry end = entry_at(post, rank_);
+    const Entry begin = rank_ > 0 ? entry_at(post, rank_ - 1) & ~sent_flag : table_bytes_;
+    return (end & sent_flag) != 0 ? std::nullopt : std::optional(slice(post, begin, end - begin));
+  }
+
+ private:
+  using Entry = std::uint32_t;
+  static constexpr Entry sent_flag = Entry{1} << 31;
+
+  static Entry entry_at(ConstBytes post, int rank) noexcept {
+    Entry entry = 0;
+    std::memcpy(&entry, post.data() + static_cast<std::size_t>(rank) * sizeof(Entry), sizeof(Entry));
+    return entry;
+  }
+
+  ConstBytes posted(int rank, ConstBytes part) const noexcept {
+    return rank == rank_ || is_sent(part) ? ConstBytes() : part;
+  }
+
+  int rank_;
+  Entry table_bytes_;
+  std::size_t least_sent_;
+};
+
+/// All ranks read. `sinks` has one for each writer; this rank's own may be null.
+[[gnu::flatten]] inline Task deal_in_window(Call& call, Window& window, Parts parts, Sharing sharing, Sinks sinks) {
+  co_await call.window_turn();
+  const DealtParts dealt(window);
+  const int rank = window.rank();
+  if (sharing.is_writer(rank)) {
+    const std::size_t size = dealt.size_of_post(parts);
+    while (const std::optional<Watch> obstacle = window.obstacle_to_posting(size)) {
+      co_await call.until(*obstacle);
+    }
+    dealt.write(window.body(rank, window.step(), size), parts);
+    window.post(call.entry(), size);
+    for (int peer = 0; peer < window.size(); ++peer) {
+      if (peer != rank && dealt.is_sent(part_of(parts, peer))) {
+        call.send(peer, part_of(parts, peer));
+      } else if (peer != rank) {
+        call.trace().count_posted(part_of(parts, peer).size());
+      }
+    }
+    if (Sink* own = sinks[static_cast<std::size_t>(rank - sharing.first_writer)]) {
+      own->fill(part_of(parts, rank));
+    }
+  }
+  for (int peer = sharing.first_writer; peer <= sharing.last_writer; ++peer) {
+    if (peer == rank) {
+      continue;
+    }
+    co_await call.until(window.posted_by(peer));
+    if (!slot_agrees(call, window, peer)) {
+      co_return;
+    }
+    Sink& sink = sink_of(sinks, peer - sharing.first_writer);
+    const std::size_t size = window.slot(peer, window.step()).total_size;
+    if (const std::optional<ConstBytes> part = dealt.find({window.body(peer, window.step(), size), size})) {
+      sink.fill(*part);
+      call.trace().count_read(window.world_rank(peer), part->size());
+    } else {
+      call.receive(peer, sink);
+    }
+  }
+  window.finish_step();
+  co_await call.messages();
 }
 
 }  // namespace rankmesh::detail
@@ -15472,26 +16433,33 @@ namespace rankmesh::detail {
 
 inline constexpr std::size_t longest_forwarded_part = 256;
 
-inline Task alltoall_directly(Call& call, const Parts& parts, Sinks sinks) {
+/// This rank's own sink may be null.
+inline void keep_own_part(const Call& call, Parts parts, Sinks sinks) {
+  if (Sink* own = sinks[static_cast<std::size_t>(call.rank())]) {
+    own->fill(part_of(parts, call.rank()));
+  }
+}
+
+inline Task alltoall_directly(Call& call, Parts parts, Sinks sinks) {
   for (int distance = 1; distance < call.size(); ++distance) {
     const int to = (call.rank() + distance) % call.size();
     const int from = (call.rank() - distance + call.size()) % call.size();
     call.receive(from, sink_of(sinks, from));
-    call.send(to, parts[to]);
+    call.send(to, part_of(parts, to));
   }
-  sink_of(sinks, call.rank()).fill(parts[call.rank()]);
+  keep_own_part(call, parts, sinks);
   co_await call.messages();
 }
 
 /// Bruck's algorithm: an entry's key is the distance that it has to go, and it takes one hop for each bit of that.
-inline Task alltoall_by_hops(Call& call, const Parts& parts, Sinks sinks) {
+inline Task alltoall_by_hops(Call& call, Parts parts, Sinks sinks) {
   BufferSink& incoming = call.workspace().incoming;
   ByteBuffer& held = call.workspace().scratch;
   ByteBuffer& passed = call.workspace().outgoing;
   const int rank = call.rank();
   const int size = call.size();
   for (int distance = 1; distance < size; ++distance) {
-    BundleEntry::of(distance, parts[(rank + distance) % size], longest_forwarded_part).append_to(held);
+    BundleEntry::of(distance, part_of(parts, (rank + distance) % size), longest_forwarded_part).append_to(held);
   }
   for (int hop = 1; hop < size; hop *= 2) {
     passed.reset();
@@ -15509,22 +16477,32 @@ inline Task alltoall_by_hops(Call& call, const Parts& parts, Sinks sinks) {
     const int from = (rank - entry.key + size) % size;
     const int to = (rank + entry.key) % size;
     deliver(call, entry, from, sink_of(sinks, from));
-    if (parts[to].size() > longest_forwarded_part) {
-      call.send(to, parts[to]);
+    if (part_of(parts, to).size() > longest_forwarded_part) {
+      call.send(to, part_of(parts, to));
     }
   });
-  sink_of(sinks, rank).fill(parts[rank]);
+  keep_own_part(call, parts, sinks);
   co_await call.messages();
 }
 
 /// Through shared memory a message costs less than waiting for a rank to forward it.
-inline Task alltoall_steps(Call& call, const Parts& parts, Sinks sinks) {
-  const bool direct = call.size() <= most_ranks_for_direct || call.window() != nullptr;
+inline Task alltoall_steps(Call& call, Parts parts, Sinks sinks) {
+  if (Window* window = call.window()) {
+    return deal_in_window(call, *window, parts, Sharing::among_all(call), sinks);
+  }
+  const bool direct = call.size() <= most_ranks_for_direct || call.shares_memory();
   return direct ? alltoall_directly(call, parts, sinks) : alltoall_by_hops(call, parts, sinks);
 }
 
+/// Since every rank knows the size, long parts need no announcing.
+inline Task alltoall_equal_parts(Call& call, Parts parts, Sinks sinks) {
+  const std::size_t size = parts.front().size();
+  const bool is_long = call.window() != nullptr ? size >= least_sent_part : size > longest_forwarded_part;
+  return is_long ? alltoall_directly(call, parts, sinks) : alltoall_steps(call, parts, sinks);
+}
+
 /// Combining is a part of the call, so that the other ranks hear if it fails.
-inline Task reduce_scatter_steps(Call& call, const Parts& parts, Sinks sinks, Combiner& combiner) {
+inline Task reduce_scatter_steps(Call& call, Parts parts, Sinks sinks, Combiner& combiner) {
   co_await alltoall_steps(call, parts, sinks);
   combiner.combine_parts();
 }
@@ -15560,15 +16538,21 @@ inline Task barrier_through_one(Call& call) {
 }
 
 inline Task barrier_on_two_levels(Call& call) {
+  co_await call.window_turn();
   const Levels levels(call, -1);
-  levels.enter_host();
-  co_await barrier_by_dissemination(call);
+  const int leader = levels.enter_host();
+  Window* window = call.window();
+  Task arrive = window != nullptr ? share_in_window(call, *window, {}, Sharing::towards(call, leader), {})
+                                  : barrier_by_dissemination(call);
+  co_await arrive;
   if (levels.is_leader()) {
     levels.enter_leaders();
     co_await barrier_by_dissemination(call);
   }
   levels.enter_host();
-  co_await barrier_by_dissemination(call);
+  Task leave = window != nullptr ? share_in_window(call, *window, {}, Sharing::from(leader), {})
+                                 : barrier_by_dissemination(call);
+  co_await leave;
 }
 
 inline Task barrier_steps(Call& call) {
@@ -15577,7 +16561,7 @@ inline Task barrier_steps(Call& call) {
   }
   Window* window = call.window();
   if (window != nullptr) {
-    return share_in_window(call, *window, {}, 0, call.size() - 1, {});
+    return share_in_window(call, *window, {}, Sharing::among_all(call), {});
   }
   constexpr int most_through_one = 64;
   const bool through_one = call.spares_messages() && call.size() > 2 && call.size() <= most_through_one;
@@ -15588,62 +16572,141 @@ inline Task barrier_steps(Call& call) {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/collective/detail/algorithms/equal_parts.hpp ----
-// The algorithms of allgather_into and alltoall_into, where every rank knows the size of every part.
+// ---- rankmesh/collective/detail/algorithms/scatter.hpp ----
+// The algorithms of scatter, and the choice among them.
+
+#include <cstddef>
+#include <optional>
+
+namespace rankmesh::detail {
+
+inline Task scatter_directly(Call& call, Parts parts, Sink& sink, int root) {
+  if (call.rank() == root) {
+    for (int distance = 1; distance < call.size(); ++distance) {
+      const int peer = (root + distance) % call.size();
+      call.send(peer, part_of(parts, peer));
+    }
+    sink.fill(part_of(parts, root));
+  } else {
+    call.receive(root, sink);
+  }
+  co_await call.messages();
+}
+
+/// Bundles are split on their way down the tree.
+inline Task scatter_by_tree(Call& call, Parts parts, Sink& sink, int root) {
+  BufferSink& held = call.workspace().incoming;
+  ByteBuffer& passed = call.workspace().outgoing;
+  for (int rank = 0; call.rank() == root && rank < call.size(); ++rank) {
+    if (rank != root) {
+      BundleEntry::of(rank, part_of(parts, rank), longest_bundled_part).append_to(held.buffer);
+    }
+  }
+  const Tree tree{call.rank(), call.size(), root};
+  for (int level = tree.levels() - 1; level >= 0; --level) {
+    const std::optional<TreeEdge> edge = tree.edge(level);
+    if (edge && edge->peer_is_child) {
+      passed.reset();
+      for_each_entry(held.buffer.bytes(), call.size(), [&](const BundleEntry& entry) {
+        if (entry.key >= edge->first && entry.key <= edge->last) {
+          entry.append_to(passed);
+        }
+      });
+      call.send(edge->peer, passed.bytes());
+    } else if (edge) {
+      call.receive(edge->peer, held);
+    }
+    co_await call.messages();
+  }
+  for_each_entry(held.buffer.bytes(), call.size(), [&](const BundleEntry& entry) {
+    if (entry.key == call.rank()) {
+      deliver(call, entry, root, sink);
+    } else if (call.rank() == root && entry.is_long) {
+      call.send(entry.key, part_of(parts, entry.key));
+    }
+  });
+  if (call.rank() == root) {
+    sink.fill(part_of(parts, root));
+  }
+  co_await call.messages();
+}
+
+inline Task scatter_steps(Call& call, Parts parts, Sink& sink, int root) {
+  if (Window* window = call.window()) {
+    Sink*& only_sink = call.workspace().only_sink = &sink;
+    return deal_in_window(call, *window, parts, Sharing::from(root), Sinks(&only_sink, 1));
+  }
+  return root_goes_direct(call) ? scatter_directly(call, parts, sink, root) : scatter_by_tree(call, parts, sink, root);
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/algorithms/own_buffers.hpp ----
+// Chooses the algorithms of the collectives that move parts between the caller's own buffers.
+//
+// Where every rank knows that the parts are long, they need no announcing, and go straight to their receivers.
 
 #include <cstddef>
 
 namespace rankmesh::detail {
 
-/// A sink for each rank's part of `out`.
-inline Sinks sinks_for_parts(Call& call, Bytes out) {
-  Workspace& workspace = call.workspace();
-  const auto ranks = static_cast<std::size_t>(call.size());
-  const std::size_t part = out.size() / ranks;
-  workspace.parts.resize(ranks);
-  workspace.part_sinks.resize(ranks);
-  for (std::size_t rank = 0; rank < ranks; ++rank) {
-    workspace.parts[rank].target = out.subspan(rank * part, part);
-    workspace.part_sinks[rank] = &workspace.parts[rank];
-  }
-  return workspace.part_sinks;
+inline Parts cut_input(Call& call, const Buffers& buffers) {
+  return call.workspace().input.cut(buffers.in,
+                                    PartSizes(buffers.in, call.size(), buffers.in_counts, buffers.element_size));
 }
 
-/// Since every rank knows the size, long parts need no announcing.
-inline Task allgather_equal_parts(Call& call, ConstBytes in, Bytes out) {
-  const Sinks sinks = sinks_for_parts(call, out);
-  if (std::byte* own = out.data() + static_cast<std::size_t>(call.rank()) * in.size(); own != in.data()) {
-    copy_bytes(own, in);
-  }
-  const bool is_direct = in.size() > longest_gathered_part && !call.window() && !call.hosts();
-  return is_direct ? allgather_directly(call, in, sinks) : allgather_steps(call, in, sinks);
+inline Sinks cut_output(Call& call, const Buffers& buffers) {
+  return call.workspace().output.cut(buffers.out,
+                                     PartSizes(buffers.out, call.size(), buffers.out_counts, buffers.element_size),
+                                     {&call.group().context, call.entry().signature.type, buffers.element_size});
 }
 
-inline Task alltoall_equal_parts(Call& call, ConstBytes in, Bytes out) {
-  if (Window* window = call.window()) {
-    return exchange_in_window(call, *window, in, out);
-  }
-  const Sinks sinks = sinks_for_parts(call, out);
-  const Parts& parts = call.workspace().equal_parts = Parts(in, call.size());
-  return parts[0].size() > longest_forwarded_part ? alltoall_directly(call, parts, sinks)
-                                                  : alltoall_steps(call, parts, sinks);
+inline bool is_long_part(const Call& call, std::size_t size) noexcept {
+  return call.window() != nullptr ? size >= least_sent_part : size > longest_bundled_part;
 }
 
-inline void check_equal_parts(const Group& group, const Signature& signature, ConstBytes in, ConstBytes out,
-                              std::size_t element_size) {
-  const auto ranks = static_cast<std::size_t>(group.size);
-  const bool gathers = signature.call == CallKind::allgather_into;
-  if (const std::size_t needed = gathers ? ranks * in.size() : in.size(); out.size() != needed) {
-    group.reject(name_of(signature.call),
-                 concat("the output has ", out.size() / element_size, " elements, and needs ", needed / element_size),
-                 out.size() < needed ? Errc::truncated : Errc::invalid_argument);
+inline Task allgather_into_steps(Call& call, const Buffers& buffers) {
+  const Sinks sinks = cut_output(call, buffers);
+  sink_of(sinks, call.rank()).fill(buffers.in);
+  if (call.window() != nullptr || buffers.out.size() <= longest_bundled_part * sinks.size()) {
+    return allgather_steps(call, buffers.in, sinks);
   }
-  if (!gathers && signature.count % ranks != 0) {
-    group.reject(name_of(signature.call), concat(signature.count, " elements do not divide among ", ranks, " ranks"));
+  return call.hosts() ? allgather_through_importers(call, buffers.in, sinks)
+                      : allgather_directly(call, buffers.in, sinks);
+}
+
+inline Task gather_into_steps(Call& call, const Buffers& buffers, int root) {
+  const Sinks sinks = call.rank() == root ? cut_output(call, buffers) : Sinks();
+  if (call.rank() == root) {
+    sink_of(sinks, root).fill(buffers.in);
   }
-  const bool in_place = gathers && in.data() == out.data() + static_cast<std::size_t>(group.rank) * in.size();
-  if (overlap(in, out) && !in_place) {
-    group.reject(name_of(signature.call), "the input and the output overlap");
+  return is_long_part(call, buffers.in.size()) ? gather_directly(call, buffers.in, sinks, root)
+                                               : gather_steps(call, buffers.in, sinks, root);
+}
+
+inline Task scatter_into_steps(Call& call, const Buffers& buffers, int root) {
+  const Parts parts = call.rank() == root ? cut_input(call, buffers) : Parts();
+  ExactSink& sink = call.workspace().whole_output;
+  sink.target = buffers.out;
+  return is_long_part(call, buffers.out.size()) ? scatter_directly(call, parts, sink, root)
+                                                : scatter_steps(call, parts, sink, root);
+}
+
+inline Task move_into_steps(Call& call, const Buffers& buffers) {
+  const Signature& signature = call.entry().signature;
+  switch (signature.call) {
+    case CallKind::gather_into:
+      return gather_into_steps(call, buffers, signature.root);
+    case CallKind::scatter_into:
+      return scatter_into_steps(call, buffers, signature.root);
+    case CallKind::alltoall_into:
+      return alltoall_equal_parts(call, cut_input(call, buffers), cut_output(call, buffers));
+    case CallKind::alltoall_with_counts:
+      return alltoall_steps(call, cut_input(call, buffers), cut_output(call, buffers));
+    default:
+      return allgather_into_steps(call, buffers);
   }
 }
 
@@ -15652,11 +16715,11 @@ inline void check_equal_parts(const Group& group, const Signature& signature, Co
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/collective/detail/algorithms/reduction.hpp ----
-// The algorithms behind allreduce, reduce and scan. All combine in rank order, so an operator need not commute.
+// The algorithms that reduce a value whole. All combine in rank order, so an operator need not commute.
 
 #include <algorithm>
 #include <bit>
-#include <cstddef>
+#include <optional>
 
 namespace rankmesh::detail {
 
@@ -15749,6 +16812,8 @@ inline Task scan_by_doubling(Call& call, Accumulator& value) {
 
 /// Which of the three reductions the ranks of a team are to do.
 struct Goal {
+  bool gives_result_to(int rank) const noexcept { return call != CallKind::reduce || rank == root; }
+
   CallKind call;
   int root = -1;
 };
@@ -15760,56 +16825,275 @@ inline Task reduce_whole(Call& call, Accumulator& value, Goal goal) {
   return goal.call == CallKind::scan ? scan_by_doubling(call, value) : allreduce_by_doubling(call, value);
 }
 
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/algorithms/array_reduction.hpp ----
+// The algorithms that reduce an array in pieces, by messages. Like those in the window, they combine from left to
+// right.
+
+#include <algorithm>
+#include <cstddef>
+
+namespace rankmesh::detail {
+
+/// `in` and `out` are the same or apart. A rank that gets no result has an empty `out`.
+struct ArrayReduction {
+  ConstBytes in;
+  Bytes out;
+  Kernel kernel;
+};
+
+/// Pieces are short enough that one from every rank stays in the cache.
+inline std::size_t longest_piece(const Call& call) noexcept {
+  return std::clamp(4 * mebibyte / static_cast<std::size_t>(call.size()), 32 * kibibyte, 256 * kibibyte);
+}
+
+/// Where a rank receives one piece from each other rank, to combine with its own.
+class PieceCombiner {
+ public:
+  /// `result` is empty if it is to stay in the workspace. Otherwise it is `own`, or apart from that.
+  PieceCombiner(Call& call, ConstBytes own, Bytes result)
+      : call_(call),
+        own_(own),
+        scratch_(call.workspace().pieces.reset(own.size() * static_cast<std::size_t>(call.size()))),
+        result_(result.empty() ? scratch_of(call.rank()) : result) {}
+
+  /// The first piece to be combined comes straight to the result, unless this rank's own is there.
+  Bytes place_of(int peer) const noexcept {
+    return peer == (call_.rank() == 0 ? 1 : 0) && !is_in_place() ? result_ : scratch_of(peer);
+  }
+
+  ConstBytes combine(const Kernel& kernel) const {
+    const auto source = [&](int peer) { return peer == call_.rank() ? own_.data() : place_of(peer).data(); };
+    const std::byte* partial = source(0);
+    for (int peer = 1; peer < call_.size(); ++peer) {
+      const Bytes target = is_in_place() && peer < call_.rank() ? scratch_of(0) : result_;
+      kernel(target, partial, source(peer));
+      partial = target.data();
+    }
+    return result_;
+  }
+
+ private:
+  bool is_in_place() const noexcept { return result_.data() == own_.data(); }
+
+  Bytes scratch_of(int peer) const noexcept {
+    return scratch_.subspan(static_cast<std::size_t>(peer) * own_.size(), own_.size());
+  }
+
+  Call& call_;
+  ConstBytes own_;
+  Bytes scratch_;
+  Bytes result_;
+};
+
 /// The input goes through in rounds of one piece for each rank. A rank gets its piece from everyone, combines them, and
 /// sends the result to those who want it. No rank moves more than twice the input, whatever the number of ranks.
-inline Task reduce_by_pieces(Call& call, ConstBytes in, Bytes out, const Kernel& kernel, Goal goal) {
+inline Task reduce_by_pieces(Call& call, ArrayReduction array, Goal goal) {
   const int rank = call.rank();
   const auto ranks = static_cast<std::size_t>(call.size());
-  const std::size_t longest_piece = std::clamp(4 * mebibyte / ranks, 32 * kibibyte, 256 * kibibyte);
-  const std::size_t piece = round_up(std::min((in.size() + ranks - 1) / ranks, longest_piece), kernel.element_size);
-  const Bytes scratch = call.workspace().scratch.reset(piece * ranks);
-  const auto wants_result = [&](int peer) { return goal.call != CallKind::reduce || peer == goal.root; };
+  const std::size_t even_share = (array.in.size() + ranks - 1) / ranks;
+  const std::size_t piece = round_up(std::clamp(even_share, kibibyte, longest_piece(call)), array.kernel.element_size);
 
-  for (std::size_t start = 0; start < in.size(); start += piece * ranks) {
-    const auto offset = [&](int owner) { return start + static_cast<std::size_t>(owner) * piece; };
-    const ConstBytes own = slice(in, offset(rank), piece);
-    const auto place = [&](int peer) { return scratch.subspan(static_cast<std::size_t>(peer) * piece, own.size()); };
+  for (std::size_t start = 0; start < array.in.size(); start += piece * ranks) {
+    const auto piece_of = [&](auto whole, int owner) {
+      return slice(whole, start + static_cast<std::size_t>(owner) * piece, piece);
+    };
+    const ConstBytes own = piece_of(array.in, rank);
+    const PieceCombiner combiner(call, own, piece_of(array.out, rank));
     for (int distance = 1; distance < call.size(); ++distance) {
       const int peer = (rank + distance) % call.size();
-      call.receive(peer, place(peer));
-      call.send(peer, slice(in, offset(peer), piece));
+      if (!own.empty()) {
+        call.receive(peer, combiner.place_of(peer));
+      }
+      if (const ConstBytes theirs = piece_of(array.in, peer); !theirs.empty()) {
+        call.send(peer, theirs);
+      }
     }
     co_await call.messages();
 
-    const auto source = [&](int peer) { return peer == rank ? own.data() : place(peer).data(); };
-    const Bytes own_result = wants_result(rank) ? slice(out, offset(rank), piece) : place(rank);
-    const bool scanning = goal.call == CallKind::scan;
-    if (scanning) {
-      copy_bytes(place(rank).data(), own);
-      for (int peer = 1; peer < call.size(); ++peer) {
-        kernel(place(peer), place(peer - 1).data(), place(peer).data());
-      }
-      copy_bytes(own_result.data(), place(rank));
-    } else {
-      // The result's memory may be the input's, so only the last step writes there.
-      const std::byte* partial = source(0);
-      for (int peer = 1; peer < call.size(); ++peer) {
-        const Bytes target = peer + 1 == call.size() ? own_result : place(rank);
-        kernel(target, partial, source(peer));
-        partial = target.data();
-      }
-    }
-
+    const ConstBytes result = combiner.combine(array.kernel);
     for (int distance = 1; distance < call.size(); ++distance) {
       const int peer = (rank + distance) % call.size();
-      if (wants_result(rank)) {
-        call.receive(peer, slice(out, offset(peer), piece));
+      if (const Bytes theirs = piece_of(array.out, peer); !theirs.empty()) {
+        call.receive(peer, theirs);
       }
-      if (wants_result(peer)) {
-        call.send(peer, scanning ? place(peer) : own_result);
+      if (goal.gives_result_to(peer) && !own.empty()) {
+        call.send(peer, result);
       }
     }
     co_await call.messages();
+  }
+}
+
+/// Each rank adds its input to the result of the rank before it, and passes that on while the next piece comes in.
+inline Task scan_along_chain(Call& call, ArrayReduction array) {
+  const int rank = call.rank();
+  const auto ranks = static_cast<std::size_t>(call.size());
+  const std::size_t piece =
+      round_up(std::clamp(array.in.size() / (2 * ranks), 64 * kibibyte, 256 * kibibyte), array.kernel.element_size);
+  constexpr std::size_t most_pieces_ahead = 16;
+  std::size_t pieces_sent = 0;
+  const bool is_in_place = array.in.data() == array.out.data();
+  for (std::size_t start = 0; start < array.in.size(); start += piece) {
+    const ConstBytes own = slice(array.in, start, piece);
+    const Bytes result = slice(array.out, start, piece);
+    if (rank > 0) {
+      const Bytes before = is_in_place ? call.workspace().pieces.reset(own.size()) : result;
+      call.receive(rank - 1, before);
+      co_await call.messages();
+      array.kernel(result, before.data(), own.data());
+    }
+    if (rank + 1 < call.size()) {
+      call.send(rank + 1, rank == 0 ? own : result);
+    }
+    if (rank == 0 && !is_in_place) {
+      copy_bytes(result.data(), own);
+    }
+    if (rank == 0 && ++pieces_sent % most_pieces_ahead == 0) {
+      co_await call.messages();
+    }
+  }
+  co_await call.messages();
+}
+
+/// In rounds of one piece of every part, each of which is an alltoall. `out` may be this rank's own part of `in`.
+inline Task reduce_scatter_by_pieces(Call& call, ArrayReduction array) {
+  Workspace& workspace = call.workspace();
+  const PartSizes sizes(array.in, call.size());
+  const std::size_t piece = std::max(array.kernel.element_size, longest_piece(call));
+  const std::size_t stride = array.out.size() <= piece ? piece : piece - piece % array.kernel.element_size;
+  workspace.piece_sinks.resize(static_cast<std::size_t>(call.size()));
+  workspace.team_sinks.resize(workspace.piece_sinks.size());
+  co_await call.window_turn();
+  std::size_t start = 0;
+  do {
+    const Parts parts = workspace.input.cut(array.in, sizes, start, stride);
+    const PieceCombiner combiner(call, part_of(parts, call.rank()), slice(array.out, start, stride));
+    for (int peer = 0; ExactSink & sink : workspace.piece_sinks) {
+      sink.target = combiner.place_of(peer);
+      workspace.team_sinks[static_cast<std::size_t>(peer)] = peer == call.rank() ? nullptr : &sink;
+      ++peer;
+    }
+    co_await alltoall_equal_parts(call, parts, workspace.team_sinks);
+    combiner.combine(array.kernel);
+    start += stride;
+  } while (start < array.out.size());
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/window/reductions.hpp ----
+// Reductions in which each rank combines the others' inputs where they lie in the window.
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+namespace rankmesh::detail {
+
+/// Combines `source(0)` to `source(count - 1)` in that order, into `out`. `count` is at least 2.
+template <std::invocable<int> Source>
+void fold(const Kernel& kernel, Bytes out, int count, Source source) {
+  kernel(out, source(0), source(1));
+  for (int index = 2; index < count; ++index) {
+    kernel(out, out.data(), source(index));
+  }
+}
+
+/// One step: every rank posts its whole input, and combines the first `inputs` ranks' for itself.
+[[gnu::flatten]] inline Task reduce_short_in_window(Call& call, Window& window, ConstBytes in, Bytes out, Kernel kernel,
+                                                    int inputs) {
+  co_await call.window_turn();
+  while (const std::optional<Watch> obstacle = window.obstacle_to_posting(in.size())) {
+    co_await call.until(*obstacle);
+  }
+  copy_few_bytes(window.body(window.rank(), window.step(), in.size()), in);
+  window.post(call.entry(), in.size());
+  call.trace().count_posted(in.size());
+  for (int peer = 0; peer < inputs; ++peer) {
+    if (peer == window.rank()) {
+      continue;
+    }
+    co_await call.until(window.posted_by(peer));
+    if (!slot_agrees(call, window, peer)) {
+      co_return;
+    }
+    call.trace().count_read(window.world_rank(peer), in.size());
+  }
+  const auto body = [&](int rank) { return window.body(rank, window.step(), in.size()); };
+  if (inputs == 1) {
+    copy_few_bytes(out.data(), ConstBytes(body(0), in.size()));
+  } else if (inputs > 1) {
+    fold(kernel, out, inputs, body);
+  }
+  window.finish_step();
+}
+
+/// The input goes through in rounds of one piece for each rank. In a rank's chunk, the place of another rank holds the
+/// input that it is to combine, and the rank's own place holds its result from the round before. So one step a round is
+/// enough, and each byte is combined once. An empty `out` means that this rank does not want the result.
+inline Task reduce_long_in_window(Call& call, Window& window, ConstBytes in, Bytes out, Kernel kernel) {
+  co_await call.window_turn();
+  const int rank = window.rank();
+  const auto ranks = static_cast<std::size_t>(window.size());
+  const std::size_t place = Window::chunk_bytes / ranks / cache_line * cache_line;
+  const std::size_t even_share = round_up((in.size() + ranks - 1) / ranks, kernel.element_size);
+  const std::size_t piece = std::min(even_share, place / kernel.element_size * kernel.element_size);
+  const std::size_t rounds = (in.size() + piece * ranks - 1) / (piece * ranks);
+  const auto offset = [&](std::size_t round, int owner) {
+    return (round * ranks + static_cast<std::size_t>(owner)) * piece;
+  };
+  const auto place_in = [&](int writer, std::uint64_t step, int owner) {
+    return window.body(writer, step, Window::chunk_bytes) + static_cast<std::size_t>(owner) * place;
+  };
+
+  while (const std::optional<Watch> obstacle = window.obstacle_to_posting(Window::chunk_bytes)) {
+    co_await call.until(*obstacle);
+  }
+  for (std::size_t round = 0; round <= rounds; ++round) {
+    const std::uint64_t step = window.step();
+    for (int peer = 0; peer < window.size(); ++peer) {
+      if (peer != rank) {
+        copy_bytes(place_in(rank, step, peer), slice(in, offset(round, peer), piece));
+      }
+    }
+    window.post(call.entry(), in.size());
+    for (int peer = 0; peer < window.size(); ++peer) {
+      co_await call.until(window.posted_by(peer));
+      if (!slot_agrees(call, window, peer)) {
+        co_return;
+      }
+      if (round > 0 && peer != rank) {
+        const Bytes result = slice(out, offset(round - 1, peer), piece);
+        copy_bytes(result.data(), ConstBytes(place_in(peer, step, peer), result.size()));
+        call.trace().count_read(window.world_rank(peer),
+                                result.size() + slice(in, offset(round - 1, rank), piece).size());
+      }
+    }
+    // Everyone has posted this step, so everyone has finished with the chunk that the next one uses.
+    static_assert(Window::chunk_count >= 2);
+    const ConstBytes own = slice(in, offset(round, rank), piece);
+    if (!own.empty()) {
+      const Bytes result(place_in(rank, step + 1, rank), own.size());
+      // In blocks that stay in the first-level cache from one pass to the next.
+      const std::size_t block = round_up(8 * kibibyte, kernel.element_size);
+      for (std::size_t start = 0; start < own.size(); start += block) {
+        const Bytes part = slice(result, start, block);
+        fold(kernel, part, window.size(),
+             [&](int peer) { return (peer == rank ? own.data() : place_in(peer, step, rank)) + start; });
+        if (!out.empty()) {
+          copy_bytes(out.data() + offset(round, rank) + start, part);
+        }
+      }
+    }
+    window.finish_step();
   }
 }
 
@@ -15818,125 +17102,143 @@ inline Task reduce_by_pieces(Call& call, ConstBytes in, Bytes out, const Kernel&
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/collective/detail/algorithms/reduction_choice.hpp ----
-// Chooses how a reduction runs: in the window, on two levels, by pieces or by doubling.
+// Chooses how a reduction runs: in the window, on two levels, in pieces or whole.
 
 #include <algorithm>
 #include <cstddef>
-#include <utility>
 
 namespace rankmesh::detail {
 
-inline Task reduce_array_in_team(Call& call, Reduction& reduction, Goal goal) {
+class ArrayAccumulator final : public Accumulator {
+ public:
+  ArrayAccumulator(Bytes array, const Kernel& kernel) noexcept : array_(array), kernel_(kernel) {}
+
+  ConstBytes bytes() override { return array_; }
+
+  void absorb(ConstBytes other, bool other_is_left) override {
+    check_size(other);
+    kernel_(array_, other_is_left ? other.data() : array_.data(), other_is_left ? array_.data() : other.data());
+  }
+
+  void replace(ConstBytes other) override {
+    check_size(other);
+    copy_bytes(array_.data(), other);
+  }
+
+ private:
+  void check_size(ConstBytes other) const {
+    if (other.size() != array_.size()) {
+      throw Error(Errc::mismatch, concat(other.size(), " bytes came where ", array_.size(), " were expected"));
+    }
+  }
+
+  Bytes array_;
+  Kernel kernel_;
+};
+
+inline Bytes place_for_result(Call& call, const ArrayReduction& array) {
+  return array.out.empty() ? call.workspace().partial.reset(array.in.size()) : array.out;
+}
+
+inline Task reduce_array_whole(Call& call, ArrayReduction array, Goal goal) {
+  ArrayAccumulator value(place_for_result(call, array), array.kernel);
+  if (value.bytes().data() != array.in.data()) {
+    value.replace(array.in);
+  }
+  co_await reduce_whole(call, value, goal);
+}
+
+inline Task reduce_array_in_pieces(Call& call, const ArrayReduction& array, Goal goal) {
+  return goal.call == CallKind::scan ? scan_along_chain(call, array) : reduce_by_pieces(call, array, goal);
+}
+
+inline Task reduce_array_in_window(Call& call, Window& window, const ArrayReduction& array, Goal goal) {
   constexpr std::size_t one_step_bytes = 16 * kibibyte;
-  constexpr std::size_t logarithmic_bytes = 64 * kibibyte;
-  const Kernel& kernel = reduction.array->kernel();
-  const Bytes out = reduction.out.target;
-  const ConstBytes in = std::exchange(reduction.in, out);
   const auto ranks = static_cast<std::size_t>(call.size());
-  const bool wants_result = goal.call != CallKind::reduce || goal.root == call.rank();
+  if (array.in.size() <= Window::slot_bytes || array.in.size() * ranks <= one_step_bytes) {
+    const int inputs = goal.call == CallKind::scan         ? call.rank() + 1
+                       : goal.gives_result_to(call.rank()) ? call.size()
+                                                           : 0;
+    return reduce_short_in_window(call, window, array.in, array.out, array.kernel, inputs);
+  }
+  if (goal.call != CallKind::scan && (array.kernel.element_size + cache_line) * ranks <= Window::chunk_bytes) {
+    return reduce_long_in_window(call, window, array.in, array.out, array.kernel);
+  }
+  return reduce_array_in_pieces(call, array, goal);
+}
+
+/// Whether a communicator gets a window can depend on timing, and the bits of a result must not. So ranks that share
+/// memory always combine from left to right, even in a short array without a window.
+inline Task reduce_array_in_team(Call& call, const ArrayReduction& array, Goal goal) {
   if (Window* window = call.window()) {
-    if (in.size() <= Window::slot_bytes || in.size() * ranks <= one_step_bytes) {
-      const int inputs = goal.call == CallKind::scan ? call.rank() + 1 : call.size();
-      return reduce_short_in_window(call, *window, in, out, kernel, wants_result ? inputs : 0);
-    }
-    if (goal.call != CallKind::scan && (kernel.element_size + cache_line) * ranks <= Window::chunk_bytes) {
-      return reduce_long_in_window(call, *window, in, wants_result ? out : Bytes(), kernel);
-    }
+    return reduce_array_in_window(call, *window, array, goal);
   }
-  if (ranks > 1 && in.size() > std::max(logarithmic_bytes, ranks * kibibyte)) {
-    return reduce_by_pieces(call, in, out, kernel, goal);
-  }
-  if (in.data() != out.data()) {
-    copy_bytes(out.data(), in);
-  }
-  return reduce_whole(call, *reduction.value, goal);
+  const auto ranks = static_cast<std::size_t>(call.size());
+  const std::size_t longest_whole = call.shares_memory() ? 0 : std::max(64 * kibibyte, ranks * kibibyte);
+  return ranks > 1 && array.in.size() > longest_whole ? reduce_array_in_pieces(call, array, goal)
+                                                      : reduce_array_whole(call, array, goal);
 }
 
-/// The result of one run is the input of the next.
-inline Task reduce_in_team(Call& call, Reduction& reduction, Goal goal) {
-  return reduction.array ? reduce_array_in_team(call, reduction, goal) : reduce_whole(call, *reduction.value, goal);
-}
-
-inline Task reduce_on_two_levels(Call& call, Reduction& reduction, Goal goal) {
+inline Task reduce_array_on_two_levels(Call& call, ArrayReduction array, Goal goal) {
+  co_await call.window_turn();
   const Levels levels(call, goal.root);
+  const Bytes partial = levels.is_leader() ? place_for_result(call, array) : Bytes();
   const Goal on_host{CallKind::reduce, levels.enter_host()};
-  co_await reduce_in_team(call, reduction, on_host);
+  const ArrayReduction to_leader{array.in, partial, array.kernel};
+  co_await reduce_array_in_team(call, to_leader, on_host);
   if (levels.is_leader()) {
     const Goal among_leaders{goal.call, levels.enter_leaders()};
-    co_await reduce_in_team(call, reduction, among_leaders);
+    const ArrayReduction across_hosts{partial, array.out, array.kernel};
+    co_await reduce_array_in_team(call, across_hosts, among_leaders);
   }
-  if (goal.call != CallKind::allreduce) {
-    co_return;
-  }
-  BufferSink& incoming = call.workspace().incoming;
-  const ConstBytes result = levels.is_leader() ? reduction.value->bytes() : ConstBytes();
-  Sink& sink = reduction.array ? static_cast<Sink&>(reduction.out) : incoming;
-  co_await spread_over_host(call, levels, result, sink);
-  if (!levels.is_leader() && !reduction.array) {
-    reduction.value->replace(incoming.buffer.bytes());
+  if (goal.call == CallKind::allreduce) {
+    call.workspace().whole_output.target = array.out;
+    co_await broadcast_in_team(call, array.out, call.workspace().whole_output, levels.enter_host());
   }
 }
 
-inline Task reduction_steps(Call& call, Reduction& reduction) {
+inline Task reduce_value_on_two_levels(Call& call, Accumulator& value, Goal goal) {
+  co_await call.window_turn();
+  const Levels levels(call, goal.root);
+  co_await reduce_by_tree(call, value, levels.enter_host());
+  if (levels.is_leader()) {
+    const Goal among_leaders{goal.call, levels.enter_leaders()};
+    co_await reduce_whole(call, value, among_leaders);
+  }
+  if (goal.call == CallKind::allreduce) {
+    BufferSink& incoming = call.workspace().incoming;
+    const ConstBytes result = levels.is_leader() ? value.bytes() : ConstBytes();
+    co_await broadcast_in_team(call, result, incoming, levels.enter_host());
+    if (!levels.is_leader()) {
+      value.replace(incoming.buffer.bytes());
+    }
+  }
+}
+
+inline Goal goal_of(const Call& call) noexcept {
+  return {call.entry().signature.call, call.entry().signature.root};
+}
+
+inline bool reduces_on_two_levels(const Call& call) noexcept {
   const Signature& signature = call.entry().signature;
-  const Goal goal{signature.call, signature.root};
   const bool commutes =
       signature.reduction != ReductionKind::elementwise && signature.reduction != ReductionKind::whole_value;
-  if (call.hosts() && goal.call != CallKind::scan && (call.hosts()->in_rank_order || commutes)) {
-    return reduce_on_two_levels(call, reduction, goal);
-  }
-  return reduce_in_team(call, reduction, goal);
+  return call.hosts() && signature.call != CallKind::scan && (call.hosts()->in_rank_order || commutes);
 }
 
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/collective/detail/algorithms/scatter.hpp ----
-// The algorithm of scatter.
-
-#include <cstddef>
-#include <optional>
-
-namespace rankmesh::detail {
-
-/// Bundles are split on their way down the tree.
-inline Task scatter_by_tree(Call& call, const Parts& parts, Sink& sink, int root) {
-  constexpr std::size_t longest_short = 4 * kibibyte;
-  BufferSink& held = call.workspace().incoming;
-  ByteBuffer& passed = call.workspace().outgoing;
-  for (int rank = 0; call.rank() == root && rank < call.size(); ++rank) {
-    if (rank != root) {
-      BundleEntry::of(rank, parts[rank], longest_short).append_to(held.buffer);
-    }
+inline Task array_reduction_steps(Call& call, ArrayReduction array) {
+  const Goal goal = goal_of(call);
+  if (goal.call == CallKind::reduce_scatter_into) {
+    return call.size() > 1 ? reduce_scatter_by_pieces(call, array) : reduce_array_whole(call, array, goal);
   }
-  const Tree tree{call.rank(), call.size(), root};
-  for (int level = tree.levels() - 1; level >= 0; --level) {
-    const std::optional<TreeEdge> edge = tree.edge(level);
-    if (edge && edge->peer_is_child) {
-      passed.reset();
-      for_each_entry(held.buffer.bytes(), call.size(), [&](const BundleEntry& entry) {
-        if (entry.key >= edge->first && entry.key <= edge->last) {
-          entry.append_to(passed);
-        }
-      });
-      call.send(edge->peer, passed.bytes());
-    } else if (edge) {
-      call.receive(edge->peer, held);
-    }
-    co_await call.messages();
-  }
-  for_each_entry(held.buffer.bytes(), call.size(), [&](const BundleEntry& entry) {
-    if (entry.key == call.rank()) {
-      deliver(call, entry, root, sink);
-    } else if (call.rank() == root && entry.is_long) {
-      call.send(entry.key, parts[entry.key]);
-    }
-  });
-  if (call.rank() == root) {
-    sink.fill(parts[root]);
-  }
-  co_await call.messages();
+  array.out = goal.gives_result_to(call.rank()) ? array.out : Bytes();
+  return reduces_on_two_levels(call) ? reduce_array_on_two_levels(call, array, goal)
+                                     : reduce_array_in_team(call, array, goal);
+}
+
+inline Task value_reduction_steps(Call& call, Accumulator& value) {
+  return reduces_on_two_levels(call) ? reduce_value_on_two_levels(call, value, goal_of(call))
+                                     : reduce_whole(call, value, goal_of(call));
 }
 
 }  // namespace rankmesh::detail
@@ -15959,30 +17261,185 @@ struct SplitChoice {
   int key;
   int rank;
   Member member;
+  AreaId area;
 };
 
-inline std::vector<Member> members_who_chose(int color, ConstBytes all_choices) {
+/// In the order of the new group.
+inline std::vector<SplitChoice> choices_of(int color, ConstBytes all_choices) {
   std::vector<SplitChoice> choices(all_choices.size() / sizeof(SplitChoice));
   std::memcpy(choices.data(), all_choices.data(), all_choices.size());
   std::erase_if(choices, [&](const SplitChoice& choice) { return choice.color != color; });
   std::ranges::sort(choices, {}, [](const SplitChoice& choice) { return std::pair(choice.key, choice.rank); });
-  std::vector<Member> members;
-  members.reserve(choices.size());
-  for (const SplitChoice& choice : choices) {
-    members.push_back(choice.member);
-  }
-  return members;
+  return choices;
 }
 
-/// Gives `child`, which is open already, its members.
-inline Task split_steps(Call& call, int color, int key, EngineGroup& child) {
+/// Leaves every rank's choice in the workspace.
+inline Task exchange_choices(Call& call, const SplitChoice& choice) {
   const auto ranks = static_cast<std::size_t>(call.size());
   const Bytes choices = call.workspace().split_choices.reset(ranks * sizeof(SplitChoice));
   const Bytes mine = choices.subspan(static_cast<std::size_t>(call.rank()) * sizeof(SplitChoice), sizeof(SplitChoice));
-  copy_bytes(mine.data(), bytes_of(SplitChoice{color, key, call.rank(), {child.own_world_rank, child.context.id}}));
-  co_await allgather_equal_parts(call, mine, choices);
-  child.set_members(members_who_chose(color, choices), call.group().placement);
+  copy_bytes(mine.data(), bytes_of(choice));
+  return allgather_into_steps(call, {mine, choices, sizeof(SplitChoice)});
 }
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/runtime/buffer_checks.hpp ----
+// Refuses the buffers of a collective that ends in _into, unless they suit the call.
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+class BufferChecks {
+ public:
+  BufferChecks(const Group& group, const Signature& signature, const Buffers& buffers) noexcept
+      : group_(group), signature_(signature), buffers_(buffers) {}
+
+  void run() const {
+    const auto ranks = static_cast<std::size_t>(group_.size);
+    const ConstBytes in = buffers_.in;
+    const ConstBytes out = buffers_.out;
+    switch (signature_.call) {
+      case CallKind::reduce:
+        return is_root() ? expect_one_length() : void();
+      case CallKind::gather_into:
+        return is_root() ? expect_room_for_all() : void();
+      case CallKind::allgather_into:
+        return expect_room_for_all();
+      case CallKind::scatter_into:
+        return is_root() ? expect_room_for_one() : void();
+      case CallKind::reduce_scatter_into:
+        return expect_room_for_one();
+      case CallKind::alltoall_into:
+        expect_output_of(in.size());
+        expect_input_to_divide(ranks);
+        return expect_apart();
+      case CallKind::allgather_with_counts:
+        expect_counts(buffers_.out_counts, "counts", out, "output");
+        return expect_own_count();
+      case CallKind::alltoall_with_counts:
+        expect_counts(buffers_.in_counts, "in_counts", in, "input");
+        expect_counts(buffers_.out_counts, "out_counts", out, "output");
+        return expect_apart();
+      default:
+        return expect_one_length();
+    }
+  }
+
+ private:
+  std::size_t length(ConstBytes bytes) const noexcept { return bytes.size() / buffers_.element_size; }
+
+  /// A reduction is the same call in both its forms.
+  std::string_view name() const noexcept {
+    switch (signature_.call) {
+      case CallKind::allreduce:
+        return "allreduce_into";
+      case CallKind::reduce:
+        return "reduce_into";
+      case CallKind::scan:
+        return "scan_into";
+      default:
+        return name_of(signature_.call);
+    }
+  }
+
+  template <class... Words>
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse(bool lacks_room, const Words&... words) const {
+    group_.reject(name(), concat(words...), lacks_room ? Errc::truncated : Errc::invalid_argument);
+  }
+
+  bool is_root() const {
+    group_.check_rank(signature_.root, name(), "root");
+    return group_.rank == signature_.root;
+  }
+
+  void expect_one_length() const {
+    if (buffers_.out.size() != buffers_.in.size()) {
+      refuse(buffers_.out.size() < buffers_.in.size(), "the output has ", length(buffers_.out),
+             " elements, and the input ", length(buffers_.in));
+    }
+    if (buffers_.in.data() != buffers_.out.data() && overlap(buffers_.in, buffers_.out)) {
+      refuse(false, "the input and the output overlap without being the same");
+    }
+  }
+
+  void expect_room_for_all() const {
+    expect_output_of(static_cast<std::size_t>(group_.size) * buffers_.in.size());
+    if (buffers_.in.data() != buffers_.out.data() + static_cast<std::size_t>(group_.rank) * buffers_.in.size()) {
+      expect_apart();
+    }
+  }
+
+  void expect_room_for_one() const {
+    const auto ranks = static_cast<std::size_t>(group_.size);
+    if (buffers_.in.size() != ranks * buffers_.out.size()) {
+      expect_input_to_divide(ranks);
+      expect_output_of(buffers_.in.size() / ranks);
+    }
+    if (buffers_.out.data() != buffers_.in.data() + static_cast<std::size_t>(group_.rank) * buffers_.out.size()) {
+      expect_apart();
+    }
+  }
+
+  void expect_output_of(std::size_t bytes) const {
+    if (buffers_.out.size() != bytes) {
+      refuse(buffers_.out.size() < bytes, "the output has ", length(buffers_.out), " elements, and needs ",
+             bytes / buffers_.element_size);
+    }
+  }
+
+  void expect_input_to_divide(std::size_t ranks) const {
+    if (buffers_.in.size() % (ranks * buffers_.element_size) != 0) {
+      refuse(false, length(buffers_.in), " elements do not divide among ", ranks, " ranks");
+    }
+  }
+
+  void expect_apart() const {
+    if (overlap(buffers_.in, buffers_.out)) {
+      refuse(false, "the input and the output overlap");
+    }
+  }
+
+  void expect_counts(const Counts& counts, std::string_view role, ConstBytes whole, std::string_view buffer) const {
+    if (counts.size() != static_cast<std::size_t>(group_.size)) {
+      refuse(false, role, " has ", counts.size(), " values for ", group_.size, " ranks; one for each is needed");
+    }
+    std::uint64_t total = 0;
+    for (int rank = 0; rank < group_.size; ++rank) {
+      if (const std::int64_t count = counts[rank]; count < 0 || __builtin_add_overflow(total, count, &total)) {
+        refuse(false, role, "[", rank, "] is ", count, ", which is no possible number of elements");
+      }
+    }
+    if (total != length(whole)) {
+      refuse(buffer == "output" && total > length(whole), "the ", buffer, " has ", length(whole), " elements, but ",
+             role, " adds up to ", total);
+    }
+  }
+
+  void expect_own_count() const {
+    const Counts& counts = buffers_.out_counts;
+    if (static_cast<std::size_t>(counts[group_.rank]) != length(buffers_.in)) {
+      refuse(false, "the input has ", length(buffers_.in), " elements, but counts[", group_.rank, "] is ",
+             counts[group_.rank]);
+    }
+    std::size_t before = 0;
+    for (int rank = 0; rank < group_.rank; ++rank) {
+      before += static_cast<std::size_t>(counts[rank]) * buffers_.element_size;
+    }
+    if (buffers_.in.data() != buffers_.out.data() + before) {
+      expect_apart();
+    }
+  }
+
+  const Group& group_;
+  const Signature& signature_;
+  const Buffers& buffers_;
+};
 
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
@@ -15994,23 +17451,33 @@ inline Task split_steps(Call& call, int color, int key, EngineGroup& child) {
 #include <concepts>
 #include <cstddef>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace rankmesh::detail {
 
 class EngineCollectives final : public Collectives {
  public:
-  /// To be called whenever a group has got its members. The window is null unless they all share it.
-  [[gnu::noinline]] static void attach_to(EngineGroup& group, std::unique_ptr<Window> window = nullptr) {
-    group.collectives = std::make_shared<EngineCollectives>(group, std::move(window));
+  /// To be called whenever a group has got its members. `areas` says which area each of them has leased for it.
+  [[gnu::noinline]] static void attach_to(EngineGroup& group, AreaPool::Lease lease, std::span<const AreaId> areas) {
+    group.collectives = std::make_shared<EngineCollectives>(group, std::move(lease), areas);
   }
 
-  EngineCollectives(EngineGroup& group, std::unique_ptr<Window> window) : resources_{group, {}, std::move(window)} {
-    if (group.placement != nullptr) {
-      resources_.hosts = HostGroups::of(group.context.members, group.rank, *group.placement);
-    }
+  EngineCollectives(EngineGroup& group, AreaPool::Lease lease, std::span<const AreaId> areas)
+      : areas_(lease.pool().shared_from_this()), resources_(group, std::move(lease), areas) {}
+
+  /// Every group's collectives are these.
+  static const EngineCollectives& of(const Group& group) noexcept {
+    return static_cast<const EngineCollectives&>(*group.collectives);
   }
+
+  /// An area for a group that is about to be made of some members of this one.
+  static AreaPool::Lease lease_area(const Group& parent) noexcept { return AreaPool::Lease(*of(parent).areas_); }
+
+  bool has_window() const noexcept { return resources_.window != nullptr; }
 
   OperationPtr barrier() override { return begin({.call = CallKind::barrier}, barrier_steps); }
 
@@ -16019,50 +17486,41 @@ class EngineCollectives final : public Collectives {
   }
 
   OperationPtr reduce(const Signature& signature, ConstBytes in, Bytes out, const Kernel& kernel) override {
-    return begin(signature, [&](Call& call) {
-      Reduction& reduction = call.workspace().reduction;
-      reduction.value = &reduction.array.emplace(out, kernel);
-      reduction.in = in;
-      reduction.out.target = out;
-      return reduction_steps(call, reduction);
-    });
+    return begin(signature, array_reduction_steps, ArrayReduction{in, out, kernel});
   }
 
   OperationPtr reduce(const Signature& signature, Accumulator& value) override {
-    return begin(signature, [&](Call& call) {
-      Reduction& reduction = call.workspace().reduction;
-      reduction.value = &value;
-      reduction.array.reset();
-      return reduction_steps(call, reduction);
-    });
+    return begin(signature, value_reduction_steps, value);
   }
 
   OperationPtr gather(const Signature& signature, ConstBytes mine, Sinks sinks) override {
-    return begin(signature, gather_by_tree, mine, sinks, signature.root);
+    return begin(signature, gather_steps, mine, sinks, signature.root);
   }
 
   OperationPtr allgather(const Signature& signature, ConstBytes mine, Sinks sinks) override {
     return begin(signature, allgather_steps, mine, sinks);
   }
 
-  OperationPtr scatter(const Signature& signature, const Parts& parts, Sink& sink) override {
-    return begin(signature, scatter_by_tree, parts, sink, signature.root);
+  OperationPtr scatter(const Signature& signature, Parts parts, Sink& sink) override {
+    return begin(signature, scatter_steps, parts, sink, signature.root);
   }
 
-  OperationPtr alltoall(const Signature& signature, const Parts& parts, Sinks sinks) override {
+  OperationPtr alltoall(const Signature& signature, Parts parts, Sinks sinks) override {
     return begin(signature, alltoall_steps, parts, sinks);
   }
 
-  OperationPtr reduce_scatter(const Signature& signature, const Parts& parts, Sinks sinks,
-                              Combiner& combiner) override {
+  OperationPtr reduce_scatter(const Signature& signature, Parts parts, Sinks sinks, Combiner& combiner) override {
     return begin(signature, reduce_scatter_steps, parts, sinks, combiner);
   }
 
-  OperationPtr move_equal_parts(const Signature& signature, ConstBytes in, Bytes out,
-                                std::size_t element_size) override {
-    check_equal_parts(resources_.group, signature, in, out, element_size);
-    return begin(signature, signature.call == CallKind::allgather_into ? allgather_equal_parts : alltoall_equal_parts,
-                 in, out);
+  OperationPtr move_into(const Signature& signature, const Buffers& buffers) override {
+    BufferChecks(resources_.group, signature, buffers).run();
+    return begin(signature, move_into_steps, buffers);
+  }
+
+  OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) override {
+    BufferChecks(resources_.group, signature, buffers).run();
+    return reduce(signature, buffers.in, buffers.out, kernel);
   }
 
   OperationPtr split(int color, int key, GroupPtr& child) override {
@@ -16089,10 +17547,20 @@ class EngineCollectives final : public Collectives {
   }
 
   static Task form_group(Call& call, int color, int key, EngineGroup& child) {
-    co_await split_steps(call, color, key, child);
-    attach_to(child);
+    AreaPool::Lease lease = lease_area(call.group());
+    const SplitChoice mine{color, key, call.rank(), {child.own_world_rank, child.context.id}, lease.id()};
+    co_await exchange_choices(call, mine);
+    std::vector<Member> members;
+    std::vector<AreaId> areas;
+    for (const SplitChoice& choice : choices_of(color, call.workspace().split_choices.bytes())) {
+      members.push_back(choice.member);
+      areas.push_back(choice.area);
+    }
+    child.set_members(std::move(members), call.group().placement);
+    attach_to(child, std::move(lease), areas);
   }
 
+  std::shared_ptr<AreaPool> areas_;
   CollectiveResources resources_;
 };
 
@@ -16176,7 +17644,7 @@ class FarmWorker final : public Attempt {
   /// A group of one is made only if the task asks for it.
   Communicator& group() override {
     if (!group_) {
-      join(channel_.open_attempt(), {});
+      join(open_group(), {});
     }
     return *group_;
   }
@@ -16184,11 +17652,11 @@ class FarmWorker final : public Attempt {
   /// Sends READY the first time, and after that DONE, which hands back the tasks that were not begun.
   void report(bool leaving) {
     if (ranks_.size() > 1 && !leaving) {
-      next_group_ =
-          channel_.open_attempt();  // now, since another member may send to it before this rank hears of the task
+      next_group_.reset();
+      next_group_.emplace(open_group());  // now, since another member may use it before this rank hears of the task
     }
     const ReportHead head{std::chrono::nanoseconds(Clock::now() - order_time_).count(),
-                          next_group_ ? next_group_->context.id : no_context, leaving ? 1U : 0U};
+                          next_group_ ? next_group_->place() : GroupPlace{no_context}, leaving ? 1U : 0U};
     copy_bytes(report_.bytes().data() + sizeof(std::int64_t), bytes_of(head));
     channel_.post(0, report_.bytes());
     begin_report(FarmTag::of<"DONE">);
@@ -16201,7 +17669,7 @@ class FarmWorker final : public Attempt {
   /// Takes what follows START, which must stay where it is until the next report.
   void take_order(ByteReader order) {
     order_ = decode<OrderHead>(order);
-    if (ranks_.empty() || order_.contexts.size() != (ranks_.size() > 1 ? ranks_.size() : 0)) {
+    if (ranks_.empty() || order_.places.size() != (ranks_.size() > 1 ? ranks_.size() : 0)) {
       farm_.group->reject(channel_.name(), "the root sent a task for another group", Errc::protocol);
     }
     tasks_ = order;
@@ -16219,7 +17687,8 @@ class FarmWorker final : public Attempt {
     }
     task_ = FarmEntry::read(tasks_);
     if (next_group_) {
-      join(std::move(next_group_), order_.contexts);
+      join(std::move(*next_group_), order_.places);
+      next_group_.reset();
     }
     if (const FarmOptions& options = farm_.options; options.kill_after && !farm_.layout.is_serial()) {
       kill_timer_.emplace(to_time_limit(std::chrono::duration<double>(*options.task_timeout) + *options.kill_after));
@@ -16272,21 +17741,33 @@ class FarmWorker final : public Attempt {
  private:
   static constexpr std::uint32_t no_context = ~std::uint32_t{0};
 
+  /// A group that has no members yet.
+  struct OpenGroup {
+    GroupPlace place() const noexcept { return {group->context.id, lease.id()}; }
+
+    std::shared_ptr<EngineGroup> group;
+    AreaPool::Lease lease;
+  };
+
   void begin_report(FarmTag tag) {
     report_.reset();
     encode(report_, tag);
     encode(report_, ReportHead());
   }
 
-  void join(std::shared_ptr<EngineGroup> opened, const std::vector<std::uint32_t>& contexts) {
+  OpenGroup open_group() const { return {channel_.open_attempt(), EngineCollectives::lease_area(*farm_.group)}; }
+
+  void join(OpenGroup opened, const std::vector<GroupPlace>& places) {
     std::vector<Member> members;
-    members.reserve(ranks_.size());
+    std::vector<AreaId> areas;
     for (const int rank : ranks_) {
-      members.push_back({channel_.world_rank(rank), contexts.empty() ? opened->context.id : contexts[members.size()]});
+      const GroupPlace place = places.empty() ? opened.place() : places[members.size()];
+      members.push_back({channel_.world_rank(rank), place.context});
+      areas.push_back(place.area);
     }
-    opened->set_members(std::move(members), farm_.group->placement);
-    EngineCollectives::attach_to(*opened);
-    joined_ = std::move(opened);
+    opened.group->set_members(std::move(members), farm_.group->placement);
+    EngineCollectives::attach_to(*opened.group, std::move(opened.lease), areas);
+    joined_ = std::move(opened.group);
     group_ = Access::make<AnyTransport>(joined_);
   }
 
@@ -16306,7 +17787,7 @@ class FarmWorker final : public Attempt {
   ByteReader tasks_{{}};
   Clock::time_point order_time_ = Clock::now();
   FarmEntry task_;
-  std::shared_ptr<EngineGroup> next_group_;
+  std::optional<OpenGroup> next_group_;
   std::shared_ptr<EngineGroup> joined_;
   std::optional<Communicator> group_;
   std::optional<KillTimer> kill_timer_;
@@ -17760,6 +19241,8 @@ struct Greeting {
   std::uint64_t buffer_bytes;
   HostFacts host;
   int first_in_shared_memory;  // the lowest rank with which this one shares a window, or -1
+  AreaId area;                 // of its window, for the communicator of all ranks
+  bool reads_neighbours;
   bool traced;
 };
 
@@ -17772,6 +19255,16 @@ struct Greeting {
   return -1;
 }
 
+[[gnu::cold]] inline bool reads_neighbours(AnyTransport& transport) {
+  const PeerMemory* memory = transport.peer_memory();
+  for (int peer = 0; memory != nullptr && peer < transport.size(); ++peer) {
+    if (peer != transport.rank() && !transport.window(peer).empty() && !memory->can_read(peer)) {
+      return false;
+    }
+  }
+  return memory != nullptr;
+}
+
 [[gnu::cold]] inline bool has_own_core(const HostFacts& host, const std::vector<Greeting>& greetings) {
   const auto is_rival = [&](const Greeting& greeting) { return host.competes_with(greeting.host); };
   return std::cmp_less_equal(std::ranges::count_if(greetings, is_rival), host.cores.size());
@@ -17780,6 +19273,7 @@ struct Greeting {
 [[gnu::cold]] inline Placement place_ranks(const std::vector<Greeting>& greetings) {
   Placement placement;
   placement.crowded = !has_own_core(greetings.front().host, greetings);
+  placement.single_copy = std::ranges::all_of(greetings, &Greeting::reads_neighbours);
   std::map<std::pair<std::string_view, std::uint64_t>, int> hosts;
   for (const Greeting& greeting : greetings) {
     const auto rank = static_cast<int>(placement.hosts.size());
@@ -17802,23 +19296,23 @@ struct Greeting {
   return group;
 }
 
-[[gnu::cold]] inline void apply_greetings(EngineGroup& world, const std::vector<Greeting>& greetings) {
+[[gnu::cold]] inline void apply_greetings(EngineGroup& world, AreaPool::Lease lease,
+                                          const std::vector<Greeting>& greetings) {
   Links& links = world.engine.protocol().links();
   const HostFacts& here = greetings[static_cast<std::size_t>(world.rank)].host;
-  std::vector<int> everyone;
+  std::vector<AreaId> areas;
   for (const Greeting& greeting : greetings) {
-    const auto peer = static_cast<int>(everyone.size());
+    const auto peer = static_cast<int>(areas.size());
     if (greeting.version != wire_version) {
       world.reject("connect", concat("rank ", peer, " has wire version ", greeting.version, ", not ", wire_version),
                    Errc::protocol);
     }
     links[peer].outbox.raise_credit_limit(credit_per_peer(greeting.buffer_bytes, world.size));
-    everyone.push_back(peer);
+    areas.push_back(greeting.area);
   }
   world.engine.loop().spin_policy().set_has_own_core(has_own_core(here, greetings));
   world.set_members(world.context.members, std::make_shared<const Placement>(place_ranks(greetings)));
-  EngineCollectives::attach_to(
-      world, world.size > 1 ? Window::open(links.transport(), std::move(everyone), world.rank) : nullptr);
+  EngineCollectives::attach_to(world, std::move(lease), areas);
 }
 
 RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor executor, AnyTransport transport,
@@ -17831,11 +19325,18 @@ RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor exec
   world->is_world = true;
   // The greeting has a group to itself, so that the user's collectives count from 1.
   const std::shared_ptr<EngineGroup> lobby = open_whole_group(engine, settings.startup_timeout);
-  EngineCollectives::attach_to(*lobby);
-  const Greeting mine{wire_version, settings.buffer_bytes, HostFacts::here(),
-                      first_in_shared_memory(engine->transport()), trace_folder_setting().has_value()};
+  const auto areas = std::make_shared<AreaPool>(engine->protocol().links());
+  EngineCollectives::attach_to(*lobby, AreaPool::Lease(*areas, false), {});
+  AreaPool::Lease lease(*areas);
+  const Greeting mine{wire_version,
+                      settings.buffer_bytes,
+                      HostFacts::here(),
+                      first_in_shared_memory(engine->transport()),
+                      lease.id(),
+                      reads_neighbours(engine->transport()),
+                      trace_folder_setting().has_value()};
   const std::vector<Greeting> greetings = co_await allgather_value<const Greeting&>({}, lobby, mine, CallKind::connect);
-  apply_greetings(*world, greetings);
+  apply_greetings(*world, std::move(lease), greetings);
   if (std::ranges::any_of(greetings, &Greeting::traced)) {
     co_await start_tracing(lobby);
   }
@@ -20631,7 +22132,7 @@ inline void check_bootstrap(const Bootstrap& bootstrap) {
     throw Error(Errc::invalid_argument, "the Bootstrap has no exchange function");
   }
   // The built-in transports accept each other's options, so that switching between them needs no other change.
-  const std::vector<std::string_view> known{"address", "keepalive", "ring_bytes", "shared_memory"};
+  const std::vector<std::string_view> known{"address", "keepalive", "ring_bytes", "shared_memory", "single_copy"};
   for (const auto& [name, value] : bootstrap.options) {
     if (std::ranges::find(known, name) == known.end()) {
       throw Error(Errc::invalid_argument, concat("unknown transport option \"", name, "\"; known are ", known));
@@ -20709,6 +22210,7 @@ class ByLocality {
   bool close() { return near_.close() && far_.close(); }
   Bytes window(int peer) noexcept { return near_.window(peer); }
   void wake(int peer) noexcept { near_.wake(peer); }
+  PeerMemory* peer_memory() noexcept { return near_.peer_memory(); }
 
  private:
   bool is_near(int peer) noexcept { return !near_.window(peer).empty(); }
@@ -20808,6 +22310,100 @@ RANKMESH_DECL std::function<AnyTransport(Bootstrap&)> TransportChoice::factory()
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/transport/detail/shm/process_memory.hpp ----
+// Reads the memory of this host's other ranks with process_vm_readv, wherever the kernel allows that.
+//
+// Nothing here asks for more rights than the processes have. A pair that lacks them goes through its ring.
+
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class ProcessMemory final : public PeerMemory {
+ public:
+  /// Any byte of a process will do to find out whether it can be read.
+  static std::uint64_t address_to_probe() noexcept {
+    static const char byte = 0;
+    return reinterpret_cast<std::uintptr_t>(&byte);
+  }
+
+  explicit ProcessMemory(std::size_t ranks) : neighbours_(ranks) {}
+
+  /// Each of two neighbours says in a shared flag whether it can read the other.
+  void add(int peer, std::atomic<bool>& own_flag, const std::atomic<bool>& peers_flag) noexcept {
+    neighbour(peer) = {0, &own_flag, &peers_flag};
+  }
+
+  /// `socket` leads to the peer. The kernel gives its process as 0 if that is in a namespace which this one cannot see.
+  void probe(int peer, int socket, std::uint64_t address) noexcept {
+    ucred owner{};
+    socklen_t size = sizeof(owner);
+    if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &owner, &size) == 0 && owner.pid > 0) {
+      char byte = 0;
+      const iovec here{&byte, 1};
+      const iovec there = remote(address, 1);
+      neighbour(peer).process = owner.pid;
+      neighbour(peer).reads->store(::process_vm_readv(owner.pid, &here, 1, &there, 1, 0) == 1);
+    }
+  }
+
+  bool can_read(int peer) const noexcept override { return is_set(neighbours_[static_cast<std::size_t>(peer)].reads); }
+
+  bool is_readable_by(int peer) const noexcept override {
+    return is_set(neighbours_[static_cast<std::size_t>(peer)].is_read);
+  }
+
+  std::uint64_t new_loan_key() noexcept override { return ++last_key_; }
+
+  bool read(int peer, const Loan& loan, std::size_t offset, Bytes into) noexcept override {
+    if (!can_read(peer)) {
+      return false;
+    }
+    std::uint64_t key = 0;
+    const std::array<iovec, 2> here{{{into.data(), into.size()}, {&key, sizeof(key)}}};
+    const std::array there{remote(loan.address + offset, into.size()), remote(loan.key_address, sizeof(key))};
+    const ssize_t got =
+        ::process_vm_readv(neighbour(peer).process, here.data(), here.size(), there.data(), there.size(), 0);
+    if (got < 0 && errno != EFAULT && errno != ENOMEM) {
+      neighbour(peer).reads->store(false);  // the peer has changed its rights, or is gone
+    }
+    return std::cmp_equal(got, into.size() + sizeof(key)) && key == loan.key;
+  }
+
+ private:
+  struct Neighbour {
+    pid_t process = 0;
+    std::atomic<bool>* reads = nullptr;
+    const std::atomic<bool>* is_read = nullptr;
+  };
+
+  static bool is_set(const std::atomic<bool>* flag) noexcept {
+    return flag != nullptr && flag->load(std::memory_order_relaxed);
+  }
+
+  static iovec remote(std::uint64_t address, std::size_t size) noexcept {
+    return {reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr): only the kernel uses it
+  }
+
+  Neighbour& neighbour(int peer) noexcept { return neighbours_[static_cast<std::size_t>(peer)]; }
+
+  std::vector<Neighbour> neighbours_;
+  std::uint64_t last_key_ = random_secret()[0] / 2;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/util/detail/posix/mapping.hpp ----
 // Owns a shared memory mapping.
 
@@ -20845,6 +22441,7 @@ inline Mapping map_shared(const Descriptor& file, std::size_t size) {
 // passes it over those sockets, so there is no file to clean up, and the size of /dev/shm does not matter.
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -20855,7 +22452,9 @@ inline Mapping map_shared(const Descriptor& file, std::size_t size) {
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -20867,11 +22466,13 @@ struct ShmRegion {
 
   int rank = 0;
   std::uint32_t ring_bytes = 0;
+  std::uint64_t address_to_probe = 0;  // 0 if the rank takes no part in single copies
   std::size_t offset = 0;
+  std::size_t window_size = 0;
 
   std::size_t window_offset() const noexcept { return offset + page; }
   std::size_t ring_offset(std::size_t writer) const noexcept {
-    return window_offset() + window_bytes + writer * RingEnd::footprint(ring_bytes);
+    return window_offset() + window_size + writer * RingEnd::footprint(ring_bytes);
   }
 };
 
@@ -20934,30 +22535,56 @@ struct ShmCard {
   std::string socket_name;  // empty if the rank shares no memory
   Secret secret;
   std::uint32_t ring_bytes;  // 0 for the default
+  std::uint64_t address_to_probe;
+  std::uint64_t room_for_windows;
 };
 
-inline ShmCard make_shm_card(const Bootstrap& bootstrap) {
-  const std::string sharing = find_option(bootstrap, "shared_memory").value_or("on");
-  if (sharing != "on" && sharing != "off") {
-    throw_bad_setting("the option shared_memory", sharing, "on or off");
+/// How much address space the windows of all this host's ranks may take. Only what is used of it takes memory.
+inline std::uint64_t room_for_windows() noexcept {
+  constexpr std::uint64_t most = 2048 * mebibyte;
+  constexpr std::uint64_t share_of_a_limit = 16;
+  rlimit space{};
+  rlimit file{};
+  ::getrlimit(RLIMIT_AS, &space);
+  ::getrlimit(RLIMIT_FSIZE, &file);
+  return std::min(most, std::min(space.rlim_cur, file.rlim_cur) / share_of_a_limit);
+}
+
+inline bool is_switched_on(std::string_view setting, const std::optional<std::string>& text) {
+  if (text && *text != "on" && *text != "off") {
+    throw_bad_setting(setting, *text, "on or off");
   }
+  return text != "off";
+}
+
+inline ShmCard make_shm_card(const Bootstrap& bootstrap) {
+  const bool sharing = is_switched_on("the option shared_memory", find_option(bootstrap, "shared_memory"));
+  const std::optional<std::string> option = find_option(bootstrap, "single_copy");
+  const bool single_copy = option
+                               ? is_switched_on("the option single_copy", option)
+                               : is_switched_on("RANKMESH_SINGLE_COPY", environment_variable("RANKMESH_SINGLE_COPY"));
   std::size_t ring_bytes = 0;
   if (const auto text = find_option(bootstrap, "ring_bytes")) {
     ring_bytes = std::bit_ceil(parse_size("the option ring_bytes", *text, 4 * kibibyte, 256 * mebibyte));
   }
   const Secret name = random_secret();
-  return {sharing == "on" ? concat("rankmesh-", name[0], "-", name[1]) : "", random_secret(),
-          static_cast<std::uint32_t>(ring_bytes)};
+  return {sharing ? concat("rankmesh-", name[0], "-", name[1]) : "", random_secret(),
+          static_cast<std::uint32_t>(ring_bytes), single_copy ? ProcessMemory::address_to_probe() : 0,
+          room_for_windows()};
 }
 
-/// Places each region, and gives the size of the segment. Default rings shrink as ranks multiply.
-inline std::size_t lay_out(std::vector<ShmRegion>& regions) {
+/// Places each region, and gives the size of the segment. Windows and default rings shrink as ranks multiply.
+inline std::size_t lay_out(std::vector<ShmRegion>& regions, std::size_t room) {
+  constexpr std::size_t most_communicators = 32;
+  const std::size_t communicators =
+      std::clamp<std::size_t>(room / regions.size() / window_bytes, 1, most_communicators);
   const std::size_t default_ring_bytes =
       std::clamp(std::bit_floor(4 * mebibyte / regions.size()), 32 * kibibyte, 256 * kibibyte);
   std::size_t size = 0;
   for (ShmRegion& region : regions) {
     region.ring_bytes = region.ring_bytes > 0 ? region.ring_bytes : static_cast<std::uint32_t>(default_ring_bytes);
     region.offset = size;
+    region.window_size = communicators * window_bytes;
     size = round_up(region.ring_offset(regions.size()), ShmRegion::page);
   }
   return size;
@@ -20991,9 +22618,12 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
 
   const std::vector<int> leaders = exchange_cards(bootstrap, leader);
   std::vector<int> higher;
+  std::uint64_t room = mine.room_for_windows;
   for (int rank = 0; rank < bootstrap.size; ++rank) {
     if (leaders[static_cast<std::size_t>(rank)] == leader) {
-      segment.regions.push_back({rank, cards[static_cast<std::size_t>(rank)].ring_bytes});
+      const ShmCard& card = cards[static_cast<std::size_t>(rank)];
+      segment.regions.push_back({rank, card.ring_bytes, card.address_to_probe});
+      room = std::min(room, card.room_for_windows);
       if (rank > bootstrap.rank) {
         higher.push_back(rank);
       }
@@ -21001,7 +22631,7 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
   }
   admit(listener, mine.secret, higher, segment.sockets, bootstrap.deadline);
 
-  const std::size_t size = lay_out(segment.regions);
+  const std::size_t size = lay_out(segment.regions, room);
   Descriptor file;
   if (leader == bootstrap.rank) {
     file = Descriptor(::memfd_create("rankmesh", MFD_CLOEXEC), "create shared memory");
@@ -21015,6 +22645,7 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
     file = receive_descriptor(segment.sockets[static_cast<std::size_t>(leader)], leader, bootstrap.deadline);
   }
   segment.memory = map_shared(file, size);
+  ::madvise(segment.memory.get(), size, MADV_DONTDUMP);  // a core dump would fill in every page that is unused
   return segment;
 }
 
@@ -21040,6 +22671,7 @@ namespace detail {
 /// What the links point into, or wait on.
 struct ShmResources {
   ShmSegment segment;
+  ProcessMemory peer_memory{segment.sockets.size()};
   ForkShield shield{};
   WaitSet events{};
 };
@@ -21068,7 +22700,7 @@ RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap, ThisHost /*
     const detail::ShmRegion& region = regions[index];
     Link& to = link(region.rank);
     to.flags = reinterpret_cast<detail::ShmFlags*>(memory + region.offset);
-    to.window = Bytes(memory + region.window_offset(), window_bytes);
+    to.window = Bytes(memory + region.window_offset(), region.window_size);
     if (region.rank != rank_) {
       const auto own_index = static_cast<std::size_t>(own - regions.begin());
       to.writer = detail::RingWriter(memory + region.ring_offset(own_index), region.ring_bytes);
@@ -21077,8 +22709,16 @@ RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap, ThisHost /*
       resources_->shield.add(to.socket);
       resources_->events.watch(to.socket, region.rank, false);
       neighbours_.push_back(region.rank);
+      resources_->peer_memory.add(region.rank, to.reader.reads_directly(), to.writer.reads_directly());
+      if (own->address_to_probe != 0 && region.address_to_probe != 0) {
+        resources_->peer_memory.probe(region.rank, to.socket, region.address_to_probe);
+      }
     }
   }
+}
+
+RANKMESH_DECL detail::PeerMemory* ShmTransport::peer_memory() noexcept {
+  return &resources_->peer_memory;
 }
 
 RANKMESH_DECL bool ShmTransport::arm() {
@@ -28564,7 +30204,8 @@ class Operations {
   /// In these a rank may finish before another has come.
   bool can_leave_early(const Exchange& exchange) const {
     const std::string_view name = traces_.names[exchange.name];
-    return name == "broadcast" || name == "scatter" || name == "gather" || name == "reduce" || name == "scan";
+    return name == "broadcast" || name.starts_with("scatter") || name.starts_with("gather") || name == "reduce" ||
+           name == "scan";
   }
 
   static void set_arrival(Exchange& exchange, Nanos arrival) noexcept {

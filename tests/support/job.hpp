@@ -40,7 +40,7 @@ inline std::vector<const char*> transports_that_report_deaths() {
 void run_job(int ranks, const CoroutineWorker& worker, const rm::MeshOptions& options = {});
 void run_plain_job(int ranks, const PlainWorker& worker, const rm::MeshOptions& options = {});
 
-/// Runs `worker` on the world, then on a group of the same ranks in reverse, which has no shared window.
+/// Runs `worker` on the world, then on a group of the same ranks in reverse.
 inline void run_on_world_and_group(int ranks, const CoroutineWorker& worker) {
   run_job(ranks, [&](Communicator& world) -> Steps {
     Communicator reversed = co_await world.split(0, -world.rank());

@@ -1,12 +1,12 @@
 // allgather: every rank gets every rank's value.
 #pragma once
 
-#include <ranges>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include <rankmesh/collective/detail/boundary/collectives.hpp>
-#include <rankmesh/collective/detail/typed/equal_parts.hpp>
+#include <rankmesh/collective/detail/typed/own_buffers.hpp>
 #include <rankmesh/collective/detail/typed/result_collector.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
@@ -39,8 +39,18 @@ asio::awaitable<std::vector<detail::Owned<Value>>> allgather(const BasicCommunic
 template <Transport T, class In, class Out>
   requires detail::FlatBuffers<In, Out>
 asio::awaitable<void> allgather_into(const BasicCommunicator<T>& comm, In&& in, Out&& out) {
-  return detail::move_equal_parts<std::ranges::range_value_t<Out>>(
-      detail::Access::group(comm), detail::CallKind::allgather_into, detail::span_of(in), detail::span_of(out));
+  return detail::move_equal_parts({}, detail::Access::group(comm),
+                                  detail::signature_of(detail::CallKind::allgather_into, in),
+                                  detail::buffers_of(in, out));
+}
+
+/// The same for parts of unequal length: rank r has `counts[r]` elements.
+template <Transport T, class In, class Out, detail::RangeOfCounts Counts>
+  requires detail::FlatBuffers<In, Out>
+asio::awaitable<void> allgather_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Counts&& counts) {
+  return detail::move_unequal_parts<std::span<const int>, detail::StoredArgument<Counts>>(
+      {}, detail::Access::group(comm), detail::signature_of(detail::CallKind::allgather_with_counts, out),
+      detail::buffers_of(in, out), {}, std::forward<Counts>(counts));
 }
 
 }  // namespace rankmesh

@@ -1,12 +1,12 @@
 // alltoall: every rank has a value for every rank.
 #pragma once
 
-#include <ranges>
 #include <utility>
 #include <vector>
 
 #include <rankmesh/collective/detail/boundary/collectives.hpp>
-#include <rankmesh/collective/detail/typed/equal_parts.hpp>
+#include <rankmesh/collective/detail/typed/encoded_parts.hpp>
+#include <rankmesh/collective/detail/typed/own_buffers.hpp>
 #include <rankmesh/collective/detail/typed/result_collector.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
@@ -15,10 +15,10 @@ namespace detail {
 
 template <class Values>
 asio::awaitable<std::vector<PartOf<Values>>> alltoall_values(Startable /*kind*/, GroupPtr group, Values values) {
-  const Parts parts(*group, "alltoall", values);
+  const EncodedParts encoded(*group, "alltoall", values);
   ResultCollector<PartOf<Values>> collector(group->size);
   const OperationPtr call = group->collectives->alltoall(
-      {.type = fingerprint<PartOf<Values>>, .call = CallKind::alltoall}, parts, collector.sinks());
+      {.type = fingerprint<PartOf<Values>>, .call = CallKind::alltoall}, encoded.parts(), collector.sinks());
   co_await *call;
   co_return call->conclude([&] { return collector.take(); });
 }
@@ -36,8 +36,21 @@ asio::awaitable<std::vector<detail::PartOf<Values>>> alltoall(const BasicCommuni
 template <Transport T, class In, class Out>
   requires detail::FlatBuffers<In, Out>
 asio::awaitable<void> alltoall_into(const BasicCommunicator<T>& comm, In&& in, Out&& out) {
-  return detail::move_equal_parts<std::ranges::range_value_t<Out>>(
-      detail::Access::group(comm), detail::CallKind::alltoall_into, detail::span_of(in), detail::span_of(out));
+  return detail::move_equal_parts({}, detail::Access::group(comm),
+                                  detail::signature_of(detail::CallKind::alltoall_into, in),
+                                  detail::buffers_of(in, out));
+}
+
+/// The same for parts of unequal length: `in_counts[r]` elements go to rank r, and `out_counts[r]` come from it.
+template <Transport T, class In, detail::RangeOfCounts InCounts, class Out, detail::RangeOfCounts OutCounts>
+  requires detail::FlatBuffers<In, Out>
+asio::awaitable<void> alltoall_into(const BasicCommunicator<T>& comm, In&& in, InCounts&& in_counts, Out&& out,
+                                    OutCounts&& out_counts) {
+  detail::Signature signature = detail::signature_of(detail::CallKind::alltoall_with_counts, in);
+  signature.count = detail::Signature::any_count;
+  return detail::move_unequal_parts<detail::StoredArgument<InCounts>, detail::StoredArgument<OutCounts>>(
+      {}, detail::Access::group(comm), signature, detail::buffers_of(in, out), std::forward<InCounts>(in_counts),
+      std::forward<OutCounts>(out_counts));
 }
 
 }  // namespace rankmesh

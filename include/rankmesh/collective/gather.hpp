@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <rankmesh/collective/detail/boundary/collectives.hpp>
+#include <rankmesh/collective/detail/typed/own_buffers.hpp>
 #include <rankmesh/collective/detail/typed/result_collector.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
@@ -19,6 +20,9 @@ asio::awaitable<std::optional<std::vector<Owned<Value>>>> gather_value(Startable
   group->check_rank(root, "gather", "root");
   const Payload payload(value);
   ResultCollector<Owned<Value>> collector(group->rank == root ? group->size : 0);
+  if (group->rank == root) {
+    sink_of(collector.sinks(), root).fill(payload.bytes());
+  }
   const OperationPtr call = group->collectives->gather({.type = payload.type(), .root = root, .call = CallKind::gather},
                                                        payload.bytes(), collector.sinks());
   co_await *call;
@@ -33,6 +37,15 @@ asio::awaitable<std::optional<std::vector<detail::Owned<Value>>>> gather(const B
                                                                          Value&& value, int root) {
   return detail::gather_value<detail::StoredArgument<Value>>({}, detail::Access::group(comm),
                                                              std::forward<Value>(value), root);
+}
+
+/// Like `allgather_into`, but only on `root` is `out` looked at.
+template <Transport T, class In, class Out>
+  requires detail::FlatBuffers<In, Out>
+asio::awaitable<void> gather_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, int root) {
+  return detail::move_equal_parts({}, detail::Access::group(comm),
+                                  detail::signature_of(detail::CallKind::gather_into, in, root),
+                                  detail::buffers_of(in, out));
 }
 
 }  // namespace rankmesh

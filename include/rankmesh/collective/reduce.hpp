@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include <rankmesh/collective/detail/typed/own_buffers.hpp>
 #include <rankmesh/collective/detail/typed/reduction.hpp>
 
 namespace rankmesh {
@@ -15,6 +16,14 @@ asio::awaitable<std::optional<detail::Owned<Value>>> reduce(const BasicCommunica
   return detail::reduce_value<detail::CallKind::reduce, std::optional<detail::Owned<Value>>,
                               detail::StoredArgument<Value>, detail::StoredArgument<Operator>>(
       {}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), root);
+}
+
+/// Like `allreduce_into`, but only on `root` is `out` looked at.
+template <Transport T, class In, class Out, class Operator>
+  requires detail::MatchingBuffers<In, Out>
+asio::awaitable<void> reduce_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op, int root) {
+  return detail::reduce_buffers(detail::Access::group(comm), detail::signature_of(detail::CallKind::reduce, in, root),
+                                in, out, std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh

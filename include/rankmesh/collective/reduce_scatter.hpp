@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include <rankmesh/collective/detail/typed/encoded_parts.hpp>
+#include <rankmesh/collective/detail/typed/own_buffers.hpp>
 #include <rankmesh/collective/detail/typed/reduction.hpp>
 #include <rankmesh/collective/detail/typed/result_collector.hpp>
 
@@ -56,12 +58,12 @@ class PartCombiner final : public Combiner {
 template <class Values, class Operator>
 asio::awaitable<PartOf<Values>> reduce_scatter_values(Startable /*kind*/, GroupPtr group, Values values, Operator op) {
   using T = PartOf<Values>;
-  const Parts parts(*group, "reduce_scatter", values);
+  const EncodedParts encoded(*group, "reduce_scatter", values);
   auto&& callable = as_object(op);
   PartCombiner<T, std::remove_reference_t<decltype(callable)>> combiner(*group, callable);
   const OperationPtr call = group->collectives->reduce_scatter(
-      {.type = fingerprint<T>, .call = CallKind::reduce_scatter, .reduction = reduction_kind<Operator>}, parts,
-      combiner.sinks(), combiner);
+      {.type = fingerprint<T>, .call = CallKind::reduce_scatter, .reduction = reduction_kind<Operator>},
+      encoded.parts(), combiner.sinks(), combiner);
   co_await *call;
   co_return combiner.take();
 }
@@ -75,6 +77,16 @@ asio::awaitable<detail::PartOf<Values>> reduce_scatter(const BasicCommunicator<T
                                                        Operator&& op) {
   return detail::reduce_scatter_values<detail::StoredArgument<Values>, detail::StoredArgument<Operator>>(
       {}, detail::Access::group(comm), std::forward<Values>(values), std::forward<Operator>(op));
+}
+
+/// Cuts `in` into equal parts, and fills `out` on rank r with the combination of every rank's part r. `out` may be this
+/// rank's own part of `in`.
+template <Transport T, class In, class Out, class Operator>
+  requires detail::MatchingBuffers<In, Out>
+asio::awaitable<void> reduce_scatter_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op) {
+  return detail::reduce_buffers(detail::Access::group(comm),
+                                detail::signature_of(detail::CallKind::reduce_scatter_into, out), in, out,
+                                std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh

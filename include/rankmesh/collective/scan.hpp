@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include <rankmesh/collective/detail/typed/own_buffers.hpp>
 #include <rankmesh/collective/detail/typed/reduction.hpp>
 
 namespace rankmesh {
@@ -13,6 +14,14 @@ asio::awaitable<detail::Owned<Value>> scan(const BasicCommunicator<T>& comm, Val
   return detail::reduce_value<detail::CallKind::scan, detail::Owned<Value>, detail::StoredArgument<Value>,
                               detail::StoredArgument<Operator>>(
       {}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), -1);
+}
+
+/// Like `allreduce_into`, but over ranks 0 to this one, inclusive.
+template <Transport T, class In, class Out, class Operator>
+  requires detail::MatchingBuffers<In, Out>
+asio::awaitable<void> scan_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op) {
+  return detail::reduce_buffers(detail::Access::group(comm), detail::signature_of(detail::CallKind::scan, in), in, out,
+                                std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh

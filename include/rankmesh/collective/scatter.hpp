@@ -4,7 +4,8 @@
 #include <utility>
 
 #include <rankmesh/collective/detail/boundary/collectives.hpp>
-#include <rankmesh/collective/detail/typed/result_collector.hpp>
+#include <rankmesh/collective/detail/typed/encoded_parts.hpp>
+#include <rankmesh/collective/detail/typed/own_buffers.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
 namespace rankmesh {
@@ -13,10 +14,10 @@ namespace detail {
 template <class Values>
 asio::awaitable<PartOf<Values>> scatter_values(Startable /*kind*/, GroupPtr group, Values values, int root) {
   group->check_rank(root, "scatter", "root");
-  const Parts parts = group->rank == root ? Parts(*group, "scatter", values) : Parts();
+  const EncodedParts encoded = group->rank == root ? EncodedParts(*group, "scatter", values) : EncodedParts();
   ValueSink<PartOf<Values>> sink;
   const OperationPtr call = group->collectives->scatter(
-      {.type = fingerprint<PartOf<Values>>, .root = root, .call = CallKind::scatter}, parts, sink);
+      {.type = fingerprint<PartOf<Values>>, .root = root, .call = CallKind::scatter}, encoded.parts(), sink);
   co_await *call;
   co_return call->conclude([&] { return sink.take(); });
 }
@@ -28,6 +29,16 @@ template <Transport T, detail::RangeOfParts Values>
 asio::awaitable<detail::PartOf<Values>> scatter(const BasicCommunicator<T>& comm, Values&& values, int root) {
   return detail::scatter_values<detail::StoredArgument<Values>>({}, detail::Access::group(comm),
                                                                 std::forward<Values>(values), root);
+}
+
+/// Cuts the root's `in` into equal parts, and fills `out` on rank r with part r. Only on `root` is `in` looked at, and
+/// there `out` may be its own part of that.
+template <Transport T, class In, class Out>
+  requires detail::FlatBuffers<In, Out>
+asio::awaitable<void> scatter_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, int root) {
+  return detail::move_equal_parts({}, detail::Access::group(comm),
+                                  detail::signature_of(detail::CallKind::scatter_into, out, root),
+                                  detail::buffers_of(in, out));
 }
 
 }  // namespace rankmesh

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <rankmesh/transport/concepts.hpp>
+#include <rankmesh/transport/detail/peer_memory.hpp>
 
 namespace rankmesh {
 
@@ -35,6 +36,8 @@ class AnyTransport {
   void expect_write(int peer) { held_->expect_write(peer); }
   Bytes window(int peer) { return held_->window(peer); }
   void wake(int peer) { held_->wake(peer); }
+  /// For the mesh. It is null except in the built-in transports that share memory.
+  detail::PeerMemory* peer_memory() noexcept { return held_->peer_memory(); }
 
   void abort(std::string_view reason) { held_->abort(reason); }
 
@@ -68,6 +71,7 @@ class AnyTransport {
     virtual void expect_write(int peer) = 0;
     virtual Bytes window(int peer) = 0;
     virtual void wake(int peer) = 0;
+    virtual detail::PeerMemory* peer_memory() noexcept = 0;
     virtual void abort(std::string_view reason) = 0;
     virtual void start_send(BulkTransfer transfer, ConstBytes bytes) = 0;
     virtual void start_receive(BulkTransfer transfer, Bytes into) = 0;
@@ -115,6 +119,14 @@ class AnyTransport {
     void wake([[maybe_unused]] int peer) override {
       if constexpr (WindowTransport<T>) {
         transport.wake(peer);
+      }
+    }
+
+    detail::PeerMemory* peer_memory() noexcept override {
+      if constexpr (detail::OffersPeerMemory<T>) {
+        return transport.peer_memory();
+      } else {
+        return nullptr;
       }
     }
 

@@ -8,6 +8,7 @@
 
 #include <rankmesh/transport/bootstrap.hpp>
 #include <rankmesh/transport/concepts.hpp>
+#include <rankmesh/transport/detail/peer_memory.hpp>
 #include <rankmesh/transport/detail/shm/flags.hpp>
 #include <rankmesh/transport/detail/shm/ring.hpp>
 #include <rankmesh/util/detail/clock.hpp>
@@ -75,6 +76,9 @@ class ShmTransport {
   RANKMESH_DECL bool close();
 
   Bytes window(int peer) noexcept { return link(peer).window; }
+
+  /// For the mesh.
+  RANKMESH_DECL detail::PeerMemory* peer_memory() noexcept;
 
   void wake(int peer) noexcept {
     Link& to = link(peer);

@@ -4,34 +4,45 @@
 #include <concepts>
 #include <cstddef>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <rankmesh/collective/detail/algorithms/allgather.hpp>
 #include <rankmesh/collective/detail/algorithms/alltoall.hpp>
 #include <rankmesh/collective/detail/algorithms/barrier.hpp>
 #include <rankmesh/collective/detail/algorithms/broadcast.hpp>
-#include <rankmesh/collective/detail/algorithms/equal_parts.hpp>
 #include <rankmesh/collective/detail/algorithms/gather.hpp>
+#include <rankmesh/collective/detail/algorithms/own_buffers.hpp>
 #include <rankmesh/collective/detail/algorithms/reduction_choice.hpp>
 #include <rankmesh/collective/detail/algorithms/scatter.hpp>
 #include <rankmesh/collective/detail/algorithms/split.hpp>
 #include <rankmesh/collective/detail/boundary/collectives.hpp>
+#include <rankmesh/collective/detail/runtime/buffer_checks.hpp>
 
 namespace rankmesh::detail {
 
 class EngineCollectives final : public Collectives {
  public:
-  /// To be called whenever a group has got its members. The window is null unless they all share it.
-  [[gnu::noinline]] static void attach_to(EngineGroup& group, std::unique_ptr<Window> window = nullptr) {
-    group.collectives = std::make_shared<EngineCollectives>(group, std::move(window));
+  /// To be called whenever a group has got its members. `areas` says which area each of them has leased for it.
+  [[gnu::noinline]] static void attach_to(EngineGroup& group, AreaPool::Lease lease, std::span<const AreaId> areas) {
+    group.collectives = std::make_shared<EngineCollectives>(group, std::move(lease), areas);
   }
 
-  EngineCollectives(EngineGroup& group, std::unique_ptr<Window> window) : resources_{group, {}, std::move(window)} {
-    if (group.placement != nullptr) {
-      resources_.hosts = HostGroups::of(group.context.members, group.rank, *group.placement);
-    }
+  EngineCollectives(EngineGroup& group, AreaPool::Lease lease, std::span<const AreaId> areas)
+      : areas_(lease.pool().shared_from_this()), resources_(group, std::move(lease), areas) {}
+
+  /// Every group's collectives are these.
+  static const EngineCollectives& of(const Group& group) noexcept {
+    return static_cast<const EngineCollectives&>(*group.collectives);
   }
+
+  /// An area for a group that is about to be made of some members of this one.
+  static AreaPool::Lease lease_area(const Group& parent) noexcept { return AreaPool::Lease(*of(parent).areas_); }
+
+  bool has_window() const noexcept { return resources_.window != nullptr; }
 
   OperationPtr barrier() override { return begin({.call = CallKind::barrier}, barrier_steps); }
 
@@ -40,50 +51,41 @@ class EngineCollectives final : public Collectives {
   }
 
   OperationPtr reduce(const Signature& signature, ConstBytes in, Bytes out, const Kernel& kernel) override {
-    return begin(signature, [&](Call& call) {
-      Reduction& reduction = call.workspace().reduction;
-      reduction.value = &reduction.array.emplace(out, kernel);
-      reduction.in = in;
-      reduction.out.target = out;
-      return reduction_steps(call, reduction);
-    });
+    return begin(signature, array_reduction_steps, ArrayReduction{in, out, kernel});
   }
 
   OperationPtr reduce(const Signature& signature, Accumulator& value) override {
-    return begin(signature, [&](Call& call) {
-      Reduction& reduction = call.workspace().reduction;
-      reduction.value = &value;
-      reduction.array.reset();
-      return reduction_steps(call, reduction);
-    });
+    return begin(signature, value_reduction_steps, value);
   }
 
   OperationPtr gather(const Signature& signature, ConstBytes mine, Sinks sinks) override {
-    return begin(signature, gather_by_tree, mine, sinks, signature.root);
+    return begin(signature, gather_steps, mine, sinks, signature.root);
   }
 
   OperationPtr allgather(const Signature& signature, ConstBytes mine, Sinks sinks) override {
     return begin(signature, allgather_steps, mine, sinks);
   }
 
-  OperationPtr scatter(const Signature& signature, const Parts& parts, Sink& sink) override {
-    return begin(signature, scatter_by_tree, parts, sink, signature.root);
+  OperationPtr scatter(const Signature& signature, Parts parts, Sink& sink) override {
+    return begin(signature, scatter_steps, parts, sink, signature.root);
   }
 
-  OperationPtr alltoall(const Signature& signature, const Parts& parts, Sinks sinks) override {
+  OperationPtr alltoall(const Signature& signature, Parts parts, Sinks sinks) override {
     return begin(signature, alltoall_steps, parts, sinks);
   }
 
-  OperationPtr reduce_scatter(const Signature& signature, const Parts& parts, Sinks sinks,
-                              Combiner& combiner) override {
+  OperationPtr reduce_scatter(const Signature& signature, Parts parts, Sinks sinks, Combiner& combiner) override {
     return begin(signature, reduce_scatter_steps, parts, sinks, combiner);
   }
 
-  OperationPtr move_equal_parts(const Signature& signature, ConstBytes in, Bytes out,
-                                std::size_t element_size) override {
-    check_equal_parts(resources_.group, signature, in, out, element_size);
-    return begin(signature, signature.call == CallKind::allgather_into ? allgather_equal_parts : alltoall_equal_parts,
-                 in, out);
+  OperationPtr move_into(const Signature& signature, const Buffers& buffers) override {
+    BufferChecks(resources_.group, signature, buffers).run();
+    return begin(signature, move_into_steps, buffers);
+  }
+
+  OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) override {
+    BufferChecks(resources_.group, signature, buffers).run();
+    return reduce(signature, buffers.in, buffers.out, kernel);
   }
 
   OperationPtr split(int color, int key, GroupPtr& child) override {
@@ -110,10 +112,20 @@ class EngineCollectives final : public Collectives {
   }
 
   static Task form_group(Call& call, int color, int key, EngineGroup& child) {
-    co_await split_steps(call, color, key, child);
-    attach_to(child);
+    AreaPool::Lease lease = lease_area(call.group());
+    const SplitChoice mine{color, key, call.rank(), {child.own_world_rank, child.context.id}, lease.id()};
+    co_await exchange_choices(call, mine);
+    std::vector<Member> members;
+    std::vector<AreaId> areas;
+    for (const SplitChoice& choice : choices_of(color, call.workspace().split_choices.bytes())) {
+      members.push_back(choice.member);
+      areas.push_back(choice.area);
+    }
+    child.set_members(std::move(members), call.group().placement);
+    attach_to(child, std::move(lease), areas);
   }
 
+  std::shared_ptr<AreaPool> areas_;
   CollectiveResources resources_;
 };
 

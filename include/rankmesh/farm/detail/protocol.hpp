@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include <rankmesh/collective/detail/window/area.hpp>
 #include <rankmesh/farm/outcome.hpp>
 #include <rankmesh/util/bytes.hpp>
 #include <rankmesh/util/tagged_enum.hpp>
@@ -49,17 +50,23 @@ struct FarmTerms {
   }
 };
 
+/// Where one member of a task's group takes its messages, and posts for its collectives.
+struct GroupPlace {
+  std::uint32_t context = 0;
+  AreaId area{};
+};
+
 /// Follows READY, before the terms, and DONE, before an entry for each attempt.
 struct ReportHead {
-  std::int64_t nanoseconds = 0;    // that the attempts took
-  std::uint32_t next_context = 0;  // for the group's next attempt
-  std::uint32_t leaving = 0;       // the rank takes no more part in this call
+  std::int64_t nanoseconds = 0;  // that the attempts took
+  GroupPlace next_place{};       // for the group's next attempt
+  std::uint32_t leaving = 0;     // the rank takes no more part in this call
 };
 
 /// Follows START, before an entry for each task.
 struct OrderHead {
   int attempt = 1;
-  std::vector<std::uint32_t> contexts;  // of the members; empty for a group of one
+  std::vector<GroupPlace> places;  // of the members; empty for a group of one
 };
 
 /// An error that ends a call before its tasks are over.

@@ -25,6 +25,8 @@ struct Greeting {
   std::uint64_t buffer_bytes;
   HostFacts host;
   int first_in_shared_memory;  // the lowest rank with which this one shares a window, or -1
+  AreaId area;                 // of its window, for the communicator of all ranks
+  bool reads_neighbours;
   bool traced;
 };
 
@@ -37,6 +39,16 @@ struct Greeting {
   return -1;
 }
 
+[[gnu::cold]] inline bool reads_neighbours(AnyTransport& transport) {
+  const PeerMemory* memory = transport.peer_memory();
+  for (int peer = 0; memory != nullptr && peer < transport.size(); ++peer) {
+    if (peer != transport.rank() && !transport.window(peer).empty() && !memory->can_read(peer)) {
+      return false;
+    }
+  }
+  return memory != nullptr;
+}
+
 [[gnu::cold]] inline bool has_own_core(const HostFacts& host, const std::vector<Greeting>& greetings) {
   const auto is_rival = [&](const Greeting& greeting) { return host.competes_with(greeting.host); };
   return std::cmp_less_equal(std::ranges::count_if(greetings, is_rival), host.cores.size());
@@ -45,6 +57,7 @@ struct Greeting {
 [[gnu::cold]] inline Placement place_ranks(const std::vector<Greeting>& greetings) {
   Placement placement;
   placement.crowded = !has_own_core(greetings.front().host, greetings);
+  placement.single_copy = std::ranges::all_of(greetings, &Greeting::reads_neighbours);
   std::map<std::pair<std::string_view, std::uint64_t>, int> hosts;
   for (const Greeting& greeting : greetings) {
     const auto rank = static_cast<int>(placement.hosts.size());
@@ -67,23 +80,23 @@ struct Greeting {
   return group;
 }
 
-[[gnu::cold]] inline void apply_greetings(EngineGroup& world, const std::vector<Greeting>& greetings) {
+[[gnu::cold]] inline void apply_greetings(EngineGroup& world, AreaPool::Lease lease,
+                                          const std::vector<Greeting>& greetings) {
   Links& links = world.engine.protocol().links();
   const HostFacts& here = greetings[static_cast<std::size_t>(world.rank)].host;
-  std::vector<int> everyone;
+  std::vector<AreaId> areas;
   for (const Greeting& greeting : greetings) {
-    const auto peer = static_cast<int>(everyone.size());
+    const auto peer = static_cast<int>(areas.size());
     if (greeting.version != wire_version) {
       world.reject("connect", concat("rank ", peer, " has wire version ", greeting.version, ", not ", wire_version),
                    Errc::protocol);
     }
     links[peer].outbox.raise_credit_limit(credit_per_peer(greeting.buffer_bytes, world.size));
-    everyone.push_back(peer);
+    areas.push_back(greeting.area);
   }
   world.engine.loop().spin_policy().set_has_own_core(has_own_core(here, greetings));
   world.set_members(world.context.members, std::make_shared<const Placement>(place_ranks(greetings)));
-  EngineCollectives::attach_to(
-      world, world.size > 1 ? Window::open(links.transport(), std::move(everyone), world.rank) : nullptr);
+  EngineCollectives::attach_to(world, std::move(lease), areas);
 }
 
 RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor executor, AnyTransport transport,
@@ -96,11 +109,18 @@ RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor exec
   world->is_world = true;
   // The greeting has a group to itself, so that the user's collectives count from 1.
   const std::shared_ptr<EngineGroup> lobby = open_whole_group(engine, settings.startup_timeout);
-  EngineCollectives::attach_to(*lobby);
-  const Greeting mine{wire_version, settings.buffer_bytes, HostFacts::here(),
-                      first_in_shared_memory(engine->transport()), trace_folder_setting().has_value()};
+  const auto areas = std::make_shared<AreaPool>(engine->protocol().links());
+  EngineCollectives::attach_to(*lobby, AreaPool::Lease(*areas, false), {});
+  AreaPool::Lease lease(*areas);
+  const Greeting mine{wire_version,
+                      settings.buffer_bytes,
+                      HostFacts::here(),
+                      first_in_shared_memory(engine->transport()),
+                      lease.id(),
+                      reads_neighbours(engine->transport()),
+                      trace_folder_setting().has_value()};
   const std::vector<Greeting> greetings = co_await allgather_value<const Greeting&>({}, lobby, mine, CallKind::connect);
-  apply_greetings(*world, greetings);
+  apply_greetings(*world, std::move(lease), greetings);
   if (std::ranges::any_of(greetings, &Greeting::traced)) {
     co_await start_tracing(lobby);
   }

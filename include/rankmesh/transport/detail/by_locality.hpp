@@ -60,6 +60,7 @@ class ByLocality {
   bool close() { return near_.close() && far_.close(); }
   Bytes window(int peer) noexcept { return near_.window(peer); }
   void wake(int peer) noexcept { near_.wake(peer); }
+  PeerMemory* peer_memory() noexcept { return near_.peer_memory(); }
 
  private:
   bool is_near(int peer) noexcept { return !near_.window(peer).empty(); }

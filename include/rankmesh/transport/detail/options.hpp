@@ -27,7 +27,7 @@ inline void check_bootstrap(const Bootstrap& bootstrap) {
     throw Error(Errc::invalid_argument, "the Bootstrap has no exchange function");
   }
   // The built-in transports accept each other's options, so that switching between them needs no other change.
-  const std::vector<std::string_view> known{"address", "keepalive", "ring_bytes", "shared_memory"};
+  const std::vector<std::string_view> known{"address", "keepalive", "ring_bytes", "shared_memory", "single_copy"};
   for (const auto& [name, value] : bootstrap.options) {
     if (std::ranges::find(known, name) == known.end()) {
       throw Error(Errc::invalid_argument, concat("unknown transport option \"", name, "\"; known are ", known));

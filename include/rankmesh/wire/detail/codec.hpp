@@ -19,6 +19,7 @@
 #include <boost/pfr/core.hpp>
 
 #include <rankmesh/util/bytes.hpp>
+#include <rankmesh/util/detail/containers/resize_for_overwrite.hpp>
 #include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
 #include <rankmesh/wire/detail/shape.hpp>
@@ -161,7 +162,7 @@ T decode_counted(ByteReader& in) {
   if constexpr (FlatSequence<T> && Resizable<T>) {
     const ConstBytes bytes = in.take(count, sizeof(ElementOf<T>));
     T range;
-    range.resize(count);
+    resize_for_overwrite(range, count);
     copy_bytes(reinterpret_cast<std::byte*>(std::ranges::data(range)), bytes);
     return range;
   } else {

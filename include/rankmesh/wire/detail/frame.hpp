@@ -6,12 +6,13 @@
 #include <type_traits>
 
 #include <rankmesh/util/bytes.hpp>
+#include <rankmesh/wire/detail/loan.hpp>
 #include <rankmesh/wire/detail/signature.hpp>
 
 namespace rankmesh::detail {
 
 /// Ranks of one job must agree on this. It changes with any change to frames, fingerprints or shared memory.
-inline constexpr std::uint32_t wire_version = 2;
+inline constexpr std::uint32_t wire_version = 3;
 
 inline constexpr std::uint64_t max_message_bytes = std::uint64_t{1} << 40;
 /// A long message is cut into chunks of this size, so that other frames can pass it.
@@ -32,6 +33,9 @@ enum class FrameKind : std::uint32_t {
   revocation,   ///< every operation on the communicator fails: the culprit is `root`, and the body says why
   departure,    ///< the sender has left the communicator; the body says why
   job_abort,    ///< rank `root` ends the whole job with the status `count`; the body says why
+  loan,         ///< an offer whose body is a `Loan`, so that the receiver can read the message where it lies
+  taken,        ///< the receiver has read all of loan `tag`
+  handover,     ///< the whole message of loan `tag`, sent on credit because no answer has come
 };
 
 /// With the eight bytes that a shared ring adds, a header and an eight-byte body fill one cache line.
@@ -43,7 +47,8 @@ struct FrameHeader {
   Signature signature{};
 
   bool is_collective() const noexcept { return signature.call > CallKind::farm; }
-  std::size_t body_size() const noexcept { return kind == FrameKind::offer ? 0 : size; }
+  bool is_offer() const noexcept { return kind == FrameKind::offer || kind == FrameKind::loan; }
+  std::size_t body_size() const noexcept { return !is_offer() ? size : kind == FrameKind::loan ? sizeof(Loan) : 0; }
 };
 
 static_assert(sizeof(FrameHeader) == 48 && std::has_unique_object_representations_v<FrameHeader>);
@@ -57,8 +62,10 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
   switch (header.kind) {
     case FrameKind::message:
     case FrameKind::chunk:
+    case FrameKind::handover:
       return header.size <= max_chunk_bytes;
     case FrameKind::offer:
+    case FrameKind::loan:
       return header.size <= max_message_bytes;
     case FrameKind::notice:
     case FrameKind::abort:
@@ -68,6 +75,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
       return header.size <= max_reason_bytes;
     case FrameKind::grant:
     case FrameKind::decline:
+    case FrameKind::taken:
     case FrameKind::credit:
     case FrameKind::probe:
     case FrameKind::goodbye:

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include <rankmesh/util/bytes.hpp>
+#include <rankmesh/util/detail/containers/resize_for_overwrite.hpp>
 #include <rankmesh/util/error.hpp>
 #include <rankmesh/wire/detail/codec.hpp>
 #include <rankmesh/wire/detail/fingerprint.hpp>
@@ -122,7 +123,12 @@ class Sink {
   /// Gives exactly `size` bytes to fill, or throws an `Error`.
   virtual Bytes prepare(std::size_t size) = 0;
 
-  void fill(ConstBytes bytes) { copy_bytes(prepare(bytes.size()).data(), bytes); }
+  /// `bytes` may be where they belong already.
+  void fill(ConstBytes bytes) {
+    if (std::byte* target = prepare(bytes.size()).data(); target != bytes.data()) {
+      copy_few_bytes(target, bytes);
+    }
+  }
 
  protected:
   ~Sink() = default;
@@ -180,7 +186,7 @@ Bytes prepare_in_place(T& value, std::size_t size) {
     if (size % sizeof(ElementOf<T>) != 0) {
       throw_wrong_size(size, fingerprint<T>);
     }
-    value.resize(affordable(size) / sizeof(ElementOf<T>));
+    resize_for_overwrite(value, affordable(size) / sizeof(ElementOf<T>));
     return std::as_writable_bytes(std::span(value));
   }
 }

@@ -30,6 +30,11 @@ enum class CallKind : std::uint16_t {
   connect,
   allgather_into,
   alltoall_into,
+  allgather_with_counts,
+  alltoall_with_counts,
+  gather_into,
+  scatter_into,
+  reduce_scatter_into,
 };
 
 enum class ReductionKind : std::uint16_t { none, sum, prod, min, max, elementwise, whole_value };
@@ -48,9 +53,27 @@ struct Signature {
 };
 
 inline std::string_view name_of(CallKind call) noexcept {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"send", "farm", "barrier", "broadcast", "allreduce", "reduce", "scan", "gather", "allgather", "scatter",
-       "alltoall", "reduce_scatter", "split", "connect", "allgather_into", "alltoall_into"});
+  static constexpr auto names = std::to_array<std::string_view>({"send",
+                                                                 "farm",
+                                                                 "barrier",
+                                                                 "broadcast",
+                                                                 "allreduce",
+                                                                 "reduce",
+                                                                 "scan",
+                                                                 "gather",
+                                                                 "allgather",
+                                                                 "scatter",
+                                                                 "alltoall",
+                                                                 "reduce_scatter",
+                                                                 "split",
+                                                                 "connect",
+                                                                 "allgather_into",
+                                                                 "alltoall_into",
+                                                                 "allgather_into with counts",
+                                                                 "alltoall_into with counts",
+                                                                 "gather_into",
+                                                                 "scatter_into",
+                                                                 "reduce_scatter_into"});
   const auto index = static_cast<std::size_t>(call);
   return index < names.size() ? names[index] : "an unknown collective";
 }

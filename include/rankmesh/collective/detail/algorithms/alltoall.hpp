@@ -5,31 +5,40 @@
 #include <utility>
 
 #include <rankmesh/collective/detail/algorithms/bundle.hpp>
+#include <rankmesh/collective/detail/boundary/combining.hpp>
+#include <rankmesh/collective/detail/window/dealing.hpp>
 
 namespace rankmesh::detail {
 
 inline constexpr std::size_t longest_forwarded_part = 256;
 
-inline Task alltoall_directly(Call& call, const Parts& parts, Sinks sinks) {
+/// This rank's own sink may be null.
+inline void keep_own_part(const Call& call, Parts parts, Sinks sinks) {
+  if (Sink* own = sinks[static_cast<std::size_t>(call.rank())]) {
+    own->fill(part_of(parts, call.rank()));
+  }
+}
+
+inline Task alltoall_directly(Call& call, Parts parts, Sinks sinks) {
   for (int distance = 1; distance < call.size(); ++distance) {
     const int to = (call.rank() + distance) % call.size();
     const int from = (call.rank() - distance + call.size()) % call.size();
     call.receive(from, sink_of(sinks, from));
-    call.send(to, parts[to]);
+    call.send(to, part_of(parts, to));
   }
-  sink_of(sinks, call.rank()).fill(parts[call.rank()]);
+  keep_own_part(call, parts, sinks);
   co_await call.messages();
 }
 
 /// Bruck's algorithm: an entry's key is the distance that it has to go, and it takes one hop for each bit of that.
-inline Task alltoall_by_hops(Call& call, const Parts& parts, Sinks sinks) {
+inline Task alltoall_by_hops(Call& call, Parts parts, Sinks sinks) {
   BufferSink& incoming = call.workspace().incoming;
   ByteBuffer& held = call.workspace().scratch;
   ByteBuffer& passed = call.workspace().outgoing;
   const int rank = call.rank();
   const int size = call.size();
   for (int distance = 1; distance < size; ++distance) {
-    BundleEntry::of(distance, parts[(rank + distance) % size], longest_forwarded_part).append_to(held);
+    BundleEntry::of(distance, part_of(parts, (rank + distance) % size), longest_forwarded_part).append_to(held);
   }
   for (int hop = 1; hop < size; hop *= 2) {
     passed.reset();
@@ -47,22 +56,32 @@ inline Task alltoall_by_hops(Call& call, const Parts& parts, Sinks sinks) {
     const int from = (rank - entry.key + size) % size;
     const int to = (rank + entry.key) % size;
     deliver(call, entry, from, sink_of(sinks, from));
-    if (parts[to].size() > longest_forwarded_part) {
-      call.send(to, parts[to]);
+    if (part_of(parts, to).size() > longest_forwarded_part) {
+      call.send(to, part_of(parts, to));
     }
   });
-  sink_of(sinks, rank).fill(parts[rank]);
+  keep_own_part(call, parts, sinks);
   co_await call.messages();
 }
 
 /// Through shared memory a message costs less than waiting for a rank to forward it.
-inline Task alltoall_steps(Call& call, const Parts& parts, Sinks sinks) {
-  const bool direct = call.size() <= most_ranks_for_direct || call.window() != nullptr;
+inline Task alltoall_steps(Call& call, Parts parts, Sinks sinks) {
+  if (Window* window = call.window()) {
+    return deal_in_window(call, *window, parts, Sharing::among_all(call), sinks);
+  }
+  const bool direct = call.size() <= most_ranks_for_direct || call.shares_memory();
   return direct ? alltoall_directly(call, parts, sinks) : alltoall_by_hops(call, parts, sinks);
 }
 
+/// Since every rank knows the size, long parts need no announcing.
+inline Task alltoall_equal_parts(Call& call, Parts parts, Sinks sinks) {
+  const std::size_t size = parts.front().size();
+  const bool is_long = call.window() != nullptr ? size >= least_sent_part : size > longest_forwarded_part;
+  return is_long ? alltoall_directly(call, parts, sinks) : alltoall_steps(call, parts, sinks);
+}
+
 /// Combining is a part of the call, so that the other ranks hear if it fails.
-inline Task reduce_scatter_steps(Call& call, const Parts& parts, Sinks sinks, Combiner& combiner) {
+inline Task reduce_scatter_steps(Call& call, Parts parts, Sinks sinks, Combiner& combiner) {
   co_await alltoall_steps(call, parts, sinks);
   combiner.combine_parts();
 }

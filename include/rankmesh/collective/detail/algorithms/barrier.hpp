@@ -3,7 +3,7 @@
 
 #include <rankmesh/collective/detail/algorithms/levels.hpp>
 #include <rankmesh/collective/detail/runtime/call.hpp>
-#include <rankmesh/collective/detail/window/steps.hpp>
+#include <rankmesh/collective/detail/window/sharing.hpp>
 
 namespace rankmesh::detail {
 
@@ -29,15 +29,21 @@ inline Task barrier_through_one(Call& call) {
 }
 
 inline Task barrier_on_two_levels(Call& call) {
+  co_await call.window_turn();
   const Levels levels(call, -1);
-  levels.enter_host();
-  co_await barrier_by_dissemination(call);
+  const int leader = levels.enter_host();
+  Window* window = call.window();
+  Task arrive = window != nullptr ? share_in_window(call, *window, {}, Sharing::towards(call, leader), {})
+                                  : barrier_by_dissemination(call);
+  co_await arrive;
   if (levels.is_leader()) {
     levels.enter_leaders();
     co_await barrier_by_dissemination(call);
   }
   levels.enter_host();
-  co_await barrier_by_dissemination(call);
+  Task leave = window != nullptr ? share_in_window(call, *window, {}, Sharing::from(leader), {})
+                                 : barrier_by_dissemination(call);
+  co_await leave;
 }
 
 inline Task barrier_steps(Call& call) {
@@ -46,7 +52,7 @@ inline Task barrier_steps(Call& call) {
   }
   Window* window = call.window();
   if (window != nullptr) {
-    return share_in_window(call, *window, {}, 0, call.size() - 1, {});
+    return share_in_window(call, *window, {}, Sharing::among_all(call), {});
   }
   constexpr int most_through_one = 64;
   const bool through_one = call.spares_messages() && call.size() > 2 && call.size() <= most_through_one;

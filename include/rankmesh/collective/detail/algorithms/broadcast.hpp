@@ -9,7 +9,7 @@
 #include <rankmesh/collective/detail/algorithms/levels.hpp>
 #include <rankmesh/collective/detail/algorithms/tree.hpp>
 #include <rankmesh/collective/detail/runtime/call.hpp>
-#include <rankmesh/collective/detail/window/steps.hpp>
+#include <rankmesh/collective/detail/window/sharing.hpp>
 
 namespace rankmesh::detail {
 
@@ -71,27 +71,28 @@ inline Task broadcast_by_tree(Call& call, Relay& relay, int root) {
   }
 }
 
-inline Task broadcast_on_two_levels(Call& call, Relay& relay, int root) {
-  const Levels levels(call, root);
-  if (levels.is_leader()) {
-    co_await broadcast_by_tree(call, relay, levels.enter_leaders());
+inline Task broadcast_in_team(Call& call, ConstBytes bytes, Sink& sink, int root) {
+  if (Window* window = call.window()) {
+    Sink*& only_sink = call.workspace().only_sink = &sink;
+    return share_in_window(call, *window, bytes, Sharing::from(root), Sinks(&only_sink, 1));
   }
-  co_await broadcast_by_tree(call, relay, levels.enter_host());
+  return broadcast_by_tree(call, call.workspace().relay.emplace(call.rank() == root ? bytes : ConstBytes(), sink),
+                           root);
 }
 
-/// The last step of a collective on two levels: gives the leader's `bytes` to the `sink` of its neighbours.
-inline Task spread_over_host(Call& call, const Levels& levels, ConstBytes bytes, Sink& sink) {
-  Relay& relay = call.workspace().relay.emplace(levels.is_leader() ? bytes : ConstBytes(), sink);
-  return broadcast_by_tree(call, relay, levels.enter_host());
+inline Task broadcast_on_two_levels(Call& call, ConstBytes bytes, Sink& sink, int root) {
+  co_await call.window_turn();
+  const Levels levels(call, root);
+  if (levels.is_leader()) {
+    Relay& relay = call.workspace().relay.emplace(bytes, sink);
+    co_await broadcast_by_tree(call, relay, levels.enter_leaders());
+    bytes = relay.bytes;
+  }
+  co_await broadcast_in_team(call, bytes, sink, levels.enter_host());
 }
 
 inline Task broadcast_steps(Call& call, ConstBytes bytes, Sink& sink, int root) {
-  if (Window* window = call.window()) {
-    Sink*& only_sink = call.workspace().only_sink = &sink;
-    return share_in_window(call, *window, bytes, root, root, Sinks(&only_sink, 1));
-  }
-  Relay& relay = call.workspace().relay.emplace(bytes, sink);
-  return call.hosts() ? broadcast_on_two_levels(call, relay, root) : broadcast_by_tree(call, relay, root);
+  return call.hosts() ? broadcast_on_two_levels(call, bytes, sink, root) : broadcast_in_team(call, bytes, sink, root);
 }
 
 }  // namespace rankmesh::detail

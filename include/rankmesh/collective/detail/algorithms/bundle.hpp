@@ -17,6 +17,16 @@ namespace rankmesh::detail {
 /// Up to this many ranks, sending everything directly takes no more steps than a logarithmic algorithm.
 inline constexpr int most_ranks_for_direct = 3;
 
+/// Whether a root is better off dealing with each rank itself than through a tree. Where ranks share cores, one that is
+/// to pass a bundle on must first wait for a core.
+inline bool root_goes_direct(const Call& call) noexcept {
+  constexpr int most_when_crowded = 64;
+  return call.size() <= (call.spares_messages() ? most_when_crowded : most_ranks_for_direct);
+}
+
+/// A part that is longer than this never rides in a bundle, except in an alltoall, where it takes more hops.
+inline constexpr std::size_t longest_bundled_part = 4 * kibibyte;
+
 struct BundleEntry {
   static constexpr std::uint32_t sent_directly = ~std::uint32_t{0};
 

@@ -12,6 +12,7 @@
 namespace rankmesh::detail {
 
 /// Switches a call between its two teams, in each of which any flat algorithm can run. A root leads its own host.
+/// The call must have had its turn at the window.
 class Levels {
  public:
   /// `root` is -1 for a collective without one.
@@ -29,21 +30,21 @@ class Levels {
 
   /// Gives the leader's rank in the team.
   int enter_host() const noexcept {
-    call_.join_team(hosts_.neighbours, place_on_host(rank_));
+    call_.join_team(hosts_.neighbours, place_on_host(rank_), true);
     return place_on_host(leader_);
   }
 
   /// Gives the root's rank in the team.
   int enter_leaders() const noexcept {
-    call_.join_team(call_.workspace().leaders, hosts_.index_of(rank_));
+    call_.join_team(call_.workspace().leaders, hosts_.index_of(rank_), false);
     return root_host_;
   }
 
- private:
   int place_on_host(int rank) const noexcept {
     return static_cast<int>(std::ranges::lower_bound(hosts_.neighbours, rank) - hosts_.neighbours.begin());
   }
 
+ private:
   Call& call_;
   const HostGroups& hosts_;
   int rank_;

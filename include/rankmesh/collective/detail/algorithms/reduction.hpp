@@ -1,9 +1,9 @@
-// The algorithms behind allreduce, reduce and scan. All combine in rank order, so an operator need not commute.
+// The algorithms that reduce a value whole. All combine in rank order, so an operator need not commute.
 #pragma once
 
 #include <algorithm>
 #include <bit>
-#include <cstddef>
+#include <optional>
 
 #include <rankmesh/collective/detail/algorithms/tree.hpp>
 #include <rankmesh/collective/detail/boundary/combining.hpp>
@@ -100,6 +100,8 @@ inline Task scan_by_doubling(Call& call, Accumulator& value) {
 
 /// Which of the three reductions the ranks of a team are to do.
 struct Goal {
+  bool gives_result_to(int rank) const noexcept { return call != CallKind::reduce || rank == root; }
+
   CallKind call;
   int root = -1;
 };
@@ -109,59 +111,6 @@ inline Task reduce_whole(Call& call, Accumulator& value, Goal goal) {
     return reduce_by_tree(call, value, goal.root);
   }
   return goal.call == CallKind::scan ? scan_by_doubling(call, value) : allreduce_by_doubling(call, value);
-}
-
-/// The input goes through in rounds of one piece for each rank. A rank gets its piece from everyone, combines them, and
-/// sends the result to those who want it. No rank moves more than twice the input, whatever the number of ranks.
-inline Task reduce_by_pieces(Call& call, ConstBytes in, Bytes out, const Kernel& kernel, Goal goal) {
-  const int rank = call.rank();
-  const auto ranks = static_cast<std::size_t>(call.size());
-  const std::size_t longest_piece = std::clamp(4 * mebibyte / ranks, 32 * kibibyte, 256 * kibibyte);
-  const std::size_t piece = round_up(std::min((in.size() + ranks - 1) / ranks, longest_piece), kernel.element_size);
-  const Bytes scratch = call.workspace().scratch.reset(piece * ranks);
-  const auto wants_result = [&](int peer) { return goal.call != CallKind::reduce || peer == goal.root; };
-
-  for (std::size_t start = 0; start < in.size(); start += piece * ranks) {
-    const auto offset = [&](int owner) { return start + static_cast<std::size_t>(owner) * piece; };
-    const ConstBytes own = slice(in, offset(rank), piece);
-    const auto place = [&](int peer) { return scratch.subspan(static_cast<std::size_t>(peer) * piece, own.size()); };
-    for (int distance = 1; distance < call.size(); ++distance) {
-      const int peer = (rank + distance) % call.size();
-      call.receive(peer, place(peer));
-      call.send(peer, slice(in, offset(peer), piece));
-    }
-    co_await call.messages();
-
-    const auto source = [&](int peer) { return peer == rank ? own.data() : place(peer).data(); };
-    const Bytes own_result = wants_result(rank) ? slice(out, offset(rank), piece) : place(rank);
-    const bool scanning = goal.call == CallKind::scan;
-    if (scanning) {
-      copy_bytes(place(rank).data(), own);
-      for (int peer = 1; peer < call.size(); ++peer) {
-        kernel(place(peer), place(peer - 1).data(), place(peer).data());
-      }
-      copy_bytes(own_result.data(), place(rank));
-    } else {
-      // The result's memory may be the input's, so only the last step writes there.
-      const std::byte* partial = source(0);
-      for (int peer = 1; peer < call.size(); ++peer) {
-        const Bytes target = peer + 1 == call.size() ? own_result : place(rank);
-        kernel(target, partial, source(peer));
-        partial = target.data();
-      }
-    }
-
-    for (int distance = 1; distance < call.size(); ++distance) {
-      const int peer = (rank + distance) % call.size();
-      if (wants_result(rank)) {
-        call.receive(peer, slice(out, offset(peer), piece));
-      }
-      if (wants_result(peer)) {
-        call.send(peer, scanning ? place(peer) : own_result);
-      }
-    }
-    co_await call.messages();
-  }
 }
 
 }  // namespace rankmesh::detail

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/collective/detail/algorithms/equal_parts.hpp>
+#include <rankmesh/collective/detail/algorithms/own_buffers.hpp>
 
 namespace rankmesh::detail {
 
@@ -16,29 +16,25 @@ struct SplitChoice {
   int key;
   int rank;
   Member member;
+  AreaId area;
 };
 
-inline std::vector<Member> members_who_chose(int color, ConstBytes all_choices) {
+/// In the order of the new group.
+inline std::vector<SplitChoice> choices_of(int color, ConstBytes all_choices) {
   std::vector<SplitChoice> choices(all_choices.size() / sizeof(SplitChoice));
   std::memcpy(choices.data(), all_choices.data(), all_choices.size());
   std::erase_if(choices, [&](const SplitChoice& choice) { return choice.color != color; });
   std::ranges::sort(choices, {}, [](const SplitChoice& choice) { return std::pair(choice.key, choice.rank); });
-  std::vector<Member> members;
-  members.reserve(choices.size());
-  for (const SplitChoice& choice : choices) {
-    members.push_back(choice.member);
-  }
-  return members;
+  return choices;
 }
 
-/// Gives `child`, which is open already, its members.
-inline Task split_steps(Call& call, int color, int key, EngineGroup& child) {
+/// Leaves every rank's choice in the workspace.
+inline Task exchange_choices(Call& call, const SplitChoice& choice) {
   const auto ranks = static_cast<std::size_t>(call.size());
   const Bytes choices = call.workspace().split_choices.reset(ranks * sizeof(SplitChoice));
   const Bytes mine = choices.subspan(static_cast<std::size_t>(call.rank()) * sizeof(SplitChoice), sizeof(SplitChoice));
-  copy_bytes(mine.data(), bytes_of(SplitChoice{color, key, call.rank(), {child.own_world_rank, child.context.id}}));
-  co_await allgather_equal_parts(call, mine, choices);
-  child.set_members(members_who_chose(color, choices), call.group().placement);
+  copy_bytes(mine.data(), bytes_of(choice));
+  return allgather_into_steps(call, {mine, choices, sizeof(SplitChoice)});
 }
 
 }  // namespace rankmesh::detail

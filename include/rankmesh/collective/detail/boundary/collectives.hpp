@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string_view>
 
+#include <rankmesh/collective/detail/boundary/buffers.hpp>
 #include <rankmesh/collective/detail/boundary/combining.hpp>
 #include <rankmesh/collective/detail/boundary/parts.hpp>
 #include <rankmesh/mesh/detail/boundary/group.hpp>
@@ -19,20 +20,19 @@ class Collectives {
   virtual OperationPtr barrier() = 0;
   /// The root's `bytes` go to the `sink` of every other rank.
   virtual OperationPtr broadcast(const Signature& signature, ConstBytes bytes, Sink& sink) = 0;
-  /// An allreduce, reduce or scan. `in` and `out` are the same or apart; on ranks that get no result, `out` is scratch.
+  /// An allreduce, reduce or scan. `in` and `out` are the same or apart; a rank that gets no result needs no `out`.
   virtual OperationPtr reduce(const Signature& signature, ConstBytes in, Bytes out, const Kernel& kernel) = 0;
   /// The same, for values that must be decoded to be combined.
   virtual OperationPtr reduce(const Signature& signature, Accumulator& value) = 0;
+  /// These two fill the sinks of all other ranks.
   virtual OperationPtr gather(const Signature& signature, ConstBytes mine, Sinks sinks) = 0;
-  /// Fills the sinks of all other ranks.
   virtual OperationPtr allgather(const Signature& signature, ConstBytes mine, Sinks sinks) = 0;
-  virtual OperationPtr scatter(const Signature& signature, const Parts& parts, Sink& sink) = 0;
-  virtual OperationPtr alltoall(const Signature& signature, const Parts& parts, Sinks sinks) = 0;
-  virtual OperationPtr reduce_scatter(const Signature& signature, const Parts& parts, Sinks sinks,
-                                      Combiner& combiner) = 0;
-  /// An allgather_into or alltoall_into. Throws unless the two buffers suit each other.
-  virtual OperationPtr move_equal_parts(const Signature& signature, ConstBytes in, Bytes out,
-                                        std::size_t element_size) = 0;
+  virtual OperationPtr scatter(const Signature& signature, Parts parts, Sink& sink) = 0;
+  virtual OperationPtr alltoall(const Signature& signature, Parts parts, Sinks sinks) = 0;
+  virtual OperationPtr reduce_scatter(const Signature& signature, Parts parts, Sinks sinks, Combiner& combiner) = 0;
+  /// These two serve the calls that end in _into, and throw unless the buffers suit the call.
+  virtual OperationPtr move_into(const Signature& signature, const Buffers& buffers) = 0;
+  virtual OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) = 0;
   virtual OperationPtr split(int color, int key, GroupPtr& child) = 0;
 
   /// Whether one has failed, and with it all later ones.

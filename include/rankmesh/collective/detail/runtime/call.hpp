@@ -11,23 +11,11 @@
 #include <string>
 #include <utility>
 
-#include <rankmesh/collective/detail/runtime/host_groups.hpp>
+#include <rankmesh/collective/detail/runtime/resources.hpp>
 #include <rankmesh/collective/detail/runtime/task.hpp>
-#include <rankmesh/collective/detail/runtime/workspace.hpp>
-#include <rankmesh/collective/detail/window/window.hpp>
-#include <rankmesh/mesh/detail/group/engine_group.hpp>
 #include <rankmesh/mesh/detail/group/messenger.hpp>
-#include <rankmesh/util/detail/containers/pool.hpp>
 
 namespace rankmesh::detail {
-
-/// What all collectives of one group use.
-struct CollectiveResources {
-  EngineGroup& group;
-  std::optional<HostGroups> hosts;
-  std::unique_ptr<Window> window;  // if all members share memory
-  Pool<Workspace> workspaces{};
-};
 
 /// Every buffer and sink given to it must outlive it. Ranks are those of the group, unless said otherwise.
 class Call final : public EngineOperation, private Listener {
@@ -37,8 +25,9 @@ class Call final : public EngineOperation, private Listener {
     bool await_ready() const noexcept { return call.can_resume(); }
     void await_suspend(std::coroutine_handle<> task) const noexcept { call.suspended_task_ = task; }
     void await_resume() const noexcept {
-      call.messages_used_ = 0;
-      call.watch_.counter = nullptr;
+      if (std::exchange(call.watch_.counter, nullptr) == nullptr) {
+        call.messages_used_ = 0;
+      }
     }
 
     Call& call;
@@ -51,6 +40,7 @@ class Call final : public EngineOperation, private Listener {
         workspace_(&resources.workspaces.take()),
         entry_{.signature = signature},
         rank_in_team_(group_.rank),
+        on_one_host_(!resources.hosts),
         messenger_(group_.engine, group_.context, MessageUse::collective, *this) {
     if (window() != nullptr) {
       window()->expect_post();
@@ -61,8 +51,9 @@ class Call final : public EngineOperation, private Listener {
   ~Call() override { release(); }
 
   /// Narrows the ranks that this call's algorithms see to `team`, in which this is `rank`.
-  void join_team(std::span<const int> team, int rank) noexcept {
+  void join_team(std::span<const int> team, int rank, bool on_one_host) noexcept {
     team_ = team;
+    on_one_host_ = on_one_host;
     rank_in_team_ = rank;
   }
 
@@ -73,7 +64,11 @@ class Call final : public EngineOperation, private Listener {
   bool spares_messages() const noexcept { return group_.placement != nullptr && group_.placement->crowded; }
   EngineGroup& group() const noexcept { return group_; }
   const std::optional<HostGroups>& hosts() const noexcept { return resources_.hosts; }
-  Window* window() const noexcept { return resources_.window.get(); }
+  /// Whether the ranks of each host can read each other's memory, so that a long message among them is copied once.
+  bool copies_once() const noexcept { return group_.placement != nullptr && group_.placement->single_copy; }
+  bool shares_memory() const noexcept { return on_one_host_ && resources_.shares_memory; }
+  /// The window of the whole team, or null.
+  Window* window() const noexcept { return on_one_host_ ? resources_.window.get() : nullptr; }
   const CollectiveLog::Entry& entry() const noexcept { return entry_; }
   OperationTrace& trace() noexcept { return messenger_.trace(); }
   Workspace& workspace() noexcept { return *workspace_; }
@@ -105,7 +100,16 @@ class Call final : public EngineOperation, private Listener {
   /// Waits for every send and receive started so far.
   Awaiter messages() noexcept { return {*this}; }
 
-  /// Waits for a counter in shared memory. The watch's rank is a world rank.
+  /// Collectives have the window one at a time, in their order, each until it ends. So one that may come to use it must
+  /// await this before anything else.
+  Awaiter window_turn() noexcept {
+    if (window_turn_.counter == nullptr && resources_.window != nullptr) {
+      window_turn_ = resources_.window->ask_for_turn();
+    }
+    return until(window_turn_);
+  }
+
+  /// Waits for a counter in shared memory, while any messages go on. The watch's rank is a world rank.
   Awaiter until(const Watch& watch) noexcept {
     watch_ = watch;
     return {*this};
@@ -151,16 +155,14 @@ class Call final : public EngineOperation, private Listener {
   }
 
   bool can_resume() const noexcept {
-    return pending_ == 0 && !message_failure_ && (watch_.counter == nullptr || watch_.met());
+    return !message_failure_ && (watch_.counter != nullptr ? watch_.met() : pending_ == 0);
   }
 
   // A step that can be taken is taken before failures are looked at: a rank whose part is over may be gone.
   [[gnu::flatten, gnu::noinline]] bool advance() override {
     bool moved = false;
     while (!done() && can_resume()) {
-      if (window() != nullptr) {
-        window()->unwatch_for(this);
-      }
+      stop_watching();
       suspended_task_.resume();
       moved = true;
       if (task_.handle().done()) {
@@ -172,10 +174,18 @@ class Call final : public EngineOperation, private Listener {
     }
     if (message_failure_) {
       fail(message_failure_);
-    } else if (!fail_if_doomed() && watch_.counter != nullptr && protocol().links()[watch_.rank].failure) {
-      fail(protocol().links()[watch_.rank].failure);
+    } else if (!fail_if_doomed() && watch_.counter != nullptr) {
+      if (const FailurePtr obstacle = protocol().links().obstacle_to(group_.context, watch_.rank)) {
+        fail(obstacle);
+      }
     }
     return moved || done();
+  }
+
+  void stop_watching() noexcept {
+    if (resources_.window != nullptr) {
+      resources_.window->unwatch_for(this);
+    }
   }
 
   bool fail_if_doomed() {
@@ -234,8 +244,9 @@ class Call final : public EngineOperation, private Listener {
       messenger_.withdraw(message->send);
     }
     messages_used_ = 0;
-    if (window() != nullptr) {
-      window()->unwatch_for(this);
+    stop_watching();
+    if (window_turn_.counter != nullptr && !failure) {
+      resources_.window->end_turn();
     }
     task_ = Task();
     entry_.hook.unlink();
@@ -259,7 +270,7 @@ class Call final : public EngineOperation, private Listener {
 
   void before_sleep() noexcept override {
     if (watch_.counter != nullptr && watch_.rank != world_rank(rank())) {
-      window()->watch_for(this, watch_.rank);
+      resources_.window->watch_for(this, watch_.rank);
     }
   }
 
@@ -313,6 +324,8 @@ class Call final : public EngineOperation, private Listener {
   CollectiveLog::Entry entry_;
   std::span<const int> team_;  // empty for the whole group
   int rank_in_team_;
+  bool on_one_host_;  // the team
+  Watch window_turn_;
   Messenger messenger_;
   Task task_;
   std::coroutine_handle<> suspended_task_;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <rankmesh/collective/detail/boundary/parts.hpp>
-#include <rankmesh/collective/detail/runtime/reduction_state.hpp>
+#include <rankmesh/collective/detail/runtime/partition.hpp>
 #include <rankmesh/mesh/detail/protocol/completion.hpp>
 #include <rankmesh/wire/detail/payload.hpp>
 
@@ -50,16 +50,19 @@ struct Workspace {
   ByteBuffer outgoing;
   ByteBuffer scratch;
   std::vector<Bytes> targets;
-  std::vector<ExactSink> parts;
-  std::vector<Sink*> part_sinks;
-  Parts equal_parts;
+  InputPartition input;
+  OutputPartition output;
+  ExactSink whole_output;
   Sink* only_sink = nullptr;
   std::optional<Relay> relay;
-  Reduction reduction;
+  ByteBuffer pieces;
+  std::vector<ExactSink> piece_sinks;
+  ByteBuffer partial;  // the result so far, on a rank that has no output for it
   ByteBuffer split_choices;
   // For a collective on two levels.
   std::vector<int> leaders;
   std::vector<BufferSink> staged;
+  std::vector<Sink*> team_sinks;
   BufferSink relayed;
 
   void trim() noexcept {
@@ -68,7 +71,11 @@ struct Workspace {
     outgoing.trim(kept_bytes);
     scratch.trim(kept_bytes);
     relayed.buffer.trim(kept_bytes);
-    staged.clear();
+    pieces.trim(kept_bytes);
+    partial.trim(kept_bytes);
+    for (BufferSink& sink : staged) {
+      sink.buffer.trim(kept_bytes / staged.size());
+    }
   }
 };
 

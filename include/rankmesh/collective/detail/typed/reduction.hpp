@@ -1,12 +1,14 @@
 // What allreduce, reduce and scan share: from a typed value and an operator to an operation.
 #pragma once
 
+#include <concepts>
 #include <optional>
 #include <ranges>
 #include <span>
 #include <type_traits>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include <rankmesh/collective/detail/boundary/collectives.hpp>
 #include <rankmesh/collective/detail/typed/combine.hpp>
@@ -31,33 +33,65 @@ template <class T, class Operator>
 concept ReducedAsArray =
     WorksOnElementsOf<Operator, T> && std::ranges::contiguous_range<T> && KernelElement<ElementOf<T>>;
 
-/// Reduces into `value`: where it lies if it is made of numbers, and otherwise by decoding what other ranks send.
-template <class T, class Operator>
-class InPlaceReduction {
- public:
-  InPlaceReduction(T& value, Operator& op) noexcept : value_(value), op_(op) {}
+/// The operation does not own its elements, and they come back in a vector.
+template <class Value>
+concept BorrowedArray = !std::same_as<Value, Owned<Value>> && std::ranges::contiguous_range<Value> &&
+                        std::same_as<Owned<Value>, std::vector<std::ranges::range_value_t<Value>>> &&
+                        std::default_initializable<std::ranges::range_value_t<Value>>;
 
-  OperationPtr start(Collectives& collectives, const Signature& signature) {
-    if constexpr (ReducedAsArray<T, Operator>) {
-      const Bytes bytes = std::as_writable_bytes(std::span(value_));
-      return collectives.reduce(signature, bytes, bytes, make_kernel<ElementOf<T>>(op_));
-    } else if constexpr (KernelElement<T>) {
-      return collectives.reduce(signature, bytes_of(value_), writable_bytes_of(value_), make_kernel<T>(op_));
+/// Reduces a value where it lies if it is made of numbers, and otherwise by decoding what other ranks send.
+template <class Value, class Operator>
+class ValueReduction {
+ public:
+  using T = Owned<Value>;
+
+  ValueReduction(std::remove_reference_t<Value>& value, Operator& op, bool wants_result)
+      : value_(value), result_(first_result(value, wants_result)), op_(op) {}
+
+  /// Until the start, it has the length of this rank's value.
+  const auto& input() const noexcept {
+    if constexpr (reads_callers_array) {
+      return value_;
     } else {
-      return collectives.reduce(signature, accumulator_.emplace(value_, op_));
+      return result_;
     }
   }
 
+  OperationPtr start(Collectives& collectives, const Signature& signature) {
+    if constexpr (ReducedAsArray<T, Operator>) {
+      return collectives.reduce(signature, std::as_bytes(std::span(input())),
+                                std::as_writable_bytes(std::span(result_)), make_kernel<ElementOf<T>>(op_));
+    } else if constexpr (KernelElement<T>) {
+      return collectives.reduce(signature, bytes_of(result_), writable_bytes_of(result_), make_kernel<T>(op_));
+    } else {
+      return collectives.reduce(signature, accumulator_.emplace(result_, op_));
+    }
+  }
+
+  T take() { return std::move(result_); }
+
  private:
   static constexpr bool decodes = !ReducedAsArray<T, Operator> && !KernelElement<T>;
+  static constexpr bool reads_callers_array = ReducedAsArray<T, Operator> && BorrowedArray<Value>;
 
-  T& value_;
+  static T first_result(std::remove_reference_t<Value>& value, [[maybe_unused]] bool wants_result) {
+    if constexpr (reads_callers_array) {
+      T result;
+      resize_for_overwrite(result, wants_result ? std::ranges::size(value) : 0);
+      return result;
+    } else {
+      return own<Value>(value);
+    }
+  }
+
+  std::remove_reference_t<Value>& value_;
+  T result_;
   Operator& op_;
   std::conditional_t<decodes, std::optional<ValueAccumulator<T, Operator>>, std::monostate> accumulator_;
 };
 
-template <class T, class Operator>
-Signature reduction_signature(CallKind call, const T& value, int root) {
+template <class T, class Operator, class Input>
+Signature reduction_signature(CallKind call, const Input& value, int root) {
   // Values that are combined whole may differ in length, unless their type fixes it.
   const bool counted = WorksOnElementsOf<Operator, T> || KernelElement<T>;
   return {fingerprint<T>, counted ? count_of(value) : Signature::any_count, root, call, reduction_kind<Operator>};
@@ -69,16 +103,16 @@ asio::awaitable<Result> reduce_value(Startable /*kind*/, GroupPtr group, Value v
   if constexpr (Kind == CallKind::reduce) {
     group->check_rank(root, "reduce", "root");
   }
-  Owned<Value> result = own<Value>(value);
   auto&& callable = as_object(op);
-  InPlaceReduction reduction(result, callable);
+  const bool wants_result = Kind != CallKind::reduce || root == group->rank;
+  ValueReduction<Value, std::remove_reference_t<decltype(callable)>> reduction(value, callable, wants_result);
   const OperationPtr call =
-      reduction.start(*group->collectives, reduction_signature<Owned<Value>, Operator>(Kind, result, root));
+      reduction.start(*group->collectives, reduction_signature<Owned<Value>, Operator>(Kind, reduction.input(), root));
   co_await *call;
   if constexpr (Kind == CallKind::reduce) {
-    co_return root == group->rank ? Result(std::move(result)) : Result();
+    co_return wants_result ? Result(reduction.take()) : Result();
   } else {
-    co_return std::move(result);
+    co_return reduction.take();
   }
 }
 

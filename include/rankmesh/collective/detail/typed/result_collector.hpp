@@ -2,11 +2,10 @@
 #pragma once
 
 #include <cstddef>
-#include <ranges>
-#include <type_traits>
 #include <vector>
 
 #include <rankmesh/collective/detail/boundary/parts.hpp>
+#include <rankmesh/util/detail/containers/recycler.hpp>
 #include <rankmesh/wire/detail/payload.hpp>
 
 namespace rankmesh::detail {
@@ -34,15 +33,8 @@ class ResultCollector {
   }
 
  private:
-  std::vector<ValueSink<T>> sinks_;
-  std::vector<Sink*> pointers_;
+  RecycledVector<ValueSink<T>> sinks_;
+  RecycledVector<Sink*> pointers_;
 };
-
-/// The type in which one element of `Values` comes back.
-template <class Values>
-using PartOf = Owned<std::ranges::range_value_t<const std::remove_cvref_t<Values>>>;
-
-template <class Values>
-concept RangeOfParts = std::ranges::forward_range<const std::remove_cvref_t<Values>>;
 
 }  // namespace rankmesh::detail

@@ -26,7 +26,7 @@ class FarmRoot final : private Scheduler::Output {
         channel_(channel),
         work_(work),
         results_(farm, work),
-        contexts_(static_cast<std::size_t>(farm.layout.ranks())) {}
+        places_(static_cast<std::size_t>(farm.layout.ranks())) {}
 
   FarmRoot(const FarmRoot&) = delete;
 
@@ -130,7 +130,7 @@ class FarmRoot final : private Scheduler::Output {
     ByteReader in(report_.buffer.bytes());
     const auto tag = decode<FarmTag>(in);
     const auto head = decode<ReportHead>(in);
-    contexts_[static_cast<std::size_t>(rank)].next = head.next_context;
+    places_[static_cast<std::size_t>(rank)].next = head.next_place;
     if (tag == FarmTag::of<"READY">) {
       check_terms(rank, decode<FarmTerms>(in));
       scheduler_->on_ready(rank);
@@ -163,10 +163,10 @@ class FarmRoot final : private Scheduler::Output {
     constexpr std::size_t enough_bytes = 64 * kibibyte;
     OrderHead head{attempt, {}};
     for (const int rank : group.ranks) {
-      Contexts& contexts = contexts_[static_cast<std::size_t>(rank)];
-      contexts.current = contexts.next;
+      Places& places = places_[static_cast<std::size_t>(rank)];
+      places.current = places.next;
       if (group.ranks.size() > 1) {
-        head.contexts.push_back(contexts.current);
+        head.places.push_back(places.current);
       }
     }
     message_.reset();
@@ -187,7 +187,7 @@ class FarmRoot final : private Scheduler::Output {
   void interrupt(const RankGroup& group, int culprit, const std::string& reason) override {
     std::vector<Member> members;
     for (const int rank : group.ranks) {
-      members.push_back({world_rank(rank), contexts_[static_cast<std::size_t>(rank)].current});
+      members.push_back({world_rank(rank), places_[static_cast<std::size_t>(rank)].current.context});
     }
     channel_.revoke(members, culprit < 0 ? world_rank(0) : culprit, reason);
   }
@@ -256,9 +256,9 @@ class FarmRoot final : private Scheduler::Output {
     return {Errc::cancelled, world_rank(0), concat("rank ", world_rank(0), " threw: ", describe_exception(error))};
   }
 
-  struct Contexts {
-    std::uint32_t current = 0;
-    std::uint32_t next = 0;
+  struct Places {
+    GroupPlace current;
+    GroupPlace next;
   };
 
   FarmState& farm_;
@@ -266,7 +266,7 @@ class FarmRoot final : private Scheduler::Output {
   const FarmWork& work_;
   FarmResults results_;
   std::optional<Scheduler> scheduler_;
-  std::vector<Contexts> contexts_;
+  std::vector<Places> places_;
   BufferSink report_;
   std::vector<FarmEntry> attempts_;
   ByteBuffer message_;

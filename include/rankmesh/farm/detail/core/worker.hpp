@@ -43,7 +43,7 @@ class FarmWorker final : public Attempt {
   /// A group of one is made only if the task asks for it.
   Communicator& group() override {
     if (!group_) {
-      join(channel_.open_attempt(), {});
+      join(open_group(), {});
     }
     return *group_;
   }
@@ -51,11 +51,11 @@ class FarmWorker final : public Attempt {
   /// Sends READY the first time, and after that DONE, which hands back the tasks that were not begun.
   void report(bool leaving) {
     if (ranks_.size() > 1 && !leaving) {
-      next_group_ =
-          channel_.open_attempt();  // now, since another member may send to it before this rank hears of the task
+      next_group_.reset();
+      next_group_.emplace(open_group());  // now, since another member may use it before this rank hears of the task
     }
     const ReportHead head{std::chrono::nanoseconds(Clock::now() - order_time_).count(),
-                          next_group_ ? next_group_->context.id : no_context, leaving ? 1U : 0U};
+                          next_group_ ? next_group_->place() : GroupPlace{no_context}, leaving ? 1U : 0U};
     copy_bytes(report_.bytes().data() + sizeof(std::int64_t), bytes_of(head));
     channel_.post(0, report_.bytes());
     begin_report(FarmTag::of<"DONE">);
@@ -68,7 +68,7 @@ class FarmWorker final : public Attempt {
   /// Takes what follows START, which must stay where it is until the next report.
   void take_order(ByteReader order) {
     order_ = decode<OrderHead>(order);
-    if (ranks_.empty() || order_.contexts.size() != (ranks_.size() > 1 ? ranks_.size() : 0)) {
+    if (ranks_.empty() || order_.places.size() != (ranks_.size() > 1 ? ranks_.size() : 0)) {
       farm_.group->reject(channel_.name(), "the root sent a task for another group", Errc::protocol);
     }
     tasks_ = order;
@@ -86,7 +86,8 @@ class FarmWorker final : public Attempt {
     }
     task_ = FarmEntry::read(tasks_);
     if (next_group_) {
-      join(std::move(next_group_), order_.contexts);
+      join(std::move(*next_group_), order_.places);
+      next_group_.reset();
     }
     if (const FarmOptions& options = farm_.options; options.kill_after && !farm_.layout.is_serial()) {
       kill_timer_.emplace(to_time_limit(std::chrono::duration<double>(*options.task_timeout) + *options.kill_after));
@@ -139,21 +140,33 @@ class FarmWorker final : public Attempt {
  private:
   static constexpr std::uint32_t no_context = ~std::uint32_t{0};
 
+  /// A group that has no members yet.
+  struct OpenGroup {
+    GroupPlace place() const noexcept { return {group->context.id, lease.id()}; }
+
+    std::shared_ptr<EngineGroup> group;
+    AreaPool::Lease lease;
+  };
+
   void begin_report(FarmTag tag) {
     report_.reset();
     encode(report_, tag);
     encode(report_, ReportHead());
   }
 
-  void join(std::shared_ptr<EngineGroup> opened, const std::vector<std::uint32_t>& contexts) {
+  OpenGroup open_group() const { return {channel_.open_attempt(), EngineCollectives::lease_area(*farm_.group)}; }
+
+  void join(OpenGroup opened, const std::vector<GroupPlace>& places) {
     std::vector<Member> members;
-    members.reserve(ranks_.size());
+    std::vector<AreaId> areas;
     for (const int rank : ranks_) {
-      members.push_back({channel_.world_rank(rank), contexts.empty() ? opened->context.id : contexts[members.size()]});
+      const GroupPlace place = places.empty() ? opened.place() : places[members.size()];
+      members.push_back({channel_.world_rank(rank), place.context});
+      areas.push_back(place.area);
     }
-    opened->set_members(std::move(members), farm_.group->placement);
-    EngineCollectives::attach_to(*opened);
-    joined_ = std::move(opened);
+    opened.group->set_members(std::move(members), farm_.group->placement);
+    EngineCollectives::attach_to(*opened.group, std::move(opened.lease), areas);
+    joined_ = std::move(opened.group);
     group_ = Access::make<AnyTransport>(joined_);
   }
 
@@ -173,7 +186,7 @@ class FarmWorker final : public Attempt {
   ByteReader tasks_{{}};
   Clock::time_point order_time_ = Clock::now();
   FarmEntry task_;
-  std::shared_ptr<EngineGroup> next_group_;
+  std::optional<OpenGroup> next_group_;
   std::shared_ptr<EngineGroup> joined_;
   std::optional<Communicator> group_;
   std::optional<KillTimer> kill_timer_;

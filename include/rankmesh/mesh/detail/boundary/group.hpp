@@ -25,7 +25,8 @@ struct Placement {
   std::vector<int> hosts;
   /// Like hosts, except that ranks of one host which share no memory with its others are apart from them.
   std::vector<int> host_groups;
-  bool crowded = false;  // ranks outnumber the cores that rank 0 may use
+  bool crowded = false;      // ranks outnumber the cores that rank 0 may use
+  bool single_copy = false;  // every rank may read the memory of those with which it shares a window
 };
 
 /// The value that a send carries.

@@ -22,6 +22,7 @@ struct Arrival : Inflow {
   std::uint64_t sequence = 0;        // its place among all that this rank has been sent, from 1
   std::byte* bulk_target = nullptr;  // where the transport is writing the body, which unlike `target` cannot change
   std::uint64_t offer = 0;           // its number on the link, if it came as an offer
+  Loan loan;                         // if it came as one
   std::size_t charged = 0;           // against the room for offers
   Clock::time_point noticed;         // as an offer without a receive
   Receive* receive = nullptr;
@@ -31,6 +32,7 @@ struct Arrival : Inflow {
   ListHook<Arrival> by_key;
   ListHook<Arrival> by_source;
   ListHook<Arrival> in_transit;
+  ListHook<Arrival> to_be_read;
 };
 
 using ArrivalsInTransit = IntrusiveList<Arrival, &Arrival::in_transit>;

@@ -19,8 +19,7 @@ namespace rankmesh::detail {
 enum class Ending { none, finished, failed, vanished };
 
 struct Link {
-  Link(AnyTransport& transport, int peer, Pool<Outgoing>& pool, Outbox::Backlog& backlog) noexcept
-      : outbox(transport, peer, pool, backlog) {}
+  Link(AnyTransport& transport, int peer, Outbox::Shared& shared) noexcept : outbox(transport, peer, shared) {}
 
   Ending ending = Ending::none;
   FailurePtr failure;  // what an operation that needs the link gets once it has ended
@@ -39,16 +38,17 @@ class Links {
     }
     // How many frames are queued at once depends on timing, so a warm program could otherwise still need one more.
     constexpr std::size_t spare_frames = 32;
-    pool_.reserve(spare_frames);
+    outboxes_.pool.reserve(spare_frames);
+    outboxes_.peer_memory = transport_.peer_memory();
     for (int peer = 0; peer < size(); ++peer) {
-      links_.push_back(std::make_unique<Link>(transport_, peer, pool_, backlog_));
+      links_.push_back(std::make_unique<Link>(transport_, peer, outboxes_));
     }
   }
 
   int rank() const noexcept { return transport_.rank(); }
   int size() const noexcept { return transport_.size(); }
   AnyTransport& transport() noexcept { return transport_; }
-  Outbox::Backlog& backlog() noexcept { return backlog_; }
+  Outbox::Shared& outboxes() noexcept { return outboxes_; }
   Link& operator[](int peer) const noexcept { return *links_[static_cast<std::size_t>(peer)]; }
 
   void mark_ended(int peer, Ending ending, const FailurePtr& failure) noexcept {
@@ -122,8 +122,7 @@ class Links {
   }
 
   AnyTransport transport_;
-  Pool<Outgoing> pool_;
-  Outbox::Backlog backlog_;
+  Outbox::Shared outboxes_;
   std::vector<std::unique_ptr<Link>> links_;
   Ending worst_ending_ = Ending::none;
   int ended_count_ = 0;

@@ -12,6 +12,7 @@
 #include <rankmesh/mesh/detail/protocol/bulk_receiver.hpp>
 #include <rankmesh/mesh/detail/protocol/credit_accounts.hpp>
 #include <rankmesh/mesh/detail/protocol/links.hpp>
+#include <rankmesh/mesh/detail/protocol/loan_reader.hpp>
 #include <rankmesh/mesh/detail/protocol/matcher.hpp>
 #include <rankmesh/mesh/detail/protocol/offer_queue.hpp>
 #include <rankmesh/util/detail/containers/pool.hpp>
@@ -25,21 +26,23 @@ class Mailbox {
         credit_(budget, links.size()),
         offers_(budget, links.size()),
         bulk_(links.transport()),
+        loans_(links.transport().peer_memory()),
         filling_(static_cast<std::size_t>(links.size())) {}
 
   Matcher& matcher() noexcept { return matcher_; }
 
   /// Takes the header of a message or an offer. For a message, the body is then read into the result.
-  [[gnu::noinline]] Arrival& arrive(int source, const FrameHeader& header, bool wanted) {
-    const bool offered = header.kind == FrameKind::offer;
+  [[gnu::noinline]] Arrival& arrive(int source, const FrameHeader& header, bool wanted, const Loan& loan = {}) {
+    const bool offered = header.is_offer();
     const bool on_credit = !offered && source != links_.rank();
-    if (on_credit && !credit_.charge(source, header.size)) {
-      throw Error(Errc::protocol, "it sent more than its credit allows");
+    if (on_credit) {
+      charge(source, header.size);
     }
     Arrival& arrival = new_arrival(source, header, ++sequence_);
     arrival.on_credit = on_credit;
     if (offered) {
       arrival.stage = Arrival::Stage::offered;
+      arrival.loan = loan;
       offers_.add(arrival);
     } else {
       filling_from(source).push_back(arrival);
@@ -54,7 +57,7 @@ class Mailbox {
   }
 
   /// The short way for a message that came whole: straight to a receive that awaits it. False if none takes it.
-  bool hand_over(int source, const FrameHeader& header, ConstBytes body) {
+  bool deliver(int source, const FrameHeader& header, ConstBytes body) {
     Receive* receive = matcher_.find_receive(MatchKey::of(header), source);
     if (receive == nullptr || !accept(*receive, source, header, ++sequence_)) {
       return false;
@@ -69,12 +72,45 @@ class Mailbox {
   /// The granted message that a chunk continues.
   Arrival& continued_by(int source, const FrameHeader& chunk) {
     for (Arrival& arrival : filling_from(source)) {
-      if (arrival.offer == chunk.tag && !BulkReceiver::is_in_bulk(arrival) &&
+      if (arrival.offer == chunk.tag && !BulkReceiver::is_in_bulk(arrival) && !arrival.to_be_read.linked() &&
           chunk.size <= arrival.header.size - arrival.filled) {
         return arrival;
       }
     }
     throw Error(Errc::protocol, "it sent a chunk that belongs to no granted message");
+  }
+
+  /// The lent message whose body a handover brings. If that has been read or declined already, the body is dropped.
+  [[gnu::noinline]] Arrival& handed_over_by(int source, const FrameHeader& handover) {
+    Arrival* arrival = find_loan(source, handover.tag);
+    if (arrival == nullptr) {
+      return arrive(source, handover, false);
+    }
+    if (arrival->header.size != handover.size || arrival->on_credit || BulkReceiver::is_in_bulk(*arrival)) {
+      throw Error(Errc::protocol, "it handed over another message than it had lent");
+    }
+    charge(source, handover.size);
+    if (arrival->stage == Arrival::Stage::offered) {
+      arrival->target = arrival->buffer.reset(handover.size).data();
+      expect_body(*arrival);
+    }
+    LoanReader::give_up(*arrival);
+    arrival->on_credit = true;
+    return *arrival;
+  }
+
+  bool has_loans_to_read() const noexcept { return loans_.next() != nullptr; }
+
+  /// Reads on in the oldest lent message that has somewhere to go. There must be one.
+  [[gnu::noinline]] void read_loan() {
+    Arrival& arrival = *loans_.next();
+    const LoanReader::Outcome outcome = loans_.read_on(arrival);
+    if (outcome == LoanReader::Outcome::whole) {
+      reply(arrival.source, FrameKind::taken, arrival.offer);
+      body_read(arrival);
+    } else if (outcome == LoanReader::Outcome::unreadable) {
+      reply(arrival.source, FrameKind::grant, arrival.offer);
+    }
   }
 
   /// To be called after each frame that carried part of the body.
@@ -184,6 +220,28 @@ class Mailbox {
  private:
   ArrivalsInTransit& filling_from(int source) noexcept { return filling_[static_cast<std::size_t>(source)]; }
 
+  void charge(int source, std::size_t body_size) {
+    if (!credit_.charge(source, body_size)) {
+      throw Error(Errc::protocol, "it sent more than its credit allows");
+    }
+  }
+
+  void expect_body(Arrival& arrival) noexcept {
+    arrival.stage = Arrival::Stage::filling;
+    filling_from(arrival.source).push_back(arrival);
+  }
+
+  Arrival* find_loan(int source, std::uint64_t offer) noexcept {
+    for (ArrivalsInTransit* list : {&filling_from(source), &offers_.waiting()}) {
+      for (Arrival& arrival : *list) {
+        if (arrival.source == source && arrival.offer == offer && arrival.header.kind == FrameKind::loan) {
+          return &arrival;
+        }
+      }
+    }
+    return nullptr;
+  }
+
   Arrival& new_arrival(int source, const FrameHeader& header, std::uint64_t sequence) {
     Arrival& arrival = pool_.take();
     static_cast<Inflow&>(arrival) = {};
@@ -238,10 +296,11 @@ class Mailbox {
   }
 
   [[gnu::noinline]] void grant(Arrival& arrival) {
-    arrival.stage = Arrival::Stage::filling;
-    filling_from(arrival.source).push_back(arrival);
-    bulk_.start(arrival);
-    reply(arrival.source, FrameKind::grant, arrival.offer);
+    expect_body(arrival);
+    if (!loans_.add(arrival)) {
+      bulk_.start(arrival);
+      reply(arrival.source, FrameKind::grant, arrival.offer);
+    }
   }
 
   [[gnu::noinline]] void discard(Arrival& arrival) {
@@ -284,6 +343,7 @@ class Mailbox {
     offers_.free_room_of(arrival);
     arrival.receive = nullptr;
     arrival.in_transit.unlink();
+    arrival.to_be_read.unlink();
     Matcher::remove(arrival);
     pool_.give_back(arrival);
     // The next few to be used keep buffers of any size that credit allows. After a flood, the many others shrink.
@@ -303,6 +363,7 @@ class Mailbox {
   CreditAccounts credit_;
   OfferQueue offers_;
   BulkReceiver bulk_;
+  LoanReader loans_;
   std::vector<ArrivalsInTransit> filling_;  // by source
   std::uint64_t sequence_ = 0;
 };

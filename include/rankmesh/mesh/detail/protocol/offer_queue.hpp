@@ -30,14 +30,17 @@ class OfferQueue {
   }
 
   /// Gives a buffer to each offer that fits, and calls `grant` for it; true if there were any. An offer's receive is
-  /// often about to be posted, so it first waits for `patience` from the first call that sees it.
+  /// often about to be posted, so it first waits for `patience` from the first call that sees it. A
+  /// collective's receive is sure to come, so its offer waits unless there is no patience at all.
   template <std::invocable<Arrival&> Grant>
   bool buffer_those_that_fit(Clock::duration patience, Grant grant) {
     const Clock::time_point now = Clock::now();
     bool granted = false;
     for (Arrival& arrival : waiting_) {
       arrival.noticed = arrival.noticed == not_yet ? now : arrival.noticed;
-      if (cost_of_message(arrival.header.size) <= room_ && now - arrival.noticed >= patience && buffer(arrival, now)) {
+      const bool is_due =
+          now - arrival.noticed >= patience && (!arrival.header.is_collective() || patience == Clock::duration::zero());
+      if (is_due && cost_of_message(arrival.header.size) <= room_ && buffer(arrival, now)) {
         grant(arrival);
         granted = true;
       }

@@ -1,44 +1,40 @@
 // The sending half of a link: frames in order, short messages on credit, and the rest by offer and grant.
+//
+// A long message to a peer that can read this rank's memory is offered as a loan. The peer reads it, and says so. If it
+// cannot, it grants the loan like any offer. If it is busy elsewhere, a message that credit allows is handed over.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <new>
 #include <optional>
 #include <string_view>
 #include <utility>
 
 #include <rankmesh/mesh/detail/protocol/budget.hpp>
-#include <rankmesh/mesh/detail/protocol/completion.hpp>
 #include <rankmesh/mesh/detail/protocol/context.hpp>
+#include <rankmesh/mesh/detail/protocol/outgoing.hpp>
 #include <rankmesh/transport/any_transport.hpp>
-#include <rankmesh/util/detail/containers/intrusive_list.hpp>
+#include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/containers/pool.hpp>
-#include <rankmesh/wire/detail/frame.hpp>
 
 namespace rankmesh::detail {
-
-/// A message or control frame that could not be written at once.
-struct Outgoing {
-  ListHook<Outgoing> hook;
-  FrameHeader header;       // of its next frame
-  ConstBytes body;          // from that frame's body to the end of the message
-  std::size_t written = 0;  // of that frame
-  std::uint64_t offer = 0;
-  bool in_bulk = false;  // the transport is reading the body
-  Send* owner = nullptr;
-  ByteBuffer copy;  // of the body, if it has no owner to borrow from
-};
 
 class Outbox {
  public:
   ListHook<Outbox> backlog_hook;
-  using Backlog = IntrusiveList<Outbox, &Outbox::backlog_hook>;
+  ListHook<Outbox> lender_hook;
 
-  /// An outbox puts itself in `backlog` while it has frames to write.
-  Outbox(AnyTransport& transport, int peer, Pool<Outgoing>& pool, Backlog& backlog) noexcept
-      : transport_(transport), pool_(pool), backlog_(backlog), peer_(peer) {}
+  /// What the outboxes of one rank have in common.
+  struct Shared {
+    Pool<Outgoing> pool;
+    IntrusiveList<Outbox, &Outbox::backlog_hook> backlog;  // those that have frames to write
+    IntrusiveList<Outbox, &Outbox::lender_hook> lenders;   // those that may have loans to hand over
+    PeerMemory* peer_memory = nullptr;
+  };
+
+  Outbox(AnyTransport& transport, int peer, Shared& shared) noexcept
+      : transport_(transport), shared_(shared), peer_(peer) {}
 
   int peer() const noexcept { return peer_; }
   bool idle() const noexcept { return queue_.empty() && offered_.empty() && in_bulk_.empty(); }
@@ -72,6 +68,9 @@ class Outbox {
     header.size = body.size();
     credit_ -= on_credit && written == 0 ? cost_of_message(body.size()) : 0;
     Outgoing& outgoing = enqueue(header, body);
+    if (!on_credit && is_lent(body.size())) {
+      outgoing.lend(shared_.peer_memory->new_loan_key());
+    }
     outgoing.written = written;
     outgoing.owner = &send;
     send.outgoing = &outgoing;
@@ -82,7 +81,7 @@ class Outbox {
   [[gnu::noinline]] void send_control(FrameHeader header, std::string_view reason = {}) {
     if (!sealed_) {
       Outgoing& outgoing = enqueue(header, bytes_of_text(reason.substr(0, max_reason_bytes)));
-      outgoing.body = keep_copy(outgoing) ? outgoing.body : ConstBytes();
+      outgoing.body = outgoing.keep_copy() ? outgoing.body : ConstBytes();
       outgoing.header.size = outgoing.body.size();
       flush();
     }
@@ -92,18 +91,42 @@ class Outbox {
   bool answer(std::uint64_t offer, bool granted) {
     for (Outgoing& outgoing : offered_) {
       if (outgoing.offer == offer) {
+        unanswered_since_ = not_yet;
         obey(outgoing, granted);
         flush();
         return true;
       }
     }
+    if (offer <= last_handed_over_) {
+      return true;  // the answer has crossed the message
+    }
     // A transport may deliver bytes before it counts them as written.
     Outgoing* writing = queue_.front();
-    if (writing == nullptr || writing->header.kind != FrameKind::offer || offer != offers_made_ + 1) {
+    if (writing == nullptr || !writing->header.is_offer() || offer != offers_made_ + 1) {
       return false;
     }
     early_answer_ = granted;
     return true;
+  }
+
+  /// Sends the loans for which there is credit, if the peer has answered none for `patience`, counted from the first
+  /// call that sees them. So a message that short never waits for a receiver that computes. True if it has sent any.
+  [[gnu::noinline]] bool hand_over_loans(Clock::time_point now, Clock::duration patience) {
+    unanswered_since_ = offered_.empty() ? now - patience : std::min(unanswered_since_, now);
+    if (now - unanswered_since_ < patience) {
+      return false;
+    }
+    unanswered_since_ = not_yet;
+    lender_hook.unlink();
+    for (Outgoing& outgoing : offered_) {
+      if (outgoing.header.kind == FrameKind::loan && has_credit_for(outgoing.body.size())) {
+        credit_ -= cost_of_message(outgoing.body.size());
+        last_handed_over_ = std::max(last_handed_over_, outgoing.offer);
+        queue_chunk(outgoing);
+        outgoing.header.kind = FrameKind::handover;
+      }
+    }
+    return flush();
   }
 
   void bulk_sent(std::uint64_t offer) noexcept {
@@ -128,13 +151,13 @@ class Outbox {
     while (Outgoing* next = queue_.front()) {
       const ConstBytes head = slice(bytes_of(next->header), next->written, sizeof(FrameHeader));
       const std::size_t body_written = next->written + head.size() - sizeof(FrameHeader);
-      const ConstBytes body = next->body.first(next->header.body_size()).subspan(body_written);
+      const ConstBytes body = next->frame_body().subspan(body_written);
       const std::size_t written = write(head, body);
       next->written += written;
       moved = moved || written > 0;
       if (written < head.size() + body.size()) {
         if (!backlog_hook.linked()) {
-          backlog_.push_back(*this);
+          shared_.backlog.push_back(*this);
         }
         return moved;
       }
@@ -161,7 +184,7 @@ class Outbox {
   [[gnu::noinline]] bool detach(Send& send) {
     if (send.outgoing->in_bulk) {
       transport_.release({peer_, send.outgoing->offer, true});
-    } else if (!keep_copy(*send.outgoing)) {
+    } else if (!send.outgoing->keep_copy()) {
       return false;
     }
     send.outgoing->owner = nullptr;
@@ -193,7 +216,8 @@ class Outbox {
         retire(outgoing, failure);
         continue;
       }
-      outgoing.body = outgoing.body.first(outgoing.header.body_size());
+      outgoing.end_loan();
+      outgoing.body = outgoing.body.first(outgoing.header.is_offer() ? 0 : outgoing.header.size);
       if (Send* owner = outgoing.owner; owner != nullptr && detach(*owner)) {
         owner->complete(failure);
       } else if (owner != nullptr) {
@@ -213,7 +237,7 @@ class Outbox {
   /// Like `seal`, for a peer that has finished. It may have the whole of a message that is not yet counted as written.
   void seal_after_goodbye(const FailurePtr& failure) {
     Outgoing* writing = queue_.front();
-    const bool spared = writing != nullptr && writing->written > 0 && writing->header.kind != FrameKind::offer &&
+    const bool spared = writing != nullptr && writing->written > 0 && !writing->header.is_offer() &&
                         writing->header.body_size() == writing->body.size();
     if (spared) {
       writing->hook.unlink();
@@ -230,12 +254,19 @@ class Outbox {
   }
 
  private:
+  static constexpr Clock::time_point not_yet = Clock::time_point::max();
+
   bool is_short(std::size_t size) const noexcept {
     constexpr std::size_t least_worth_bulk = 16 * kibibyte;
     return cost_of_message(size) <= credit_limit_ / 2 && (size < least_worth_bulk || !transport_.moves_bulk());
   }
 
-  bool goes_on_credit(std::size_t size) const noexcept { return is_short(size) && cost_of_message(size) <= credit_; }
+  bool is_lent(std::size_t size) const noexcept {
+    return size >= least_loan_bytes && shared_.peer_memory != nullptr && shared_.peer_memory->is_readable_by(peer_);
+  }
+
+  bool has_credit_for(std::size_t size) const noexcept { return is_short(size) && cost_of_message(size) <= credit_; }
+  bool goes_on_credit(std::size_t size) const noexcept { return has_credit_for(size) && !is_lent(size); }
 
   std::size_t write(ConstBytes head, ConstBytes body) {
     const IoResult result = transport_.write(peer_, head, body);
@@ -244,7 +275,7 @@ class Outbox {
   }
 
   [[gnu::noinline]] Outgoing& enqueue(const FrameHeader& header, ConstBytes body) {
-    Outgoing& outgoing = pool_.take();
+    Outgoing& outgoing = shared_.pool.take();
     outgoing.header = header;
     outgoing.body = body;
     outgoing.written = 0;
@@ -253,16 +284,6 @@ class Outbox {
     outgoing.owner = nullptr;
     queue_.push_back(outgoing);
     return outgoing;
-  }
-
-  static bool keep_copy(Outgoing& outgoing) noexcept {
-    try {
-      outgoing.copy.append(outgoing.body);
-    } catch (const std::bad_alloc&) {
-      return false;
-    }
-    outgoing.body = outgoing.copy.bytes();
-    return true;
   }
 
   void queue_chunk(Outgoing& outgoing) noexcept {
@@ -285,38 +306,50 @@ class Outbox {
   }
 
   void frame_written(Outgoing& outgoing) {
-    outgoing.body = outgoing.body.subspan(outgoing.header.body_size());
-    if (outgoing.header.kind == FrameKind::offer) {
-      outgoing.offer = ++offers_made_;
-      offered_.push_back(outgoing);
-      if (const std::optional<bool> granted = std::exchange(early_answer_, std::nullopt)) {
-        obey(outgoing, *granted);
-      }
-    } else if (!outgoing.body.empty()) {
-      queue_chunk(outgoing);
-    } else {
+    if (outgoing.header.is_offer()) {
+      offer_written(outgoing);
+      return;
+    }
+    outgoing.body = outgoing.body.subspan(outgoing.header.size);
+    if (outgoing.body.empty()) {
       retire(outgoing, nullptr);
+    } else {
+      queue_chunk(outgoing);
+    }
+  }
+
+  void offer_written(Outgoing& outgoing) {
+    outgoing.offer = ++offers_made_;
+    offered_.push_back(outgoing);
+    if (outgoing.header.kind == FrameKind::loan && is_short(outgoing.body.size())) {
+      unanswered_since_ = not_yet;
+      shared_.lenders.push_back(*this);
+    }
+    if (const std::optional<bool> granted = std::exchange(early_answer_, std::nullopt)) {
+      obey(outgoing, *granted);
     }
   }
 
   void retire(Outgoing& outgoing, const FailurePtr& failure) noexcept {
+    outgoing.end_loan();
     if (outgoing.owner != nullptr) {
       outgoing.owner->complete(failure);
     }
     outgoing.hook.unlink();
     outgoing.copy.trim(0);
-    pool_.give_back(outgoing);
+    shared_.pool.give_back(outgoing);
   }
 
   AnyTransport& transport_;
-  Pool<Outgoing>& pool_;
-  Backlog& backlog_;
+  Shared& shared_;
   int peer_;
   bool broken_ = false;
   bool sealed_ = false;
   std::size_t credit_limit_ = least_credit;
   std::size_t credit_ = least_credit;
   std::uint64_t offers_made_ = 0;
+  std::uint64_t last_handed_over_ = 0;
+  Clock::time_point unanswered_since_ = not_yet;
   std::optional<bool> early_answer_;
   IntrusiveList<Outgoing, &Outgoing::hook> queue_;
   IntrusiveList<Outgoing, &Outgoing::hook> offered_;

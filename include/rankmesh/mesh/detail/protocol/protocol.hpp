@@ -106,7 +106,7 @@ class Protocol {
   /// Serves one link a little; true if anything moved.
   bool poll(int peer) {
     const bool wrote = links_[peer].outbox.has_backlog() && links_[peer].outbox.flush();
-    return read_frame(peer) || (links_.transport().moves_bulk() && collect_bulk()) || wrote;
+    return read_frame(peer) || read_loan() || (links_.transport().moves_bulk() && collect_bulk()) || wrote;
   }
 
   /// Serves every link that needs it; true if anything moved.
@@ -124,7 +124,8 @@ class Protocol {
       }
     }
     ready_.clear();
-    for (Outbox& outbox : links_.backlog()) {
+    moved = read_loan() || moved;
+    for (Outbox& outbox : links_.outboxes().backlog) {
       moved = outbox.flush() || moved;
       if (outbox.broken()) {
         ready_.push_back(outbox.peer());
@@ -133,6 +134,15 @@ class Protocol {
     for (const int peer : ready_) {
       end_broken_link(peer);
       moved = true;
+    }
+    return moved;
+  }
+
+  /// `Outbox::hand_over_loans` for every link.
+  bool hand_over_loans(Clock::duration patience) {
+    bool moved = false;
+    for (Outbox& outbox : links_.outboxes().lenders) {
+      moved = outbox.hand_over_loans(Clock::now(), patience) || moved;
     }
     return moved;
   }
@@ -220,6 +230,15 @@ class Protocol {
     mailbox_.body_read(arrival);
   }
 
+  /// Frames come first, since one of them may bring the message.
+  bool read_loan() {
+    if (!mailbox_.has_loans_to_read()) {
+      return false;
+    }
+    mailbox_.read_loan();
+    return true;
+  }
+
   /// Reads at most one frame; true if anything moved.
   [[gnu::flatten, gnu::noinline]] bool read_frame(int peer) {
     Link& link = links_[peer];
@@ -255,7 +274,7 @@ class Protocol {
 
   bool deliver_at_once(int peer, const FrameHeader& header, ConstBytes body) {
     return header.kind == FrameKind::message && body.size() == header.size &&
-           (!header.is_collective() || contexts_.wants(peer, header)) && mailbox_.hand_over(peer, header, body);
+           (!header.is_collective() || contexts_.wants(peer, header)) && mailbox_.deliver(peer, header, body);
   }
 
   [[gnu::noinline]] Inflow& begin_frame(int peer) {
@@ -269,6 +288,8 @@ class Protocol {
       link.arrival = &admit(peer, header);
     } else if (header.kind == FrameKind::chunk) {
       link.arrival = &mailbox_.continued_by(peer, header);
+    } else if (header.kind == FrameKind::handover) {
+      link.arrival = &mailbox_.handed_over_by(peer, header);
     } else {
       link.reason_inflow = {link.reason.reset(header.body_size()).data(), 0};
       return link.reason_inflow;
@@ -276,8 +297,8 @@ class Protocol {
     return *link.arrival;
   }
 
-  Arrival& admit(int peer, const FrameHeader& header) {
-    return mailbox_.arrive(peer, header, contexts_.wants(peer, header) && !closed_);
+  Arrival& admit(int peer, const FrameHeader& header, const Loan& loan = {}) {
+    return mailbox_.arrive(peer, header, contexts_.wants(peer, header) && !closed_, loan);
   }
 
   /// Acts on a frame that carries no part of a message's body.
@@ -287,8 +308,12 @@ class Protocol {
       case FrameKind::offer:
         admit(peer, header);
         break;
+      case FrameKind::loan:
+        admit(peer, header, decode_whole<Loan>(bytes_of_text(reason)));
+        break;
       case FrameKind::grant:
       case FrameKind::decline:
+      case FrameKind::taken:
         if (!outbox.answer(header.tag, header.kind == FrameKind::grant)) {
           throw Error(Errc::protocol, "it answered an offer that was not made");
         }
@@ -320,6 +345,7 @@ class Protocol {
         break;
       case FrameKind::message:
       case FrameKind::chunk:
+      case FrameKind::handover:
         break;
     }
   }

@@ -41,7 +41,8 @@ class ProgressLoop {
     for (EngineOperation& operation : driven_) {
       moved = operation.advance() || moved;
     }
-    return protocol_.mailbox().buffer_offers(patience_with_offers) || moved;
+    return protocol_.mailbox().buffer_offers(patience_with_offers) || moved ||
+           protocol_.hand_over_loans(spin_policy_.patience_with_loans());
   }
 
   /// True if the operation is done, and the caller need not give way to the executor.
@@ -199,7 +200,8 @@ class ProgressLoop {
     for (EngineOperation& operation : driven_) {
       operation.before_sleep();
     }
-    if (poll_all(Clock::duration::zero()) || waiters_.any_woken()) {
+    if (poll_all(Clock::duration::zero()) || protocol_.hand_over_loans(Clock::duration::zero()) ||
+        waiters_.any_woken()) {
       last_movement_ = now;
       return false;
     }

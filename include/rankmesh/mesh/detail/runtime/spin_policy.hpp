@@ -35,6 +35,11 @@ class SpinPolicy {
 
   bool may_spin() const noexcept { return allowed_ && crowded_waits_ == 0; }
 
+  /// How long a peer may take to read a lent message. One that shares its core may first have to wait for that.
+  Clock::duration patience_with_loans() const noexcept {
+    return has_own_core_ ? std::chrono::microseconds(200) : std::chrono::microseconds(5000);
+  }
+
   /// How often to poll before setting up a wait.
   unsigned brief_polls() const noexcept {
     constexpr unsigned with_own_core = 32;

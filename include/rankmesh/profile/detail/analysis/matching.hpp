@@ -100,7 +100,8 @@ class Operations {
   /// In these a rank may finish before another has come.
   bool can_leave_early(const Exchange& exchange) const {
     const std::string_view name = traces_.names[exchange.name];
-    return name == "broadcast" || name == "scatter" || name == "gather" || name == "reduce" || name == "scan";
+    return name == "broadcast" || name.starts_with("scatter") || name.starts_with("gather") || name == "reduce" ||
+           name == "scan";
   }
 
   static void set_arrival(Exchange& exchange, Nanos arrival) noexcept {

@@ -34,6 +34,7 @@ struct RingHead {
   // Neighbouring lines are fetched in pairs, so what different ranks write is two lines apart.
   alignas(2 * cache_line) std::atomic<std::uint32_t> cells_read;
   std::atomic<std::uint32_t> bytes_read;
+  alignas(2 * cache_line) std::atomic<bool> reads_directly;  // the reader can read the writer's own memory too
   alignas(2 * cache_line) std::array<RingCell, cell_count> cells;
 };
 
@@ -47,6 +48,8 @@ class RingEnd {
   RingEnd() = default;
   RingEnd(std::byte* memory, std::uint32_t circle_bytes) noexcept
       : head(reinterpret_cast<RingHead*>(memory)), circle(memory + sizeof(RingHead)), capacity(circle_bytes) {}
+
+  std::atomic<bool>& reads_directly() const noexcept { return head->reads_directly; }
 
  protected:
   RingCell& next_cell() const noexcept { return head->cells[cell_position % RingHead::cell_count]; }

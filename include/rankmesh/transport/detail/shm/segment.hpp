@@ -5,6 +5,7 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -15,12 +16,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include <rankmesh/transport/concepts.hpp>
 #include <rankmesh/transport/detail/options.hpp>
+#include <rankmesh/transport/detail/shm/process_memory.hpp>
 #include <rankmesh/transport/detail/shm/ring.hpp>
 #include <rankmesh/transport/detail/socket/handshake.hpp>
 #include <rankmesh/transport/detail/socket/socket.hpp>
@@ -35,11 +39,13 @@ struct ShmRegion {
 
   int rank = 0;
   std::uint32_t ring_bytes = 0;
+  std::uint64_t address_to_probe = 0;  // 0 if the rank takes no part in single copies
   std::size_t offset = 0;
+  std::size_t window_size = 0;
 
   std::size_t window_offset() const noexcept { return offset + page; }
   std::size_t ring_offset(std::size_t writer) const noexcept {
-    return window_offset() + window_bytes + writer * RingEnd::footprint(ring_bytes);
+    return window_offset() + window_size + writer * RingEnd::footprint(ring_bytes);
   }
 };
 
@@ -102,30 +108,56 @@ struct ShmCard {
   std::string socket_name;  // empty if the rank shares no memory
   Secret secret;
   std::uint32_t ring_bytes;  // 0 for the default
+  std::uint64_t address_to_probe;
+  std::uint64_t room_for_windows;
 };
 
-inline ShmCard make_shm_card(const Bootstrap& bootstrap) {
-  const std::string sharing = find_option(bootstrap, "shared_memory").value_or("on");
-  if (sharing != "on" && sharing != "off") {
-    throw_bad_setting("the option shared_memory", sharing, "on or off");
+/// How much address space the windows of all this host's ranks may take. Only what is used of it takes memory.
+inline std::uint64_t room_for_windows() noexcept {
+  constexpr std::uint64_t most = 2048 * mebibyte;
+  constexpr std::uint64_t share_of_a_limit = 16;
+  rlimit space{};
+  rlimit file{};
+  ::getrlimit(RLIMIT_AS, &space);
+  ::getrlimit(RLIMIT_FSIZE, &file);
+  return std::min(most, std::min(space.rlim_cur, file.rlim_cur) / share_of_a_limit);
+}
+
+inline bool is_switched_on(std::string_view setting, const std::optional<std::string>& text) {
+  if (text && *text != "on" && *text != "off") {
+    throw_bad_setting(setting, *text, "on or off");
   }
+  return text != "off";
+}
+
+inline ShmCard make_shm_card(const Bootstrap& bootstrap) {
+  const bool sharing = is_switched_on("the option shared_memory", find_option(bootstrap, "shared_memory"));
+  const std::optional<std::string> option = find_option(bootstrap, "single_copy");
+  const bool single_copy = option
+                               ? is_switched_on("the option single_copy", option)
+                               : is_switched_on("RANKMESH_SINGLE_COPY", environment_variable("RANKMESH_SINGLE_COPY"));
   std::size_t ring_bytes = 0;
   if (const auto text = find_option(bootstrap, "ring_bytes")) {
     ring_bytes = std::bit_ceil(parse_size("the option ring_bytes", *text, 4 * kibibyte, 256 * mebibyte));
   }
   const Secret name = random_secret();
-  return {sharing == "on" ? concat("rankmesh-", name[0], "-", name[1]) : "", random_secret(),
-          static_cast<std::uint32_t>(ring_bytes)};
+  return {sharing ? concat("rankmesh-", name[0], "-", name[1]) : "", random_secret(),
+          static_cast<std::uint32_t>(ring_bytes), single_copy ? ProcessMemory::address_to_probe() : 0,
+          room_for_windows()};
 }
 
-/// Places each region, and gives the size of the segment. Default rings shrink as ranks multiply.
-inline std::size_t lay_out(std::vector<ShmRegion>& regions) {
+/// Places each region, and gives the size of the segment. Windows and default rings shrink as ranks multiply.
+inline std::size_t lay_out(std::vector<ShmRegion>& regions, std::size_t room) {
+  constexpr std::size_t most_communicators = 32;
+  const std::size_t communicators =
+      std::clamp<std::size_t>(room / regions.size() / window_bytes, 1, most_communicators);
   const std::size_t default_ring_bytes =
       std::clamp(std::bit_floor(4 * mebibyte / regions.size()), 32 * kibibyte, 256 * kibibyte);
   std::size_t size = 0;
   for (ShmRegion& region : regions) {
     region.ring_bytes = region.ring_bytes > 0 ? region.ring_bytes : static_cast<std::uint32_t>(default_ring_bytes);
     region.offset = size;
+    region.window_size = communicators * window_bytes;
     size = round_up(region.ring_offset(regions.size()), ShmRegion::page);
   }
   return size;
@@ -159,9 +191,12 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
 
   const std::vector<int> leaders = exchange_cards(bootstrap, leader);
   std::vector<int> higher;
+  std::uint64_t room = mine.room_for_windows;
   for (int rank = 0; rank < bootstrap.size; ++rank) {
     if (leaders[static_cast<std::size_t>(rank)] == leader) {
-      segment.regions.push_back({rank, cards[static_cast<std::size_t>(rank)].ring_bytes});
+      const ShmCard& card = cards[static_cast<std::size_t>(rank)];
+      segment.regions.push_back({rank, card.ring_bytes, card.address_to_probe});
+      room = std::min(room, card.room_for_windows);
       if (rank > bootstrap.rank) {
         higher.push_back(rank);
       }
@@ -169,7 +204,7 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
   }
   admit(listener, mine.secret, higher, segment.sockets, bootstrap.deadline);
 
-  const std::size_t size = lay_out(segment.regions);
+  const std::size_t size = lay_out(segment.regions, room);
   Descriptor file;
   if (leader == bootstrap.rank) {
     file = Descriptor(::memfd_create("rankmesh", MFD_CLOEXEC), "create shared memory");
@@ -183,6 +218,7 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
     file = receive_descriptor(segment.sockets[static_cast<std::size_t>(leader)], leader, bootstrap.deadline);
   }
   segment.memory = map_shared(file, size);
+  ::madvise(segment.memory.get(), size, MADV_DONTDUMP);  // a core dump would fill in every page that is unused
   return segment;
 }
 

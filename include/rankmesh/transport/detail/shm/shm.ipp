@@ -21,6 +21,7 @@ namespace detail {
 /// What the links point into, or wait on.
 struct ShmResources {
   ShmSegment segment;
+  ProcessMemory peer_memory{segment.sockets.size()};
   ForkShield shield{};
   WaitSet events{};
 };
@@ -49,7 +50,7 @@ RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap, ThisHost /*
     const detail::ShmRegion& region = regions[index];
     Link& to = link(region.rank);
     to.flags = reinterpret_cast<detail::ShmFlags*>(memory + region.offset);
-    to.window = Bytes(memory + region.window_offset(), window_bytes);
+    to.window = Bytes(memory + region.window_offset(), region.window_size);
     if (region.rank != rank_) {
       const auto own_index = static_cast<std::size_t>(own - regions.begin());
       to.writer = detail::RingWriter(memory + region.ring_offset(own_index), region.ring_bytes);
@@ -58,8 +59,16 @@ RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap, ThisHost /*
       resources_->shield.add(to.socket);
       resources_->events.watch(to.socket, region.rank, false);
       neighbours_.push_back(region.rank);
+      resources_->peer_memory.add(region.rank, to.reader.reads_directly(), to.writer.reads_directly());
+      if (own->address_to_probe != 0 && region.address_to_probe != 0) {
+        resources_->peer_memory.probe(region.rank, to.socket, region.address_to_probe);
+      }
     }
   }
+}
+
+RANKMESH_DECL detail::PeerMemory* ShmTransport::peer_memory() noexcept {
+  return &resources_->peer_memory;
 }
 
 RANKMESH_DECL bool ShmTransport::arm() {

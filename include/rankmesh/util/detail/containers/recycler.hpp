@@ -3,8 +3,11 @@
 
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <new>
+#include <type_traits>
 #include <utility>
+#include <vector>
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -115,5 +118,11 @@ struct RecyclingAllocator {
   void deallocate(T* memory, std::size_t count) const noexcept { Recycler::deallocate(memory, count * sizeof(T)); }
   bool operator==(const RecyclingAllocator&) const noexcept = default;
 };
+
+/// For an operation's own short lists.
+template <class T>
+using RecycledVector =
+    std::vector<T,
+                std::conditional_t<alignof(T) <= alignof(std::max_align_t), RecyclingAllocator<T>, std::allocator<T>>>;
 
 }  // namespace rankmesh::detail

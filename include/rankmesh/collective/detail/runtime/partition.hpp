@@ -1,0 +1,112 @@
+// Cuts one of the caller's buffers into a part for each rank, to send from or to receive into.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include <rankmesh/collective/detail/boundary/buffers.hpp>
+#include <rankmesh/collective/detail/boundary/parts.hpp>
+#include <rankmesh/mesh/detail/protocol/context.hpp>
+
+namespace rankmesh::detail {
+
+/// How long the parts of a buffer are. They lie one after another in rank order.
+class PartSizes {
+ public:
+  /// Without counts, the parts of `whole` are equal.
+  PartSizes(ConstBytes whole, int ranks, const Counts& counts = {}, std::size_t element_size = 0) noexcept
+      : counts_(counts),
+        ranks_(ranks),
+        unit_(counts.size() > 0 ? element_size : whole.size() / static_cast<unsigned>(ranks)) {}
+
+  int ranks() const noexcept { return ranks_; }
+
+  std::size_t operator[](int rank) const {
+    return counts_.size() > 0 ? static_cast<std::size_t>(counts_[rank]) * unit_ : unit_;
+  }
+
+ private:
+  Counts counts_;
+  int ranks_;
+  std::size_t unit_;
+};
+
+class InputPartition {
+ public:
+  /// Of each part, it gives at most `limit` bytes, from `offset` on.
+  Parts cut(ConstBytes whole, const PartSizes& sizes, std::size_t offset = 0, std::size_t limit = ~std::size_t{0}) {
+    parts_.resize(static_cast<std::size_t>(sizes.ranks()));
+    for (int rank = 0; ConstBytes & part : parts_) {
+      part = slice(take_front(whole, sizes[rank++]), offset, limit);
+    }
+    return parts_;
+  }
+
+ private:
+  std::vector<ConstBytes> parts_;
+};
+
+class OutputPartition {
+ public:
+  /// What an error says of a part that has the wrong length.
+  struct Description {
+    const Context* context;
+    std::uint64_t type;
+    std::size_t element_size;
+  };
+
+  Sinks cut(Bytes whole, const PartSizes& sizes, const Description& description) {
+    description_ = description;
+    if (const auto ranks = static_cast<std::size_t>(sizes.ranks()); ranks != parts_.size()) {
+      make_sinks(ranks);
+    }
+    for (PartSink& part : parts_) {
+      part.target = whole.first(sizes[part.rank]);
+      whole = whole.subspan(part.target.size());
+    }
+    return sinks_;
+  }
+
+  Bytes part(int rank) const noexcept { return parts_[static_cast<std::size_t>(rank)].target; }
+
+ private:
+  struct PartSink final : Sink {
+    Bytes prepare(std::size_t size) override {
+      if (size != target.size()) {
+        owner->refuse(*this, size);
+      }
+      return target;
+    }
+
+    const OutputPartition* owner = nullptr;
+    int rank = 0;
+    Bytes target;
+  };
+
+  [[gnu::noinline]] void make_sinks(std::size_t ranks) {
+    sinks_.clear();
+    sinks_.reserve(ranks);
+    parts_.resize(ranks);
+    for (PartSink& part : parts_) {
+      part.owner = this;
+      part.rank = static_cast<int>(sinks_.size());
+      sinks_.push_back(&part);
+    }
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse(const PartSink& part, std::size_t size) const {
+    const int peer = description_.context->member(part.rank).world_rank;
+    const std::size_t unit = description_.element_size;
+    throw Error(Errc::mismatch,
+                concat("rank ", peer, " sent ", describe_values(description_.type, size / unit),
+                       ", but the count for it is ", part.target.size() / unit),
+                peer);
+  }
+
+  Description description_{};
+  std::vector<PartSink> parts_;
+  std::vector<Sink*> sinks_;
+};
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,34 @@
+// What a transport offers whose ranks can read each other's own memory, so that a long message is copied only once.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+
+#include <rankmesh/util/bytes.hpp>
+#include <rankmesh/wire/detail/loan.hpp>
+
+namespace rankmesh::detail {
+
+class PeerMemory {
+ public:
+  virtual bool can_read(int peer) const noexcept = 0;
+  virtual bool is_readable_by(int peer) const noexcept = 0;
+
+  /// Never 0, and unlike anything else that a process is likely to have in its memory.
+  virtual std::uint64_t new_loan_key() noexcept = 0;
+
+  /// Fills `into` from `offset` bytes into what `peer` has lent. False if that is forbidden, or the loan has ended or
+  /// its lender has died. `into` may then hold anything.
+  virtual bool read(int peer, const Loan& loan, std::size_t offset, Bytes into) noexcept = 0;
+
+ protected:
+  ~PeerMemory() = default;
+};
+
+template <class T>
+concept OffersPeerMemory = requires(T& transport) {
+  { transport.peer_memory() } -> std::same_as<PeerMemory*>;
+};
+
+}  // namespace rankmesh::detail
