@@ -1,7 +1,6 @@
 // Ranks that throw, crash, exit or stop: what their launcher and their peers are told, and what is left behind.
 #include <doctest/doctest.h>
 
-#include <sys/prctl.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -259,22 +258,6 @@ TEST_CASE("a rank that computes with its socket full is not taken for dead") {
     expect_equal(comm.wait(receiving.wait()), words);
   };
   CHECK_NOTHROW(launch_plain(2, worker, {.transport = "tcp", .rank_options = {2, {{"keepalive", "5s"}}}}));
-}
-
-TEST_CASE("ranks that may not read each other's memory exchange long messages all the same") {
-  const auto factory = [](rm::Bootstrap& bootstrap) {
-    constexpr uid_t nobody = 65534;
-    expect((::geteuid() != 0 || ::setuid(nobody) == 0) && ::prctl(PR_SET_DUMPABLE, 0) == 0, "reading is forbidden");
-    return rm::ShmTransport(bootstrap);
-  };
-  const auto worker = [](Communicator& comm) {
-    const int other = 1 - comm.rank();
-    const Words mine = sample_words(words_in(8 * mebibyte), comm.rank());
-    const Words theirs = sample_words(mine.size(), other);
-    expect_equal(comm.wait(comm.sendrecv<Words>(other, mine, other)), theirs);
-    expect_equal(comm.wait(rm::allgather(comm, mine)).at(at(other)), theirs);
-  };
-  CHECK_NOTHROW(launch_plain(2, worker, {.transport = factory}));
 }
 
 TEST_CASE("too many ranks are refused at once") {

@@ -1,4 +1,4 @@
-rankmesh_test(mesh_protocol collective_log.cpp protocol.cpp)
+rankmesh_test(mesh_protocol collective_log.cpp loans.cpp protocol.cpp)
 
 rankmesh_suite(mesh_suite dropping.cpp interruptions.cpp memory.cpp point_to_point.cpp probes.cpp requests.cpp
                resources.cpp waits.cpp ../util/allocation_count.cpp)
