@@ -14,7 +14,7 @@ def commands_for(transport: str, build: Path) -> dict[str, list]:
     ucx = ["env", f"UCX_TLS={'sm' if transport == 'shm' else 'tcp'}"]
     starts = {
         "ours on MPI": [*mpirun(transport, 2), build / "on_adapters", "mpi"],
-        "Open MPI": [*mpirun(transport, 2), build / "on_mpi"],
+        "Open MPI": [*mpirun(transport, 2), build / "on_mpi_openmpi4"],
         "ours on UCX": [*ucx, build / "on_adapters", "ucx"],
         "UCX": [*ucx, build / "on_ucx", "peer"],
         "UCX, deaths unreported": [*ucx, build / "on_ucx", "none"],

@@ -26,7 +26,7 @@ def main() -> None:
     build = parser.parse_args().build
     costs = build / "costs"
 
-    starts = seconds({"mpirun": [*mpirun("shm", 4), build / "on_mpi", 0, "barrier:0"],
+    starts = seconds({"mpirun": [*mpirun("shm", 4), build / "on_mpi_openmpi4", 0, "barrier:0"],
                       "run_on_local_network": [costs, "start", 4],
                       "rankmesh run": [build / "../../examples/cli/rankmesh", "run", "-n", 4, costs, "join"]}, 9)
     for name, taken in starts.items():

@@ -64,7 +64,7 @@ def open_mpi_settings(case: Case) -> dict[str, list[str]]:
 
 def open_mpi_command(cases: list[Case], setting: str, build: Path, milliseconds: float) -> list:
     first = cases[0]
-    return [*mpirun(first.transport, first.ranks), *open_mpi_settings(first)[setting], build / "on_mpi",
+    return [*mpirun(first.transport, first.ranks), *open_mpi_settings(first)[setting], build / "on_mpi_openmpi4",
             *arguments(cases, milliseconds)]
 
 
@@ -92,7 +92,7 @@ def measure(cases: list[Case], build: Path, options: argparse.Namespace) -> dict
     runs = {("rankmesh", ""): (cases, [build / "on_rankmesh", transport, ranks])}
     if ranks == 2:
         over = [] if transport == "shm" else ["-genv", "MPIR_CVAR_NOLOCAL", 1, "-genv", "UCX_TLS", "tcp,self"]
-        runs["MPICH", ""] = (cases, ["mpirun.mpich", "-iface", "lo", "-bind-to", "core", *over, "-n", 2, build / "on_mpich"])
+        runs["MPICH", ""] = (cases, ["mpirun.mpich", "-iface", "lo", "-bind-to", "core", *over, "-n", 2, build / "on_mpi_mpich4"])
     if transport == "tcp":
         runs["Gloo", ""] = (cases, [build / "on_gloo", ranks])
     if transport == "shm" and (trips := [case for case in cases if case.kind == "round_trip"]):
