@@ -13,14 +13,9 @@ rankmesh_benchmark(utilities utilities.cpp)
 
 # rankmesh::compiled, with this folder's flags.
 rankmesh_add_engine(bench_engine)
-foreach(name IN ITEMS costs farm soak)
+foreach(name IN ITEMS costs farm on_rankmesh soak)
   rankmesh_benchmark(${name} ${name}.cpp bench_engine)
 endforeach()
-
-# The sweep is header-only. Its twin shows what the boundary costs.
-rankmesh_benchmark(on_rankmesh on_rankmesh.cpp)
-rankmesh_benchmark(on_rankmesh_compiled on_rankmesh.cpp bench_engine)
-set_target_properties(on_rankmesh_compiled PROPERTIES EXCLUDE_FROM_ALL ON)
 
 include(peers.cmake)
 rankmesh_mpi_benchmark(on_mpi on_mpi.cpp)
@@ -41,9 +36,10 @@ endif()
 if(TARGET rankmesh::profile)
   rankmesh_benchmark(recording recording.cpp bench_engine)
   rankmesh_benchmark(bare_json bare_json.cpp rankmesh::profile)
-  # It shadows two of the engine's headers, and so has to be header-only.
+  # It shadows two of the engine's headers, and so has to be header-only, as does the twin that it is compared with.
+  rankmesh_benchmark(on_rankmesh_header_only on_rankmesh.cpp)
   rankmesh_benchmark(on_rankmesh_unhooked on_rankmesh.cpp)
   target_include_directories(on_rankmesh_unhooked BEFORE PRIVATE unhooked)
   # Only `run tracing` builds them.
-  set_target_properties(recording bare_json on_rankmesh_unhooked PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(recording bare_json on_rankmesh_header_only on_rankmesh_unhooked PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

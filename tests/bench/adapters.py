@@ -5,16 +5,18 @@ from operator import sub, truediv
 from pathlib import Path
 from statistics import median
 
-from timing import MIB, describe_size, interleaved_runs, mpirun, paired
+from network import isolate
+from peers import OPEN_MPI_4
+from timing import MIB, describe_size, interleaved_runs, paired
 
 SIZES = [8, MIB]
 
 
 def commands_for(transport: str, build: Path) -> dict[str, list]:
-    ucx = ["env", f"UCX_TLS={'sm' if transport == 'shm' else 'tcp'}"]
+    ucx = ["env", "UCX_NET_DEVICES=lo", f"UCX_TLS={'sm' if transport == 'shm' else 'tcp'}"]
     starts = {
-        "ours on MPI": [*mpirun(transport, 2), build / "on_adapters", "mpi"],
-        "Open MPI": [*mpirun(transport, 2), build / "on_mpi_openmpi4"],
+        "ours on MPI": [*OPEN_MPI_4.start(transport, 2), build / "on_adapters", "mpi"],
+        "Open MPI": [*OPEN_MPI_4.start(transport, 2), build / "on_mpi_openmpi4"],
         "ours on UCX": [*ucx, build / "on_adapters", "ucx"],
         "UCX": [*ucx, build / "on_ucx", "peer"],
         "UCX, deaths unreported": [*ucx, build / "on_ucx", "none"],
@@ -27,6 +29,7 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="the folder of the benchmark programs")
     parser.add_argument("--repeats", type=int, default=9)
     options = parser.parse_args()
+    isolate()
     print("| Case | Library | Adapter, µs | Bare, µs | Ratio | More each way, µs |\n" + "| --- " * 6 + "|")
     for transport in ("shm", "tcp"):
         runs = interleaved_runs(commands_for(transport, options.build), options.repeats)

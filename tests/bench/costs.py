@@ -5,7 +5,9 @@ import statistics
 import time
 from pathlib import Path
 
-from timing import figures_of, mpirun
+from network import isolate
+from peers import OPEN_MPI_4
+from timing import figures_of
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -24,9 +26,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the folder of the benchmark programs")
     build = parser.parse_args().build
+    isolate()
     costs = build / "costs"
 
-    starts = seconds({"mpirun": [*mpirun("shm", 4), build / "on_mpi_openmpi4", 0, "barrier:0"],
+    starts = seconds({"mpirun": [*OPEN_MPI_4.start("shm", 4), build / "on_mpi_openmpi4", 0, "barrier:0"],
                       "run_on_local_network": [costs, "start", 4],
                       "rankmesh run": [build / "../../examples/cli/rankmesh", "run", "-n", 4, costs, "join"]}, 9)
     for name, taken in starts.items():

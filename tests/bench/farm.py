@@ -3,7 +3,9 @@
 import argparse
 from pathlib import Path
 
-from timing import interleaved_medians, mpirun
+from network import isolate
+from peers import OPEN_MPI_4
+from timing import interleaved_medians
 
 
 def main() -> None:
@@ -11,13 +13,14 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="the folder of the benchmark programs")
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
+    isolate()
 
     def ours(kind: str, ranks: int, tasks: int) -> list[str]:
         return [str(options.build / "farm"), kind, str(ranks), str(tasks)]
 
     print("| Empty tasks | Ranks | Tasks a second | rankmesh is faster by |\n| --- | --- | --- | --- |")
     for ranks in (2, 3):
-        start = mpirun("shm", ranks)
+        start = OPEN_MPI_4.start("shm", ranks)
         futures = [*start, "/usr/bin/python3", str(Path(__file__).with_name("farm_on_mpi4py.py"))]
         medians = interleaved_medians({"rankmesh": ours("empty", ranks, 1_000_000),
                                        "a loop in MPI": [*start, str(options.build / "farm_on_mpi"), "200000"],

@@ -1,10 +1,4 @@
 // Times cases on Gloo over TCP on loopback: on_gloo RANKS MILLISECONDS CASE...
-#include <gloo/allgather.h>
-#include <gloo/allreduce.h>
-#include <gloo/alltoall.h>
-#include <gloo/barrier.h>
-#include <gloo/broadcast.h>
-#include <gloo/math.h>
 #include <gloo/rendezvous/context.h>
 #include <gloo/rendezvous/file_store.h>
 #include <gloo/transport/tcp/device.h>
@@ -16,86 +10,90 @@
 
 #include "cases.hpp"
 #include "forked.hpp"
+#include "gloo_collectives.hpp"
 
 namespace {
 
-using bench::Kind;
-using Combine = void (*)(void*, const void*, const void*, std::size_t);
-
 class Gloo {
  public:
-  Gloo(int rank, int ranks, const std::string& folder)
-      : context_(std::make_shared<gloo::rendezvous::Context>(rank, ranks)) {
+  Gloo(int rank, int ranks, const std::string& folder) {
     auto device = gloo::transport::tcp::CreateDevice("127.0.0.1");
     gloo::rendezvous::FileStore store(folder);
-    context_->connectFullMesh(store, device);
+    const auto context = std::make_shared<gloo::rendezvous::Context>(rank, ranks);
+    context->connectFullMesh(store, device);
+    context_ = context;
   }
 
   void repeat(bench::Data& data, int iterations) {
-    const auto in = context_->createUnboundBuffer(data.in.data(), data.in.size() * sizeof(float));
-    const auto out = context_->createUnboundBuffer(data.out.data(), data.out.size() * sizeof(float));
-    const auto send = [&](gloo::transport::UnboundBuffer& from, std::size_t floats) {
-      from.send(1 - data.rank, 0, 0, floats * sizeof(float));
-      from.waitSend();
+    if (data.subgroup || data.way != bench::Way::of<"awaited">) {
+      throw std::invalid_argument("Gloo has only blocking calls of all ranks");
+    }
+    if (data.is<"round_trip", "message_rate">()) {
+      pair_messages(data, iterations);
+    } else if (data.is<"sendrecv", "halo", "four_requests", "many_requests">()) {
+      ring_requests(data, iterations);
+    } else {
+      bench::repeat_blocking(data, iterations,
+                             [&](int iteration) { bench::on_gloo::collective(context_, data, iteration); });
+    }
+  }
+
+  double longest(double time) {
+    gloo::AllreduceOptions options(context_);
+    options.setOutput(&time, 1);
+    options.setReduceFunction(static_cast<bench::on_gloo::Combine>(gloo::max<double>));
+    gloo::allreduce(options);
+    return time;
+  }
+
+ private:
+  using Buffer = std::unique_ptr<gloo::transport::UnboundBuffer>;
+
+  Buffer buffer_of(std::span<float> values) {
+    return context_->createUnboundBuffer(values.data(), values.size_bytes());
+  }
+
+  void pair_messages(bench::Data& data, int iterations) {
+    const Buffer in = buffer_of(data.in);
+    const Buffer out = buffer_of(data.out);
+    const auto send = [&](const Buffer& from, std::size_t floats) {
+      from->send(1 - data.rank, 0, 0, floats * sizeof(float));
+      from->waitSend();
     };
     const auto receive = [&](std::size_t floats) {
       out->recv(1 - data.rank, 0, 0, floats * sizeof(float));
       out->waitRecv();
     };
     bench::repeat_blocking(data, iterations, [&](int iteration) {
-      if (!data.is<"round_trip">() && !data.is<"message_rate">()) {
-        collective(data, iteration);
-        return;
-      }
-      data.rank == 0 ? send(*in, data.in.size()) : receive(data.in.size());
-      if (data.is<"round_trip">() || (iteration + 1) % bench::messages_per_answer == 0) {
+      data.rank == 0 ? send(in, data.in.size()) : receive(data.in.size());
+      if (data.is<"round_trip">() || bench::is_answered(iteration)) {
         const std::size_t answer = data.is<"round_trip">() ? data.in.size() : 1;
-        data.rank == 0 ? receive(answer) : send(*out, answer);
+        data.rank == 0 ? receive(answer) : send(out, answer);
       }
     });
   }
 
-  double longest(double time) {
-    gloo::AllreduceOptions options(context_);
-    options.setOutput(&time, 1);
-    options.setReduceFunction(static_cast<Combine>(gloo::max<double>));
-    gloo::allreduce(options);
-    return time;
+  void ring_requests(bench::Data& data, int iterations) {
+    const std::size_t pieces = data.layout.in.size();
+    const std::size_t bytes = data.in_part(0).size_bytes();
+    const bench::Ring ring(data);
+    const Buffer in = buffer_of(data.in);
+    const Buffer out = buffer_of(data.out);
+    bench::repeat_blocking(data, iterations, [&](int /*iteration*/) {
+      for (std::size_t piece = 0; piece < pieces; ++piece) {
+        out->recv(ring.source(piece), piece, piece * bytes, bytes);
+      }
+      for (std::size_t piece = 0; piece < pieces; ++piece) {
+        in->send(ring.target(piece), piece, piece * bytes, bytes);
+      }
+      for (std::size_t piece = 0; piece < pieces; ++piece) {
+        out->waitRecv();
+        in->waitSend();
+      }
+    });
   }
 
- private:
-  template <class Options>
-  Options with_buffers(bench::Data& data) {
-    Options options(context_);
-    if (!data.is<"allreduce_in_place">() && !data.is<"broadcast">()) {
-      options.setInput(data.in.data(), data.in.size());
-    }
-    options.setOutput(data.out.data(), data.out.size());
-    return options;
-  }
-
-  void collective(bench::Data& data, int iteration) {
-    if (data.is<"barrier">()) {
-      gloo::BarrierOptions options(context_);
-      gloo::barrier(options);
-    } else if (data.is<"broadcast">()) {
-      auto options = with_buffers<gloo::BroadcastOptions>(data);
-      options.setRoot(data.root(iteration));
-      gloo::broadcast(options);
-    } else if (data.is<"allgather">()) {
-      auto options = with_buffers<gloo::AllgatherOptions>(data);
-      gloo::allgather(options);
-    } else if (data.is<"alltoall">()) {
-      auto options = with_buffers<gloo::AlltoallOptions>(data);
-      gloo::alltoall(options);
-    } else {
-      auto options = with_buffers<gloo::AllreduceOptions>(data);
-      options.setReduceFunction(static_cast<Combine>(gloo::sum<float>));
-      gloo::allreduce(options);
-    }
-  }
-
-  std::shared_ptr<gloo::rendezvous::Context> context_;
+  bench::on_gloo::Context context_;
 };
 
 }  // namespace

@@ -52,7 +52,7 @@ class OpenMpi:
     runtime: str  # the prefix of the variables that its launcher reads
     agent: str  # the launcher's name for the program that stands in for ssh
 
-    def suits(self, _ranks: int) -> bool:
+    def suits(self, _link: str, _ranks: int) -> bool:
         return True
 
     def start(self, link: str, ranks: int) -> list[str]:
@@ -72,10 +72,11 @@ class Mpich:
     name: str
     suffix: str
     launcher: str
+    own_shared_memory: bool  # if it leaves that to UCX, it cannot be kept to TCP between the hosts alone
 
-    def suits(self, ranks: int) -> bool:
+    def suits(self, link: str, ranks: int) -> bool:
         """Its waits spin, and so crawl when ranks share a core."""
-        return not crowded(ranks)
+        return not crowded(ranks) and (link != "hosts" or self.own_shared_memory)
 
     def start(self, link: str, ranks: int) -> list[str]:
         interface = WIRE if link == "hosts" else "lo"
@@ -88,13 +89,13 @@ class Mpich:
 
 OPEN_MPI_4 = OpenMpi("Open MPI 4", "_openmpi4", "mpirun.openmpi", "vader", "OMPI_MCA", "plm_rsh_agent")
 OPEN_MPI_5 = OpenMpi("Open MPI 5", "_openmpi5", str(CONDA / "openmpi5/bin/mpirun"), "sm", "PRTE_MCA", "plm_ssh_agent")
-MPICH_4 = Mpich("MPICH 4", "_mpich4", "mpirun.mpich")
-MPICH_5 = Mpich("MPICH 5", "_mpich5", str(CONDA / "mpich5/bin/mpiexec.hydra"))
+MPICH_4 = Mpich("MPICH 4", "_mpich4", "mpirun.mpich", own_shared_memory=False)
+MPICH_5 = Mpich("MPICH 5", "_mpich5", str(CONDA / "mpich5/bin/mpiexec.hydra"), own_shared_memory=True)
 MPIS = [OPEN_MPI_4, OPEN_MPI_5, MPICH_4, MPICH_5]
 
 
-def mpis_for(_link: str, ranks: int) -> list[OpenMpi | Mpich]:
-    return [mpi for mpi in MPIS if mpi.suits(ranks)]
+def mpis_for(link: str, ranks: int) -> list[OpenMpi | Mpich]:
+    return [mpi for mpi in MPIS if mpi.suits(link, ranks)]
 
 
 def start_rankmesh(link: str, ranks: int) -> list[str]:

@@ -45,7 +45,7 @@ def round_trip(program, milliseconds=50):
 
 def measure_off(bench, _scratch, repeats):
     def pair():
-        names = random.sample(["on_rankmesh", "on_rankmesh_unhooked"], 2)
+        names = random.sample(["on_rankmesh_header_only", "on_rankmesh_unhooked"], 2)
         return [time for _, time in sorted((name, numbers(round_trip(bench / name, 5))[0]) for name in names)]
 
     pairs = [pair() for _ in range(200 * repeats)]
