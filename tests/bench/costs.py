@@ -50,7 +50,8 @@ def main() -> None:
                          "hello, compiled engine": [*compiler, "-DRANKMESH_SEPARATE_COMPILATION", hello],
                          "hello, header-only": [*compiler, hello]}, 3)
         for name, time_taken in taken.items():
-            print(f"compiling {name} at {level}: {time_taken:.1f} s, {time_taken / taken['an Asio timer']:.2f}", flush=True)
+            ratio = time_taken / taken["an Asio timer"]
+            print(f"compiling {name} at {level}: {time_taken:.1f} s, {ratio:.2f}", flush=True)
 
 
 if __name__ == "__main__":

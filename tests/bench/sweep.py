@@ -37,11 +37,12 @@ def programs_for(cases: list[Case], build: Path) -> dict[str, tuple[list, list[C
 
 def measure(cases: list[Case], options: argparse.Namespace) -> dict[Case, Times]:
     programs = programs_for(cases, options.build)
-    commands = {name: [*start, options.milliseconds, *(case.argument() for case in some)]
+    # A launch's first case meets ranks that have not yet settled on their cores, so it runs twice and counts once.
+    commands = {name: [*start, options.milliseconds, *(case.argument() for case in [some[0], *some])]
                 for name, (start, some) in programs.items()}
     times = {case: {} for case in cases}
     for name, figures in interleaved_runs(commands, options.repeats).items():
-        for case, rounds in zip(programs[name][1], figures, strict=True):
+        for case, rounds in zip(programs[name][1], figures[1:], strict=True):
             times[case][name] = rounds
     return times
 
