@@ -4,7 +4,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 # rankmesh_benchmark(NAME SOURCE LIBRARIES...)
 function(rankmesh_benchmark name source)
   add_executable(${name} ${source})
-  target_include_directories(${name} PRIVATE ..)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE rankmesh_strict ${ARGN})
 endfunction()
 
@@ -13,30 +13,20 @@ rankmesh_benchmark(utilities utilities.cpp)
 
 # rankmesh::compiled, with this folder's flags.
 rankmesh_add_engine(bench_engine)
-foreach(name IN ITEMS costs farm soak)
+foreach(name IN ITEMS costs farm on_rankmesh soak)
   rankmesh_benchmark(${name} ${name}.cpp bench_engine)
 endforeach()
 
-# The sweep is header-only. Its twin shows what the boundary costs.
-rankmesh_benchmark(on_rankmesh on_rankmesh.cpp)
-rankmesh_benchmark(on_rankmesh_compiled on_rankmesh.cpp bench_engine)
-set_target_properties(on_rankmesh_compiled PROPERTIES EXCLUDE_FROM_ALL ON)
-
-# By name, since either may be the system's default MPI.
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(open_mpi REQUIRED IMPORTED_TARGET ompi-c)
-pkg_check_modules(mpich REQUIRED IMPORTED_TARGET mpich)
-add_compile_definitions(OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
-rankmesh_benchmark(on_mpi on_mpi.cpp PkgConfig::open_mpi)
-rankmesh_benchmark(on_mpich on_mpi.cpp PkgConfig::mpich)
-rankmesh_benchmark(farm_on_mpi farm_on_mpi.cpp PkgConfig::open_mpi)
+include(peers.cmake)
+rankmesh_mpi_benchmark(on_mpi on_mpi.cpp)
+rankmesh_benchmark(farm_on_mpi farm_on_mpi.cpp bench::openmpi4)
 
 find_library(RANKMESH_GLOO gloo REQUIRED)
 rankmesh_benchmark(on_gloo on_gloo.cpp ${RANKMESH_GLOO})
 
 if(TARGET rankmesh::ucx)
   rankmesh_benchmark(on_ucx on_ucx.cpp rankmesh::ucx)
-  rankmesh_benchmark(on_adapters on_adapters.cpp bench_engine rankmesh::ucx PkgConfig::open_mpi)
+  rankmesh_benchmark(on_adapters on_adapters.cpp bench_engine rankmesh::ucx bench::openmpi4)
 endif()
 
 if(TARGET rankmesh::parquet)
@@ -46,9 +36,10 @@ endif()
 if(TARGET rankmesh::profile)
   rankmesh_benchmark(recording recording.cpp bench_engine)
   rankmesh_benchmark(bare_json bare_json.cpp rankmesh::profile)
-  # It shadows two of the engine's headers, and so has to be header-only.
+  # It shadows two of the engine's headers, and so has to be header-only, as does the twin that it is compared with.
+  rankmesh_benchmark(on_rankmesh_header_only on_rankmesh.cpp)
   rankmesh_benchmark(on_rankmesh_unhooked on_rankmesh.cpp)
   target_include_directories(on_rankmesh_unhooked BEFORE PRIVATE unhooked)
   # Only `run tracing` builds them.
-  set_target_properties(recording bare_json on_rankmesh_unhooked PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(recording bare_json on_rankmesh_header_only on_rankmesh_unhooked PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

@@ -5,7 +5,9 @@ import statistics
 import time
 from pathlib import Path
 
-from timing import figures_of, mpirun
+from network import isolate
+from peers import OPEN_MPI_4
+from timing import figures_of
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -24,9 +26,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the folder of the benchmark programs")
     build = parser.parse_args().build
+    isolate()
     costs = build / "costs"
 
-    starts = seconds({"mpirun": [*mpirun("shm", 4), build / "on_mpi", 0, "barrier:0"],
+    starts = seconds({"mpirun": [*OPEN_MPI_4.start("shm", 4), build / "on_mpi_openmpi4", 0, "barrier:0"],
                       "run_on_local_network": [costs, "start", 4],
                       "rankmesh run": [build / "../../examples/cli/rankmesh", "run", "-n", 4, costs, "join"]}, 9)
     for name, taken in starts.items():
@@ -47,7 +50,8 @@ def main() -> None:
                          "hello, compiled engine": [*compiler, "-DRANKMESH_SEPARATE_COMPILATION", hello],
                          "hello, header-only": [*compiler, hello]}, 3)
         for name, time_taken in taken.items():
-            print(f"compiling {name} at {level}: {time_taken:.1f} s, {time_taken / taken['an Asio timer']:.2f}", flush=True)
+            ratio = time_taken / taken["an Asio timer"]
+            print(f"compiling {name} at {level}: {time_taken:.1f} s, {ratio:.2f}", flush=True)
 
 
 if __name__ == "__main__":
