@@ -7,7 +7,7 @@ from operator import truediv
 from pathlib import Path
 
 from network import isolate
-from peers import MPIS, mpis_for, start_rankmesh
+from peers import MPICH_5, MPIS, mpis_for, start_rankmesh
 from plot import draw
 from sweep_cases import Case, batches
 from timing import interleaved_runs, paired
@@ -26,7 +26,9 @@ def programs_for(cases: list[Case], build: Path) -> dict[str, tuple[list, list[C
     basic = [case for case in cases if (case.group, case.way) == ("world", "awaited")]
     programs = {"rankmesh": ([*start_rankmesh(link, ranks), build / "on_rankmesh", "launched"], cases)}
     for mpi in mpis_for(link, ranks):
-        programs[mpi.name] = ([*mpi.start(link, ranks), build / f"on_mpi{mpi.suffix}"], cases)
+        # Over UCX's TCP, a receive from any source now and then never returns in MPICH 5.0.2.
+        some = [case for case in cases if not (mpi is MPICH_5 and link != "shm" and case.kind == "recv_any")]
+        programs[mpi.name] = ([*mpi.start(link, ranks), build / f"on_mpi{mpi.suffix}"], some)
     if link == "tcp":
         programs["Gloo"] = ([build / "on_gloo", ranks], [case for case in basic if case.kind not in NOT_IN_GLOO])
     if link == "shm":
