@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -49,9 +50,13 @@ struct Greeting {
   return memory != nullptr;
 }
 
-[[gnu::cold]] inline bool has_own_core(const HostFacts& host, const std::vector<Greeting>& greetings) {
+[[gnu::cold]] inline int count_rivals(const HostFacts& host, std::span<const Greeting> greetings) {
   const auto is_rival = [&](const Greeting& greeting) { return host.competes_with(greeting.host); };
-  return std::cmp_less_equal(std::ranges::count_if(greetings, is_rival), host.cores.size());
+  return static_cast<int>(std::ranges::count_if(greetings, is_rival));
+}
+
+[[gnu::cold]] inline bool has_own_core(const HostFacts& host, const std::vector<Greeting>& greetings) {
+  return std::cmp_less_equal(count_rivals(host, greetings), host.cores.size());
 }
 
 [[gnu::cold]] inline Placement place_ranks(const std::vector<Greeting>& greetings) {
@@ -94,7 +99,10 @@ struct Greeting {
     links[peer].outbox.raise_credit_limit(credit_per_peer(greeting.buffer_bytes, world.size));
     areas.push_back(greeting.area);
   }
-  world.engine.loop().spin_policy().set_has_own_core(has_own_core(here, greetings));
+  if (has_own_core(here, greetings)) {
+    world.engine.loop().spin_policy().assign_core(
+        count_rivals(here, std::span(greetings).first(static_cast<std::size_t>(world.rank))));
+  }
   world.set_members(world.context.members, std::make_shared<const Placement>(place_ranks(greetings)));
   EngineCollectives::attach_to(world, std::move(lease), areas);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <sched.h>
-#include <time.h>
 
 #include <algorithm>
 #include <chrono>
@@ -12,6 +11,7 @@
 
 #include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/override.hpp>
+#include <rankmesh/util/detail/posix/cores.hpp>
 
 namespace rankmesh::detail {
 
@@ -22,8 +22,12 @@ class SpinPolicy {
   /// How long a rank with a core to itself polls before it starts to yield.
   static constexpr auto spin_time = std::chrono::microseconds(40);
 
-  /// Says whether every rank on this host can have a core to itself.
-  void set_has_own_core(bool has_own_core) noexcept { has_own_core_ = has_own_core; }
+  /// Every rank on this host can have a core to itself, and this one is the `index`-th of those that want the same
+  /// ones.
+  void assign_core(int index) noexcept {
+    has_own_core_ = true;
+    own_core_ = index;
+  }
 
   /// While the result lives, operations that cannot finish at once suspend at once, and the first few that can finish
   /// do not give way to the executor.
@@ -79,17 +83,14 @@ class SpinPolicy {
     constexpr auto longest = std::chrono::microseconds(250);
     const bool keeps_core = begins_by_spinning();
     const unsigned rounds_per_check = keeps_core ? 64 : 2;  // a power of two
-    int yields = 0;
+    bool lost_core = false;
     Clock::time_point start;
     Clock::duration spun{};
     for (unsigned round = 1; spun <= longest; ++round) {
       const bool checking = (round & (rounds_per_check - 1)) == 0;
       const Polled polled = poll(checking);
-      if (polled == Polled::done && keeps_core) {
-        note_wait(yields);
-      }
       if (polled == Polled::done || polled == Polled::interrupted) {
-        return;
+        break;
       }
       if (checking || spun > spin_time) {
         const Clock::time_point now = Clock::now();
@@ -101,10 +102,14 @@ class SpinPolicy {
       }
       if (keeps_core && spun <= spin_time) {
         pause(round);
+      } else if (keeps_core) {
+        lost_core = yield_gives_core_away() || lost_core;
       } else {
-        ++yields;
         ::sched_yield();
       }
+    }
+    if (lost_core) [[unlikely]] {
+      note_lost_core();
     }
   }
 
@@ -129,15 +134,19 @@ class SpinPolicy {
     }
   }
 
-  /// To be called when a wait that had begun by spinning ends. If the news came with the very first yield, time and
-  /// again, then the kernel has put the peer on this same core. A short sleep lets it find this rank an idle one.
-  void note_wait(int yields) noexcept {
-    constexpr int waits_without_spinning = 256;
-    suspicions_ = yields == 1 ? suspicions_ + 1 : 0;
-    if (suspicions_ > 1) [[unlikely]] {
+  [[gnu::noinline]] static bool yield_gives_core_away() noexcept {
+    const Clock::time_point before = Clock::now();
+    ::sched_yield();
+    return Clock::now() - before > spin_time / 2;
+  }
+
+  /// The kernel can leave two ranks on one core for a long time while another is idle. If that seems so, this rank goes
+  /// to the core that is meant for it. If it is there already, it stops spinning for a while, and the other one moves.
+  [[gnu::noinline]] void note_lost_core() noexcept {
+    constexpr std::uint64_t recent_operations = 16;
+    constexpr int waits_without_spinning = 64;
+    if (operations_ - std::exchange(core_lost_at_, operations_) < recent_operations && !move_to_core(own_core_)) {
       shared_waits_ = waits_without_spinning;
-      const timespec moment{.tv_sec = 0, .tv_nsec = 1};
-      ::nanosleep(&moment, nullptr);
     }
   }
 
@@ -150,7 +159,8 @@ class SpinPolicy {
   std::uint64_t unbroken_until_ = 0;
   int crowded_waits_ = 0;  // for which spinning stays off, since this rank has other coroutines to run
   int shared_waits_ = 0;   // for which it yields at once, since a peer shares its core
-  int suspicions_ = 0;
+  int own_core_ = 0;
+  std::uint64_t core_lost_at_ = 0;  // in operations
 };
 
 }  // namespace rankmesh::detail
