@@ -1,4 +1,4 @@
-// Solves the heat equation on a square plate with four processes, and checks the answer against a serial run.
+// Solves the heat equation on a square plate with one process a core, and checks the answer against a serial run.
 //
 // Each rank owns a band of rows. At every step it swaps edge rows with its neighbours, and all ranks agree, by an
 // allreduce, on whether the temperature has settled.
@@ -13,13 +13,15 @@
 
 #include <rankmesh/rankmesh.hpp>
 
+#include "cores.hpp"
+
 namespace rm = rankmesh;
 
 namespace {
 
-constexpr int ranks = 4;
-constexpr std::size_t side = 201;  // interior points; not a multiple of the ranks
+constexpr std::size_t side = 201;  // interior points, which the ranks need not share evenly
 constexpr std::size_t width = side + 2;
+constexpr int most_ranks = 8;  // thinner bands would take less time to compute than to swap
 constexpr double hot_edge = 100;
 constexpr double tolerance = 1e-4;
 
@@ -44,8 +46,9 @@ class Band {
   std::span<double> halo_below() { return rows(rows_ + 1, 1); }
   std::span<double> interior() { return rows(1, rows_); }
 
-  /// Takes one explicit time step, and gives the largest change.
-  double step() {
+  /// Takes one explicit time step, and gives the largest change. Inlined into a coroutine by GCC 12, it would keep
+  /// `largest` in memory, and take three times as long.
+  [[gnu::noinline]] double step() {
     double largest = 0;
     for (std::size_t row = 1; row <= rows_; ++row) {
       for (std::size_t at = row * width + 1; at <= row * width + side; ++at) {
@@ -77,6 +80,7 @@ Solution solve_serially() {
 }
 
 asio::awaitable<Solution> solve_band(rm::Communicator& comm) {
+  cores::keep_to_share(comm.rank(), comm.size());
   const auto boundary = [&](int rank) {
     return side * static_cast<std::size_t>(rank) / static_cast<std::size_t>(comm.size());
   };
@@ -101,13 +105,18 @@ double seconds_since(std::chrono::steady_clock::time_point start) {
 }  // namespace
 
 int main() {
+  const int ranks = std::min(cores::count(), most_ranks);
   auto start = std::chrono::steady_clock::now();
   const std::vector<Solution> bands = rm::run_on_local_network(ranks, solve_band, {.transport = "shm"});
-  std::printf("%d processes: %d steps in %.2f s\n", ranks, bands.front().steps, seconds_since(start));
+  const double parallel_time = seconds_since(start);
+  std::printf("On %d %s: %d steps in %.2f s\n", ranks, ranks == 1 ? "rank" : "ranks", bands.front().steps,
+              parallel_time);
 
   start = std::chrono::steady_clock::now();
   const Solution serial = solve_serially();
-  std::printf("1 process:   %d steps in %.2f s\n", serial.steps, seconds_since(start));
+  const double serial_time = seconds_since(start);
+  std::printf("Serially:   %d steps in %.2f s, or %.1f times as long\n", serial.steps, serial_time,
+              serial_time / parallel_time);
 
   std::vector<double> plate;
   for (const Solution& band : bands) {
