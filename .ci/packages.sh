@@ -31,6 +31,7 @@ has_package() {
     doctest-dev) has_header doctest/doctest.h ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
+    libfftw3-dev) has_header fftw3.h ;;
     zlib1g-dev) has_header zlib.h ;;
     *) command -v "$1" ;;
   esac >/dev/null

@@ -6,6 +6,7 @@ rankmesh_dependency(pfr HEADER boost/pfr/core.hpp DEBIAN libboost1.81-dev CONDA 
 rankmesh_dependency(xxhash HEADER xxhash.h DEBIAN libxxhash-dev CONDA xxhash VCPKG xxhash)
 rankmesh_dependency(doctest HEADER doctest/doctest.h DEBIAN doctest-dev CONDA doctest VCPKG doctest)
 rankmesh_dependency(cli11 HEADER CLI/CLI.hpp DEBIAN libcli11-dev CONDA cli11 VCPKG cli11)
+rankmesh_dependency(fftw HEADER fftw3.h LIBRARIES fftw3 DEBIAN libfftw3-dev CONDA fftw VCPKG fftw3)
 
 set(rankmesh_core_needs asio pfr xxhash)
 

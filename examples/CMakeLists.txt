@@ -11,6 +11,29 @@ rankmesh_example(hello)  # header-only, as in the README
 rankmesh_example(custom_transport rankmesh::compiled)
 rankmesh_example(sweep rankmesh::compiled)
 
+# rankmesh_nas_example(NAME RANK_COUNTS ANSWER LIBRARIES...), where ANSWER matches what class S must print.
+function(rankmesh_nas_example name rank_counts answer)
+  rankmesh_example(${name} rankmesh::compiled ${ARGN})
+  if(NOT RANKMESH_BUILD_TESTS OR NOT TARGET rankmesh_cli)
+    return()
+  endif()
+  foreach(ranks IN LISTS rank_counts)
+    add_test(NAME ${name}_${ranks} COMMAND rankmesh_cli run -n ${ranks} $<TARGET_FILE:${name}> S)
+    set_tests_properties(${name}_${ranks} PROPERTIES TIMEOUT 120
+      PASS_REGULAR_EXPRESSION "ranks: ${ranks}\n${answer}.*This matches.*In communication: [0-9.]+ s\n$")
+  endforeach()
+  add_test(NAME ${name}_wrong_class COMMAND sh -c "$0 B; echo status $?" $<TARGET_FILE:${name}>)
+  set_tests_properties(${name}_wrong_class PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "no class 'B'.*status 2")
+endfunction()
+
+# 6 ranks make a grid that is not square, and vectors that need padding.
+rankmesh_nas_example(nas_cg "1;4;6" "zeta = 8.59717750786")
+rankmesh_optional(found "the example nas_ft" fftw)
+if(found)
+  # 67 ranks outnumber the planes.
+  rankmesh_nas_example(nas_ft "1;3;4;67" "checksum 1 = 554.608700496" rankmesh_dependency::fftw)
+endif()
+
 if(TARGET rankmesh::parquet)
   rankmesh_example(parquet_sum rankmesh::compiled rankmesh::parquet)
   if(RANKMESH_BUILD_TESTS)
