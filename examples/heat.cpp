@@ -2,6 +2,8 @@
 //
 // Each rank owns a band of rows. At every step it swaps edge rows with its neighbours, and all ranks agree, by an
 // allreduce, on whether the temperature has settled.
+#include <sched.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -12,8 +14,6 @@
 #include <vector>
 
 #include <rankmesh/rankmesh.hpp>
-
-#include "cores.hpp"
 
 namespace rm = rankmesh;
 
@@ -80,7 +80,6 @@ Solution solve_serially() {
 }
 
 asio::awaitable<Solution> solve_band(rm::Communicator& comm) {
-  cores::keep_to_share(comm.rank(), comm.size());
   const auto boundary = [&](int rank) {
     return side * static_cast<std::size_t>(rank) / static_cast<std::size_t>(comm.size());
   };
@@ -98,6 +97,13 @@ asio::awaitable<Solution> solve_band(rm::Communicator& comm) {
   co_return solution;
 }
 
+/// Those that this process may use, which under `taskset` or a batch system are fewer than the machine's.
+int count_cores() {
+  cpu_set_t usable{};
+  sched_getaffinity(0, sizeof(usable), &usable);
+  return std::max(CPU_COUNT(&usable), 1);
+}
+
 double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
@@ -105,7 +111,7 @@ double seconds_since(std::chrono::steady_clock::time_point start) {
 }  // namespace
 
 int main() {
-  const int ranks = std::min(cores::count(), most_ranks);
+  const int ranks = std::min(count_cores(), most_ranks);
   auto start = std::chrono::steady_clock::now();
   const std::vector<Solution> bands = rm::run_on_local_network(ranks, solve_band, {.transport = "shm"});
   const double parallel_time = seconds_since(start);

@@ -9,7 +9,7 @@
 
 namespace {
 
-// On each side of a window's slot, of a bundle's longest part, and of the shortest loan.
+// On each side of a window's slot, of a bundle's longest part, and of the longest that is posted.
 constexpr std::array<std::size_t, 7> part_lengths{0, 1, 260, 261, 1025, 8191, 8192};
 
 /// Associative, and does not commute.

@@ -35,7 +35,7 @@ void forbid_reading_this_process() {
 
 void exchange_long_values(Communicator& comm) {
   const int other = 1 - comm.rank();
-  for (const std::size_t bytes : {64 * kibibyte, 8 * mebibyte}) {
+  for (const std::size_t bytes : {200 * kibibyte, 8 * mebibyte}) {
     const Words mine = sample_words(words_in(bytes), comm.rank());
     const Words theirs = sample_words(mine.size(), other);
     expect_equal(comm.wait(comm.sendrecv<Words>(other, mine, other)), theirs);
@@ -73,24 +73,25 @@ TEST_CASE("a long message arrives while its sender computes") {
   });
 }
 
-TEST_CASE("a send that fits in the ring ends while its receiver computes") {
-  const SharedPage<std::atomic<bool>> sent;
-  run_pair([&](Communicator& comm) {
-    Words words = sample_words(words_in(100 * kibibyte), 0);
-    if (comm.rank() == 0) {
-      comm.wait(comm.send(1, words));
-      std::ranges::fill(words, 0);
-      auto polled = comm.start(comm.send(1, words));
-      while (!polled.done()) {
-        comm.wait(comm.progress());
+TEST_CASE("a send that fits in the ring ends while its receiver computes, whether it is waited or polled for") {
+  for (const bool polls : {false, true}) {
+    const SharedPage<std::atomic<bool>> sent;
+    run_pair([&](Communicator& comm) {
+      Words words = sample_words(words_in(200 * kibibyte), 0);
+      if (comm.rank() == 0) {
+        auto sending = comm.start(comm.send(1, words));
+        while (polls && !sending.done()) {
+          comm.wait(comm.progress());
+        }
+        comm.wait(sending.wait());
+        std::ranges::fill(words, 0);
+        *sent = true;
+      } else {
+        block_until([&] { return sent->load(); });
+        expect_equal(comm.wait(comm.recv<Words>(0)), words);
       }
-      *sent = true;
-    } else {
-      block_until([&] { return sent->load(); });
-      expect_equal(comm.wait(comm.recv<Words>(0)), words);
-      expect_equal(comm.wait(comm.recv<Words>(0)), Words(words.size()));
-    }
-  });
+    });
+  }
 }
 
 TEST_CASE("a send that is dropped and overwritten at any moment still delivers its own bytes") {
@@ -114,7 +115,8 @@ TEST_CASE("a receive that is dropped in the middle of a long message leaves all 
   run_pair([](Communicator& comm) {
     const Words words = sample_words(words_in(20 * mebibyte), 0);
     if (comm.rank() == 0) {
-      comm.wait(comm.send(1, words));
+      auto sending = comm.start(comm.send(1, words));
+      comm.wait(sending.wait());
       return;
     }
     Words buffer(words.size());

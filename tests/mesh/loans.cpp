@@ -41,7 +41,7 @@ struct Lending : private OwnMemory, TwoRanks {
 
   bool links_are_well() { return sender.links().ended_count() + receiver.links().ended_count() == 0; }
 
-  const std::string text = std::string(100 * kibibyte, 'x') + "end";
+  const std::string text = std::string(least_loan_bytes, 'x') + "end";
 };
 
 }  // namespace
@@ -74,7 +74,7 @@ TEST_CASE_FIXTURE(Lending, "a message that is handed over before its receive is 
   CHECK((received.text() == text && reads == 0));
 }
 
-// Credit suffices for five of these at a time, so it runs out unless each is refunded.
+// Credit suffices for seven of these at a time, so it runs out unless each is refunded.
 TEST_CASE_FIXTURE(Lending, "a handover may cross any answer, and its credit comes back") {
   for (int round = 0; round < 40; ++round) {
     const bool receive_is_first = round % 2 == 0;

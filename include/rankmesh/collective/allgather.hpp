@@ -22,8 +22,10 @@ asio::awaitable<std::vector<Owned<Value>>> allgather_value(Startable /*kind*/, G
   sink_of(collector.sinks(), group->rank).fill(payload.bytes());
   const OperationPtr call =
       group->collectives->allgather({.type = payload.type(), .call = kind}, payload.bytes(), collector.sinks());
-  co_await *call;
-  co_return call->conclude([&] { return collector.take(); });
+  if (call) {
+    co_await *call;
+  }
+  co_return conclude(*group, call, [&] { return collector.take(); });
 }
 
 }  // namespace detail

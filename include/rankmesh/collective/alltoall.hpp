@@ -19,8 +19,10 @@ asio::awaitable<std::vector<PartOf<Values>>> alltoall_values(Startable /*kind*/,
   ResultCollector<PartOf<Values>> collector(group->size);
   const OperationPtr call = group->collectives->alltoall(
       {.type = fingerprint<PartOf<Values>>, .call = CallKind::alltoall}, encoded.parts(), collector.sinks());
-  co_await *call;
-  co_return call->conclude([&] { return collector.take(); });
+  if (call) {
+    co_await *call;
+  }
+  co_return conclude(*group, call, [&] { return collector.take(); });
 }
 
 }  // namespace detail

@@ -8,8 +8,9 @@ namespace rankmesh {
 namespace detail {
 
 inline asio::awaitable<void> meet(Startable /*kind*/, GroupPtr group) {
-  const OperationPtr call = group->collectives->barrier();
-  co_await *call;
+  if (const OperationPtr call = group->collectives->barrier()) {
+    co_await *call;
+  }
 }
 
 }  // namespace detail

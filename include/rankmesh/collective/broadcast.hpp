@@ -74,9 +74,11 @@ asio::awaitable<void> broadcast_value(Startable /*kind*/, GroupPtr group, Target
   OverwritingSink<T> sink(target, group->world_rank(root));
   const OperationPtr call = group->collectives->broadcast(
       {.type = fingerprint<T>, .root = root, .call = CallKind::broadcast}, payload.bytes(), sink);
-  co_await *call;
+  if (call) {
+    co_await *call;
+  }
   if (!is_root) {
-    call->conclude([&] { sink.finish(); });
+    conclude(*group, call, [&] { sink.finish(); });
   }
 }
 

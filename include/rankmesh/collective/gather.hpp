@@ -25,8 +25,10 @@ asio::awaitable<std::optional<std::vector<Owned<Value>>>> gather_value(Startable
   }
   const OperationPtr call = group->collectives->gather({.type = payload.type(), .root = root, .call = CallKind::gather},
                                                        payload.bytes(), collector.sinks());
-  co_await *call;
-  co_return call->conclude([&] { return group->rank == root ? Result(collector.take()) : Result(); });
+  if (call) {
+    co_await *call;
+  }
+  co_return conclude(*group, call, [&] { return group->rank == root ? Result(collector.take()) : Result(); });
 }
 
 }  // namespace detail

@@ -18,8 +18,10 @@ asio::awaitable<PartOf<Values>> scatter_values(Startable /*kind*/, GroupPtr grou
   ValueSink<PartOf<Values>> sink;
   const OperationPtr call = group->collectives->scatter(
       {.type = fingerprint<PartOf<Values>>, .root = root, .call = CallKind::scatter}, encoded.parts(), sink);
-  co_await *call;
-  co_return call->conclude([&] { return sink.take(); });
+  if (call) {
+    co_await *call;
+  }
+  co_return conclude(*group, call, [&] { return sink.take(); });
 }
 
 }  // namespace detail

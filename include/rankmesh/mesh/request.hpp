@@ -43,9 +43,8 @@ asio::awaitable<T> wait_for_one(Startable /*kind*/, RequestRef request) {
   if (!is_ready(request)) {
     RequestSet requests("Request::wait", RequestSet::Until::all_done);
     requests.add(request);
-    if (const OperationPtr waiting = requests.watch()) {
-      co_await *waiting;
-    }
+    const OperationPtr waiting = requests.watch_at_once();
+    co_await *waiting;
     requests.check();
   }
   co_return take_result<T>(std::move(request->frame));

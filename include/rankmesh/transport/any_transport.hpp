@@ -36,8 +36,9 @@ class AnyTransport {
   void expect_write(int peer) { held_->expect_write(peer); }
   Bytes window(int peer) { return held_->window(peer); }
   void wake(int peer) { held_->wake(peer); }
-  /// For the mesh. It is null except in the built-in transports that share memory.
+  /// These two are for the mesh. They give null except in the built-in transports that share memory.
   detail::PeerMemory* peer_memory() noexcept { return held_->peer_memory(); }
+  detail::ShmLink* shm_link(int peer) noexcept { return held_->shm_link(peer); }
 
   void abort(std::string_view reason) { held_->abort(reason); }
 
@@ -72,6 +73,7 @@ class AnyTransport {
     virtual Bytes window(int peer) = 0;
     virtual void wake(int peer) = 0;
     virtual detail::PeerMemory* peer_memory() noexcept = 0;
+    virtual detail::ShmLink* shm_link(int peer) noexcept = 0;
     virtual void abort(std::string_view reason) = 0;
     virtual void start_send(BulkTransfer transfer, ConstBytes bytes) = 0;
     virtual void start_receive(BulkTransfer transfer, Bytes into) = 0;
@@ -125,6 +127,14 @@ class AnyTransport {
     detail::PeerMemory* peer_memory() noexcept override {
       if constexpr (detail::OffersPeerMemory<T>) {
         return transport.peer_memory();
+      } else {
+        return nullptr;
+      }
+    }
+
+    detail::ShmLink* shm_link([[maybe_unused]] int peer) noexcept override {
+      if constexpr (detail::OffersShmLinks<T>) {
+        return transport.shm_link(peer);
       } else {
         return nullptr;
       }

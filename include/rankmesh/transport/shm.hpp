@@ -9,8 +9,7 @@
 #include <rankmesh/transport/bootstrap.hpp>
 #include <rankmesh/transport/concepts.hpp>
 #include <rankmesh/transport/detail/peer_memory.hpp>
-#include <rankmesh/transport/detail/shm/flags.hpp>
-#include <rankmesh/transport/detail/shm/ring.hpp>
+#include <rankmesh/transport/detail/shm/link.hpp>
 #include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/linkage.hpp>
 #include <rankmesh/util/detail/opaque.hpp>
@@ -32,36 +31,15 @@ class ShmTransport {
   int rank() const noexcept { return rank_; }
   int size() const noexcept { return static_cast<int>(links_.size()); }
 
-  [[gnu::flatten]] IoResult write(int peer, ConstBytes head, ConstBytes body) {
-    Link& to = link(peer);
-    if (to.state != LinkState::open) {
-      return {0, to.state};
-    }
-    const std::size_t total = head.size() + body.size();
-    while (head.size() + body.size() > 0 && to.writer.write(head, body)) {
-      wake(peer);
-    }
-    return {total - head.size() - body.size()};
-  }
-
-  [[gnu::always_inline]] IoResult read(int peer, Bytes into) {
-    Link& from = link(peer);
-    if (!from.reader.readable()) {
-      return {0, from.state};
-    }
-    const std::size_t count = from.reader.read(into);
-    if (from.reader.report()) {
-      wake(peer);
-    }
-    return {count};
-  }
+  IoResult write(int peer, ConstBytes head, ConstBytes body) { return link(peer).write(head, body); }
+  IoResult read(int peer, Bytes into) { return link(peer).read(into); }
 
   void ready(std::vector<int>& peers) {
     if (ticks_.ticked()) {
       arm();  // so that a rank which never sleeps still hears of a death
     }
     for (const int peer : neighbours_) {
-      if (link(peer).reader.readable() || link(peer).state != LinkState::open) {
+      if (link(peer).has_news()) {
         peers.push_back(peer);
       }
     }
@@ -76,37 +54,24 @@ class ShmTransport {
   RANKMESH_DECL bool close();
 
   Bytes window(int peer) noexcept { return link(peer).window; }
+  void wake(int peer) noexcept { link(peer).wake(); }
 
-  /// For the mesh.
+  /// These two are for the mesh.
   RANKMESH_DECL detail::PeerMemory* peer_memory() noexcept;
-
-  void wake(int peer) noexcept {
-    Link& to = link(peer);
-    if (to.flags->about_to_sleep.load() != 0 && to.flags->about_to_sleep.exchange(0) != 0) {
-      rouse(to);
-    }
-  }
+  detail::ShmLink* shm_link(int peer) noexcept { return link(peer).socket >= 0 ? &link(peer) : nullptr; }
 
  private:
   friend class detail::ByLocality;
 
   struct ThisHost {};
 
-  struct Link {
-    detail::RingWriter writer;
-    detail::RingReader reader;
-    detail::ShmFlags* flags = nullptr;
-    LinkState state = LinkState::open;
-    int socket = -1;
-    Bytes window;
-  };
+  using Link = detail::ShmLink;
 
   /// Connects to the ranks of this host, however many others there are.
   RANKMESH_DECL ShmTransport(const Bootstrap& bootstrap, ThisHost /*only*/);
 
   Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
 
-  RANKMESH_DECL static void rouse(const Link& to) noexcept;
   RANKMESH_DECL static void drain_socket(Link& from) noexcept;
 
   int rank_;

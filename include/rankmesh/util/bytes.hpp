@@ -44,8 +44,10 @@ void copy_both_ends(std::byte* to, ConstBytes from) noexcept {
 
 /// `copy_bytes` for the message path, where a call to the C library would cost more than the usual few bytes do.
 [[gnu::always_inline]] inline void copy_few_bytes(std::byte* to, ConstBytes from) noexcept {
-  if (from.size() >= 8 && from.size() <= 16) {
+  if (from.size() <= 16 && from.size() >= 8) {
     copy_both_ends<8>(to, from);
+  } else if (from.size() < 8 && from.size() >= 4) {
+    copy_both_ends<4>(to, from);
   } else if (from.size() >= 32 && from.size() <= 64) {
     copy_both_ends<32>(to, from);
   } else {
@@ -93,6 +95,19 @@ inline ConstBytes take_front(ConstBytes& bytes, std::size_t limit) noexcept {
   bytes = bytes.subspan(front.size());
   return front;
 }
+
+/// One run of bytes that lies in two places.
+struct SplitBytes {
+  std::size_t size() const noexcept { return first.size() + second.size(); }
+
+  [[gnu::always_inline]] void copy_to(std::byte* to) const noexcept {
+    copy_few_bytes(to, first);
+    copy_bytes(to + first.size(), second);
+  }
+
+  ConstBytes first;
+  ConstBytes second{};
+};
 
 /// Like a vector of bytes, but it never zeroes what is about to be overwritten.
 class ByteBuffer {

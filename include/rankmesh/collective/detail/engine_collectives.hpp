@@ -1,8 +1,10 @@
 // The engine's side of a group's collectives: gives each call the algorithm that suits it.
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
@@ -44,14 +46,29 @@ class EngineCollectives final : public Collectives {
 
   bool has_window() const noexcept { return resources_.window != nullptr; }
 
-  OperationPtr barrier() override { return begin({.call = CallKind::barrier}, barrier_steps); }
+  OperationPtr barrier() override {
+    const Signature signature{.call = CallKind::barrier};
+    if (whole_window() == nullptr) {
+      return begin(signature, barrier_steps);
+    }
+    const CopyStep step{plan_for(Sharing::among(size()), rank(), 0)};
+    return begin_with(step, signature, finish_one_step<CopyStep>, step);
+  }
 
   OperationPtr broadcast(const Signature& signature, ConstBytes bytes, Sink& sink) override {
-    return begin(signature, broadcast_steps, bytes, sink, signature.root);
+    Sink* const only_sink = &sink;
+    const ShareStep step{plan_for(Sharing::from(signature.root), rank(), bytes.size()), bytes, Sinks(&only_sink, 1)};
+    return begin_if_short(step, signature, broadcast_steps, bytes, sink, signature.root);
   }
 
   OperationPtr reduce(const Signature& signature, ConstBytes in, Bytes out, const Kernel& kernel) override {
-    return begin(signature, array_reduction_steps, ArrayReduction{in, out, kernel});
+    const ArrayReduction array{in, out, kernel};
+    if (const Window* window = whole_window()) {
+      if (const std::optional<FoldStep> step = fold_step(*window, array, {signature.call, signature.root})) {
+        return begin_with(*step, signature, finish_one_step<FoldStep>, *step);
+      }
+    }
+    return begin(signature, array_reduction_steps, array);
   }
 
   OperationPtr reduce(const Signature& signature, Accumulator& value) override {
@@ -59,19 +76,23 @@ class EngineCollectives final : public Collectives {
   }
 
   OperationPtr gather(const Signature& signature, ConstBytes mine, Sinks sinks) override {
-    return begin(signature, gather_steps, mine, sinks, signature.root);
+    const ShareStep step{plan_for(Sharing::towards(signature.root, size()), rank(), mine.size()), mine, sinks};
+    return begin_if_short(step, signature, gather_steps, mine, sinks, signature.root);
   }
 
   OperationPtr allgather(const Signature& signature, ConstBytes mine, Sinks sinks) override {
-    return begin(signature, allgather_steps, mine, sinks);
+    const ShareStep step{plan_for(Sharing::among(size()), rank(), mine.size()), mine, sinks};
+    return begin_if_short(step, signature, allgather_steps, mine, sinks);
   }
 
   OperationPtr scatter(const Signature& signature, Parts parts, Sink& sink) override {
-    return begin(signature, scatter_steps, parts, sink, signature.root);
+    Sink* const only_sink = &sink;
+    return begin_dealing(Sharing::from(signature.root), parts, Sinks(&only_sink, 1), signature, scatter_steps, parts,
+                         sink, signature.root);
   }
 
   OperationPtr alltoall(const Signature& signature, Parts parts, Sinks sinks) override {
-    return begin(signature, alltoall_steps, parts, sinks);
+    return begin_dealing(Sharing::among(size()), parts, sinks, signature, alltoall_steps, parts, sinks);
   }
 
   OperationPtr reduce_scatter(const Signature& signature, Parts parts, Sinks sinks, Combiner& combiner) override {
@@ -80,6 +101,11 @@ class EngineCollectives final : public Collectives {
 
   OperationPtr move_into(const Signature& signature, const Buffers& buffers) override {
     BufferChecks(resources_.group, signature, buffers).run();
+    if (const Window* window = whole_window()) {
+      if (const std::optional<CopyStep> step = copy_step(*window, signature, buffers)) {
+        return begin_with(*step, signature, finish_one_step<CopyStep>, *step);
+      }
+    }
     return begin(signature, move_into_steps, buffers);
   }
 
@@ -94,6 +120,14 @@ class EngineCollectives final : public Collectives {
                  EngineGroup::of(*child));
   }
 
+  [[gnu::cold]] Error in_latest_context(const Error& error) const override {
+    CollectiveLog& log = resources_.group.context.collective_log;
+    const std::string_view call = name_of(log.find(log.latest_number())->call);
+    return {error.code(),
+            concat("rank ", resources_.group.own_world_rank, ": ", call, " #", log.latest_number(), ": ", error.what()),
+            error.peer()};
+  }
+
   bool have_failed() const noexcept override { return resources_.group.context.collective_log.failure() != nullptr; }
 
   [[gnu::cold]] void cancel_all(std::string_view reason) override {
@@ -104,11 +138,75 @@ class EngineCollectives final : public Collectives {
   }
 
  private:
+  int rank() const noexcept { return resources_.group.rank; }
+  int size() const noexcept { return resources_.group.size; }
+
+  /// The window, if all members share it.
+  Window* whole_window() const noexcept { return resources_.hosts ? nullptr : resources_.window.get(); }
+
+  void enter_in_log(CollectiveLog::Entry& entry) const {
+    EngineGroup& group = resources_.group;
+    group.engine.protocol().contexts().begin_collective(group.context, entry);
+  }
+
   template <class... Arguments, std::invocable<Call&, Arguments&...> Steps>
-  OperationPtr begin(const Signature& signature, Steps steps, Arguments&&... arguments) {
-    auto call = std::make_unique<Call>(resources_, signature);
+  [[gnu::noinline]] OperationPtr run(const CollectiveLog::Entry& entry, Steps steps, Arguments&&... arguments) {
+    auto call = std::make_unique<Call>(resources_, entry);
     call->run(steps(*call, arguments...));
     return call;
+  }
+
+  template <class... Arguments, std::invocable<Call&, Arguments&...> Steps>
+  [[gnu::noinline]] OperationPtr begin(const Signature& signature, Steps steps, Arguments&&... arguments) {
+    CollectiveLog::Entry entry{.signature = signature};
+    enter_in_log(entry);
+    return run(entry, steps, arguments...);
+  }
+
+  /// Tries `step` at once, in the whole window. Unless that ends the collective, `steps` go on from where it has got
+  /// to.
+  template <OneStep Step, class... Arguments, std::invocable<Call&, Arguments&...> Steps>
+  [[gnu::flatten]] OperationPtr begin_with(const Step& step, const Signature& signature, Steps steps,
+                                           Arguments&&... arguments) {
+    Window& window = *resources_.window;
+    Engine& engine = resources_.group.engine;
+    window.expect_post();
+    CollectiveLog::Entry entry{.signature = signature};
+    enter_in_log(entry);
+    if (window.is_unclaimed() && !have_failed() && !engine.protocol().closed() && engine.allows_short_way()) {
+      try {
+        if (try_one_step(window, engine.loop(), entry, step)) {
+          return nullptr;
+        }
+      } catch (...) {
+        return run(entry, fail_with, std::current_exception());
+      }
+    }
+    return run(entry, steps, arguments...);
+  }
+
+  template <class... Arguments>
+  OperationPtr begin_if_short(const ShareStep& step, const Signature& signature, Arguments&&... steps) {
+    const bool is_short = whole_window() != nullptr && step.plan.post_size <= Window::slot_bytes;
+    return is_short ? begin_with(step, signature, steps...) : begin(signature, steps...);
+  }
+
+  template <class... Arguments>
+  OperationPtr begin_dealing(Sharing sharing, Parts parts, Sinks sinks, const Signature& signature,
+                             Arguments&&... steps) {
+    if (const Window* window = whole_window()) {
+      const DealtParts dealt(*window);
+      if (std::ranges::none_of(parts, [&](ConstBytes part) { return dealt.is_sent(part); })) {
+        const DealStep step{plan_for(sharing, rank(), dealt.size_of_post(parts)), dealt, parts, sinks};
+        return begin_with(step, signature, steps...);
+      }
+    }
+    return begin(signature, steps...);
+  }
+
+  static Task fail_with(Call& /*call*/, std::exception_ptr error) {
+    std::rethrow_exception(error);
+    co_return;
   }
 
   static Task form_group(Call& call, int color, int key, EngineGroup& child) {

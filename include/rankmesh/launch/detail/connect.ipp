@@ -61,6 +61,7 @@ struct Greeting {
 
 [[gnu::cold]] inline Placement place_ranks(const std::vector<Greeting>& greetings) {
   Placement placement;
+  placement.cores = static_cast<int>(greetings.front().host.cores.size());
   placement.crowded = !has_own_core(greetings.front().host, greetings);
   placement.single_copy = std::ranges::all_of(greetings, &Greeting::reads_neighbours);
   std::map<std::pair<std::string_view, std::uint64_t>, int> hosts;
@@ -102,6 +103,8 @@ struct Greeting {
   if (has_own_core(here, greetings)) {
     world.engine.loop().spin_policy().assign_core(
         count_rivals(here, std::span(greetings).first(static_cast<std::size_t>(world.rank))));
+  } else {
+    links.outboxes().least_lent = least_crowded_loan_bytes;
   }
   world.set_members(world.context.members, std::make_shared<const Placement>(place_ranks(greetings)));
   EngineCollectives::attach_to(world, std::move(lease), areas);

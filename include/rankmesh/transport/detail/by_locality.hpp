@@ -61,6 +61,7 @@ class ByLocality {
   Bytes window(int peer) noexcept { return near_.window(peer); }
   void wake(int peer) noexcept { near_.wake(peer); }
   PeerMemory* peer_memory() noexcept { return near_.peer_memory(); }
+  ShmLink* shm_link(int peer) noexcept { return near_.shm_link(peer); }
 
  private:
   bool is_near(int peer) noexcept { return !near_.window(peer).empty(); }

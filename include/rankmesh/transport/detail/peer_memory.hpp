@@ -1,4 +1,5 @@
-// What a transport offers whose ranks can read each other's own memory, so that a long message is copied only once.
+// What the built-in transports offer the mesh beyond their streams, between ranks of one host: reads of a peer's own
+// memory, so that a long message is copied only once, and the rings themselves, so that a short one is read in place.
 #pragma once
 
 #include <concepts>
@@ -24,6 +25,13 @@ class PeerMemory {
 
  protected:
   ~PeerMemory() = default;
+};
+
+struct ShmLink;
+
+template <class T>
+concept OffersShmLinks = requires(T& transport, int peer) {
+  { transport.shm_link(peer) } -> std::same_as<ShmLink*>;
 };
 
 template <class T>

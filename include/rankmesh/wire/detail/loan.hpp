@@ -13,8 +13,10 @@
 
 namespace rankmesh::detail {
 
-/// Below this, two copies through a ring cost less than one by the kernel and the answer that must follow.
-inline constexpr std::size_t least_loan_bytes = 32 * kibibyte;
+/// Below this, two copies through a ring take less time than one by the kernel and the answer that must follow.
+inline constexpr std::size_t least_loan_bytes = 128 * kibibyte;
+/// Where ranks share cores, the two copies cannot overlap, and a message in a ring leaves the cache before it is read.
+inline constexpr std::size_t least_crowded_loan_bytes = 32 * kibibyte;
 
 struct Loan {
   std::uint64_t address = 0;

@@ -58,7 +58,7 @@ inline Task allgather_by_doubling(Call& call, ConstBytes mine, Sinks sinks) {
 
 inline Task allgather_in_team(Call& call, ConstBytes mine, Sinks sinks) {
   if (Window* window = call.window()) {
-    return share_in_window(call, *window, mine, Sharing::among_all(call), sinks);
+    return share_in_window(call, *window, mine, Sharing::among(call.size()), sinks);
   }
   return call.size() <= most_ranks_for_direct ? allgather_directly(call, mine, sinks)
                                               : allgather_by_doubling(call, mine, sinks);

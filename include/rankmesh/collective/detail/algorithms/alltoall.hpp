@@ -67,9 +67,9 @@ inline Task alltoall_by_hops(Call& call, Parts parts, Sinks sinks) {
 /// Through shared memory a message costs less than waiting for a rank to forward it.
 inline Task alltoall_steps(Call& call, Parts parts, Sinks sinks) {
   if (Window* window = call.window()) {
-    return deal_in_window(call, *window, parts, Sharing::among_all(call), sinks);
+    return deal_in_window(call, *window, parts, Sharing::among(call.size()), sinks);
   }
-  const bool direct = call.size() <= most_ranks_for_direct || call.shares_memory();
+  const bool direct = call.size() <= most_ranks_for_direct + 1 || call.shares_memory();
   return direct ? alltoall_directly(call, parts, sinks) : alltoall_by_hops(call, parts, sinks);
 }
 

@@ -3,19 +3,14 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
+#include <span>
 
 #include <rankmesh/collective/detail/algorithms/alltoall.hpp>
 #include <rankmesh/collective/detail/algorithms/reduction.hpp>
 
 namespace rankmesh::detail {
-
-/// `in` and `out` are the same or apart. A rank that gets no result has an empty `out`.
-struct ArrayReduction {
-  ConstBytes in;
-  Bytes out;
-  Kernel kernel;
-};
 
 /// Pieces are short enough that one from every rank stays in the cache.
 inline std::size_t longest_piece(const Call& call) noexcept {
@@ -61,41 +56,82 @@ class PieceCombiner {
   Bytes result_;
 };
 
-/// The input goes through in rounds of one piece for each rank. A rank gets its piece from everyone, combines them, and
-/// sends the result to those who want it. No rank moves more than twice the input, whatever the number of ranks.
+/// Which rank combines which piece of an array, in rounds of one piece for each rank that combines.
+class PieceOwners {
+ public:
+  /// A reduce goes through its root alone where others could not work at the same time.
+  PieceOwners(const Call& call, const ArrayReduction& array, Goal goal) noexcept
+      : only_(goal.call == CallKind::reduce && call.has_few_cores() ? goal.root : -1),
+        count_(only_ >= 0 ? 1 : static_cast<std::size_t>(call.size())),
+        piece_(round_up(std::clamp((array.in.size() + count_ - 1) / count_, kibibyte, longest_piece(call)),
+                        array.kernel.element_size)) {}
+
+  std::size_t bytes_per_round() const noexcept { return count_ * piece_; }
+
+  /// `start` is that of the round.
+  template <class Byte>
+  std::span<Byte> piece_of(int rank, std::span<Byte> whole, std::size_t start) const noexcept {
+    if (only_ >= 0) {
+      return slice(whole, start, rank == only_ ? piece_ : 0);
+    }
+    return slice(whole, start + static_cast<std::size_t>(rank) * piece_, piece_);
+  }
+
+ private:
+  int only_;
+  std::size_t count_;
+  std::size_t piece_;
+};
+
+/// Starts to swap with every other rank what the two functions give for it, unless that is empty.
+template <std::invocable<int> Source, std::invocable<int> Target>
+void start_swapping(Call& call, Source source, Target target) {
+  for (int distance = 1; distance < call.size(); ++distance) {
+    const int peer = (call.rank() + distance) % call.size();
+    if (const Bytes bytes = target(peer); !bytes.empty()) {
+      call.receive(peer, bytes);
+    }
+    if (const ConstBytes bytes = source(peer); !bytes.empty()) {
+      call.send(peer, bytes);
+    }
+  }
+}
+
+/// A rank gets its piece from everyone, combines them, and sends the result to those who want it. No rank moves more
+/// than twice the input, whatever the number of ranks.
 inline Task reduce_by_pieces(Call& call, ArrayReduction array, Goal goal) {
-  const int rank = call.rank();
-  const auto ranks = static_cast<std::size_t>(call.size());
-  const std::size_t even_share = (array.in.size() + ranks - 1) / ranks;
-  const std::size_t piece = round_up(std::clamp(even_share, kibibyte, longest_piece(call)), array.kernel.element_size);
-
-  for (std::size_t start = 0; start < array.in.size(); start += piece * ranks) {
-    const auto piece_of = [&](auto whole, int owner) {
-      return slice(whole, start + static_cast<std::size_t>(owner) * piece, piece);
-    };
-    const ConstBytes own = piece_of(array.in, rank);
-    const PieceCombiner combiner(call, own, piece_of(array.out, rank));
-    for (int distance = 1; distance < call.size(); ++distance) {
-      const int peer = (rank + distance) % call.size();
-      if (!own.empty()) {
-        call.receive(peer, combiner.place_of(peer));
-      }
-      if (const ConstBytes theirs = piece_of(array.in, peer); !theirs.empty()) {
-        call.send(peer, theirs);
-      }
-    }
+  const PieceOwners owners(call, array, goal);
+  for (std::size_t start = 0; start < array.in.size(); start += owners.bytes_per_round()) {
+    const auto input_of = [&](int rank) { return owners.piece_of(rank, array.in, start); };
+    const auto output_of = [&](int rank) { return owners.piece_of(rank, array.out, start); };
+    const PieceCombiner combiner(call, input_of(call.rank()), output_of(call.rank()));
+    start_swapping(call, input_of, [&](int peer) { return combiner.place_of(peer); });
     co_await call.messages();
-
     const ConstBytes result = combiner.combine(array.kernel);
-    for (int distance = 1; distance < call.size(); ++distance) {
-      const int peer = (rank + distance) % call.size();
-      if (const Bytes theirs = piece_of(array.out, peer); !theirs.empty()) {
-        call.receive(peer, theirs);
-      }
-      if (goal.gives_result_to(peer) && !own.empty()) {
-        call.send(peer, result);
-      }
+    start_swapping(call, [&](int peer) { return goal.gives_result_to(peer) ? result : ConstBytes(); }, output_of);
+    co_await call.messages();
+  }
+}
+
+/// The same, with another result for each rank.
+inline Task scan_by_pieces(Call& call, ArrayReduction array) {
+  const PieceOwners owners(call, array, {CallKind::scan});
+  for (std::size_t start = 0; start < array.in.size(); start += owners.bytes_per_round()) {
+    const auto input_of = [&](int rank) { return owners.piece_of(rank, array.in, start); };
+    const auto output_of = [&](int rank) { return owners.piece_of(rank, array.out, start); };
+    const ConstBytes own = input_of(call.rank());
+    const Bytes scratch = call.workspace().pieces.reset(own.size() * static_cast<std::size_t>(call.size()));
+    const auto place_of = [&](int rank) {
+      return scratch.subspan(static_cast<std::size_t>(rank) * own.size(), own.size());
+    };
+    start_swapping(call, input_of, place_of);
+    copy_bytes(place_of(call.rank()).data(), own);
+    co_await call.messages();
+    for (int rank = 1; rank < call.size(); ++rank) {
+      array.kernel(place_of(rank), place_of(rank - 1).data(), place_of(rank).data());
     }
+    start_swapping(call, place_of, output_of);
+    copy_bytes(output_of(call.rank()).data(), place_of(call.rank()));
     co_await call.messages();
   }
 }

@@ -33,7 +33,7 @@ inline Task barrier_on_two_levels(Call& call) {
   const Levels levels(call, -1);
   const int leader = levels.enter_host();
   Window* window = call.window();
-  Task arrive = window != nullptr ? share_in_window(call, *window, {}, Sharing::towards(call, leader), {})
+  Task arrive = window != nullptr ? share_in_window(call, *window, {}, Sharing::towards(leader, call.size()), {})
                                   : barrier_by_dissemination(call);
   co_await arrive;
   if (levels.is_leader()) {
@@ -49,10 +49,6 @@ inline Task barrier_on_two_levels(Call& call) {
 inline Task barrier_steps(Call& call) {
   if (call.hosts()) {
     return barrier_on_two_levels(call);
-  }
-  Window* window = call.window();
-  if (window != nullptr) {
-    return share_in_window(call, *window, {}, Sharing::among_all(call), {});
   }
   constexpr int most_through_one = 64;
   const bool through_one = call.spares_messages() && call.size() > 2 && call.size() <= most_through_one;

@@ -12,7 +12,7 @@ namespace rankmesh::detail {
 
 inline Task gather_directly(Call& call, ConstBytes mine, Sinks sinks, int root) {
   if (call.rank() != root) {
-    call.send(root, mine);
+    call.send(root, mine, true);
   }
   for (int peer = 0; call.rank() == root && peer < call.size(); ++peer) {
     if (peer != root) {
@@ -46,14 +46,14 @@ inline Task gather_by_tree(Call& call, ConstBytes mine, Sinks sinks, int root) {
     for_each_entry(bundle.bytes(), call.size(),
                    [&](const BundleEntry& entry) { deliver(call, entry, entry.key, sink_of(sinks, entry.key)); });
   } else if (own.is_long) {
-    call.send(root, mine);
+    call.send(root, mine, true);
   }
   co_await call.messages();
 }
 
 inline Task gather_steps(Call& call, ConstBytes mine, Sinks sinks, int root) {
   if (Window* window = call.window()) {
-    return share_in_window(call, *window, mine, Sharing::towards(call, root), sinks);
+    return share_in_window(call, *window, mine, Sharing::towards(root, call.size()), sinks);
   }
   return root_goes_direct(call) ? gather_directly(call, mine, sinks, root) : gather_by_tree(call, mine, sinks, root);
 }

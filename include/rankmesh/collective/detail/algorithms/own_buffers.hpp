@@ -4,22 +4,53 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include <rankmesh/collective/detail/algorithms/allgather.hpp>
 #include <rankmesh/collective/detail/algorithms/alltoall.hpp>
 #include <rankmesh/collective/detail/algorithms/gather.hpp>
 #include <rankmesh/collective/detail/algorithms/scatter.hpp>
+#include <rankmesh/collective/detail/window/one_step.hpp>
 
 namespace rankmesh::detail {
 
+/// The step that is a whole collective of equal parts among the ranks of `window`, if they are short enough for one.
+[[gnu::always_inline]] inline std::optional<CopyStep> copy_step(const Window& window, const Signature& signature,
+                                                                const Buffers& buffers) noexcept {
+  constexpr std::size_t longest_post = 16 * kibibyte;
+  const auto ranks = static_cast<std::size_t>(window.size());
+  const int rank = window.rank();
+  const auto step = [&](Sharing sharing, std::size_t post_size, std::size_t part, std::size_t offset) {
+    return post_size <= longest_post ? std::optional(CopyStep{plan_for(sharing, rank, post_size), buffers.in,
+                                                              buffers.out.data(), part, offset})
+                                     : std::nullopt;
+  };
+  const std::size_t in = buffers.in.size();
+  const std::size_t out = buffers.out.size();
+  switch (signature.call) {
+    case CallKind::gather_into:
+      return step(Sharing::towards(signature.root, window.size()), in, in, 0);
+    case CallKind::allgather_into:
+      return step(Sharing::among(window.size()), in, in, 0);
+    case CallKind::scatter_into:
+      return step(Sharing::from(signature.root), out * ranks, out, out * static_cast<std::size_t>(rank));
+    case CallKind::alltoall_into:
+      return step(Sharing::among(window.size()), in, in / ranks, in / ranks * static_cast<std::size_t>(rank));
+    default:
+      return std::nullopt;
+  }
+}
+
 inline Parts cut_input(Call& call, const Buffers& buffers) {
-  return call.workspace().input.cut(buffers.in,
-                                    PartSizes(buffers.in, call.size(), buffers.in_counts, buffers.element_size));
+  return call.workspace().input.cut(buffers.in, buffers.counts != nullptr
+                                                    ? PartSizes(buffers.counts->in, buffers.element_size)
+                                                    : PartSizes(buffers.in, call.size()));
 }
 
 inline Sinks cut_output(Call& call, const Buffers& buffers) {
   return call.workspace().output.cut(buffers.out,
-                                     PartSizes(buffers.out, call.size(), buffers.out_counts, buffers.element_size),
+                                     buffers.counts != nullptr ? PartSizes(buffers.counts->out, buffers.element_size)
+                                                               : PartSizes(buffers.out, call.size()),
                                      {&call.group().context, call.entry().signature.type, buffers.element_size});
 }
 

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 
 #include <rankmesh/collective/detail/algorithms/array_reduction.hpp>
 #include <rankmesh/collective/detail/algorithms/broadcast.hpp>
 #include <rankmesh/collective/detail/algorithms/levels.hpp>
+#include <rankmesh/collective/detail/window/one_step.hpp>
 #include <rankmesh/collective/detail/window/reductions.hpp>
 
 namespace rankmesh::detail {
@@ -50,23 +52,81 @@ inline Task reduce_array_whole(Call& call, ArrayReduction array, Goal goal) {
   co_await reduce_whole(call, value, goal);
 }
 
+/// The step that is a whole reduction among the ranks of `window`, if the array is short enough for one.
+inline std::optional<FoldStep> fold_step(const Window& window, const ArrayReduction& array, Goal goal) noexcept {
+  constexpr std::size_t most_bytes_read = 16 * kibibyte;
+  const bool scatters = goal.call == CallKind::reduce_scatter_into;
+  const std::size_t part = scatters ? array.out.size() : array.in.size();
+  if (array.in.size() > Window::slot_bytes && part * static_cast<std::size_t>(window.size()) > most_bytes_read) {
+    return std::nullopt;
+  }
+  const int rank = window.rank();
+  const int last_read = goal.call == CallKind::scan ? rank : goal.gives_result_to(rank) ? window.size() - 1 : -1;
+  const std::size_t offset = scatters ? static_cast<std::size_t>(rank) * part : 0;
+  return FoldStep{{true, array.in.size(), 0, last_read}, array.in, array.out.data(), part, offset, array.kernel};
+}
+
+/// A chain moves the fewest bytes, but keeps the ranks busy only if the array has about as many pieces as there are
+/// ranks.
+inline bool fills_a_chain(const Call& call, const ArrayReduction& array) noexcept {
+  return call.has_few_cores() || array.in.size() >= 32 * kibibyte * static_cast<std::size_t>(call.size());
+}
+
 inline Task reduce_array_in_pieces(Call& call, const ArrayReduction& array, Goal goal) {
-  return goal.call == CallKind::scan ? scan_along_chain(call, array) : reduce_by_pieces(call, array, goal);
+  if (goal.call == CallKind::scan) {
+    return fills_a_chain(call, array) ? scan_along_chain(call, array) : scan_by_pieces(call, array);
+  }
+  return goal.call == CallKind::reduce_scatter_into ? reduce_scatter_by_pieces(call, array)
+                                                    : reduce_by_pieces(call, array, goal);
+}
+
+/// A reduce or an allreduce with the least work in all. The last rank of a chain has the result, and passes it on.
+inline Task reduce_through_last(Call& call, Window& window, ArrayReduction array, Goal goal) {
+  const int last = call.size() - 1;
+  const std::size_t round = round_up(2 * mebibyte, array.kernel.element_size);
+  for (std::size_t start = 0; start < array.in.size(); start += round) {
+    const ArrayReduction part{slice(array.in, start, round), slice(array.out, start, round), array.kernel};
+    const ArrayReduction link{part.in, call.rank() == last ? place_for_result(call, part) : Bytes(), array.kernel};
+    co_await combine_along_chain(call, window, link);
+    if (goal.call == CallKind::allreduce) {
+      call.workspace().whole_output.target = part.out;
+      co_await broadcast_in_team(call, link.out, call.workspace().whole_output, last);
+    } else if (call.rank() == goal.root && goal.root != last) {
+      call.receive(last, part.out);
+    } else if (call.rank() == last && goal.root != last) {
+      call.send(goal.root, link.out);
+    }
+    co_await call.messages();
+  }
 }
 
 inline Task reduce_array_in_window(Call& call, Window& window, const ArrayReduction& array, Goal goal) {
-  constexpr std::size_t one_step_bytes = 16 * kibibyte;
+  if (const std::optional<FoldStep> step = fold_step(window, array, goal)) {
+    return finish_one_step(call, *step);
+  }
   const auto ranks = static_cast<std::size_t>(call.size());
-  if (array.in.size() <= Window::slot_bytes || array.in.size() * ranks <= one_step_bytes) {
-    const int inputs = goal.call == CallKind::scan         ? call.rank() + 1
-                       : goal.gives_result_to(call.rank()) ? call.size()
-                                                           : 0;
-    return reduce_short_in_window(call, window, array.in, array.out, array.kernel, inputs);
+  if ((array.kernel.element_size + cache_line) * ranks > streamed_piece_bytes(call)) {
+    return reduce_array_in_pieces(call, array, goal);
   }
-  if (goal.call != CallKind::scan && (array.kernel.element_size + cache_line) * ranks <= Window::chunk_bytes) {
-    return reduce_long_in_window(call, window, array.in, array.out, array.kernel);
+  if (goal.call == CallKind::scan) {
+    return fills_a_chain(call, array) ? combine_along_chain(call, window, array) : scan_by_pieces(call, array);
   }
-  return reduce_array_in_pieces(call, array, goal);
+  if (goal.call == CallKind::reduce_scatter_into || (goal.call == CallKind::reduce && ranks == 2)) {
+    return stream_to_readers(call, window, array, goal.root);
+  }
+  // Where ranks share a few cores, a short chain of pieces keeps those busy, and only the work in all counts.
+  if (call.spares_messages() && call.has_few_cores() && array.in.size() >= 2 * Window::chunk_bytes) {
+    return reduce_through_last(call, window, array, goal);
+  }
+  return reduce_long_in_window(call, window, array.in, array.out, array.kernel);
+}
+
+/// Whether a chain of all ranks crosses a network about as seldom as a logarithmic algorithm does.
+inline bool has_short_chain(const Call& call) noexcept {
+  constexpr std::size_t most_links = 4;
+  const std::optional<HostGroups>& hosts = call.hosts();
+  return static_cast<std::size_t>(call.size()) <= most_links ||
+         (hosts && hosts->in_rank_order && hosts->leaders.size() <= most_links && call.size() <= 64);
 }
 
 /// Whether a communicator gets a window can depend on timing, and the bits of a result must not. So ranks that share
@@ -77,8 +137,13 @@ inline Task reduce_array_in_team(Call& call, const ArrayReduction& array, Goal g
   }
   const auto ranks = static_cast<std::size_t>(call.size());
   const std::size_t longest_whole = call.shares_memory() ? 0 : std::max(64 * kibibyte, ranks * kibibyte);
-  return ranks > 1 && array.in.size() > longest_whole ? reduce_array_in_pieces(call, array, goal)
-                                                      : reduce_array_whole(call, array, goal);
+  if (ranks > 1 && (array.in.size() > longest_whole || goal.call == CallKind::reduce_scatter_into)) {
+    return reduce_array_in_pieces(call, array, goal);
+  }
+  if (goal.call == CallKind::scan && !array.in.empty() && has_short_chain(call)) {
+    return scan_along_chain(call, array);
+  }
+  return reduce_array_whole(call, array, goal);
 }
 
 inline Task reduce_array_on_two_levels(Call& call, ArrayReduction array, Goal goal) {
@@ -125,14 +190,12 @@ inline bool reduces_on_two_levels(const Call& call) noexcept {
   const Signature& signature = call.entry().signature;
   const bool commutes =
       signature.reduction != ReductionKind::elementwise && signature.reduction != ReductionKind::whole_value;
-  return call.hosts() && signature.call != CallKind::scan && (call.hosts()->in_rank_order || commutes);
+  return call.hosts() && (signature.call == CallKind::allreduce || signature.call == CallKind::reduce) &&
+         (call.hosts()->in_rank_order || commutes);
 }
 
 inline Task array_reduction_steps(Call& call, ArrayReduction array) {
   const Goal goal = goal_of(call);
-  if (goal.call == CallKind::reduce_scatter_into) {
-    return call.size() > 1 ? reduce_scatter_by_pieces(call, array) : reduce_array_whole(call, array, goal);
-  }
   array.out = goal.gives_result_to(call.rank()) ? array.out : Bytes();
   return reduces_on_two_levels(call) ? reduce_array_on_two_levels(call, array, goal)
                                      : reduce_array_in_team(call, array, goal);

@@ -38,13 +38,16 @@ class Counts {
   std::int64_t (*at_)(const void*, int) = nullptr;
 };
 
+struct PartCounts {
+  Counts in;
+  Counts out;
+};
+
 struct Buffers {
   ConstBytes in;
   Bytes out;
   std::size_t element_size;
-  // Only for the calls whose parts are unequal.
-  Counts in_counts{};
-  Counts out_counts{};
+  const PartCounts* counts = nullptr;  // unless the parts are equal
 };
 
 }  // namespace rankmesh::detail

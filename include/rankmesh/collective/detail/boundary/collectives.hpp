@@ -1,6 +1,7 @@
 // What the typed collectives can ask of the engine. Like the mesh's boundary, it is abstract.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <string_view>
 
@@ -12,7 +13,7 @@
 namespace rankmesh::detail {
 
 /// The collectives of one group. A signature names the call and its root. An operation borrows all but the signature
-/// and the kernel.
+/// and the kernel. Except in `reduce_scatter` and `split`, it is null if the collective is done already.
 class Collectives {
  public:
   virtual ~Collectives() = default;
@@ -35,10 +36,26 @@ class Collectives {
   virtual OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) = 0;
   virtual OperationPtr split(int color, int key, GroupPtr& child) = 0;
 
+  /// Says in `error` that it has happened in the latest collective.
+  virtual Error in_latest_context(const Error& error) const = 0;
+
   /// Whether one has failed, and with it all later ones.
   virtual bool have_failed() const noexcept = 0;
   /// Fails them all, on every member, since this rank will not take part.
   virtual void cancel_all(std::string_view reason) = 0;
 };
+
+/// `Operation::conclude`, for a collective that may have ended at once.
+template <std::invocable Decode>
+auto conclude(const Group& group, const OperationPtr& call, Decode decode) {
+  if (call) {
+    return call->conclude(decode);
+  }
+  try {
+    return decode();
+  } catch (const Error& error) {
+    throw group.collectives->in_latest_context(error);
+  }
+}
 
 }  // namespace rankmesh::detail

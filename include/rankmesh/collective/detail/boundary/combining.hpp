@@ -1,6 +1,7 @@
 // A reduction's operator as the algorithms see it, without the type of its values.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 
 #include <rankmesh/util/bytes.hpp>
@@ -17,6 +18,24 @@ struct Kernel {
   void operator()(Bytes out, const std::byte* left, const std::byte* right) const {
     function(op, out.data(), left, right, out.size() / element_size);
   }
+
+  /// Combines `source(0)` to `source(count - 1)` in that order. `count` is at least 2, and only the first two may be
+  /// `out`.
+  template <std::invocable<int> Source>
+  void fold(Bytes out, int count, Source source) const {
+    const std::size_t length = out.size() / element_size;
+    function(op, out.data(), source(0), source(1), length);
+    for (int index = 2; index < count; ++index) {
+      function(op, out.data(), out.data(), source(index), length);
+    }
+  }
+};
+
+/// `in` and `out` are the same or apart. A rank that gets no result has an empty `out`.
+struct ArrayReduction {
+  ConstBytes in;
+  Bytes out;
+  Kernel kernel;
 };
 
 /// A partial result, as the algorithms for short reductions see it.

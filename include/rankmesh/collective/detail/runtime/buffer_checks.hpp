@@ -15,7 +15,7 @@ class BufferChecks {
   BufferChecks(const Group& group, const Signature& signature, const Buffers& buffers) noexcept
       : group_(group), signature_(signature), buffers_(buffers) {}
 
-  void run() const {
+  [[gnu::always_inline]] void run() const {
     const auto ranks = static_cast<std::size_t>(group_.size);
     const ConstBytes in = buffers_.in;
     const ConstBytes out = buffers_.out;
@@ -35,11 +35,11 @@ class BufferChecks {
         expect_input_to_divide(ranks);
         return expect_apart();
       case CallKind::allgather_with_counts:
-        expect_counts(buffers_.out_counts, "counts", out, "output");
+        expect_counts(buffers_.counts->out, "counts", out, "output");
         return expect_own_count();
       case CallKind::alltoall_with_counts:
-        expect_counts(buffers_.in_counts, "in_counts", in, "input");
-        expect_counts(buffers_.out_counts, "out_counts", out, "output");
+        expect_counts(buffers_.counts->in, "in_counts", in, "input");
+        expect_counts(buffers_.counts->out, "out_counts", out, "output");
         return expect_apart();
       default:
         return expect_one_length();
@@ -69,7 +69,9 @@ class BufferChecks {
   }
 
   bool is_root() const {
-    group_.check_rank(signature_.root, name(), "root");
+    if (signature_.root < 0 || signature_.root >= group_.size) [[unlikely]] {
+      group_.check_rank(signature_.root, name(), "root");
+    }
     return group_.rank == signature_.root;
   }
 
@@ -137,7 +139,7 @@ class BufferChecks {
   }
 
   void expect_own_count() const {
-    const Counts& counts = buffers_.out_counts;
+    const Counts& counts = buffers_.counts->out;
     if (static_cast<std::size_t>(counts[group_.rank]) != length(buffers_.in)) {
       refuse(false, "the input has ", length(buffers_.in), " elements, but counts[", group_.rank, "] is ",
              counts[group_.rank]);

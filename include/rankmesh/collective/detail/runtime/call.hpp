@@ -33,19 +33,17 @@ class Call final : public EngineOperation, private Listener {
     Call& call;
   };
 
-  [[gnu::flatten, gnu::noinline]] Call(CollectiveResources& resources, const Signature& signature)
+  /// It takes over from `begun`, which has just been entered in the log.
+  [[gnu::flatten, gnu::noinline]] Call(CollectiveResources& resources, const CollectiveLog::Entry& begun)
       : EngineOperation(resources.group.engine, resources.group.timeout),
         resources_(resources),
         group_(resources.group),
         workspace_(&resources.workspaces.take()),
-        entry_{.signature = signature},
+        entry_{.signature = begun.signature},
         rank_in_team_(group_.rank),
         on_one_host_(!resources.hosts),
         messenger_(group_.engine, group_.context, MessageUse::collective, *this) {
-    if (window() != nullptr) {
-      window()->expect_post();
-    }
-    protocol().contexts().begin_collective(group_.context, entry_);
+    collective_log().transfer(begun, entry_);
   }
 
   ~Call() override { release(); }
@@ -66,6 +64,11 @@ class Call final : public EngineOperation, private Listener {
   const std::optional<HostGroups>& hosts() const noexcept { return resources_.hosts; }
   /// Whether the ranks of each host can read each other's memory, so that a long message among them is copied once.
   bool copies_once() const noexcept { return group_.placement != nullptr && group_.placement->single_copy; }
+  /// Whether so few ranks can run at once that a root may as well combine everything itself.
+  bool has_few_cores() const noexcept {
+    constexpr int few = 3;
+    return size() <= few || (spares_messages() && group_.placement->cores <= few);
+  }
   bool shares_memory() const noexcept { return on_one_host_ && resources_.shares_memory; }
   /// The window of the whole team, or null.
   Window* window() const noexcept { return on_one_host_ ? resources_.window.get() : nullptr; }
@@ -85,8 +88,11 @@ class Call final : public EngineOperation, private Listener {
     }
   }
 
-  [[gnu::noinline]] void send(int to, ConstBytes bytes) {
-    messenger_.start(next_message().send, member(to), entry_.number, entry_.signature, bytes);
+  /// `is_alone` says that this rank has nothing else to do for the collective meanwhile.
+  [[gnu::noinline]] void send(int to, ConstBytes bytes, bool is_alone = false) {
+    Send& send = next_message().send;
+    send.sender_is_idle = is_alone && group_.engine.has_idle_core();
+    messenger_.start(send, member(to), entry_.number, entry_.signature, bytes);
   }
 
   void receive(int from, Sink& sink) { start_receive(next_message().receive, from, sink); }

@@ -14,20 +14,20 @@ namespace rankmesh::detail {
 /// How long the parts of a buffer are. They lie one after another in rank order.
 class PartSizes {
  public:
-  /// Without counts, the parts of `whole` are equal.
-  PartSizes(ConstBytes whole, int ranks, const Counts& counts = {}, std::size_t element_size = 0) noexcept
-      : counts_(counts),
-        ranks_(ranks),
-        unit_(counts.size() > 0 ? element_size : whole.size() / static_cast<unsigned>(ranks)) {}
+  /// Equal parts.
+  PartSizes(ConstBytes whole, int ranks) noexcept : ranks_(ranks), unit_(whole.size() / static_cast<unsigned>(ranks)) {}
+
+  PartSizes(const Counts& counts, std::size_t element_size) noexcept
+      : counts_(&counts), ranks_(static_cast<int>(counts.size())), unit_(element_size) {}
 
   int ranks() const noexcept { return ranks_; }
 
   std::size_t operator[](int rank) const {
-    return counts_.size() > 0 ? static_cast<std::size_t>(counts_[rank]) * unit_ : unit_;
+    return counts_ != nullptr ? static_cast<std::size_t>((*counts_)[rank]) * unit_ : unit_;
   }
 
  private:
-  Counts counts_;
+  const Counts* counts_ = nullptr;
   int ranks_;
   std::size_t unit_;
 };

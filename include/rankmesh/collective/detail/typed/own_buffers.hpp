@@ -35,24 +35,27 @@ Signature signature_of(CallKind call, Range& counted, int root = -1) noexcept {
 
 inline asio::awaitable<void> move_equal_parts(Startable /*kind*/, GroupPtr group, Signature signature,
                                               Buffers buffers) {
-  const OperationPtr call = group->collectives->move_into(signature, buffers);
-  co_await *call;
+  if (const OperationPtr call = group->collectives->move_into(signature, buffers)) {
+    co_await *call;
+  }
 }
 
 template <class InCounts, class OutCounts>
 asio::awaitable<void> move_unequal_parts(Startable /*kind*/, GroupPtr group, Signature signature, Buffers buffers,
                                          InCounts in_counts, OutCounts out_counts) {
-  buffers.in_counts = Counts(in_counts);
-  buffers.out_counts = Counts(out_counts);
-  const OperationPtr call = group->collectives->move_into(signature, buffers);
-  co_await *call;
+  const PartCounts counts{Counts(in_counts), Counts(out_counts)};
+  buffers.counts = &counts;
+  if (const OperationPtr call = group->collectives->move_into(signature, buffers)) {
+    co_await *call;
+  }
 }
 
 template <class Element, class Operator>
 asio::awaitable<void> reduce_elements(Startable /*kind*/, GroupPtr group, Signature signature, Buffers buffers,
                                       Operator op) {
-  const OperationPtr call = group->collectives->reduce_into(signature, buffers, make_kernel<Element>(op));
-  co_await *call;
+  if (const OperationPtr call = group->collectives->reduce_into(signature, buffers, make_kernel<Element>(op))) {
+    co_await *call;
+  }
 }
 
 template <class In, class Out, class Operator>

@@ -108,7 +108,9 @@ asio::awaitable<Result> reduce_value(Startable /*kind*/, GroupPtr group, Value v
   ValueReduction<Value, std::remove_reference_t<decltype(callable)>> reduction(value, callable, wants_result);
   const OperationPtr call =
       reduction.start(*group->collectives, reduction_signature<Owned<Value>, Operator>(Kind, reduction.input(), root));
-  co_await *call;
+  if (call) {
+    co_await *call;
+  }
   if constexpr (Kind == CallKind::reduce) {
     co_return wants_result ? Result(reduction.take()) : Result();
   } else {

@@ -14,10 +14,9 @@ namespace rankmesh::detail {
 template <class T>
 class ResultCollector {
  public:
-  explicit ResultCollector(int ranks) : sinks_(static_cast<std::size_t>(ranks)) {
-    pointers_.reserve(sinks_.size());
-    for (ValueSink<T>& sink : sinks_) {
-      pointers_.push_back(&sink);
+  explicit ResultCollector(int ranks) : sinks_(static_cast<std::size_t>(ranks)), pointers_(sinks_.size()) {
+    for (std::size_t rank = 0; rank < sinks_.size(); ++rank) {
+      pointers_[rank] = &sinks_[rank];
     }
   }
 

@@ -38,9 +38,7 @@ namespace rankmesh::detail {
 
 /// Whether the slot that `peer` has posted belongs to this very call. If not, the call has failed.
 inline bool slot_agrees(Call& call, const Window& window, int peer) {
-  const Window::Slot& slot = window.slot(peer, window.step());
-  const CollectiveLog::Entry& entry = call.entry();
-  if (slot.digest == entry.digest && slot.signature == entry.signature && !window.member(peer).is_reused()) [[likely]] {
+  if (window.agrees(peer, call.entry())) [[likely]] {
     return true;
   }
   report_divergence(call, window, peer);

@@ -45,7 +45,9 @@ class DealtParts {
   }
 
   /// This rank's part of another's post; nothing if it comes as a message.
-  std::optional<ConstBytes> find(ConstBytes post) const noexcept {
+  std::optional<ConstBytes> find(const Window& window, int peer) const noexcept {
+    const std::size_t size = window.slot(peer, window.step()).total_size;
+    const ConstBytes post(window.body(peer, window.step(), size), size);
     const Entry end = entry_at(post, rank_);
     const Entry begin = rank_ > 0 ? entry_at(post, rank_ - 1) & ~sent_flag : table_bytes_;
     return (end & sent_flag) != 0 ? std::nullopt : std::optional(slice(post, begin, end - begin));
@@ -76,12 +78,14 @@ class DealtParts {
   const DealtParts dealt(window);
   const int rank = window.rank();
   if (sharing.is_writer(rank)) {
-    const std::size_t size = dealt.size_of_post(parts);
-    while (const std::optional<Watch> obstacle = window.obstacle_to_posting(size)) {
-      co_await call.until(*obstacle);
+    if (!window.has_posted()) {
+      const std::size_t size = dealt.size_of_post(parts);
+      while (const std::optional<Watch> obstacle = window.obstacle_to_posting(size)) {
+        co_await call.until(*obstacle);
+      }
+      dealt.write(window.body(rank, window.step(), size), parts);
+      window.post(call.entry(), size);
     }
-    dealt.write(window.body(rank, window.step(), size), parts);
-    window.post(call.entry(), size);
     for (int peer = 0; peer < window.size(); ++peer) {
       if (peer != rank && dealt.is_sent(part_of(parts, peer))) {
         call.send(peer, part_of(parts, peer));
@@ -102,8 +106,7 @@ class DealtParts {
       co_return;
     }
     Sink& sink = sink_of(sinks, peer - sharing.first_writer);
-    const std::size_t size = window.slot(peer, window.step()).total_size;
-    if (const std::optional<ConstBytes> part = dealt.find({window.body(peer, window.step(), size), size})) {
+    if (const std::optional<ConstBytes> part = dealt.find(window, peer)) {
       sink.fill(*part);
       call.trace().count_read(window.world_rank(peer), part->size());
     } else {

@@ -11,19 +11,23 @@
 
 namespace rankmesh::detail {
 
-/// A value that has one reader is better sent from this size on, since a message needs only one copy.
-inline constexpr std::size_t least_sent_part = least_loan_bytes;
+/// A value that has one reader is better sent from this size on, since a message is read while it is written, or copied
+/// only once.
+inline constexpr std::size_t least_sent_part = 32 * kibibyte;
 
 struct Sharing {
   static constexpr int everyone = -1;
   static constexpr std::uint64_t sent_instead = ~std::uint64_t{0};  // in place of a slot's size
 
-  static Sharing among_all(const Call& call) noexcept { return {0, call.size() - 1, everyone}; }
+  static Sharing among(int ranks) noexcept { return {0, ranks - 1, everyone}; }
   static Sharing from(int root) noexcept { return {root, root, everyone}; }
-  static Sharing towards(const Call& call, int root) noexcept { return {0, call.size() - 1, root}; }
+  static Sharing towards(int root, int ranks) noexcept { return {0, ranks - 1, root}; }
 
   bool is_writer(int rank) const noexcept { return rank >= first_writer && rank <= last_writer && rank != reader; }
   bool is_reader(int rank) const noexcept { return reader == everyone || reader == rank; }
+
+  /// The last writer that `rank` reads from, which is before the first if it reads nothing.
+  int last_read_by(int rank) const noexcept { return is_reader(rank) ? last_writer : -1; }
 
   int first_writer;
   int last_writer;
@@ -39,7 +43,9 @@ inline std::optional<int> receiver_of(const Call& call, const Sharing& sharing, 
   if (sharing.reader != Sharing::everyone) {
     return sharing.reader;
   }
-  return call.size() == 2 && call.copies_once() ? std::optional(1 - call.rank()) : std::nullopt;
+  // Of two ranks that swap values, each is busy. A lone writer can instead post while its reader copies.
+  const bool swaps = call.size() == 2 && (sharing.first_writer != sharing.last_writer || call.spares_messages());
+  return swaps && size >= least_loan_bytes && call.copies_once() ? std::optional(1 - call.rank()) : std::nullopt;
 }
 
 /// `sinks` has one for each rank from the first writer to the last, or is empty if there is nothing to read. This
@@ -55,19 +61,20 @@ inline std::optional<int> receiver_of(const Call& call, const Sharing& sharing, 
   // Shorter steps let readers with cores of their own copy out while a lone writer copies in.
   const bool is_lone = sharing.first_writer == sharing.last_writer;
   const std::size_t stride = is_lone && !call.spares_messages() ? 64 * kibibyte : Window::chunk_bytes;
-  const int last_read = sharing.is_reader(window.rank()) ? sharing.last_writer : -1;
+  const int last_read = sharing.last_read_by(window.rank());
   std::size_t longest = posted.size();
   call.trace().count_posted(longest);
   std::size_t offset = 0;
   do {
-    if (const ConstBytes chunk = slice(posted, offset, stride); writing && (offset == 0 || !chunk.empty())) {
+    if (const ConstBytes chunk = slice(posted, offset, stride);
+        writing && (offset == 0 || !chunk.empty()) && !window.has_posted()) {
       while (const std::optional<Watch> obstacle = window.obstacle_to_posting(chunk.size())) {
         co_await call.until(*obstacle);
       }
       copy_few_bytes(window.body(window.rank(), window.step(), chunk.size()), chunk);
       window.post(call.entry(), receiver ? Sharing::sent_instead : posted.size());
       if (receiver) {
-        call.send(*receiver, mine);
+        call.send(*receiver, mine, sharing.reader != Sharing::everyone);
       }
     }
     for (int peer = sharing.first_writer; peer <= last_read; ++peer) {

@@ -25,7 +25,8 @@ struct Placement {
   std::vector<int> hosts;
   /// Like hosts, except that ranks of one host which share no memory with its others are apart from them.
   std::vector<int> host_groups;
-  bool crowded = false;      // ranks outnumber the cores that rank 0 may use
+  int cores = 1;             // that rank 0 may use
+  bool crowded = false;      // ranks outnumber those
   bool single_copy = false;  // every rank may read the memory of those with which it shares a window
 };
 
@@ -51,6 +52,7 @@ struct Reception {
   std::uint64_t least_count = 0;
   std::uint64_t most_count = Signature::any_count;
   bool into_callers_memory = false;
+  bool needs_decoding = true;                 // which can fail, so there must be an operation to name in the error
   std::optional<Clock::duration> patience{};  // after which it ends empty-handed, unless a message has matched
 
   int sender = no_peer;  // set once a message has come
@@ -66,7 +68,7 @@ class Group {
 
   /// Tells the transport early of a send to `peer`, which has not been checked yet.
   virtual void expect_send(int peer) const = 0;
-  /// Null if the message has left already.
+  /// These three give null if they are done already.
   virtual OperationPtr send(int peer, Source& source, Tag tag) = 0;
   virtual OperationPtr receive(Reception& reception) = 0;
   virtual OperationPtr exchange(int to, Source& source, Reception& reception) = 0;

@@ -58,4 +58,10 @@ class Operation : public Recycled {
 
 using OperationPtr = std::unique_ptr<Operation>;
 
+/// `Operation::conclude`, for a call that may have ended at once. It does so only if `decode` can throw no `Error`.
+template <std::invocable Decode>
+auto conclude(const OperationPtr& operation, Decode decode) {
+  return operation ? operation->conclude(decode) : decode();
+}
+
 }  // namespace rankmesh::detail

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <new>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -11,6 +12,7 @@
 #include <rankmesh/mesh/detail/boundary/group.hpp>
 #include <rankmesh/mesh/detail/group/close_operation.hpp>
 #include <rankmesh/mesh/detail/group/probe.hpp>
+#include <rankmesh/mesh/detail/group/short_receive.hpp>
 #include <rankmesh/mesh/detail/group/transfer.hpp>
 #include <rankmesh/mesh/detail/protocol/context.hpp>
 #include <rankmesh/mesh/detail/runtime/engine.hpp>
@@ -57,18 +59,13 @@ class EngineGroup final : public Group {
 
   void expect_send(int peer) const override {
     if (peer >= 0 && peer < size && peer != rank && !engine.protocol().closed()) {
-      engine.transport().expect_write(world_rank(peer));
+      engine.protocol().links()[world_rank(peer)].outbox.expect_message();
     }
   }
 
-  /// Most messages are short, and leave at once. Unless one is traced, it then needs no operation.
+  /// Most messages are short, and leave at once. They then need no operation.
   [[gnu::flatten]] OperationPtr send(int peer, Source& source, Tag tag) override {
-    std::size_t written = 0;
-    if (peer >= 0 && peer < size && !context.revoked && !engine.events().are_heard() && !engine.turn_is_due()) {
-      const Member& to = context.member(peer);
-      FrameHeader header = Transfer::header_for(to, source.payload, tag);
-      written = engine.protocol().write_at_once(to.world_rank, header, source.payload.bytes());
-    }
+    const std::size_t written = engine.allows_short_way() ? write_at_once(peer, source.payload, tag) : 0;
     if (written < frame_size(source.payload.bytes())) {
       return send_by_transfer(peer, source, tag, written);
     }
@@ -78,22 +75,22 @@ class EngineGroup final : public Group {
     return nullptr;
   }
 
-  OperationPtr receive(Reception& reception) override {
+  [[gnu::flatten]] OperationPtr receive(Reception& reception) override {
     check_peer(reception.peer.value_or(no_peer), reception.call);
-    auto transfer = std::make_unique<Transfer>(engine, context, timeout, reception.call, reception.tag);
-    transfer->receive(reception);
-    transfer->all_started();
-    return transfer;
+    if (can_end_at_once(reception) && short_receiver_.receive(reception)) {
+      return nullptr;
+    }
+    return receive_by_transfer(reception);
   }
 
-  OperationPtr exchange(int to, Source& source, Reception& reception) override {
+  [[gnu::flatten]] OperationPtr exchange(int to, Source& source, Reception& reception) override {
     check_peer(reception.peer.value_or(no_peer), reception.call);
     check_peer(to, reception.call);
-    auto transfer = std::make_unique<Transfer>(engine, context, timeout, reception.call, reception.tag);
-    transfer->send(to, source);
-    transfer->receive(reception);
-    transfer->all_started();
-    return transfer;
+    const std::size_t written = can_end_at_once(reception) ? write_at_once(to, source.payload, reception.tag) : 0;
+    if (written == frame_size(source.payload.bytes()) && short_receiver_.receive(reception)) {
+      return nullptr;
+    }
+    return exchange_by_transfer(to, source, written, reception);
   }
 
   OperationPtr probe(const ProbeOptions& wanted, bool waits, std::optional<MessageInfo>& found) override {
@@ -111,12 +108,55 @@ class EngineGroup final : public Group {
   bool is_world = false;
 
  private:
+  /// Gives how much of the frame has left.
+  std::size_t write_at_once(int peer, const Payload& payload, Tag tag) {
+    if (peer < 0 || peer >= size || context.revoked) {
+      return 0;
+    }
+    const Member& to = context.member(peer);
+    FrameHeader header{.context = to.context, .tag = tag.value(), .signature = Transfer::signature_of(payload)};
+    return engine.protocol().write_at_once(to.world_rank, header, payload.bytes());
+  }
+
+  /// A request that is dropped must be able to put its message back, so it needs an operation.
+  bool can_end_at_once(const Reception& reception) const noexcept {
+    return !reception.needs_decoding && !engine.is_starting_request() && engine.allows_short_way();
+  }
+
   [[gnu::noinline]] OperationPtr send_by_transfer(int peer, Source& source, Tag tag, std::size_t written) {
     check_peer(peer, "send");
-    auto transfer = std::make_unique<Transfer>(engine, context, timeout, "send", tag);
-    transfer->send(peer, source, written);
+    auto transfer = make_transfer("send", tag, peer, written);
+    transfer->send(peer, source, written, true);
     transfer->all_started();
     return transfer;
+  }
+
+  [[gnu::flatten, gnu::noinline]] OperationPtr receive_by_transfer(Reception& reception) {
+    auto transfer = std::make_unique<Transfer>(engine, context, timeout, reception.call, reception.tag);
+    transfer->receive(reception);
+    transfer->all_started();
+    return transfer;
+  }
+
+  [[gnu::noinline]] OperationPtr exchange_by_transfer(int to, Source& source, std::size_t written,
+                                                      Reception& reception) {
+    auto transfer = make_transfer(reception.call, reception.tag, to, written);
+    transfer->send(to, source, written, false);
+    transfer->receive(reception);
+    transfer->all_started();
+    return transfer;
+  }
+
+  /// For a send of which `written` bytes have left. Nothing can follow half a frame, so without memory its link fails.
+  std::unique_ptr<Transfer> make_transfer(const char* call, Tag tag, int peer, std::size_t written) {
+    try {
+      return std::make_unique<Transfer>(engine, context, timeout, call, tag);
+    } catch (const std::bad_alloc&) {
+      if (written > 0) {
+        engine.protocol().sever(world_rank(peer), "there was no memory to finish a send");
+      }
+      throw;
+    }
   }
 
   void check_peer(int peer, const char* call) const {
@@ -124,6 +164,8 @@ class EngineGroup final : public Group {
       check_rank(peer, call, "rank");
     }
   }
+
+  ShortReceiver short_receiver_{engine, context};
 };
 
 }  // namespace rankmesh::detail

@@ -1,6 +1,7 @@
 // Starts, traces, polls and withdraws the messages of one operation, whichever lane they travel in.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include <rankmesh/mesh/detail/protocol/context.hpp>
@@ -18,13 +19,14 @@ class Messenger {
   Protocol& protocol() const noexcept { return protocol_; }
   OperationTrace& trace() noexcept { return trace_; }
 
+  /// `written` bytes of the frame have left already.
   [[gnu::always_inline]] void start(Send& send, const Member& to, std::uint64_t tag, const Signature& signature,
-                                    ConstBytes body) {
+                                    ConstBytes body, std::size_t written = 0) {
     FrameHeader header{.context = to.context, .tag = tag, .signature = signature};
     send.listener = &listener_;
     send.peer = to.world_rank;
     trace_.watch(send, tag, body.size());
-    protocol_.start(send, header, body);
+    written == 0 ? protocol_.start(send, header, body) : protocol_.resume(send, header, body, written);
   }
 
   /// `source` is a world rank, or `any_source`.

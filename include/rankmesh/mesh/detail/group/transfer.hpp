@@ -28,25 +28,20 @@ class Transfer final : public EngineOperation, private Listener {
     }
   }
 
-  static FrameHeader header_for(const Member& to, const Payload& payload, Tag tag) noexcept {
-    return {.context = to.context, .tag = tag.value(), .signature = {.type = payload.type(), .count = payload.count()}};
+  static Signature signature_of(const Payload& payload) noexcept {
+    return {.type = payload.type(), .count = payload.count()};
   }
 
-  /// `written` bytes of the frame have left already.
-  void send(int peer, Source& source, std::size_t written = 0) {
+  /// `written` bytes of the frame have left already. `is_alone` says that no receive follows.
+  void send(int peer, Source& source, std::size_t written, bool is_alone) {
     if (peer == no_peer) {
       return;
     }
     const Member& to = context_.member(peer);
-    FrameHeader header = header_for(to, source.payload, tag_);
     source_ = engine().is_starting_request() ? &source : nullptr;
-    send_ = {.listener = this, .peer = to.world_rank, .context = &context_};
+    send_ = {.context = &context_, .sender_is_idle = is_alone && engine().has_idle_core()};
     ++pending_;
-    if (written > 0) {
-      messenger_.protocol().links()[send_.peer].outbox.send_rest(send_, header, source.payload.bytes(), written);
-    } else {
-      messenger_.start(send_, to, header.tag, header.signature, source.payload.bytes());
-    }
+    messenger_.start(send_, to, tag_.value(), signature_of(source.payload), source.payload.bytes(), written);
   }
 
   [[gnu::always_inline]] void receive(Reception& reception) {

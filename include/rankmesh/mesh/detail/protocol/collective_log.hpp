@@ -44,6 +44,14 @@ class CollectiveLog {
     running_.push_back(entry);
   }
 
+  /// Lets `entry` stand for a running collective whose first entry is about to be destroyed.
+  void transfer(const Entry& first, Entry& entry) noexcept {
+    entry.number = first.number;
+    entry.digest = first.digest;
+    running_.push_back(entry);
+  }
+
+  std::uint64_t latest_number() const noexcept { return started_; }
   bool has_started(std::uint64_t number) const noexcept { return number <= started_; }
 
   /// This rank's signature for a collective that it has started, or null if that is forgotten.

@@ -52,6 +52,8 @@ struct Send {
   int peer = 0;
   const Context* context = nullptr;  // of a user's send, which ends if that is revoked
   Outgoing* outgoing = nullptr;      // set while it is in progress
+  // The sender has a core and nothing else to do. Filling a ring while the receiver empties it then beats a loan.
+  bool sender_is_idle = false;
 
   void complete(const FailurePtr& failure) noexcept {
     outgoing = nullptr;

@@ -29,6 +29,8 @@ class FrameReader {
   /// The header of the frame being read, or just ended.
   const FrameHeader& header() const noexcept { return header_; }
 
+  bool is_between_frames() const noexcept { return staged_ == 0 && inflow_ == nullptr; }
+
   /// Reads to the end of one frame, or until the transport has no more. `on_header(start_of_body)` says where the body
   /// goes; it may instead deal with a body that is all there, and give null.
   template <std::invocable<ConstBytes> OnHeader>

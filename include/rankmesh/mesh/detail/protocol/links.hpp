@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -18,9 +19,33 @@ namespace rankmesh::detail {
 /// From best to worst. A rank that vanished is likelier to be a first cause than one that lived to report a failure.
 enum class Ending { none, finished, failed, vanished };
 
-struct Link {
-  Link(AnyTransport& transport, int peer, Outbox::Shared& shared) noexcept : outbox(transport, peer, shared) {}
+/// A message that lies whole in a shared ring.
+struct MessageInRing {
+  FrameHeader header;
+  SplitBytes body;
+};
 
+struct Link {
+  Link(AnyTransport& transport, int peer, Outbox::Shared& shared) noexcept
+      : shm(transport.shm_link(peer)), outbox(transport, peer, shared) {}
+
+  /// Shows the next frame without reading it, if that is a message and has come whole. There must be a ring.
+  [[gnu::always_inline]] bool peek(MessageInRing& message) const noexcept {
+    if (!shm->reader.readable() || !shm->reader.is_between_cells() || !reader.is_between_frames()) {
+      return false;
+    }
+    const SplitBytes frame = shm->reader.peek();
+    if (frame.first.size() < sizeof(FrameHeader)) {
+      return false;
+    }
+    std::memcpy(&message.header, frame.first.data(), sizeof(FrameHeader));
+    message.body = {frame.first.subspan(sizeof(FrameHeader)), frame.second};
+    return message.header.kind == FrameKind::message && message.header.size == message.body.size();
+  }
+
+  void skip(const MessageInRing& message) const noexcept { shm->skip(sizeof(FrameHeader) + message.body.size()); }
+
+  ShmLink* shm;  // null unless the link is a pair of shared rings
   Ending ending = Ending::none;
   FailurePtr failure;  // what an operation that needs the link gets once it has ended
   Outbox outbox;
@@ -79,6 +104,11 @@ class Links {
   FailurePtr obstacle_to(Context& context, int source) const {
     const bool all_is_well = worst_ending_ == Ending::none && !context.revoked && context.departures.empty();
     return all_is_well ? nullptr : find_obstacle(context, source);
+  }
+
+  /// Whether nothing but a goodbye can stand in the way of a receive.
+  bool are_sound(const Context& context) const noexcept {
+    return !any_peer_died() && !context.revoked && context.departures.empty();
   }
 
   /// Whether `obstacle` only says that a rank has finished.

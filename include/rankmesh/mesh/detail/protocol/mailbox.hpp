@@ -57,16 +57,21 @@ class Mailbox {
   }
 
   /// The short way for a message that came whole: straight to a receive that awaits it. False if none takes it.
-  bool deliver(int source, const FrameHeader& header, ConstBytes body) {
+  bool deliver(int source, const FrameHeader& header, const SplitBytes& body) {
     Receive* receive = matcher_.find_receive(MatchKey::of(header), source);
     if (receive == nullptr || !accept(*receive, source, header, ++sequence_)) {
       return false;
     }
-    copy_few_bytes(receive->match.body.data(), body);
+    body.copy_to(receive->match.body.data());
     receive->complete(nullptr);
-    credit_.charge(source, body.size());
-    return_credit(source, body.size());
+    count_unbuffered(source, body.size());
     return true;
+  }
+
+  /// A message that came on credit has gone straight to where it belongs.
+  void count_unbuffered(int source, std::size_t body_size) {
+    credit_.charge(source, body_size);
+    return_credit(source, body_size);
   }
 
   /// The granted message that a chunk continues.

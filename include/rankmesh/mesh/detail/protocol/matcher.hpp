@@ -49,6 +49,12 @@ class Matcher {
     }
   }
 
+  /// False if some receive or message may be waiting with this key.
+  bool has_nothing_for(const MatchKey& key) const noexcept {
+    const std::size_t index = bucket(key, any_source);
+    return receives_[index].empty() && by_key_[index].empty();
+  }
+
   Receive* find_receive(const MatchKey& key, int source) noexcept {
     for (Receive& receive : receives_[bucket(key, any_source)]) {
       if (receive.key == key && (receive.source == source || receive.source == any_source)) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -15,6 +16,7 @@
 #include <rankmesh/mesh/detail/protocol/context.hpp>
 #include <rankmesh/mesh/detail/protocol/outgoing.hpp>
 #include <rankmesh/transport/any_transport.hpp>
+#include <rankmesh/transport/detail/shm/link.hpp>
 #include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/containers/pool.hpp>
 
@@ -29,12 +31,13 @@ class Outbox {
   struct Shared {
     Pool<Outgoing> pool;
     IntrusiveList<Outbox, &Outbox::backlog_hook> backlog;  // those that have frames to write
-    IntrusiveList<Outbox, &Outbox::lender_hook> lenders;   // those that may have loans to hand over
+    IntrusiveList<Outbox, &Outbox::lender_hook> lenders;   // those whose loans may be being read
     PeerMemory* peer_memory = nullptr;
+    std::size_t least_lent = least_loan_bytes;
   };
 
   Outbox(AnyTransport& transport, int peer, Shared& shared) noexcept
-      : transport_(transport), shared_(shared), peer_(peer) {}
+      : transport_(transport), shm_(transport.shm_link(peer)), shared_(shared), peer_(peer) {}
 
   int peer() const noexcept { return peer_; }
   bool idle() const noexcept { return queue_.empty() && offered_.empty() && in_bulk_.empty(); }
@@ -51,24 +54,30 @@ class Outbox {
     credit_limit_ = limit;
   }
 
+  /// A hint that a message is being put together.
+  void expect_message() { shm_ != nullptr ? shm_->writer.claim_cell() : transport_.expect_write(peer_); }
+
   /// Writes a short message, if there is credit and nothing is ahead of it, and gives how much of its frame has left.
   /// If that is only a part, `send_rest` must be called before anything else.
   std::size_t write_at_once(FrameHeader& header, ConstBytes body) {
     header.kind = FrameKind::message;
     header.size = body.size();
-    const std::size_t written = goes_on_credit(body.size()) && queue_.empty() ? write(bytes_of(header), body) : 0;
+    const std::size_t written = body.size() < shared_.least_lent && has_credit_for(body.size()) && queue_.empty()
+                                    ? write(bytes_of(header), body)
+                                    : 0;
     credit_ -= written > 0 ? cost_of_message(body.size()) : 0;
     return written;
   }
 
   /// Queues a message of which `write_at_once` could not write all.
   [[gnu::noinline]] void send_rest(Send& send, FrameHeader& header, ConstBytes body, std::size_t written) {
-    const bool on_credit = written > 0 || goes_on_credit(body.size());
+    const bool lent = written == 0 && !send.sender_is_idle && can_lend(body.size());
+    const bool on_credit = written > 0 || (!lent && has_credit_for(body.size()));
     header.kind = on_credit ? FrameKind::message : FrameKind::offer;
     header.size = body.size();
     credit_ -= on_credit && written == 0 ? cost_of_message(body.size()) : 0;
     Outgoing& outgoing = enqueue(header, body);
-    if (!on_credit && is_lent(body.size())) {
+    if (lent) {
       outgoing.lend(shared_.peer_memory->new_loan_key());
     }
     outgoing.written = written;
@@ -109,11 +118,13 @@ class Outbox {
     return true;
   }
 
-  /// Sends the loans for which there is credit, if the peer has answered none for `patience`, counted from the first
-  /// call that sees them. So a message that short never waits for a receiver that computes. True if it has sent any.
+  /// Gives up waiting for the peer to read its loans, if it has answered none for `patience` and the time that reading
+  /// one takes, counted from the first call that sees them. Those for which there is credit are then sent, so a message
+  /// that short never waits for a receiver that computes. True if anything was written.
   [[gnu::noinline]] bool hand_over_loans(Clock::time_point now, Clock::duration patience) {
-    unanswered_since_ = offered_.empty() ? now - patience : std::min(unanswered_since_, now);
-    if (now - unanswered_since_ < patience) {
+    unanswered_since_ = std::min(unanswered_since_, now);
+    if (const Outgoing* oldest = offered_.front();
+        oldest != nullptr && patience > patience.zero() && now - unanswered_since_ < patience + time_to_read(*oldest)) {
       return false;
     }
     unanswered_since_ = not_yet;
@@ -256,21 +267,27 @@ class Outbox {
  private:
   static constexpr Clock::time_point not_yet = Clock::time_point::max();
 
+  static Clock::duration time_to_read(const Outgoing& loan) noexcept {
+    constexpr std::size_t most_nanoseconds = 20'000'000;
+    return std::chrono::nanoseconds(std::min(loan.body.size(), most_nanoseconds));  // a byte takes less than one
+  }
+
   bool is_short(std::size_t size) const noexcept {
     constexpr std::size_t least_worth_bulk = 16 * kibibyte;
     return cost_of_message(size) <= credit_limit_ / 2 && (size < least_worth_bulk || !transport_.moves_bulk());
   }
 
-  bool is_lent(std::size_t size) const noexcept {
-    return size >= least_loan_bytes && shared_.peer_memory != nullptr && shared_.peer_memory->is_readable_by(peer_);
+  bool can_lend(std::size_t size) const noexcept {
+    return size >= shared_.least_lent && shared_.peer_memory != nullptr && shared_.peer_memory->is_readable_by(peer_);
   }
 
   bool has_credit_for(std::size_t size) const noexcept { return is_short(size) && cost_of_message(size) <= credit_; }
-  bool goes_on_credit(std::size_t size) const noexcept { return has_credit_for(size) && !is_lent(size); }
 
-  std::size_t write(ConstBytes head, ConstBytes body) {
-    const IoResult result = transport_.write(peer_, head, body);
-    broken_ = broken_ || result.state != LinkState::open;
+  [[gnu::always_inline]] std::size_t write(ConstBytes head, ConstBytes body) {
+    const IoResult result = shm_ != nullptr ? shm_->write(head, body) : transport_.write(peer_, head, body);
+    if (result.state != LinkState::open) [[unlikely]] {
+      broken_ = true;
+    }
     return result.bytes;
   }
 
@@ -321,7 +338,7 @@ class Outbox {
   void offer_written(Outgoing& outgoing) {
     outgoing.offer = ++offers_made_;
     offered_.push_back(outgoing);
-    if (outgoing.header.kind == FrameKind::loan && is_short(outgoing.body.size())) {
+    if (outgoing.header.kind == FrameKind::loan) {
       unanswered_since_ = not_yet;
       shared_.lenders.push_back(*this);
     }
@@ -341,6 +358,7 @@ class Outbox {
   }
 
   AnyTransport& transport_;
+  ShmLink* shm_;
   Shared& shared_;
   int peer_;
   bool broken_ = false;

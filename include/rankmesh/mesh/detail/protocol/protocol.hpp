@@ -68,8 +68,15 @@ class Protocol {
     } else if (send.peer == rank()) {
       deliver_to_self(header, body);
       send.complete(nullptr);
-    } else if (const std::size_t written = link.outbox.write_at_once(header, body); written < frame_size(body)) {
-      link.outbox.send_rest(send, header, body, written);
+    } else {
+      resume(send, header, body, link.outbox.write_at_once(header, body));
+    }
+  }
+
+  /// Takes on a send after `write_at_once` has written that much of its frame.
+  void resume(Send& send, FrameHeader& header, ConstBytes body, std::size_t written) {
+    if (written < frame_size(body)) {
+      links_[send.peer].outbox.send_rest(send, header, body, written);
     } else {
       send.complete(nullptr);
     }
@@ -146,6 +153,8 @@ class Protocol {
     }
     return moved;
   }
+
+  bool has_fresh_loans() noexcept { return !links_.outboxes().lenders.empty(); }
 
   /// Gives up a link whose peer may be alive, and tells it why.
   [[gnu::cold, gnu::noinline]] void sever(int peer, std::string_view reason) {
@@ -240,15 +249,38 @@ class Protocol {
   }
 
   /// Reads at most one frame; true if anything moved.
-  [[gnu::flatten, gnu::noinline]] bool read_frame(int peer) {
+  [[gnu::always_inline]] bool read_frame(int peer) {
     Link& link = links_[peer];
-    if (link.ending != Ending::none || peer == rank()) {
+    if (link.ending != Ending::none) {
       return false;
     }
+    if (link.shm == nullptr) {
+      return peer != rank() && read_from_stream(peer);
+    }
+    return link.shm->has_news() && (deliver_from_ring(peer) || read_from_stream(peer));
+  }
+
+  /// The short way for a message that a receive awaits. False if the next frame is anything else.
+  [[gnu::flatten, gnu::noinline]] bool deliver_from_ring(int peer) {
+    const Link& link = links_[peer];
+    MessageInRing message;
+    try {
+      if (!link.peek(message) || !deliver_at_once(peer, message.header, message.body)) {
+        return false;
+      }
+      link.skip(message);
+    } catch (const std::bad_alloc&) {
+      end_link_without_memory(peer);
+    }
+    return true;
+  }
+
+  [[gnu::flatten, gnu::noinline]] bool read_from_stream(int peer) {
+    Link& link = links_[peer];
     try {
       const auto outcome = link.reader.read(links_.transport(), peer, [&](ConstBytes body) {
         link.arrival = nullptr;
-        return deliver_at_once(peer, link.reader.header(), body) ? nullptr : &begin_frame(peer);
+        return deliver_at_once(peer, link.reader.header(), {body}) ? nullptr : &begin_frame(peer);
       });
       if (outcome.frame_ended && link.arrival != nullptr) {
         mailbox_.body_read(*link.arrival);
@@ -262,7 +294,7 @@ class Protocol {
     } catch (const Error& error) {
       end_failed_link(peer, static_cast<Errc>(error.code().value()), error.what());
     } catch (const std::bad_alloc&) {
-      end_failed_link(peer, Errc::system, "there was no memory for a message on it");
+      end_link_without_memory(peer);
     }
     return true;
   }
@@ -272,7 +304,11 @@ class Protocol {
              concat("gave up its link to this rank: ", reason));
   }
 
-  bool deliver_at_once(int peer, const FrameHeader& header, ConstBytes body) {
+  [[gnu::cold]] void end_link_without_memory(int peer) {
+    end_failed_link(peer, Errc::system, "there was no memory for a message on it");
+  }
+
+  bool deliver_at_once(int peer, const FrameHeader& header, const SplitBytes& body) {
     return header.kind == FrameKind::message && body.size() == header.size &&
            (!header.is_collective() || contexts_.wants(peer, header)) && mailbox_.deliver(peer, header, body);
   }

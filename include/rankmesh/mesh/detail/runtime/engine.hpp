@@ -48,6 +48,13 @@ class Engine final : public Mesh, public Wakeup::Owner {
   /// Whether the operation that is being made is a request's.
   bool is_starting_request() const noexcept { return starting_request_; }
 
+  /// Whether this rank has a core, and will only wait for the operation that is being made.
+  bool has_idle_core() noexcept { return loop_.spin_policy().has_own_core() && loop_.spin_policy().may_spin(); }
+
+  /// Whether a call that can finish at once may do so without an operation. If not, it is traced, or has to give the
+  /// executor a turn.
+  bool allows_short_way() noexcept { return !events_.are_heard() && !turn_is_due(); }
+
   const asio::any_io_executor& executor() const override { return wakeup_.executor(); }
   AnyTransport& transport() noexcept override { return protocol_.links().transport(); }
 

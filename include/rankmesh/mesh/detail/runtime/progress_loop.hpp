@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <concepts>
 #include <coroutine>
 #include <utility>
 
@@ -53,6 +54,12 @@ class ProgressLoop {
     }
     wakeup_.rouse();
     return operation.done() && !turn_is_due;
+  }
+
+  /// For a call that hopes to need no operation: `SpinPolicy::wait_briefly`.
+  template <std::predicate Ready>
+  [[gnu::always_inline]] bool wait_briefly(Ready is_ready, int cost = 1) const {
+    return spin_policy_.wait_briefly(alarms_.empty(), cost, is_ready);
   }
 
   bool poll_briefly(EngineOperation& operation) {
@@ -194,6 +201,9 @@ class ProgressLoop {
   bool is_stopping() const noexcept { return wakeup_.io() != nullptr && wakeup_.io()->stopped(); }
 
   bool try_to_sleep(Clock::time_point now) {
+    if (spin_policy_.has_own_core() && protocol_.has_fresh_loans()) {
+      return false;  // the answer is due, and waking would take longer
+    }
     if (alarms_.empty() || (!protocol_.transport_closed() && !protocol_.links().transport().arm())) {
       return false;
     }

@@ -39,6 +39,8 @@ class SpinPolicy {
 
   bool may_spin() const noexcept { return allowed_ && crowded_waits_ == 0; }
 
+  bool has_own_core() const noexcept { return has_own_core_; }
+
   /// How long a peer may take to read a lent message. One that shares its core may first have to wait for that.
   Clock::duration patience_with_loans() const noexcept {
     return has_own_core_ ? std::chrono::microseconds(200) : std::chrono::microseconds(5000);
@@ -48,6 +50,25 @@ class SpinPolicy {
   unsigned brief_polls() const noexcept {
     constexpr unsigned with_own_core = 32;
     return !may_spin() ? 0 : has_own_core_ && shared_waits_ == 0 ? with_own_core : 1;
+  }
+
+  /// Waits for `is_ready()` for about as long as a prompt peer takes to answer. Nothing else is served meanwhile, so a
+  /// rank that shares its core gives it up only if it is otherwise idle. `cost` is how many places each call looks at.
+  template <std::predicate Ready>
+  [[gnu::always_inline]] bool wait_briefly(bool is_idle, int cost, Ready is_ready) const {
+    constexpr int polls_with_own_core = 1024;
+    constexpr int most_yields = 4;
+    const bool keeps_core = has_own_core_ && shared_waits_ == 0;
+    int tries = !may_spin() ? 0 : keeps_core ? polls_with_own_core / cost : is_idle && !has_own_core_ ? most_yields : 0;
+    while (!is_ready()) {
+      if (tries-- == 0) {
+        return false;
+      }
+      if (!keeps_core) {
+        ::sched_yield();
+      }
+    }
+    return true;
   }
 
   /// Counts an operation. A rank whose operations never suspend still gives its timers and sockets a turn at every

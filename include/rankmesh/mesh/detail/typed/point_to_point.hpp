@@ -38,21 +38,22 @@ class ValueSource final : public Source {
 template <class T>
 Reception reception_of(const char* call, std::optional<int> peer, Tag tag, ValueSink<T>& sink) noexcept {
   if constexpr (is_std_array<T>) {
-    return {call, peer, tag, sink, fingerprint<T>, std::tuple_size_v<T>, std::tuple_size_v<T>};
+    return {
+        call, peer, tag, sink, fingerprint<T>, std::tuple_size_v<T>, std::tuple_size_v<T>, false, !ReceivedInPlace<T>};
   } else {
-    return {call, peer, tag, sink, fingerprint<T>};
+    return {call, peer, tag, sink, fingerprint<T>, 0, Signature::any_count, false, !ReceivedInPlace<T>};
   }
 }
 
 template <class Element>
 Reception reception_of(const char* call, int peer, Tag tag, SpanSink<Element>& sink) noexcept {
-  return {call, peer, tag, sink, fingerprint<std::span<Element>>, 0, sink.capacity(), Flat<Element>};
+  return {call, peer, tag, sink, fingerprint<std::span<Element>>, 0, sink.capacity(), Flat<Element>, !Flat<Element>};
 }
 
 template <class T>
-T take_received(const Group& group, const Operation& transfer, int peer, ValueSink<T>& sink) {
+T take_received(const Group& group, const OperationPtr& transfer, int peer, ValueSink<T>& sink) {
   if (peer != no_peer) {
-    return transfer.conclude([&] { return sink.take(); });
+    return conclude(transfer, [&] { return sink.take(); });
   }
   if constexpr (std::default_initializable<T>) {
     return T{};
@@ -74,8 +75,10 @@ asio::awaitable<T> receive_value(Startable /*kind*/, GroupPtr group, int peer, T
   ValueSink<T> sink;
   Reception reception = reception_of("recv", peer, tag, sink);
   const OperationPtr transfer = group->receive(reception);
-  co_await *transfer;
-  co_return take_received(*group, *transfer, peer, sink);
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return take_received(*group, transfer, peer, sink);
 }
 
 template <class T>
@@ -83,8 +86,10 @@ asio::awaitable<Received<T>> receive_from_any(Startable /*kind*/, GroupPtr group
   ValueSink<T> sink;
   Reception reception = reception_of("recv_any", std::nullopt, tag, sink);
   const OperationPtr transfer = group->receive(reception);
-  co_await *transfer;
-  co_return transfer->conclude([&] { return Received<T>{reception.sender, sink.take()}; });
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return conclude(transfer, [&] { return Received<T>{reception.sender, sink.take()}; });
 }
 
 template <class T>
@@ -95,9 +100,11 @@ asio::awaitable<std::optional<T>> receive_within(Startable /*kind*/, GroupPtr gr
   Reception reception = reception_of("recv_for", peer, tag, sink);
   reception.patience = patience;
   const OperationPtr transfer = group->receive(reception);
-  co_await *transfer;
-  co_return transfer->conclude(
-      [&] { return reception.sender == no_peer ? Result() : Result(std::in_place, sink.take()); });
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return conclude(transfer,
+                     [&] { return reception.sender == no_peer ? Result() : Result(std::in_place, sink.take()); });
 }
 
 template <class T>
@@ -108,9 +115,12 @@ asio::awaitable<std::optional<Received<T>>> receive_from_any_within(Startable /*
   Reception reception = reception_of("recv_any_for", std::nullopt, tag, sink);
   reception.patience = patience;
   const OperationPtr transfer = group->receive(reception);
-  co_await *transfer;
-  co_return transfer->conclude(
-      [&] { return reception.sender == no_peer ? Result() : Result(Received<T>{reception.sender, sink.take()}); });
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return conclude(transfer, [&] {
+    return reception.sender == no_peer ? Result() : Result(Received<T>{reception.sender, sink.take()});
+  });
 }
 
 template <class Element>
@@ -119,8 +129,10 @@ asio::awaitable<std::size_t> receive_into(Startable /*kind*/, GroupPtr group, in
   SpanSink<Element> sink(target);
   Reception reception = reception_of("recv_into", peer, tag, sink);
   const OperationPtr transfer = group->receive(reception);
-  co_await *transfer;
-  co_return transfer->conclude([&] { return sink.take(); });
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return conclude(transfer, [&] { return sink.take(); });
 }
 
 template <class T, class Value>
@@ -129,8 +141,10 @@ asio::awaitable<T> exchange_value(Startable /*kind*/, GroupPtr group, int to, Va
   ValueSink<T> sink;
   Reception reception = reception_of("sendrecv", from, tag, sink);
   const OperationPtr transfer = group->exchange(to, source, reception);
-  co_await *transfer;
-  co_return take_received(*group, *transfer, from, sink);
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return take_received(*group, transfer, from, sink);
 }
 
 template <class Value, class Element>
@@ -141,8 +155,10 @@ asio::awaitable<std::size_t> exchange_into(Startable /*kind*/, GroupPtr group, i
   SpanSink<Element> sink(target);
   Reception reception = reception_of("sendrecv_into", from, tag, sink);
   const OperationPtr transfer = group->exchange(to, source, reception);
-  co_await *transfer;
-  co_return transfer->conclude([&] { return sink.take(); });
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return conclude(transfer, [&] { return sink.take(); });
 }
 
 inline asio::awaitable<MessageInfo> await_message(Startable /*kind*/, GroupPtr group, ProbeOptions wanted) {

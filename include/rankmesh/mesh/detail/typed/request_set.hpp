@@ -38,6 +38,9 @@ class RequestSet {
     requests_.list.push_back(*request.get());
   }
 
+  /// Without a brief poll first, for a caller that has tried that.
+  OperationPtr watch_at_once() { return requests_.list.front()->mesh->watch(requests_); }
+
   OperationPtr watch() {
     if (requests_.list.empty()) {
       return nullptr;

@@ -79,6 +79,16 @@ class RingWriter : public RingEnd {
   /// Starts to take the next cell from the reader, who polls it. That takes about as long as preparing a message does.
   void claim_cell() const noexcept { prefetch_for_writing(&next_cell()); }
 
+  /// Fills one cell with all of both, if they fit and the cell is known to be free.
+  [[gnu::always_inline]] bool write_in_one_cell(ConstBytes first, ConstBytes second) noexcept {
+    const std::size_t length = first.size() + second.size();
+    if (length > RingCell::inline_bytes || cell_position - cells_reported >= RingHead::cell_count) {
+      return false;
+    }
+    fill_cell(first, second, length);
+    return true;
+  }
+
   /// Fills one cell with a prefix of `first` followed by `second`, and drops that prefix from them. False if full.
   bool write(ConstBytes& first, ConstBytes& second) noexcept {
     if (is_full()) {
@@ -134,14 +144,29 @@ class RingReader : public RingEnd {
 
   bool readable() const noexcept { return next_cell().number.load() == cell_position + 1; }
 
+  /// The bytes of the next cell where they lie. It must be readable, and none of it may have been read.
+  [[gnu::always_inline]] SplitBytes peek() const noexcept {
+    const RingCell& cell = next_cell();
+    const std::size_t length = length_of(cell);
+    const std::size_t in_cell = std::min(length, RingCell::inline_bytes);
+    return {{cell.bytes.data(), in_cell}, {circle + offset(), length - in_cell}};
+  }
+
+  bool is_between_cells() const noexcept { return taken_ == 0; }
+
+  /// Passes over the cell that `peek` has shown.
+  [[gnu::always_inline]] void skip(std::size_t length) noexcept {
+    advance(length);
+    __builtin_prefetch(&next_cell());  // in a burst, it comes while this one is dealt with
+  }
+
   /// Copies from the next cell, which must be readable, and gives the number of bytes.
   [[gnu::always_inline]] std::size_t read(Bytes into) noexcept {
     const RingCell& cell = next_cell();
     if (const std::size_t length = cell.length;
         length <= RingCell::inline_bytes && taken_ == 0 && into.size() >= RingCell::inline_bytes) {
       std::memcpy(into.data(), cell.bytes.data(), RingCell::inline_bytes);
-      ++cell_position;
-      __builtin_prefetch(&next_cell());  // in a burst, it comes while this one is dealt with
+      skip(length);
       return length;
     }
     return read_part(cell, into);
@@ -160,9 +185,13 @@ class RingReader : public RingEnd {
   }
 
  private:
+  /// Whatever the cell claims, its bytes stay inside the ring.
+  std::size_t length_of(const RingCell& cell) const noexcept {
+    return std::min<std::size_t>(cell.length, RingCell::inline_bytes + capacity - offset());
+  }
+
   [[gnu::noinline]] std::size_t read_part(const RingCell& cell, Bytes into) noexcept {
-    // Whatever the cell claims, the copy stays inside the ring.
-    const std::size_t length = std::min<std::size_t>(cell.length, RingCell::inline_bytes + capacity - offset());
+    const std::size_t length = length_of(cell);
     const std::size_t count = std::min(length - taken_, into.size());
     const ConstBytes from_cell = slice(ConstBytes(cell.bytes), taken_, count);
     copy_few_bytes(into.data(), from_cell);

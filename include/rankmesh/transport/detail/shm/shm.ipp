@@ -89,12 +89,6 @@ RANKMESH_DECL bool ShmTransport::close() {
   return true;
 }
 
-RANKMESH_DECL void ShmTransport::rouse(const Link& to) noexcept {
-  // If this fails, the peer is gone or has bytes to wake it already.
-  const char byte = 0;
-  ::send(to.socket, &byte, 1, MSG_NOSIGNAL);
-}
-
 RANKMESH_DECL void ShmTransport::drain_socket(Link& from) noexcept {
   std::array<char, detail::cache_line> discarded;
   ssize_t got = 1;

@@ -116,7 +116,9 @@ struct RecyclingAllocator {
 
   // NOLINTBEGIN(bugprone-sizeof-expression): a list of pointers is meant
   T* allocate(std::size_t count) const { return static_cast<T*>(Recycler::allocate(count * sizeof(T))); }
-  void deallocate(T* memory, std::size_t count) const noexcept { Recycler::deallocate(memory, count * sizeof(T)); }
+  void deallocate(T* memory, std::size_t count) const noexcept {
+    Recycler::deallocate(static_cast<void*>(memory), count * sizeof(T));
+  }
   // NOLINTEND(bugprone-sizeof-expression)
   bool operator==(const RecyclingAllocator&) const noexcept = default;
 };

@@ -1,0 +1,80 @@
+// One rank's end of the pair of rings that joins it to a neighbour. The mesh uses it directly for short messages.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <cstddef>
+
+#include <rankmesh/transport/concepts.hpp>
+#include <rankmesh/transport/detail/shm/flags.hpp>
+#include <rankmesh/transport/detail/shm/ring.hpp>
+
+namespace rankmesh::detail {
+
+struct ShmLink {
+  [[gnu::always_inline]] IoResult write(ConstBytes head, ConstBytes body) noexcept {
+    if (state == LinkState::open && writer.write_in_one_cell(head, body)) {
+      wake();
+      return {head.size() + body.size()};
+    }
+    return write_in_cells(head, body);
+  }
+
+  [[gnu::always_inline]] IoResult read(Bytes into) noexcept {
+    if (!reader.readable()) {
+      return {0, state};
+    }
+    const std::size_t count = reader.read(into);
+    report_room();
+    return {count};
+  }
+
+  /// Passes over the bytes that `reader.peek()` has shown.
+  [[gnu::always_inline]] void skip(std::size_t length) noexcept {
+    reader.skip(length);
+    report_room();
+  }
+
+  /// Whether a read would give bytes or the link's end.
+  bool has_news() const noexcept { return reader.readable() || state != LinkState::open; }
+
+  [[gnu::always_inline]] void wake() const noexcept {
+    if (flags->about_to_sleep.load() != 0) [[unlikely]] {
+      rouse();
+    }
+  }
+
+  RingWriter writer;
+  RingReader reader;
+  ShmFlags* flags = nullptr;  // the neighbour's
+  LinkState state = LinkState::open;
+  int socket = -1;
+  Bytes window;
+
+ private:
+  [[gnu::flatten, gnu::noinline]] IoResult write_in_cells(ConstBytes head, ConstBytes body) noexcept {
+    if (state != LinkState::open) {
+      return {0, state};
+    }
+    const std::size_t total = head.size() + body.size();
+    while (head.size() + body.size() > 0 && writer.write(head, body)) {
+      wake();
+    }
+    return {total - head.size() - body.size()};
+  }
+
+  [[gnu::always_inline]] void report_room() noexcept {
+    if (reader.report()) {
+      wake();
+    }
+  }
+
+  /// If the byte cannot be sent, the neighbour is gone or has bytes to wake it already.
+  [[gnu::noinline]] void rouse() const noexcept {
+    if (const char byte = 0; flags->about_to_sleep.exchange(0) != 0) {
+      ::send(socket, &byte, 1, MSG_NOSIGNAL);
+    }
+  }
+};
+
+}  // namespace rankmesh::detail
