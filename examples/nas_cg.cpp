@@ -118,7 +118,8 @@ asio::awaitable<int> find_eigenvalue(rm::Communicator& comm, const cg::Problem& 
 
   stopwatch.restart();
   const double zeta = co_await solver.iterate();
-  const auto times = co_await rm::gather(comm, stopwatch.read(), 0);
+  const nas::Times own_times = stopwatch.read();
+  const auto times = co_await rm::gather(comm, own_times, 0);
   co_return times ? cg::report(problem, zeta, *times) : 0;
 }
 

@@ -49,7 +49,8 @@ asio::awaitable<int> diffuse(rm::Communicator& comm, const ft::Problem& problem)
     checksums[time - 1] = co_await rm::allreduce(comm, part, rm::sum);
   }
 
-  const auto times = co_await rm::gather(comm, stopwatch.read(), 0);
+  const nas::Times own_times = stopwatch.read();
+  const auto times = co_await rm::gather(comm, own_times, 0);
   co_return times ? ft::report(problem, checksums, *times) : 0;
 }
 

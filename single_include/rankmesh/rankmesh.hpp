@@ -73,8 +73,10 @@ void copy_both_ends(std::byte* to, ConstBytes from) noexcept {
 
 /// `copy_bytes` for the message path, where a call to the C library would cost more than the usual few bytes do.
 [[gnu::always_inline]] inline void copy_few_bytes(std::byte* to, ConstBytes from) noexcept {
-  if (from.size() >= 8 && from.size() <= 16) {
+  if (from.size() <= 16 && from.size() >= 8) {
     copy_both_ends<8>(to, from);
+  } else if (from.size() < 8 && from.size() >= 4) {
+    copy_both_ends<4>(to, from);
   } else if (from.size() >= 32 && from.size() <= 64) {
     copy_both_ends<32>(to, from);
   } else {
@@ -122,6 +124,19 @@ inline ConstBytes take_front(ConstBytes& bytes, std::size_t limit) noexcept {
   bytes = bytes.subspan(front.size());
   return front;
 }
+
+/// One run of bytes that lies in two places.
+struct SplitBytes {
+  std::size_t size() const noexcept { return first.size() + second.size(); }
+
+  [[gnu::always_inline]] void copy_to(std::byte* to) const noexcept {
+    copy_few_bytes(to, first);
+    copy_bytes(to + first.size(), second);
+  }
+
+  ConstBytes first;
+  ConstBytes second{};
+};
 
 /// Like a vector of bytes, but it never zeroes what is about to be overwritten.
 class ByteBuffer {
@@ -222,13 +237,16 @@ class Counts {
   std::int64_t (*at_)(const void*, int) = nullptr;
 };
 
+struct PartCounts {
+  Counts in;
+  Counts out;
+};
+
 struct Buffers {
   ConstBytes in;
   Bytes out;
   std::size_t element_size;
-  // Only for the calls whose parts are unequal.
-  Counts in_counts{};
-  Counts out_counts{};
+  const PartCounts* counts = nullptr;  // unless the parts are equal
 };
 
 }  // namespace rankmesh::detail
@@ -236,6 +254,7 @@ struct Buffers {
 // ---- rankmesh/collective/detail/boundary/combining.hpp ----
 // A reduction's operator as the algorithms see it, without the type of its values.
 
+#include <concepts>
 #include <cstddef>
 
 namespace rankmesh::detail {
@@ -250,6 +269,24 @@ struct Kernel {
   void operator()(Bytes out, const std::byte* left, const std::byte* right) const {
     function(op, out.data(), left, right, out.size() / element_size);
   }
+
+  /// Combines `source(0)` to `source(count - 1)` in that order. `count` is at least 2, and only the first two may be
+  /// `out`.
+  template <std::invocable<int> Source>
+  void fold(Bytes out, int count, Source source) const {
+    const std::size_t length = out.size() / element_size;
+    function(op, out.data(), source(0), source(1), length);
+    for (int index = 2; index < count; ++index) {
+      function(op, out.data(), out.data(), source(index), length);
+    }
+  }
+};
+
+/// `in` and `out` are the same or apart. A rank that gets no result has an empty `out`.
+struct ArrayReduction {
+  ConstBytes in;
+  Bytes out;
+  Kernel kernel;
 };
 
 /// A partial result, as the algorithms for short reductions see it.
@@ -1747,8 +1784,12 @@ struct RecyclingAllocator {
   template <class Other>
   RecyclingAllocator(const RecyclingAllocator<Other>& /*other*/) noexcept {}
 
+  // NOLINTBEGIN(bugprone-sizeof-expression): a list of pointers is meant
   T* allocate(std::size_t count) const { return static_cast<T*>(Recycler::allocate(count * sizeof(T))); }
-  void deallocate(T* memory, std::size_t count) const noexcept { Recycler::deallocate(memory, count * sizeof(T)); }
+  void deallocate(T* memory, std::size_t count) const noexcept {
+    Recycler::deallocate(static_cast<void*>(memory), count * sizeof(T));
+  }
+  // NOLINTEND(bugprone-sizeof-expression)
   bool operator==(const RecyclingAllocator&) const noexcept = default;
 };
 
@@ -1816,6 +1857,12 @@ class Operation : public Recycled {
 };
 
 using OperationPtr = std::unique_ptr<Operation>;
+
+/// `Operation::conclude`, for a call that may have ended at once. It does so only if `decode` can throw no `Error`.
+template <std::invocable Decode>
+auto conclude(const OperationPtr& operation, Decode decode) {
+  return operation ? operation->conclude(decode) : decode();
+}
 
 }  // namespace rankmesh::detail
 
@@ -2165,8 +2212,10 @@ concept WindowTransport = Transport<T> && requires(T& transport, int peer) {
 
 namespace rankmesh::detail {
 
-/// Below this, two copies through a ring cost less than one by the kernel and the answer that must follow.
-inline constexpr std::size_t least_loan_bytes = 32 * kibibyte;
+/// Below this, two copies through a ring take less time than one by the kernel and the answer that must follow.
+inline constexpr std::size_t least_loan_bytes = 128 * kibibyte;
+/// Where ranks share cores, the two copies cannot overlap, and a message in a ring leaves the cache before it is read.
+inline constexpr std::size_t least_crowded_loan_bytes = 32 * kibibyte;
 
 struct Loan {
   std::uint64_t address = 0;
@@ -2177,7 +2226,8 @@ struct Loan {
 }  // namespace rankmesh::detail
 
 // ---- rankmesh/transport/detail/peer_memory.hpp ----
-// What a transport offers whose ranks can read each other's own memory, so that a long message is copied only once.
+// What the built-in transports offer the mesh beyond their streams, between ranks of one host: reads of a peer's own
+// memory, so that a long message is copied only once, and the rings themselves, so that a short one is read in place.
 
 #include <concepts>
 #include <cstddef>
@@ -2199,6 +2249,13 @@ class PeerMemory {
 
  protected:
   ~PeerMemory() = default;
+};
+
+struct ShmLink;
+
+template <class T>
+concept OffersShmLinks = requires(T& transport, int peer) {
+  { transport.shm_link(peer) } -> std::same_as<ShmLink*>;
 };
 
 template <class T>
@@ -2243,8 +2300,9 @@ class AnyTransport {
   void expect_write(int peer) { held_->expect_write(peer); }
   Bytes window(int peer) { return held_->window(peer); }
   void wake(int peer) { held_->wake(peer); }
-  /// For the mesh. It is null except in the built-in transports that share memory.
+  /// These two are for the mesh. They give null except in the built-in transports that share memory.
   detail::PeerMemory* peer_memory() noexcept { return held_->peer_memory(); }
+  detail::ShmLink* shm_link(int peer) noexcept { return held_->shm_link(peer); }
 
   void abort(std::string_view reason) { held_->abort(reason); }
 
@@ -2279,6 +2337,7 @@ class AnyTransport {
     virtual Bytes window(int peer) = 0;
     virtual void wake(int peer) = 0;
     virtual detail::PeerMemory* peer_memory() noexcept = 0;
+    virtual detail::ShmLink* shm_link(int peer) noexcept = 0;
     virtual void abort(std::string_view reason) = 0;
     virtual void start_send(BulkTransfer transfer, ConstBytes bytes) = 0;
     virtual void start_receive(BulkTransfer transfer, Bytes into) = 0;
@@ -2332,6 +2391,14 @@ class AnyTransport {
     detail::PeerMemory* peer_memory() noexcept override {
       if constexpr (detail::OffersPeerMemory<T>) {
         return transport.peer_memory();
+      } else {
+        return nullptr;
+      }
+    }
+
+    detail::ShmLink* shm_link([[maybe_unused]] int peer) noexcept override {
+      if constexpr (detail::OffersShmLinks<T>) {
+        return transport.shm_link(peer);
       } else {
         return nullptr;
       }
@@ -2736,7 +2803,8 @@ struct Placement {
   std::vector<int> hosts;
   /// Like hosts, except that ranks of one host which share no memory with its others are apart from them.
   std::vector<int> host_groups;
-  bool crowded = false;      // ranks outnumber the cores that rank 0 may use
+  int cores = 1;             // that rank 0 may use
+  bool crowded = false;      // ranks outnumber those
   bool single_copy = false;  // every rank may read the memory of those with which it shares a window
 };
 
@@ -2762,6 +2830,7 @@ struct Reception {
   std::uint64_t least_count = 0;
   std::uint64_t most_count = Signature::any_count;
   bool into_callers_memory = false;
+  bool needs_decoding = true;                 // which can fail, so there must be an operation to name in the error
   std::optional<Clock::duration> patience{};  // after which it ends empty-handed, unless a message has matched
 
   int sender = no_peer;  // set once a message has come
@@ -2777,7 +2846,7 @@ class Group {
 
   /// Tells the transport early of a send to `peer`, which has not been checked yet.
   virtual void expect_send(int peer) const = 0;
-  /// Null if the message has left already.
+  /// These three give null if they are done already.
   virtual OperationPtr send(int peer, Source& source, Tag tag) = 0;
   virtual OperationPtr receive(Reception& reception) = 0;
   virtual OperationPtr exchange(int to, Source& source, Reception& reception) = 0;
@@ -2822,13 +2891,14 @@ using GroupPtr = std::shared_ptr<Group>;
 // ---- rankmesh/collective/detail/boundary/collectives.hpp ----
 // What the typed collectives can ask of the engine. Like the mesh's boundary, it is abstract.
 
+#include <concepts>
 #include <cstddef>
 #include <string_view>
 
 namespace rankmesh::detail {
 
 /// The collectives of one group. A signature names the call and its root. An operation borrows all but the signature
-/// and the kernel.
+/// and the kernel. Except in `reduce_scatter` and `split`, it is null if the collective is done already.
 class Collectives {
  public:
   virtual ~Collectives() = default;
@@ -2851,11 +2921,27 @@ class Collectives {
   virtual OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) = 0;
   virtual OperationPtr split(int color, int key, GroupPtr& child) = 0;
 
+  /// Says in `error` that it has happened in the latest collective.
+  virtual Error in_latest_context(const Error& error) const = 0;
+
   /// Whether one has failed, and with it all later ones.
   virtual bool have_failed() const noexcept = 0;
   /// Fails them all, on every member, since this rank will not take part.
   virtual void cancel_all(std::string_view reason) = 0;
 };
+
+/// `Operation::conclude`, for a collective that may have ended at once.
+template <std::invocable Decode>
+auto conclude(const Group& group, const OperationPtr& call, Decode decode) {
+  if (call) {
+    return call->conclude(decode);
+  }
+  try {
+    return decode();
+  } catch (const Error& error) {
+    throw group.collectives->in_latest_context(error);
+  }
+}
 
 }  // namespace rankmesh::detail
 
@@ -3349,21 +3435,22 @@ class ValueSource final : public Source {
 template <class T>
 Reception reception_of(const char* call, std::optional<int> peer, Tag tag, ValueSink<T>& sink) noexcept {
   if constexpr (is_std_array<T>) {
-    return {call, peer, tag, sink, fingerprint<T>, std::tuple_size_v<T>, std::tuple_size_v<T>};
+    return {
+        call, peer, tag, sink, fingerprint<T>, std::tuple_size_v<T>, std::tuple_size_v<T>, false, !ReceivedInPlace<T>};
   } else {
-    return {call, peer, tag, sink, fingerprint<T>};
+    return {call, peer, tag, sink, fingerprint<T>, 0, Signature::any_count, false, !ReceivedInPlace<T>};
   }
 }
 
 template <class Element>
 Reception reception_of(const char* call, int peer, Tag tag, SpanSink<Element>& sink) noexcept {
-  return {call, peer, tag, sink, fingerprint<std::span<Element>>, 0, sink.capacity(), Flat<Element>};
+  return {call, peer, tag, sink, fingerprint<std::span<Element>>, 0, sink.capacity(), Flat<Element>, !Flat<Element>};
 }
 
 template <class T>
-T take_received(const Group& group, const Operation& transfer, int peer, ValueSink<T>& sink) {
+T take_received(const Group& group, const OperationPtr& transfer, int peer, ValueSink<T>& sink) {
   if (peer != no_peer) {
-    return transfer.conclude([&] { return sink.take(); });
+    return conclude(transfer, [&] { return sink.take(); });
   }
   if constexpr (std::default_initializable<T>) {
     return T{};
@@ -3385,8 +3472,10 @@ asio::awaitable<T> receive_value(Startable /*kind*/, GroupPtr group, int peer, T
   ValueSink<T> sink;
   Reception reception = reception_of("recv", peer, tag, sink);
   const OperationPtr transfer = group->receive(reception);
-  co_await *transfer;
-  co_return take_received(*group, *transfer, peer, sink);
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return take_received(*group, transfer, peer, sink);
 }
 
 template <class T>
@@ -3394,8 +3483,10 @@ asio::awaitable<Received<T>> receive_from_any(Startable /*kind*/, GroupPtr group
   ValueSink<T> sink;
   Reception reception = reception_of("recv_any", std::nullopt, tag, sink);
   const OperationPtr transfer = group->receive(reception);
-  co_await *transfer;
-  co_return transfer->conclude([&] { return Received<T>{reception.sender, sink.take()}; });
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return conclude(transfer, [&] { return Received<T>{reception.sender, sink.take()}; });
 }
 
 template <class T>
@@ -3406,9 +3497,11 @@ asio::awaitable<std::optional<T>> receive_within(Startable /*kind*/, GroupPtr gr
   Reception reception = reception_of("recv_for", peer, tag, sink);
   reception.patience = patience;
   const OperationPtr transfer = group->receive(reception);
-  co_await *transfer;
-  co_return transfer->conclude(
-      [&] { return reception.sender == no_peer ? Result() : Result(std::in_place, sink.take()); });
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return conclude(transfer,
+                     [&] { return reception.sender == no_peer ? Result() : Result(std::in_place, sink.take()); });
 }
 
 template <class T>
@@ -3419,9 +3512,12 @@ asio::awaitable<std::optional<Received<T>>> receive_from_any_within(Startable /*
   Reception reception = reception_of("recv_any_for", std::nullopt, tag, sink);
   reception.patience = patience;
   const OperationPtr transfer = group->receive(reception);
-  co_await *transfer;
-  co_return transfer->conclude(
-      [&] { return reception.sender == no_peer ? Result() : Result(Received<T>{reception.sender, sink.take()}); });
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return conclude(transfer, [&] {
+    return reception.sender == no_peer ? Result() : Result(Received<T>{reception.sender, sink.take()});
+  });
 }
 
 template <class Element>
@@ -3430,8 +3526,10 @@ asio::awaitable<std::size_t> receive_into(Startable /*kind*/, GroupPtr group, in
   SpanSink<Element> sink(target);
   Reception reception = reception_of("recv_into", peer, tag, sink);
   const OperationPtr transfer = group->receive(reception);
-  co_await *transfer;
-  co_return transfer->conclude([&] { return sink.take(); });
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return conclude(transfer, [&] { return sink.take(); });
 }
 
 template <class T, class Value>
@@ -3440,8 +3538,10 @@ asio::awaitable<T> exchange_value(Startable /*kind*/, GroupPtr group, int to, Va
   ValueSink<T> sink;
   Reception reception = reception_of("sendrecv", from, tag, sink);
   const OperationPtr transfer = group->exchange(to, source, reception);
-  co_await *transfer;
-  co_return take_received(*group, *transfer, from, sink);
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return take_received(*group, transfer, from, sink);
 }
 
 template <class Value, class Element>
@@ -3452,8 +3552,10 @@ asio::awaitable<std::size_t> exchange_into(Startable /*kind*/, GroupPtr group, i
   SpanSink<Element> sink(target);
   Reception reception = reception_of("sendrecv_into", from, tag, sink);
   const OperationPtr transfer = group->exchange(to, source, reception);
-  co_await *transfer;
-  co_return transfer->conclude([&] { return sink.take(); });
+  if (transfer) {
+    co_await *transfer;
+  }
+  co_return conclude(transfer, [&] { return sink.take(); });
 }
 
 inline asio::awaitable<MessageInfo> await_message(Startable /*kind*/, GroupPtr group, ProbeOptions wanted) {
@@ -3601,6 +3703,9 @@ class RequestSet {
     requests_.list.push_back(*request.get());
   }
 
+  /// Without a brief poll first, for a caller that has tried that.
+  OperationPtr watch_at_once() { return requests_.list.front()->mesh->watch(requests_); }
+
   OperationPtr watch() {
     if (requests_.list.empty()) {
       return nullptr;
@@ -3715,9 +3820,8 @@ asio::awaitable<T> wait_for_one(Startable /*kind*/, RequestRef request) {
   if (!is_ready(request)) {
     RequestSet requests("Request::wait", RequestSet::Until::all_done);
     requests.add(request);
-    if (const OperationPtr waiting = requests.watch()) {
-      co_await *waiting;
-    }
+    const OperationPtr waiting = requests.watch_at_once();
+    co_await *waiting;
     requests.check();
   }
   co_return take_result<T>(std::move(request->frame));
@@ -4021,24 +4125,27 @@ Signature signature_of(CallKind call, Range& counted, int root = -1) noexcept {
 
 inline asio::awaitable<void> move_equal_parts(Startable /*kind*/, GroupPtr group, Signature signature,
                                               Buffers buffers) {
-  const OperationPtr call = group->collectives->move_into(signature, buffers);
-  co_await *call;
+  if (const OperationPtr call = group->collectives->move_into(signature, buffers)) {
+    co_await *call;
+  }
 }
 
 template <class InCounts, class OutCounts>
 asio::awaitable<void> move_unequal_parts(Startable /*kind*/, GroupPtr group, Signature signature, Buffers buffers,
                                          InCounts in_counts, OutCounts out_counts) {
-  buffers.in_counts = Counts(in_counts);
-  buffers.out_counts = Counts(out_counts);
-  const OperationPtr call = group->collectives->move_into(signature, buffers);
-  co_await *call;
+  const PartCounts counts{Counts(in_counts), Counts(out_counts)};
+  buffers.counts = &counts;
+  if (const OperationPtr call = group->collectives->move_into(signature, buffers)) {
+    co_await *call;
+  }
 }
 
 template <class Element, class Operator>
 asio::awaitable<void> reduce_elements(Startable /*kind*/, GroupPtr group, Signature signature, Buffers buffers,
                                       Operator op) {
-  const OperationPtr call = group->collectives->reduce_into(signature, buffers, make_kernel<Element>(op));
-  co_await *call;
+  if (const OperationPtr call = group->collectives->reduce_into(signature, buffers, make_kernel<Element>(op))) {
+    co_await *call;
+  }
 }
 
 template <class In, class Out, class Operator>
@@ -4069,10 +4176,9 @@ namespace rankmesh::detail {
 template <class T>
 class ResultCollector {
  public:
-  explicit ResultCollector(int ranks) : sinks_(static_cast<std::size_t>(ranks)) {
-    pointers_.reserve(sinks_.size());
-    for (ValueSink<T>& sink : sinks_) {
-      pointers_.push_back(&sink);
+  explicit ResultCollector(int ranks) : sinks_(static_cast<std::size_t>(ranks)), pointers_(sinks_.size()) {
+    for (std::size_t rank = 0; rank < sinks_.size(); ++rank) {
+      pointers_[rank] = &sinks_[rank];
     }
   }
 
@@ -4113,8 +4219,10 @@ asio::awaitable<std::vector<Owned<Value>>> allgather_value(Startable /*kind*/, G
   sink_of(collector.sinks(), group->rank).fill(payload.bytes());
   const OperationPtr call =
       group->collectives->allgather({.type = payload.type(), .call = kind}, payload.bytes(), collector.sinks());
-  co_await *call;
-  co_return call->conclude([&] { return collector.take(); });
+  if (call) {
+    co_await *call;
+  }
+  co_return conclude(*group, call, [&] { return collector.take(); });
 }
 
 }  // namespace detail
@@ -4252,7 +4360,9 @@ asio::awaitable<Result> reduce_value(Startable /*kind*/, GroupPtr group, Value v
   ValueReduction<Value, std::remove_reference_t<decltype(callable)>> reduction(value, callable, wants_result);
   const OperationPtr call =
       reduction.start(*group->collectives, reduction_signature<Owned<Value>, Operator>(Kind, reduction.input(), root));
-  co_await *call;
+  if (call) {
+    co_await *call;
+  }
   if constexpr (Kind == CallKind::reduce) {
     co_return wants_result ? Result(reduction.take()) : Result();
   } else {
@@ -4351,8 +4461,10 @@ asio::awaitable<std::vector<PartOf<Values>>> alltoall_values(Startable /*kind*/,
   ResultCollector<PartOf<Values>> collector(group->size);
   const OperationPtr call = group->collectives->alltoall(
       {.type = fingerprint<PartOf<Values>>, .call = CallKind::alltoall}, encoded.parts(), collector.sinks());
-  co_await *call;
-  co_return call->conclude([&] { return collector.take(); });
+  if (call) {
+    co_await *call;
+  }
+  co_return conclude(*group, call, [&] { return collector.take(); });
 }
 
 }  // namespace detail
@@ -4394,8 +4506,9 @@ namespace rankmesh {
 namespace detail {
 
 inline asio::awaitable<void> meet(Startable /*kind*/, GroupPtr group) {
-  const OperationPtr call = group->collectives->barrier();
-  co_await *call;
+  if (const OperationPtr call = group->collectives->barrier()) {
+    co_await *call;
+  }
 }
 
 }  // namespace detail
@@ -4481,9 +4594,11 @@ asio::awaitable<void> broadcast_value(Startable /*kind*/, GroupPtr group, Target
   OverwritingSink<T> sink(target, group->world_rank(root));
   const OperationPtr call = group->collectives->broadcast(
       {.type = fingerprint<T>, .root = root, .call = CallKind::broadcast}, payload.bytes(), sink);
-  co_await *call;
+  if (call) {
+    co_await *call;
+  }
   if (!is_root) {
-    call->conclude([&] { sink.finish(); });
+    conclude(*group, call, [&] { sink.finish(); });
   }
 }
 
@@ -4527,8 +4642,10 @@ asio::awaitable<std::optional<std::vector<Owned<Value>>>> gather_value(Startable
   }
   const OperationPtr call = group->collectives->gather({.type = payload.type(), .root = root, .call = CallKind::gather},
                                                        payload.bytes(), collector.sinks());
-  co_await *call;
-  co_return call->conclude([&] { return group->rank == root ? Result(collector.take()) : Result(); });
+  if (call) {
+    co_await *call;
+  }
+  co_return conclude(*group, call, [&] { return group->rank == root ? Result(collector.take()) : Result(); });
 }
 
 }  // namespace detail
@@ -4707,8 +4824,10 @@ asio::awaitable<PartOf<Values>> scatter_values(Startable /*kind*/, GroupPtr grou
   ValueSink<PartOf<Values>> sink;
   const OperationPtr call = group->collectives->scatter(
       {.type = fingerprint<PartOf<Values>>, .root = root, .call = CallKind::scatter}, encoded.parts(), sink);
-  co_await *call;
-  co_return call->conclude([&] { return sink.take(); });
+  if (call) {
+    co_await *call;
+  }
+  co_return conclude(*group, call, [&] { return sink.take(); });
 }
 
 }  // namespace detail
@@ -5785,6 +5904,8 @@ struct Send {
   int peer = 0;
   const Context* context = nullptr;  // of a user's send, which ends if that is revoked
   Outgoing* outgoing = nullptr;      // set while it is in progress
+  // The sender has a core and nothing else to do. Filling a ring while the receiver empties it then beats a loan.
+  bool sender_is_idle = false;
 
   void complete(const FailurePtr& failure) noexcept {
     outgoing = nullptr;
@@ -5890,6 +6011,14 @@ class CollectiveLog {
     running_.push_back(entry);
   }
 
+  /// Lets `entry` stand for a running collective whose first entry is about to be destroyed.
+  void transfer(const Entry& first, Entry& entry) noexcept {
+    entry.number = first.number;
+    entry.digest = first.digest;
+    running_.push_back(entry);
+  }
+
+  std::uint64_t latest_number() const noexcept { return started_; }
   bool has_started(std::uint64_t number) const noexcept { return number <= started_; }
 
   /// This rank's signature for a collective that it has started, or null if that is forgotten.
@@ -7197,6 +7326,16 @@ class RingWriter : public RingEnd {
   /// Starts to take the next cell from the reader, who polls it. That takes about as long as preparing a message does.
   void claim_cell() const noexcept { prefetch_for_writing(&next_cell()); }
 
+  /// Fills one cell with all of both, if they fit and the cell is known to be free.
+  [[gnu::always_inline]] bool write_in_one_cell(ConstBytes first, ConstBytes second) noexcept {
+    const std::size_t length = first.size() + second.size();
+    if (length > RingCell::inline_bytes || cell_position - cells_reported >= RingHead::cell_count) {
+      return false;
+    }
+    fill_cell(first, second, length);
+    return true;
+  }
+
   /// Fills one cell with a prefix of `first` followed by `second`, and drops that prefix from them. False if full.
   bool write(ConstBytes& first, ConstBytes& second) noexcept {
     if (is_full()) {
@@ -7252,14 +7391,29 @@ class RingReader : public RingEnd {
 
   bool readable() const noexcept { return next_cell().number.load() == cell_position + 1; }
 
+  /// The bytes of the next cell where they lie. It must be readable, and none of it may have been read.
+  [[gnu::always_inline]] SplitBytes peek() const noexcept {
+    const RingCell& cell = next_cell();
+    const std::size_t length = length_of(cell);
+    const std::size_t in_cell = std::min(length, RingCell::inline_bytes);
+    return {{cell.bytes.data(), in_cell}, {circle + offset(), length - in_cell}};
+  }
+
+  bool is_between_cells() const noexcept { return taken_ == 0; }
+
+  /// Passes over the cell that `peek` has shown.
+  [[gnu::always_inline]] void skip(std::size_t length) noexcept {
+    advance(length);
+    __builtin_prefetch(&next_cell());  // in a burst, it comes while this one is dealt with
+  }
+
   /// Copies from the next cell, which must be readable, and gives the number of bytes.
   [[gnu::always_inline]] std::size_t read(Bytes into) noexcept {
     const RingCell& cell = next_cell();
     if (const std::size_t length = cell.length;
         length <= RingCell::inline_bytes && taken_ == 0 && into.size() >= RingCell::inline_bytes) {
       std::memcpy(into.data(), cell.bytes.data(), RingCell::inline_bytes);
-      ++cell_position;
-      __builtin_prefetch(&next_cell());  // in a burst, it comes while this one is dealt with
+      skip(length);
       return length;
     }
     return read_part(cell, into);
@@ -7278,9 +7432,13 @@ class RingReader : public RingEnd {
   }
 
  private:
+  /// Whatever the cell claims, its bytes stay inside the ring.
+  std::size_t length_of(const RingCell& cell) const noexcept {
+    return std::min<std::size_t>(cell.length, RingCell::inline_bytes + capacity - offset());
+  }
+
   [[gnu::noinline]] std::size_t read_part(const RingCell& cell, Bytes into) noexcept {
-    // Whatever the cell claims, the copy stays inside the ring.
-    const std::size_t length = std::min<std::size_t>(cell.length, RingCell::inline_bytes + capacity - offset());
+    const std::size_t length = length_of(cell);
     const std::size_t count = std::min(length - taken_, into.size());
     const ConstBytes from_cell = slice(ConstBytes(cell.bytes), taken_, count);
     copy_few_bytes(into.data(), from_cell);
@@ -7297,6 +7455,83 @@ class RingReader : public RingEnd {
   }
 
   std::size_t taken_ = 0;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/transport/detail/shm/link.hpp ----
+// One rank's end of the pair of rings that joins it to a neighbour. The mesh uses it directly for short messages.
+
+#include <sys/socket.h>
+
+#include <cstddef>
+
+namespace rankmesh::detail {
+
+struct ShmLink {
+  [[gnu::always_inline]] IoResult write(ConstBytes head, ConstBytes body) noexcept {
+    if (state == LinkState::open && writer.write_in_one_cell(head, body)) {
+      wake();
+      return {head.size() + body.size()};
+    }
+    return write_in_cells(head, body);
+  }
+
+  [[gnu::always_inline]] IoResult read(Bytes into) noexcept {
+    if (!reader.readable()) {
+      return {0, state};
+    }
+    const std::size_t count = reader.read(into);
+    report_room();
+    return {count};
+  }
+
+  /// Passes over the bytes that `reader.peek()` has shown.
+  [[gnu::always_inline]] void skip(std::size_t length) noexcept {
+    reader.skip(length);
+    report_room();
+  }
+
+  /// Whether a read would give bytes or the link's end.
+  bool has_news() const noexcept { return reader.readable() || state != LinkState::open; }
+
+  [[gnu::always_inline]] void wake() const noexcept {
+    if (flags->about_to_sleep.load() != 0) [[unlikely]] {
+      rouse();
+    }
+  }
+
+  RingWriter writer;
+  RingReader reader;
+  ShmFlags* flags = nullptr;  // the neighbour's
+  LinkState state = LinkState::open;
+  int socket = -1;
+  Bytes window;
+
+ private:
+  [[gnu::flatten, gnu::noinline]] IoResult write_in_cells(ConstBytes head, ConstBytes body) noexcept {
+    if (state != LinkState::open) {
+      return {0, state};
+    }
+    const std::size_t total = head.size() + body.size();
+    while (head.size() + body.size() > 0 && writer.write(head, body)) {
+      wake();
+    }
+    return {total - head.size() - body.size()};
+  }
+
+  [[gnu::always_inline]] void report_room() noexcept {
+    if (reader.report()) {
+      wake();
+    }
+  }
+
+  /// If the byte cannot be sent, the neighbour is gone or has bytes to wake it already.
+  [[gnu::noinline]] void rouse() const noexcept {
+    if (const char byte = 0; flags->about_to_sleep.exchange(0) != 0) {
+      ::send(socket, &byte, 1, MSG_NOSIGNAL);
+    }
+  }
 };
 
 }  // namespace rankmesh::detail
@@ -7357,36 +7592,15 @@ class ShmTransport {
   int rank() const noexcept { return rank_; }
   int size() const noexcept { return static_cast<int>(links_.size()); }
 
-  [[gnu::flatten]] IoResult write(int peer, ConstBytes head, ConstBytes body) {
-    Link& to = link(peer);
-    if (to.state != LinkState::open) {
-      return {0, to.state};
-    }
-    const std::size_t total = head.size() + body.size();
-    while (head.size() + body.size() > 0 && to.writer.write(head, body)) {
-      wake(peer);
-    }
-    return {total - head.size() - body.size()};
-  }
-
-  [[gnu::always_inline]] IoResult read(int peer, Bytes into) {
-    Link& from = link(peer);
-    if (!from.reader.readable()) {
-      return {0, from.state};
-    }
-    const std::size_t count = from.reader.read(into);
-    if (from.reader.report()) {
-      wake(peer);
-    }
-    return {count};
-  }
+  IoResult write(int peer, ConstBytes head, ConstBytes body) { return link(peer).write(head, body); }
+  IoResult read(int peer, Bytes into) { return link(peer).read(into); }
 
   void ready(std::vector<int>& peers) {
     if (ticks_.ticked()) {
       arm();  // so that a rank which never sleeps still hears of a death
     }
     for (const int peer : neighbours_) {
-      if (link(peer).reader.readable() || link(peer).state != LinkState::open) {
+      if (link(peer).has_news()) {
         peers.push_back(peer);
       }
     }
@@ -7401,37 +7615,24 @@ class ShmTransport {
   RANKMESH_DECL bool close();
 
   Bytes window(int peer) noexcept { return link(peer).window; }
+  void wake(int peer) noexcept { link(peer).wake(); }
 
-  /// For the mesh.
+  /// These two are for the mesh.
   RANKMESH_DECL detail::PeerMemory* peer_memory() noexcept;
-
-  void wake(int peer) noexcept {
-    Link& to = link(peer);
-    if (to.flags->about_to_sleep.load() != 0 && to.flags->about_to_sleep.exchange(0) != 0) {
-      rouse(to);
-    }
-  }
+  detail::ShmLink* shm_link(int peer) noexcept { return link(peer).socket >= 0 ? &link(peer) : nullptr; }
 
  private:
   friend class detail::ByLocality;
 
   struct ThisHost {};
 
-  struct Link {
-    detail::RingWriter writer;
-    detail::RingReader reader;
-    detail::ShmFlags* flags = nullptr;
-    LinkState state = LinkState::open;
-    int socket = -1;
-    Bytes window;
-  };
+  using Link = detail::ShmLink;
 
   /// Connects to the ranks of this host, however many others there are.
   RANKMESH_DECL ShmTransport(const Bootstrap& bootstrap, ThisHost /*only*/);
 
   Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
 
-  RANKMESH_DECL static void rouse(const Link& to) noexcept;
   RANKMESH_DECL static void drain_socket(Link& from) noexcept;
 
   int rank_;
@@ -9941,6 +10142,8 @@ class FrameReader {
   /// The header of the frame being read, or just ended.
   const FrameHeader& header() const noexcept { return header_; }
 
+  bool is_between_frames() const noexcept { return staged_ == 0 && inflow_ == nullptr; }
+
   /// Reads to the end of one frame, or until the transport has no more. `on_header(start_of_body)` says where the body
   /// goes; it may instead deal with a body that is all there, and give null.
   template <std::invocable<ConstBytes> OnHeader>
@@ -10160,6 +10363,7 @@ class Pool {
 // cannot, it grants the loan like any offer. If it is busy elsewhere, a message that credit allows is handed over.
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -10177,12 +10381,13 @@ class Outbox {
   struct Shared {
     Pool<Outgoing> pool;
     IntrusiveList<Outbox, &Outbox::backlog_hook> backlog;  // those that have frames to write
-    IntrusiveList<Outbox, &Outbox::lender_hook> lenders;   // those that may have loans to hand over
+    IntrusiveList<Outbox, &Outbox::lender_hook> lenders;   // those whose loans may be being read
     PeerMemory* peer_memory = nullptr;
+    std::size_t least_lent = least_loan_bytes;
   };
 
   Outbox(AnyTransport& transport, int peer, Shared& shared) noexcept
-      : transport_(transport), shared_(shared), peer_(peer) {}
+      : transport_(transport), shm_(transport.shm_link(peer)), shared_(shared), peer_(peer) {}
 
   int peer() const noexcept { return peer_; }
   bool idle() const noexcept { return queue_.empty() && offered_.empty() && in_bulk_.empty(); }
@@ -10199,24 +10404,30 @@ class Outbox {
     credit_limit_ = limit;
   }
 
+  /// A hint that a message is being put together.
+  void expect_message() { shm_ != nullptr ? shm_->writer.claim_cell() : transport_.expect_write(peer_); }
+
   /// Writes a short message, if there is credit and nothing is ahead of it, and gives how much of its frame has left.
   /// If that is only a part, `send_rest` must be called before anything else.
   std::size_t write_at_once(FrameHeader& header, ConstBytes body) {
     header.kind = FrameKind::message;
     header.size = body.size();
-    const std::size_t written = goes_on_credit(body.size()) && queue_.empty() ? write(bytes_of(header), body) : 0;
+    const std::size_t written = body.size() < shared_.least_lent && has_credit_for(body.size()) && queue_.empty()
+                                    ? write(bytes_of(header), body)
+                                    : 0;
     credit_ -= written > 0 ? cost_of_message(body.size()) : 0;
     return written;
   }
 
   /// Queues a message of which `write_at_once` could not write all.
   [[gnu::noinline]] void send_rest(Send& send, FrameHeader& header, ConstBytes body, std::size_t written) {
-    const bool on_credit = written > 0 || goes_on_credit(body.size());
+    const bool lent = written == 0 && !send.sender_is_idle && can_lend(body.size());
+    const bool on_credit = written > 0 || (!lent && has_credit_for(body.size()));
     header.kind = on_credit ? FrameKind::message : FrameKind::offer;
     header.size = body.size();
     credit_ -= on_credit && written == 0 ? cost_of_message(body.size()) : 0;
     Outgoing& outgoing = enqueue(header, body);
-    if (!on_credit && is_lent(body.size())) {
+    if (lent) {
       outgoing.lend(shared_.peer_memory->new_loan_key());
     }
     outgoing.written = written;
@@ -10257,11 +10468,13 @@ class Outbox {
     return true;
   }
 
-  /// Sends the loans for which there is credit, if the peer has answered none for `patience`, counted from the first
-  /// call that sees them. So a message that short never waits for a receiver that computes. True if it has sent any.
+  /// Gives up waiting for the peer to read its loans, if it has answered none for `patience` and the time that reading
+  /// one takes, counted from the first call that sees them. Those for which there is credit are then sent, so a message
+  /// that short never waits for a receiver that computes. True if anything was written.
   [[gnu::noinline]] bool hand_over_loans(Clock::time_point now, Clock::duration patience) {
-    unanswered_since_ = offered_.empty() ? now - patience : std::min(unanswered_since_, now);
-    if (now - unanswered_since_ < patience) {
+    unanswered_since_ = std::min(unanswered_since_, now);
+    if (const Outgoing* oldest = offered_.front();
+        oldest != nullptr && patience > patience.zero() && now - unanswered_since_ < patience + time_to_read(*oldest)) {
       return false;
     }
     unanswered_since_ = not_yet;
@@ -10404,21 +10617,27 @@ class Outbox {
  private:
   static constexpr Clock::time_point not_yet = Clock::time_point::max();
 
+  static Clock::duration time_to_read(const Outgoing& loan) noexcept {
+    constexpr std::size_t most_nanoseconds = 20'000'000;
+    return std::chrono::nanoseconds(std::min(loan.body.size(), most_nanoseconds));  // a byte takes less than one
+  }
+
   bool is_short(std::size_t size) const noexcept {
     constexpr std::size_t least_worth_bulk = 16 * kibibyte;
     return cost_of_message(size) <= credit_limit_ / 2 && (size < least_worth_bulk || !transport_.moves_bulk());
   }
 
-  bool is_lent(std::size_t size) const noexcept {
-    return size >= least_loan_bytes && shared_.peer_memory != nullptr && shared_.peer_memory->is_readable_by(peer_);
+  bool can_lend(std::size_t size) const noexcept {
+    return size >= shared_.least_lent && shared_.peer_memory != nullptr && shared_.peer_memory->is_readable_by(peer_);
   }
 
   bool has_credit_for(std::size_t size) const noexcept { return is_short(size) && cost_of_message(size) <= credit_; }
-  bool goes_on_credit(std::size_t size) const noexcept { return has_credit_for(size) && !is_lent(size); }
 
-  std::size_t write(ConstBytes head, ConstBytes body) {
-    const IoResult result = transport_.write(peer_, head, body);
-    broken_ = broken_ || result.state != LinkState::open;
+  [[gnu::always_inline]] std::size_t write(ConstBytes head, ConstBytes body) {
+    const IoResult result = shm_ != nullptr ? shm_->write(head, body) : transport_.write(peer_, head, body);
+    if (result.state != LinkState::open) [[unlikely]] {
+      broken_ = true;
+    }
     return result.bytes;
   }
 
@@ -10469,7 +10688,7 @@ class Outbox {
   void offer_written(Outgoing& outgoing) {
     outgoing.offer = ++offers_made_;
     offered_.push_back(outgoing);
-    if (outgoing.header.kind == FrameKind::loan && is_short(outgoing.body.size())) {
+    if (outgoing.header.kind == FrameKind::loan) {
       unanswered_since_ = not_yet;
       shared_.lenders.push_back(*this);
     }
@@ -10489,6 +10708,7 @@ class Outbox {
   }
 
   AnyTransport& transport_;
+  ShmLink* shm_;
   Shared& shared_;
   int peer_;
   bool broken_ = false;
@@ -10513,6 +10733,7 @@ class Outbox {
 
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -10522,9 +10743,33 @@ namespace rankmesh::detail {
 /// From best to worst. A rank that vanished is likelier to be a first cause than one that lived to report a failure.
 enum class Ending { none, finished, failed, vanished };
 
-struct Link {
-  Link(AnyTransport& transport, int peer, Outbox::Shared& shared) noexcept : outbox(transport, peer, shared) {}
+/// A message that lies whole in a shared ring.
+struct MessageInRing {
+  FrameHeader header;
+  SplitBytes body;
+};
 
+struct Link {
+  Link(AnyTransport& transport, int peer, Outbox::Shared& shared) noexcept
+      : shm(transport.shm_link(peer)), outbox(transport, peer, shared) {}
+
+  /// Shows the next frame without reading it, if that is a message and has come whole. There must be a ring.
+  [[gnu::always_inline]] bool peek(MessageInRing& message) const noexcept {
+    if (!shm->reader.readable() || !shm->reader.is_between_cells() || !reader.is_between_frames()) {
+      return false;
+    }
+    const SplitBytes frame = shm->reader.peek();
+    if (frame.first.size() < sizeof(FrameHeader)) {
+      return false;
+    }
+    std::memcpy(&message.header, frame.first.data(), sizeof(FrameHeader));
+    message.body = {frame.first.subspan(sizeof(FrameHeader)), frame.second};
+    return message.header.kind == FrameKind::message && message.header.size == message.body.size();
+  }
+
+  void skip(const MessageInRing& message) const noexcept { shm->skip(sizeof(FrameHeader) + message.body.size()); }
+
+  ShmLink* shm;  // null unless the link is a pair of shared rings
   Ending ending = Ending::none;
   FailurePtr failure;  // what an operation that needs the link gets once it has ended
   Outbox outbox;
@@ -10583,6 +10828,11 @@ class Links {
   FailurePtr obstacle_to(Context& context, int source) const {
     const bool all_is_well = worst_ending_ == Ending::none && !context.revoked && context.departures.empty();
     return all_is_well ? nullptr : find_obstacle(context, source);
+  }
+
+  /// Whether nothing but a goodbye can stand in the way of a receive.
+  bool are_sound(const Context& context) const noexcept {
+    return !any_peer_died() && !context.revoked && context.departures.empty();
   }
 
   /// Whether `obstacle` only says that a rank has finished.
@@ -10891,6 +11141,12 @@ class Matcher {
     }
   }
 
+  /// False if some receive or message may be waiting with this key.
+  bool has_nothing_for(const MatchKey& key) const noexcept {
+    const std::size_t index = bucket(key, any_source);
+    return receives_[index].empty() && by_key_[index].empty();
+  }
+
   Receive* find_receive(const MatchKey& key, int source) noexcept {
     for (Receive& receive : receives_[bucket(key, any_source)]) {
       if (receive.key == key && (receive.source == source || receive.source == any_source)) {
@@ -11090,16 +11346,21 @@ class Mailbox {
   }
 
   /// The short way for a message that came whole: straight to a receive that awaits it. False if none takes it.
-  bool deliver(int source, const FrameHeader& header, ConstBytes body) {
+  bool deliver(int source, const FrameHeader& header, const SplitBytes& body) {
     Receive* receive = matcher_.find_receive(MatchKey::of(header), source);
     if (receive == nullptr || !accept(*receive, source, header, ++sequence_)) {
       return false;
     }
-    copy_few_bytes(receive->match.body.data(), body);
+    body.copy_to(receive->match.body.data());
     receive->complete(nullptr);
-    credit_.charge(source, body.size());
-    return_credit(source, body.size());
+    count_unbuffered(source, body.size());
     return true;
+  }
+
+  /// A message that came on credit has gone straight to where it belongs.
+  void count_unbuffered(int source, std::size_t body_size) {
+    credit_.charge(source, body_size);
+    return_credit(source, body_size);
   }
 
   /// The granted message that a chunk continues.
@@ -11662,8 +11923,15 @@ class Protocol {
     } else if (send.peer == rank()) {
       deliver_to_self(header, body);
       send.complete(nullptr);
-    } else if (const std::size_t written = link.outbox.write_at_once(header, body); written < frame_size(body)) {
-      link.outbox.send_rest(send, header, body, written);
+    } else {
+      resume(send, header, body, link.outbox.write_at_once(header, body));
+    }
+  }
+
+  /// Takes on a send after `write_at_once` has written that much of its frame.
+  void resume(Send& send, FrameHeader& header, ConstBytes body, std::size_t written) {
+    if (written < frame_size(body)) {
+      links_[send.peer].outbox.send_rest(send, header, body, written);
     } else {
       send.complete(nullptr);
     }
@@ -11740,6 +12008,8 @@ class Protocol {
     }
     return moved;
   }
+
+  bool has_fresh_loans() noexcept { return !links_.outboxes().lenders.empty(); }
 
   /// Gives up a link whose peer may be alive, and tells it why.
   [[gnu::cold, gnu::noinline]] void sever(int peer, std::string_view reason) {
@@ -11834,15 +12104,38 @@ class Protocol {
   }
 
   /// Reads at most one frame; true if anything moved.
-  [[gnu::flatten, gnu::noinline]] bool read_frame(int peer) {
+  [[gnu::always_inline]] bool read_frame(int peer) {
     Link& link = links_[peer];
-    if (link.ending != Ending::none || peer == rank()) {
+    if (link.ending != Ending::none) {
       return false;
     }
+    if (link.shm == nullptr) {
+      return peer != rank() && read_from_stream(peer);
+    }
+    return link.shm->has_news() && (deliver_from_ring(peer) || read_from_stream(peer));
+  }
+
+  /// The short way for a message that a receive awaits. False if the next frame is anything else.
+  [[gnu::flatten, gnu::noinline]] bool deliver_from_ring(int peer) {
+    const Link& link = links_[peer];
+    MessageInRing message;
+    try {
+      if (!link.peek(message) || !deliver_at_once(peer, message.header, message.body)) {
+        return false;
+      }
+      link.skip(message);
+    } catch (const std::bad_alloc&) {
+      end_link_without_memory(peer);
+    }
+    return true;
+  }
+
+  [[gnu::flatten, gnu::noinline]] bool read_from_stream(int peer) {
+    Link& link = links_[peer];
     try {
       const auto outcome = link.reader.read(links_.transport(), peer, [&](ConstBytes body) {
         link.arrival = nullptr;
-        return deliver_at_once(peer, link.reader.header(), body) ? nullptr : &begin_frame(peer);
+        return deliver_at_once(peer, link.reader.header(), {body}) ? nullptr : &begin_frame(peer);
       });
       if (outcome.frame_ended && link.arrival != nullptr) {
         mailbox_.body_read(*link.arrival);
@@ -11856,7 +12149,7 @@ class Protocol {
     } catch (const Error& error) {
       end_failed_link(peer, static_cast<Errc>(error.code().value()), error.what());
     } catch (const std::bad_alloc&) {
-      end_failed_link(peer, Errc::system, "there was no memory for a message on it");
+      end_link_without_memory(peer);
     }
     return true;
   }
@@ -11866,7 +12159,11 @@ class Protocol {
              concat("gave up its link to this rank: ", reason));
   }
 
-  bool deliver_at_once(int peer, const FrameHeader& header, ConstBytes body) {
+  [[gnu::cold]] void end_link_without_memory(int peer) {
+    end_failed_link(peer, Errc::system, "there was no memory for a message on it");
+  }
+
+  bool deliver_at_once(int peer, const FrameHeader& header, const SplitBytes& body) {
     return header.kind == FrameKind::message && body.size() == header.size &&
            (!header.is_collective() || contexts_.wants(peer, header)) && mailbox_.deliver(peer, header, body);
   }
@@ -12716,11 +13013,40 @@ class Alarms {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/util/detail/posix/cores.hpp ----
+// Moves the calling thread to another core, without binding it there.
+
+#include <sched.h>
+
+#include <cstddef>
+
+namespace rankmesh::detail {
+
+/// Counts among the cores that the thread may use. False if it is there already, or cannot move.
+inline bool move_to_core(int index) noexcept {
+  cpu_set_t allowed;
+  if (::sched_getaffinity(0, sizeof(allowed), &allowed) != 0) {
+    return false;
+  }
+  std::size_t core = 0;
+  for (int skipped = index % CPU_COUNT(&allowed); !CPU_ISSET(core, &allowed) || skipped-- > 0;) {
+    ++core;
+  }
+  cpu_set_t only;
+  CPU_ZERO(&only);
+  CPU_SET(core, &only);
+  return static_cast<int>(core) != ::sched_getcpu() && ::sched_setaffinity(0, sizeof(only), &only) == 0 &&
+         ::sched_setaffinity(0, sizeof(allowed), &allowed) == 0;
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/runtime/spin_policy.hpp ----
 // Decides whether a caller polls for its operation, for how long, and whether it keeps its core meanwhile.
 
 #include <sched.h>
-#include <time.h>
 
 #include <algorithm>
 #include <chrono>
@@ -12737,8 +13063,12 @@ class SpinPolicy {
   /// How long a rank with a core to itself polls before it starts to yield.
   static constexpr auto spin_time = std::chrono::microseconds(40);
 
-  /// Says whether every rank on this host can have a core to itself.
-  void set_has_own_core(bool has_own_core) noexcept { has_own_core_ = has_own_core; }
+  /// Every rank on this host can have a core to itself, and this one is the `index`-th of those that want the same
+  /// ones.
+  void assign_core(int index) noexcept {
+    has_own_core_ = true;
+    own_core_ = index;
+  }
 
   /// While the result lives, operations that cannot finish at once suspend at once, and the first few that can finish
   /// do not give way to the executor.
@@ -12750,6 +13080,8 @@ class SpinPolicy {
 
   bool may_spin() const noexcept { return allowed_ && crowded_waits_ == 0; }
 
+  bool has_own_core() const noexcept { return has_own_core_; }
+
   /// How long a peer may take to read a lent message. One that shares its core may first have to wait for that.
   Clock::duration patience_with_loans() const noexcept {
     return has_own_core_ ? std::chrono::microseconds(200) : std::chrono::microseconds(5000);
@@ -12759,6 +13091,25 @@ class SpinPolicy {
   unsigned brief_polls() const noexcept {
     constexpr unsigned with_own_core = 32;
     return !may_spin() ? 0 : has_own_core_ && shared_waits_ == 0 ? with_own_core : 1;
+  }
+
+  /// Waits for `is_ready()` for about as long as a prompt peer takes to answer. Nothing else is served meanwhile, so a
+  /// rank that shares its core gives it up only if it is otherwise idle. `cost` is how many places each call looks at.
+  template <std::predicate Ready>
+  [[gnu::always_inline]] bool wait_briefly(bool is_idle, int cost, Ready is_ready) const {
+    constexpr int polls_with_own_core = 1024;
+    constexpr int most_yields = 4;
+    const bool keeps_core = has_own_core_ && shared_waits_ == 0;
+    int tries = !may_spin() ? 0 : keeps_core ? polls_with_own_core / cost : is_idle && !has_own_core_ ? most_yields : 0;
+    while (!is_ready()) {
+      if (tries-- == 0) {
+        return false;
+      }
+      if (!keeps_core) {
+        ::sched_yield();
+      }
+    }
+    return true;
   }
 
   /// Counts an operation. A rank whose operations never suspend still gives its timers and sockets a turn at every
@@ -12794,17 +13145,14 @@ class SpinPolicy {
     constexpr auto longest = std::chrono::microseconds(250);
     const bool keeps_core = begins_by_spinning();
     const unsigned rounds_per_check = keeps_core ? 64 : 2;  // a power of two
-    int yields = 0;
+    bool lost_core = false;
     Clock::time_point start;
     Clock::duration spun{};
     for (unsigned round = 1; spun <= longest; ++round) {
       const bool checking = (round & (rounds_per_check - 1)) == 0;
       const Polled polled = poll(checking);
-      if (polled == Polled::done && keeps_core) {
-        note_wait(yields);
-      }
       if (polled == Polled::done || polled == Polled::interrupted) {
-        return;
+        break;
       }
       if (checking || spun > spin_time) {
         const Clock::time_point now = Clock::now();
@@ -12816,10 +13164,14 @@ class SpinPolicy {
       }
       if (keeps_core && spun <= spin_time) {
         pause(round);
+      } else if (keeps_core) {
+        lost_core = yield_gives_core_away() || lost_core;
       } else {
-        ++yields;
         ::sched_yield();
       }
+    }
+    if (lost_core) [[unlikely]] {
+      note_lost_core();
     }
   }
 
@@ -12844,15 +13196,19 @@ class SpinPolicy {
     }
   }
 
-  /// To be called when a wait that had begun by spinning ends. If the news came with the very first yield, time and
-  /// again, then the kernel has put the peer on this same core. A short sleep lets it find this rank an idle one.
-  void note_wait(int yields) noexcept {
-    constexpr int waits_without_spinning = 256;
-    suspicions_ = yields == 1 ? suspicions_ + 1 : 0;
-    if (suspicions_ > 1) [[unlikely]] {
+  [[gnu::noinline]] static bool yield_gives_core_away() noexcept {
+    const Clock::time_point before = Clock::now();
+    ::sched_yield();
+    return Clock::now() - before > spin_time / 2;
+  }
+
+  /// The kernel can leave two ranks on one core for a long time while another is idle. If that seems so, this rank goes
+  /// to the core that is meant for it. If it is there already, it stops spinning for a while, and the other one moves.
+  [[gnu::noinline]] void note_lost_core() noexcept {
+    constexpr std::uint64_t recent_operations = 16;
+    constexpr int waits_without_spinning = 64;
+    if (operations_ - std::exchange(core_lost_at_, operations_) < recent_operations && !move_to_core(own_core_)) {
       shared_waits_ = waits_without_spinning;
-      const timespec moment{.tv_sec = 0, .tv_nsec = 1};
-      ::nanosleep(&moment, nullptr);
     }
   }
 
@@ -12865,7 +13221,8 @@ class SpinPolicy {
   std::uint64_t unbroken_until_ = 0;
   int crowded_waits_ = 0;  // for which spinning stays off, since this rank has other coroutines to run
   int shared_waits_ = 0;   // for which it yields at once, since a peer shares its core
-  int suspicions_ = 0;
+  int own_core_ = 0;
+  std::uint64_t core_lost_at_ = 0;  // in operations
 };
 
 }  // namespace rankmesh::detail
@@ -13000,6 +13357,7 @@ class Waiters {
 
 #include <algorithm>
 #include <chrono>
+#include <concepts>
 #include <coroutine>
 #include <utility>
 
@@ -13037,6 +13395,12 @@ class ProgressLoop {
     }
     wakeup_.rouse();
     return operation.done() && !turn_is_due;
+  }
+
+  /// For a call that hopes to need no operation: `SpinPolicy::wait_briefly`.
+  template <std::predicate Ready>
+  [[gnu::always_inline]] bool wait_briefly(Ready is_ready, int cost = 1) const {
+    return spin_policy_.wait_briefly(alarms_.empty(), cost, is_ready);
   }
 
   bool poll_briefly(EngineOperation& operation) {
@@ -13178,6 +13542,9 @@ class ProgressLoop {
   bool is_stopping() const noexcept { return wakeup_.io() != nullptr && wakeup_.io()->stopped(); }
 
   bool try_to_sleep(Clock::time_point now) {
+    if (spin_policy_.has_own_core() && protocol_.has_fresh_loans()) {
+      return false;  // the answer is due, and waking would take longer
+    }
     if (alarms_.empty() || (!protocol_.transport_closed() && !protocol_.links().transport().arm())) {
       return false;
     }
@@ -13542,6 +13909,13 @@ class Engine final : public Mesh, public Wakeup::Owner {
   /// Whether the operation that is being made is a request's.
   bool is_starting_request() const noexcept { return starting_request_; }
 
+  /// Whether this rank has a core, and will only wait for the operation that is being made.
+  bool has_idle_core() noexcept { return loop_.spin_policy().has_own_core() && loop_.spin_policy().may_spin(); }
+
+  /// Whether a call that can finish at once may do so without an operation. If not, it is traced, or has to give the
+  /// executor a turn.
+  bool allows_short_way() noexcept { return !events_.are_heard() && !turn_is_due(); }
+
   const asio::any_io_executor& executor() const override { return wakeup_.executor(); }
   AnyTransport& transport() noexcept override { return protocol_.links().transport(); }
 
@@ -13793,9 +14167,102 @@ class Probe final : public EngineOperation {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/group/short_receive.hpp ----
+// Takes a message straight from a shared ring to a caller that waits for it, with no operation in between.
+
+#include <cstddef>
+#include <exception>
+
+namespace rankmesh::detail {
+
+/// It acts only on the very next frame of a link, and only if no other receive or message could come first. In any
+/// other case, and in any error, it leaves everything as it was for a `Transfer`.
+class ShortReceiver {
+ public:
+  ShortReceiver(Engine& engine, const Context& context) noexcept : engine_(engine), context_(context) {}
+
+  /// The reception's peer has been checked.
+  [[gnu::always_inline]] bool receive(Reception& reception) {
+    Protocol& protocol = engine_.protocol();
+    const MatchKey key{reception.tag.value(), context_.id, Lane::messages};
+    if (reception.peer == no_peer || protocol.closed() || !protocol.links().are_sound(context_) ||
+        !protocol.mailbox().matcher().has_nothing_for(key)) {
+      return false;
+    }
+    const int sender = reception.peer ? await_frame_from(*reception.peer) : await_frame_from_any();
+    if (sender == no_peer || !take(reception, key, context_.member(sender).world_rank)) {
+      return false;
+    }
+    reception.sender = sender;
+    return true;
+  }
+
+ private:
+  const ShmLink* ring_from(int rank) const noexcept {
+    const Link& link = engine_.protocol().links()[context_.member(rank).world_rank];
+    return link.ending == Ending::none ? link.shm : nullptr;
+  }
+
+  /// Both give the sender, or `no_peer`.
+  [[gnu::always_inline]] int await_frame_from(int rank) const {
+    const ShmLink* ring = ring_from(rank);
+    return ring != nullptr && engine_.loop().wait_briefly([&] { return ring->reader.readable(); }) ? rank : no_peer;
+  }
+
+  /// The members take turns, so that none is starved. One that has no ring is heard only by a `Transfer`, so then this
+  /// does not wait.
+  int await_frame_from_any() {
+    const auto size = static_cast<int>(context_.members.size());
+    int sender = no_peer;
+    const auto look = [&] {
+      int rings = 0;
+      for (int tried = 0; tried < size && sender == no_peer; ++tried) {
+        last_sender_ = last_sender_ + 1 < size ? last_sender_ + 1 : 0;
+        if (const ShmLink* ring = ring_from(last_sender_)) {
+          ++rings;
+          sender = ring->reader.readable() ? last_sender_ : no_peer;
+        }
+      }
+      return sender != no_peer || rings + 1 < size;
+    };
+    engine_.loop().wait_briefly(look, size);
+    return sender;
+  }
+
+  [[gnu::always_inline]] bool take(const Reception& reception, const MatchKey& key, int source) const {
+    const Link& link = engine_.protocol().links()[source];
+    MessageInRing message;
+    if (!link.peek(message) || MatchKey::of(message.header) != key) {
+      return false;
+    }
+    if (const Signature& sent = message.header.signature;
+        sent.type != reception.type || sent.count < reception.least_count || sent.count > reception.most_count) {
+      return false;
+    }
+    try {
+      message.body.copy_to(reception.sink.prepare(message.body.size()).data());
+    } catch (const std::exception&) {
+      return false;
+    }
+    link.skip(message);
+    engine_.protocol().mailbox().count_unbuffered(source, message.body.size());
+    engine_.wakeup().rouse();
+    return true;
+  }
+
+  Engine& engine_;
+  const Context& context_;
+  int last_sender_ = 0;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/group/messenger.hpp ----
 // Starts, traces, polls and withdraws the messages of one operation, whichever lane they travel in.
 
+#include <cstddef>
 #include <cstdint>
 
 namespace rankmesh::detail {
@@ -13810,13 +14277,14 @@ class Messenger {
   Protocol& protocol() const noexcept { return protocol_; }
   OperationTrace& trace() noexcept { return trace_; }
 
+  /// `written` bytes of the frame have left already.
   [[gnu::always_inline]] void start(Send& send, const Member& to, std::uint64_t tag, const Signature& signature,
-                                    ConstBytes body) {
+                                    ConstBytes body, std::size_t written = 0) {
     FrameHeader header{.context = to.context, .tag = tag, .signature = signature};
     send.listener = &listener_;
     send.peer = to.world_rank;
     trace_.watch(send, tag, body.size());
-    protocol_.start(send, header, body);
+    written == 0 ? protocol_.start(send, header, body) : protocol_.resume(send, header, body, written);
   }
 
   /// `source` is a world rank, or `any_source`.
@@ -13890,25 +14358,20 @@ class Transfer final : public EngineOperation, private Listener {
     }
   }
 
-  static FrameHeader header_for(const Member& to, const Payload& payload, Tag tag) noexcept {
-    return {.context = to.context, .tag = tag.value(), .signature = {.type = payload.type(), .count = payload.count()}};
+  static Signature signature_of(const Payload& payload) noexcept {
+    return {.type = payload.type(), .count = payload.count()};
   }
 
-  /// `written` bytes of the frame have left already.
-  void send(int peer, Source& source, std::size_t written = 0) {
+  /// `written` bytes of the frame have left already. `is_alone` says that no receive follows.
+  void send(int peer, Source& source, std::size_t written, bool is_alone) {
     if (peer == no_peer) {
       return;
     }
     const Member& to = context_.member(peer);
-    FrameHeader header = header_for(to, source.payload, tag_);
     source_ = engine().is_starting_request() ? &source : nullptr;
-    send_ = {.listener = this, .peer = to.world_rank, .context = &context_};
+    send_ = {.context = &context_, .sender_is_idle = is_alone && engine().has_idle_core()};
     ++pending_;
-    if (written > 0) {
-      messenger_.protocol().links()[send_.peer].outbox.send_rest(send_, header, source.payload.bytes(), written);
-    } else {
-      messenger_.start(send_, to, header.tag, header.signature, source.payload.bytes());
-    }
+    messenger_.start(send_, to, tag_.value(), signature_of(source.payload), source.payload.bytes(), written);
   }
 
   [[gnu::always_inline]] void receive(Reception& reception) {
@@ -14078,6 +14541,7 @@ class Transfer final : public EngineOperation, private Listener {
 #include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <new>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -14124,18 +14588,13 @@ class EngineGroup final : public Group {
 
   void expect_send(int peer) const override {
     if (peer >= 0 && peer < size && peer != rank && !engine.protocol().closed()) {
-      engine.transport().expect_write(world_rank(peer));
+      engine.protocol().links()[world_rank(peer)].outbox.expect_message();
     }
   }
 
-  /// Most messages are short, and leave at once. Unless one is traced, it then needs no operation.
+  /// Most messages are short, and leave at once. They then need no operation.
   [[gnu::flatten]] OperationPtr send(int peer, Source& source, Tag tag) override {
-    std::size_t written = 0;
-    if (peer >= 0 && peer < size && !context.revoked && !engine.events().are_heard() && !engine.turn_is_due()) {
-      const Member& to = context.member(peer);
-      FrameHeader header = Transfer::header_for(to, source.payload, tag);
-      written = engine.protocol().write_at_once(to.world_rank, header, source.payload.bytes());
-    }
+    const std::size_t written = engine.allows_short_way() ? write_at_once(peer, source.payload, tag) : 0;
     if (written < frame_size(source.payload.bytes())) {
       return send_by_transfer(peer, source, tag, written);
     }
@@ -14145,22 +14604,22 @@ class EngineGroup final : public Group {
     return nullptr;
   }
 
-  OperationPtr receive(Reception& reception) override {
+  [[gnu::flatten]] OperationPtr receive(Reception& reception) override {
     check_peer(reception.peer.value_or(no_peer), reception.call);
-    auto transfer = std::make_unique<Transfer>(engine, context, timeout, reception.call, reception.tag);
-    transfer->receive(reception);
-    transfer->all_started();
-    return transfer;
+    if (can_end_at_once(reception) && short_receiver_.receive(reception)) {
+      return nullptr;
+    }
+    return receive_by_transfer(reception);
   }
 
-  OperationPtr exchange(int to, Source& source, Reception& reception) override {
+  [[gnu::flatten]] OperationPtr exchange(int to, Source& source, Reception& reception) override {
     check_peer(reception.peer.value_or(no_peer), reception.call);
     check_peer(to, reception.call);
-    auto transfer = std::make_unique<Transfer>(engine, context, timeout, reception.call, reception.tag);
-    transfer->send(to, source);
-    transfer->receive(reception);
-    transfer->all_started();
-    return transfer;
+    const std::size_t written = can_end_at_once(reception) ? write_at_once(to, source.payload, reception.tag) : 0;
+    if (written == frame_size(source.payload.bytes()) && short_receiver_.receive(reception)) {
+      return nullptr;
+    }
+    return exchange_by_transfer(to, source, written, reception);
   }
 
   OperationPtr probe(const ProbeOptions& wanted, bool waits, std::optional<MessageInfo>& found) override {
@@ -14178,12 +14637,60 @@ class EngineGroup final : public Group {
   bool is_world = false;
 
  private:
+  /// Gives how much of the frame has left.
+  std::size_t write_at_once(int peer, const Payload& payload, Tag tag) {
+    if (peer < 0 || peer >= size || context.revoked) {
+      return 0;
+    }
+    const Member& to = context.member(peer);
+    FrameHeader header{.context = to.context, .tag = tag.value(), .signature = Transfer::signature_of(payload)};
+    return engine.protocol().write_at_once(to.world_rank, header, payload.bytes());
+  }
+
+  /// A request that is dropped must be able to put its message back, so it needs an operation.
+  bool can_end_at_once(const Reception& reception) const noexcept {
+    return !reception.needs_decoding && !engine.is_starting_request() && engine.allows_short_way();
+  }
+
   [[gnu::noinline]] OperationPtr send_by_transfer(int peer, Source& source, Tag tag, std::size_t written) {
     check_peer(peer, "send");
-    auto transfer = std::make_unique<Transfer>(engine, context, timeout, "send", tag);
-    transfer->send(peer, source, written);
+    auto transfer = make_transfer("send", tag, peer, written);
+    transfer->send(peer, source, written, true);
     transfer->all_started();
     return transfer;
+  }
+
+  [[gnu::flatten, gnu::noinline]] OperationPtr receive_by_transfer(Reception& reception) {
+    auto transfer = std::make_unique<Transfer>(engine, context, timeout, reception.call, reception.tag);
+    transfer->receive(reception);
+    transfer->all_started();
+    return transfer;
+  }
+
+  [[gnu::noinline]] OperationPtr exchange_by_transfer(int to, Source& source, std::size_t written,
+                                                      Reception& reception) {
+    auto transfer = make_transfer(reception.call, reception.tag, to, written);
+    if (to == rank) {
+      transfer->receive(reception);  // first, so that the message goes straight to it
+      transfer->send(to, source, written, false);
+    } else {
+      transfer->send(to, source, written, false);
+      transfer->receive(reception);
+    }
+    transfer->all_started();
+    return transfer;
+  }
+
+  /// For a send of which `written` bytes have left. Nothing can follow half a frame, so without memory its link fails.
+  std::unique_ptr<Transfer> make_transfer(const char* call, Tag tag, int peer, std::size_t written) {
+    try {
+      return std::make_unique<Transfer>(engine, context, timeout, call, tag);
+    } catch (const std::bad_alloc&) {
+      if (written > 0) {
+        engine.protocol().sever(world_rank(peer), "there was no memory to finish a send");
+      }
+      throw;
+    }
   }
 
   void check_peer(int peer, const char* call) const {
@@ -14191,6 +14698,8 @@ class EngineGroup final : public Group {
       check_rank(peer, call, "rank");
     }
   }
+
+  ShortReceiver short_receiver_{engine, context};
 };
 
 }  // namespace rankmesh::detail
@@ -14769,20 +15278,20 @@ namespace rankmesh::detail {
 /// How long the parts of a buffer are. They lie one after another in rank order.
 class PartSizes {
  public:
-  /// Without counts, the parts of `whole` are equal.
-  PartSizes(ConstBytes whole, int ranks, const Counts& counts = {}, std::size_t element_size = 0) noexcept
-      : counts_(counts),
-        ranks_(ranks),
-        unit_(counts.size() > 0 ? element_size : whole.size() / static_cast<unsigned>(ranks)) {}
+  /// Equal parts.
+  PartSizes(ConstBytes whole, int ranks) noexcept : ranks_(ranks), unit_(whole.size() / static_cast<unsigned>(ranks)) {}
+
+  PartSizes(const Counts& counts, std::size_t element_size) noexcept
+      : counts_(&counts), ranks_(static_cast<int>(counts.size())), unit_(element_size) {}
 
   int ranks() const noexcept { return ranks_; }
 
   std::size_t operator[](int rank) const {
-    return counts_.size() > 0 ? static_cast<std::size_t>(counts_[rank]) * unit_ : unit_;
+    return counts_ != nullptr ? static_cast<std::size_t>((*counts_)[rank]) * unit_ : unit_;
   }
 
  private:
-  Counts counts_;
+  const Counts* counts_ = nullptr;
   int ranks_;
   std::size_t unit_;
 };
@@ -14798,21 +15307,25 @@ class InputPartition {
     return parts_;
   }
 
+  Parts cut(const Buffers& buffers, int ranks) {
+    return cut(buffers.in, buffers.counts != nullptr ? PartSizes(buffers.counts->in, buffers.element_size)
+                                                     : PartSizes(buffers.in, ranks));
+  }
+
  private:
   std::vector<ConstBytes> parts_;
 };
 
 class OutputPartition {
  public:
-  /// What an error says of a part that has the wrong length.
-  struct Description {
-    const Context* context;
-    std::uint64_t type;
-    std::size_t element_size;
-  };
-
-  Sinks cut(Bytes whole, const PartSizes& sizes, const Description& description) {
-    description_ = description;
+  /// `type` is that of the buffers, for an error about a part that has the wrong length.
+  Sinks cut(const Buffers& buffers, const Context& context, std::uint64_t type) {
+    context_ = &context;
+    type_ = type;
+    element_size_ = buffers.element_size;
+    Bytes whole = buffers.out;
+    const PartSizes sizes = buffers.counts != nullptr ? PartSizes(buffers.counts->out, element_size_)
+                                                      : PartSizes(whole, static_cast<int>(context.members.size()));
     if (const auto ranks = static_cast<std::size_t>(sizes.ranks()); ranks != parts_.size()) {
       make_sinks(ranks);
     }
@@ -14851,15 +15364,16 @@ class OutputPartition {
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void refuse(const PartSink& part, std::size_t size) const {
-    const int peer = description_.context->member(part.rank).world_rank;
-    const std::size_t unit = description_.element_size;
+    const int peer = context_->member(part.rank).world_rank;
     throw Error(Errc::mismatch,
-                concat("rank ", peer, " sent ", describe_values(description_.type, size / unit),
-                       ", but the count for it is ", part.target.size() / unit),
+                concat("rank ", peer, " sent ", describe_values(type_, size / element_size_),
+                       ", but the count for it is ", part.target.size() / element_size_),
                 peer);
   }
 
-  Description description_{};
+  const Context* context_ = nullptr;
+  std::uint64_t type_ = 0;
+  std::size_t element_size_ = 1;
   std::vector<PartSink> parts_;
   std::vector<Sink*> sinks_;
 };
@@ -15083,23 +15597,29 @@ class Window {
 
   /// `lease` is for `members[rank]`.
   Window(AreaPool::Lease lease, std::vector<MemberArea> members, int rank) noexcept
-      : lease_(std::move(lease)), members_(std::move(members)), rank_(rank) {}
+      : lease_(std::move(lease)),
+        members_(std::move(members)),
+        rank_(rank),
+        size_(static_cast<int>(members_.size())),
+        own_(&area(rank)) {}
 
   Window(const Window&) = delete;
 
   ~Window() {
     // A collective that failed may have posted in a step that it did not finish.
-    const bool has_posted = slot(rank_, step_).step.load() == step_;
-    lease_.give_back(std::move(members_), has_posted ? step_ : step_ - 1);
+    const std::uint64_t last_step = has_posted() ? step_ : step_ - 1;
+    lease_.give_back(std::move(members_), last_step);
   }
 
   int rank() const noexcept { return rank_; }
-  int size() const noexcept { return static_cast<int>(members_.size()); }
+  int size() const noexcept { return size_; }
   int world_rank(int rank) const noexcept { return member(rank).world_rank; }
   const MemberArea& member(int rank) const noexcept { return members_[static_cast<std::size_t>(rank)]; }
 
   /// The step that this rank is in.
   std::uint64_t step() const noexcept { return step_; }
+
+  bool has_posted() const noexcept { return posted_step_ == step_; }
 
   /// Starts to take this step's slot from the ranks that poll it, while the collective is being set up.
   void expect_post() const noexcept { claim_slot(step_, 0); }
@@ -15110,6 +15630,69 @@ class Window {
     if (step_ <= finished_by_all_ + circle) {
       return std::nullopt;
     }
+    return find_obstacle(circle);
+  }
+
+  /// Where a body of `size` bytes lies that `rank` posts in `step`.
+  std::byte* body(int rank, std::uint64_t step, std::size_t size) const noexcept {
+    return size <= slot_bytes ? slot(rank, step).body.data() : area(rank).chunks[step % chunk_count].data();
+  }
+
+  Slot& slot(int rank, std::uint64_t step) const noexcept { return area(rank).slots[step % slot_count]; }
+
+  /// Publishes this step's slot, whose body has been written.
+  void post(const CollectiveLog::Entry& entry, std::uint64_t total_size) {
+    Slot& own = own_->slots[step_ % slot_count];
+    own.number = static_cast<std::uint32_t>(entry.number);
+    own.digest = entry.digest;
+    own.signature = entry.signature;
+    own.total_size = total_size;
+    posted_step_ = step_;
+    announce(own.step);
+    claim_slot(step_ + steps_ahead, total_size);
+  }
+
+  Watch posted_by(int peer) const noexcept { return {&slot(peer, step_).step, step_, world_rank(peer)}; }
+
+  /// Met once `peer` has finished with the chunk that this step uses again.
+  Watch chunk_read_by(int peer) const noexcept { return {&area(peer).finished, step_ - chunk_count, world_rank(peer)}; }
+
+  /// Whether the slot that `peer` has posted in this step belongs to the call of `entry`.
+  bool agrees(int peer, const CollectiveLog::Entry& entry) const noexcept {
+    const Slot& theirs = slot(peer, step_);
+    return theirs.digest == entry.digest && theirs.signature == entry.signature && !member(peer).is_reused();
+  }
+
+  void finish_step() {
+    announce(own_->finished);
+    ++step_;
+  }
+
+  /// Asks a peer, given by world rank, to wake this rank whenever it posts or finishes a step.
+  void watch_for(const void* sleeper, int world_peer) noexcept {
+    const auto peer =
+        static_cast<int>(std::ranges::find(members_, world_peer, &MemberArea::world_rank) - members_.begin());
+    unwatch_for(sleeper_);
+    sleeper_ = sleeper;
+    own_->awaited.store(peer + 1);
+    area(peer).watchers.fetch_add(1);
+  }
+
+  void unwatch_for(const void* sleeper) noexcept {
+    if (sleeper_ == sleeper && std::exchange(sleeper_, nullptr) != nullptr) {
+      area(own_->awaited.exchange(0) - 1).watchers.fetch_sub(1);
+    }
+  }
+
+  /// Turns are given in the order in which they are asked for. This is met when it is the asker's turn.
+  Watch ask_for_turn() noexcept { return {&turn_, tickets_++, world_rank(rank_)}; }
+  bool is_unclaimed() const noexcept { return tickets_ == turn_.load(std::memory_order_relaxed); }
+  void end_turn() noexcept { turn_.store(turn_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
+
+ private:
+  static constexpr std::uint64_t steps_ahead = 2;  // not the next, which the others are about to poll
+
+  [[gnu::noinline]] std::optional<Watch> find_obstacle(std::uint64_t circle) noexcept {
     std::uint64_t least = step_;
     for (int peer = 0; peer < size(); ++peer) {
       const std::uint64_t finished = area(peer).finished.load();
@@ -15122,57 +15705,9 @@ class Window {
     return std::nullopt;
   }
 
-  /// Where a body of `size` bytes lies that `rank` posts in `step`.
-  std::byte* body(int rank, std::uint64_t step, std::size_t size) const noexcept {
-    return size <= slot_bytes ? slot(rank, step).body.data() : area(rank).chunks[step % chunk_count].data();
-  }
-
-  Slot& slot(int rank, std::uint64_t step) const noexcept { return area(rank).slots[step % slot_count]; }
-
-  /// Publishes this step's slot, whose body has been written.
-  void post(const CollectiveLog::Entry& entry, std::uint64_t total_size) {
-    Slot& own = slot(rank_, step_);
-    own.number = static_cast<std::uint32_t>(entry.number);
-    own.digest = entry.digest;
-    own.signature = entry.signature;
-    own.total_size = total_size;
-    announce(own.step);
-    claim_slot(step_ + steps_ahead, total_size);
-  }
-
-  Watch posted_by(int peer) const noexcept { return {&slot(peer, step_).step, step_, world_rank(peer)}; }
-
-  void finish_step() {
-    announce(area(rank_).finished);
-    ++step_;
-  }
-
-  /// Asks a peer, given by world rank, to wake this rank whenever it posts or finishes a step.
-  void watch_for(const void* sleeper, int world_peer) noexcept {
-    const auto peer =
-        static_cast<int>(std::ranges::find(members_, world_peer, &MemberArea::world_rank) - members_.begin());
-    unwatch_for(sleeper_);
-    sleeper_ = sleeper;
-    area(rank_).awaited.store(peer + 1);
-    area(peer).watchers.fetch_add(1);
-  }
-
-  void unwatch_for(const void* sleeper) noexcept {
-    if (sleeper_ == sleeper && std::exchange(sleeper_, nullptr) != nullptr) {
-      area(area(rank_).awaited.exchange(0) - 1).watchers.fetch_sub(1);
-    }
-  }
-
-  /// Turns are given in the order in which they are asked for. This is met when it is the asker's turn.
-  Watch ask_for_turn() noexcept { return {&turn_, tickets_++, world_rank(rank_)}; }
-  void end_turn() noexcept { turn_.store(turn_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
-
- private:
-  static constexpr std::uint64_t steps_ahead = 2;  // not the next, which the others are about to poll
-
   /// Takes the lines of a slot from the cores that last read it, in the hope that it will hold as much as this one did.
   void claim_slot(std::uint64_t step, std::size_t size) const noexcept {
-    const auto* const start = reinterpret_cast<const std::byte*>(&slot(rank_, step));
+    const auto* const start = reinterpret_cast<const std::byte*>(&own_->slots[step % slot_count]);
     const std::size_t used = offsetof(Slot, body) + (size <= slot_bytes ? size : 0);
     for (std::size_t offset = 0; offset < used; offset += cache_line) {
       prefetch_for_writing(start + offset);
@@ -15183,11 +15718,15 @@ class Window {
 
   void announce(std::atomic<std::uint64_t>& counter) {
     publish(counter, step_);
-    if (area(rank_).watchers.load() > 0) {
-      for (int peer = 0; peer < size(); ++peer) {
-        if (area(peer).awaited.load() == rank_ + 1) {
-          lease_.pool().transport().wake(world_rank(peer));
-        }
+    if (own_->watchers.load() > 0) [[unlikely]] {
+      wake_watchers();
+    }
+  }
+
+  [[gnu::noinline]] void wake_watchers() const {
+    for (int peer = 0; peer < size(); ++peer) {
+      if (area(peer).awaited.load() == rank_ + 1) {
+        lease_.pool().transport().wake(world_rank(peer));
       }
     }
   }
@@ -15195,10 +15734,13 @@ class Window {
   AreaPool::Lease lease_;
   std::vector<MemberArea> members_;
   int rank_;
+  int size_;
+  WindowArea* own_;
   const void* sleeper_ = nullptr;
   std::uint64_t tickets_ = 0;
   std::atomic<std::uint64_t> turn_ = 0;
   std::uint64_t step_ = 1;
+  std::uint64_t posted_step_ = 0;
   std::uint64_t finished_by_all_ = 0;
 };
 
@@ -15365,19 +15907,17 @@ class Call final : public EngineOperation, private Listener {
     Call& call;
   };
 
-  [[gnu::flatten, gnu::noinline]] Call(CollectiveResources& resources, const Signature& signature)
+  /// It takes over from `begun`, which has just been entered in the log.
+  [[gnu::flatten, gnu::noinline]] Call(CollectiveResources& resources, const CollectiveLog::Entry& begun)
       : EngineOperation(resources.group.engine, resources.group.timeout),
         resources_(resources),
         group_(resources.group),
         workspace_(&resources.workspaces.take()),
-        entry_{.signature = signature},
+        entry_{.signature = begun.signature},
         rank_in_team_(group_.rank),
         on_one_host_(!resources.hosts),
         messenger_(group_.engine, group_.context, MessageUse::collective, *this) {
-    if (window() != nullptr) {
-      window()->expect_post();
-    }
-    protocol().contexts().begin_collective(group_.context, entry_);
+    collective_log().transfer(begun, entry_);
   }
 
   ~Call() override { release(); }
@@ -15398,6 +15938,11 @@ class Call final : public EngineOperation, private Listener {
   const std::optional<HostGroups>& hosts() const noexcept { return resources_.hosts; }
   /// Whether the ranks of each host can read each other's memory, so that a long message among them is copied once.
   bool copies_once() const noexcept { return group_.placement != nullptr && group_.placement->single_copy; }
+  /// Whether so few ranks can run at once that a root may as well combine everything itself.
+  bool has_few_cores() const noexcept {
+    constexpr int few = 3;
+    return size() <= few || (spares_messages() && group_.placement->cores <= few);
+  }
   bool shares_memory() const noexcept { return on_one_host_ && resources_.shares_memory; }
   /// The window of the whole team, or null.
   Window* window() const noexcept { return on_one_host_ ? resources_.window.get() : nullptr; }
@@ -15417,8 +15962,11 @@ class Call final : public EngineOperation, private Listener {
     }
   }
 
-  [[gnu::noinline]] void send(int to, ConstBytes bytes) {
-    messenger_.start(next_message().send, member(to), entry_.number, entry_.signature, bytes);
+  /// `is_alone` says that this rank has nothing else to do for the collective meanwhile.
+  [[gnu::noinline]] void send(int to, ConstBytes bytes, bool is_alone = false) {
+    Send& send = next_message().send;
+    send.sender_is_idle = is_alone && group_.engine.has_idle_core();
+    messenger_.start(send, member(to), entry_.number, entry_.signature, bytes);
   }
 
   void receive(int from, Sink& sink) { start_receive(next_message().receive, from, sink); }
@@ -15815,9 +16363,7 @@ namespace rankmesh::detail {
 
 /// Whether the slot that `peer` has posted belongs to this very call. If not, the call has failed.
 inline bool slot_agrees(Call& call, const Window& window, int peer) {
-  const Window::Slot& slot = window.slot(peer, window.step());
-  const CollectiveLog::Entry& entry = call.entry();
-  if (slot.digest == entry.digest && slot.signature == entry.signature && !window.member(peer).is_reused()) [[likely]] {
+  if (window.agrees(peer, call.entry())) [[likely]] {
     return true;
   }
   report_divergence(call, window, peer);
@@ -15839,19 +16385,23 @@ inline bool slot_agrees(Call& call, const Window& window, int peer) {
 
 namespace rankmesh::detail {
 
-/// A value that has one reader is better sent from this size on, since a message needs only one copy.
-inline constexpr std::size_t least_sent_part = least_loan_bytes;
+/// A value that has one reader is better sent from this size on, since a message is read while it is written, or copied
+/// only once.
+inline constexpr std::size_t least_sent_part = 32 * kibibyte;
 
 struct Sharing {
   static constexpr int everyone = -1;
   static constexpr std::uint64_t sent_instead = ~std::uint64_t{0};  // in place of a slot's size
 
-  static Sharing among_all(const Call& call) noexcept { return {0, call.size() - 1, everyone}; }
+  static Sharing among(int ranks) noexcept { return {0, ranks - 1, everyone}; }
   static Sharing from(int root) noexcept { return {root, root, everyone}; }
-  static Sharing towards(const Call& call, int root) noexcept { return {0, call.size() - 1, root}; }
+  static Sharing towards(int root, int ranks) noexcept { return {0, ranks - 1, root}; }
 
   bool is_writer(int rank) const noexcept { return rank >= first_writer && rank <= last_writer && rank != reader; }
   bool is_reader(int rank) const noexcept { return reader == everyone || reader == rank; }
+
+  /// The last writer that `rank` reads from, which is before the first if it reads nothing.
+  int last_read_by(int rank) const noexcept { return is_reader(rank) ? last_writer : -1; }
 
   int first_writer;
   int last_writer;
@@ -15867,7 +16417,9 @@ inline std::optional<int> receiver_of(const Call& call, const Sharing& sharing, 
   if (sharing.reader != Sharing::everyone) {
     return sharing.reader;
   }
-  return call.size() == 2 && call.copies_once() ? std::optional(1 - call.rank()) : std::nullopt;
+  // Of two ranks that swap values, each is busy. A lone writer can instead post while its reader copies.
+  const bool swaps = call.size() == 2 && (sharing.first_writer != sharing.last_writer || call.spares_messages());
+  return swaps && size >= least_loan_bytes && call.copies_once() ? std::optional(1 - call.rank()) : std::nullopt;
 }
 
 /// `sinks` has one for each rank from the first writer to the last, or is empty if there is nothing to read. This
@@ -15883,19 +16435,20 @@ inline std::optional<int> receiver_of(const Call& call, const Sharing& sharing, 
   // Shorter steps let readers with cores of their own copy out while a lone writer copies in.
   const bool is_lone = sharing.first_writer == sharing.last_writer;
   const std::size_t stride = is_lone && !call.spares_messages() ? 64 * kibibyte : Window::chunk_bytes;
-  const int last_read = sharing.is_reader(window.rank()) ? sharing.last_writer : -1;
+  const int last_read = sharing.last_read_by(window.rank());
   std::size_t longest = posted.size();
   call.trace().count_posted(longest);
   std::size_t offset = 0;
   do {
-    if (const ConstBytes chunk = slice(posted, offset, stride); writing && (offset == 0 || !chunk.empty())) {
+    if (const ConstBytes chunk = slice(posted, offset, stride);
+        writing && (offset == 0 || !chunk.empty()) && !window.has_posted()) {
       while (const std::optional<Watch> obstacle = window.obstacle_to_posting(chunk.size())) {
         co_await call.until(*obstacle);
       }
       copy_few_bytes(window.body(window.rank(), window.step(), chunk.size()), chunk);
       window.post(call.entry(), receiver ? Sharing::sent_instead : posted.size());
       if (receiver) {
-        call.send(*receiver, mine);
+        call.send(*receiver, mine, sharing.reader != Sharing::everyone);
       }
     }
     for (int peer = sharing.first_writer; peer <= last_read; ++peer) {
@@ -16113,7 +16666,7 @@ namespace rankmesh::detail {
 
 inline Task gather_directly(Call& call, ConstBytes mine, Sinks sinks, int root) {
   if (call.rank() != root) {
-    call.send(root, mine);
+    call.send(root, mine, true);
   }
   for (int peer = 0; call.rank() == root && peer < call.size(); ++peer) {
     if (peer != root) {
@@ -16147,14 +16700,14 @@ inline Task gather_by_tree(Call& call, ConstBytes mine, Sinks sinks, int root) {
     for_each_entry(bundle.bytes(), call.size(),
                    [&](const BundleEntry& entry) { deliver(call, entry, entry.key, sink_of(sinks, entry.key)); });
   } else if (own.is_long) {
-    call.send(root, mine);
+    call.send(root, mine, true);
   }
   co_await call.messages();
 }
 
 inline Task gather_steps(Call& call, ConstBytes mine, Sinks sinks, int root) {
   if (Window* window = call.window()) {
-    return share_in_window(call, *window, mine, Sharing::towards(call, root), sinks);
+    return share_in_window(call, *window, mine, Sharing::towards(root, call.size()), sinks);
   }
   return root_goes_direct(call) ? gather_directly(call, mine, sinks, root) : gather_by_tree(call, mine, sinks, root);
 }
@@ -16218,7 +16771,7 @@ inline Task allgather_by_doubling(Call& call, ConstBytes mine, Sinks sinks) {
 
 inline Task allgather_in_team(Call& call, ConstBytes mine, Sinks sinks) {
   if (Window* window = call.window()) {
-    return share_in_window(call, *window, mine, Sharing::among_all(call), sinks);
+    return share_in_window(call, *window, mine, Sharing::among(call.size()), sinks);
   }
   return call.size() <= most_ranks_for_direct ? allgather_directly(call, mine, sinks)
                                               : allgather_by_doubling(call, mine, sinks);
@@ -16350,7 +16903,9 @@ class DealtParts {
   }
 
   /// This rank's part of another's post; nothing if it comes as a message.
-  std::optional<ConstBytes> find(ConstBytes post) const noexcept {
+  std::optional<ConstBytes> find(const Window& window, int peer) const noexcept {
+    const std::size_t size = window.slot(peer, window.step()).total_size;
+    const ConstBytes post(window.body(peer, window.step(), size), size);
     const Entry end = entry_at(post, rank_);
     const Entry begin = rank_ > 0 ? entry_at(post, rank_ - 1) & ~sent_flag : table_bytes_;
     return (end & sent_flag) != 0 ? std::nullopt : std::optional(slice(post, begin, end - begin));
@@ -16381,12 +16936,14 @@ class DealtParts {
   const DealtParts dealt(window);
   const int rank = window.rank();
   if (sharing.is_writer(rank)) {
-    const std::size_t size = dealt.size_of_post(parts);
-    while (const std::optional<Watch> obstacle = window.obstacle_to_posting(size)) {
-      co_await call.until(*obstacle);
+    if (!window.has_posted()) {
+      const std::size_t size = dealt.size_of_post(parts);
+      while (const std::optional<Watch> obstacle = window.obstacle_to_posting(size)) {
+        co_await call.until(*obstacle);
+      }
+      dealt.write(window.body(rank, window.step(), size), parts);
+      window.post(call.entry(), size);
     }
-    dealt.write(window.body(rank, window.step(), size), parts);
-    window.post(call.entry(), size);
     for (int peer = 0; peer < window.size(); ++peer) {
       if (peer != rank && dealt.is_sent(part_of(parts, peer))) {
         call.send(peer, part_of(parts, peer));
@@ -16407,8 +16964,7 @@ class DealtParts {
       co_return;
     }
     Sink& sink = sink_of(sinks, peer - sharing.first_writer);
-    const std::size_t size = window.slot(peer, window.step()).total_size;
-    if (const std::optional<ConstBytes> part = dealt.find({window.body(peer, window.step(), size), size})) {
+    if (const std::optional<ConstBytes> part = dealt.find(window, peer)) {
       sink.fill(*part);
       call.trace().count_read(window.world_rank(peer), part->size());
     } else {
@@ -16488,9 +17044,9 @@ inline Task alltoall_by_hops(Call& call, Parts parts, Sinks sinks) {
 /// Through shared memory a message costs less than waiting for a rank to forward it.
 inline Task alltoall_steps(Call& call, Parts parts, Sinks sinks) {
   if (Window* window = call.window()) {
-    return deal_in_window(call, *window, parts, Sharing::among_all(call), sinks);
+    return deal_in_window(call, *window, parts, Sharing::among(call.size()), sinks);
   }
-  const bool direct = call.size() <= most_ranks_for_direct || call.shares_memory();
+  const bool direct = call.size() <= most_ranks_for_direct + 1 || call.shares_memory();
   return direct ? alltoall_directly(call, parts, sinks) : alltoall_by_hops(call, parts, sinks);
 }
 
@@ -16542,7 +17098,7 @@ inline Task barrier_on_two_levels(Call& call) {
   const Levels levels(call, -1);
   const int leader = levels.enter_host();
   Window* window = call.window();
-  Task arrive = window != nullptr ? share_in_window(call, *window, {}, Sharing::towards(call, leader), {})
+  Task arrive = window != nullptr ? share_in_window(call, *window, {}, Sharing::towards(leader, call.size()), {})
                                   : barrier_by_dissemination(call);
   co_await arrive;
   if (levels.is_leader()) {
@@ -16558,10 +17114,6 @@ inline Task barrier_on_two_levels(Call& call) {
 inline Task barrier_steps(Call& call) {
   if (call.hosts()) {
     return barrier_on_two_levels(call);
-  }
-  Window* window = call.window();
-  if (window != nullptr) {
-    return share_in_window(call, *window, {}, Sharing::among_all(call), {});
   }
   constexpr int most_through_one = 64;
   const bool through_one = call.spares_messages() && call.size() > 2 && call.size() <= most_through_one;
@@ -16643,24 +17195,229 @@ inline Task scatter_steps(Call& call, Parts parts, Sink& sink, int root) {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/window/one_step.hpp ----
+// The short collectives, in which a rank posts at most once and then reads the posts of a run of ranks.
+//
+// Each is described by a small object that does not wait. So it can be run at once, with no operation, if the posts
+// come promptly, and otherwise as a task.
+
+#include <concepts>
+#include <cstddef>
+#include <optional>
+
+namespace rankmesh::detail {
+
+struct StepPlan {
+  bool posts;
+  std::size_t post_size;
+  int first_read;
+  int last_read;
+};
+
+/// `read` is called once all the posts are there. It may give false if they need more steps, or messages.
+template <class Step>
+concept OneStep = requires(const Step& step, std::byte* post, const Window& window) {
+  { step.plan } -> std::convertible_to<StepPlan>;
+  step.write(post);
+  { step.read(window) } -> std::same_as<bool>;
+};
+
+inline StepPlan plan_for(const Sharing& sharing, int rank, std::size_t post_size) noexcept {
+  return {sharing.is_writer(rank), post_size, sharing.first_writer, sharing.last_read_by(rank)};
+}
+
+/// Each writer posts its whole input. A reader takes `part_size` bytes at `offset` from each, and lines them up in
+/// `out`.
+struct CopyStep {
+  void write(std::byte* post) const noexcept { copy_few_bytes(post, in); }
+
+  bool read(const Window& window) const noexcept {
+    std::byte* target = out;
+    for (int peer = plan.first_read; peer <= plan.last_read; ++peer, target += part_size) {
+      const std::byte* post = peer == window.rank() ? in.data() : window.body(peer, window.step(), plan.post_size);
+      if (post + offset != target) {
+        copy_few_bytes(target, {post + offset, part_size});
+      }
+    }
+    return true;
+  }
+
+  StepPlan plan;
+  ConstBytes in{};
+  std::byte* out = nullptr;
+  std::size_t part_size = 0;
+  std::size_t offset = 0;
+};
+
+/// Each rank that has readers posts its whole input. A reader combines what they have at `offset`, in rank order, into
+/// `out`.
+struct FoldStep {
+  void write(std::byte* post) const noexcept { copy_few_bytes(post, in); }
+
+  bool read(const Window& window) const {
+    const auto source = [&](int rank) {
+      return (rank == window.rank() && !plan.posts ? in.data() : window.body(rank, window.step(), plan.post_size)) +
+             offset;
+    };
+    if (plan.last_read == 0) {
+      copy_few_bytes(out, {source(0), part_size});
+    } else if (plan.last_read > 0) {
+      kernel.fold({out, part_size}, plan.last_read + 1, source);
+    }
+    return true;
+  }
+
+  StepPlan plan;
+  ConstBytes in;
+  std::byte* out;
+  std::size_t part_size;
+  std::size_t offset;
+  Kernel kernel;
+};
+
+/// The start of `share_in_window`, for values that fit in a slot.
+struct ShareStep {
+  void write(std::byte* post) const noexcept { copy_few_bytes(post, mine); }
+
+  bool read(const Window& window) const {
+    for (int peer = plan.first_read; peer <= plan.last_read; ++peer) {
+      if (peer == window.rank() && !fills_own_sink) {
+        continue;
+      }
+      const Window::Slot& slot = window.slot(peer, window.step());
+      if (slot.total_size > Window::slot_bytes) {
+        return false;
+      }
+      sink_of(sinks, peer - plan.first_read).fill({slot.body.data(), slot.total_size});
+    }
+    return true;
+  }
+
+  StepPlan plan;
+  ConstBytes mine;
+  Sinks sinks;
+  bool fills_own_sink = false;
+};
+
+/// The start of `deal_in_window`, for a rank that has no part to send as a message.
+struct DealStep {
+  void write(std::byte* post) const noexcept { dealt.write(post, parts); }
+
+  bool read(const Window& window) const {
+    for (int peer = plan.first_read; peer <= plan.last_read; ++peer) {
+      const std::optional<ConstBytes> part = peer == window.rank() ? part_of(parts, peer) : dealt.find(window, peer);
+      if (!part) {
+        return false;
+      }
+      sink_of(sinks, peer - plan.first_read).fill(*part);
+    }
+    return true;
+  }
+
+  StepPlan plan;
+  DealtParts dealt;
+  Parts parts;
+  Sinks sinks;
+};
+
+/// For a step in which all ranks know every size, and which therefore is the whole collective.
+template <OneStep Step>
+[[gnu::flatten]] Task finish_one_step(Call& call, Step step) {
+  co_await call.window_turn();
+  Window& window = *call.window();
+  if (step.plan.posts && !window.has_posted()) {
+    while (const std::optional<Watch> obstacle = window.obstacle_to_posting(step.plan.post_size)) {
+      co_await call.until(*obstacle);
+    }
+    step.write(window.body(window.rank(), window.step(), step.plan.post_size));
+    window.post(call.entry(), step.plan.post_size);
+    call.trace().count_posted(step.plan.post_size);
+  }
+  for (int peer = step.plan.first_read; peer <= step.plan.last_read; ++peer) {
+    if (peer != window.rank()) {
+      co_await call.until(window.posted_by(peer));
+      if (!slot_agrees(call, window, peer)) {
+        co_return;
+      }
+      call.trace().count_read(window.world_rank(peer), step.part_size);
+    }
+  }
+  step.read(window);
+  window.finish_step();
+}
+
+/// Does what it can of `step` without an operation, once the window is free; true if that was all. It throws what
+/// reading throws.
+template <OneStep Step>
+[[gnu::always_inline]] inline bool try_one_step(Window& window, const ProgressLoop& loop,
+                                                const CollectiveLog::Entry& entry, const Step& step) {
+  if (step.plan.posts) {
+    if (window.obstacle_to_posting(step.plan.post_size)) {
+      return false;
+    }
+    step.write(window.body(window.rank(), window.step(), step.plan.post_size));
+    window.post(entry, step.plan.post_size);
+  }
+  for (int peer = step.plan.first_read; peer <= step.plan.last_read; ++peer) {
+    const Watch posted = window.posted_by(peer);
+    if (peer != window.rank() && !(loop.wait_briefly([&] { return posted.met(); }) && window.agrees(peer, entry))) {
+      return false;
+    }
+  }
+  if (!step.read(window)) {
+    return false;
+  }
+  window.finish_step();
+  return true;
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/collective/detail/algorithms/own_buffers.hpp ----
 // Chooses the algorithms of the collectives that move parts between the caller's own buffers.
 //
 // Where every rank knows that the parts are long, they need no announcing, and go straight to their receivers.
 
 #include <cstddef>
+#include <optional>
 
 namespace rankmesh::detail {
 
+/// The step that is a whole collective of equal parts among the ranks of `window`, if they are short enough for one.
+[[gnu::always_inline]] inline std::optional<CopyStep> copy_step(const Window& window, const Signature& signature,
+                                                                const Buffers& buffers) noexcept {
+  constexpr std::size_t longest_post = 16 * kibibyte;
+  const auto ranks = static_cast<std::size_t>(window.size());
+  const int rank = window.rank();
+  const auto step = [&](Sharing sharing, std::size_t post_size, std::size_t part, std::size_t offset) {
+    return post_size <= longest_post ? std::optional(CopyStep{plan_for(sharing, rank, post_size), buffers.in,
+                                                              buffers.out.data(), part, offset})
+                                     : std::nullopt;
+  };
+  const std::size_t in = buffers.in.size();
+  const std::size_t out = buffers.out.size();
+  switch (signature.call) {
+    case CallKind::gather_into:
+      return step(Sharing::towards(signature.root, window.size()), in, in, 0);
+    case CallKind::allgather_into:
+      return step(Sharing::among(window.size()), in, in, 0);
+    case CallKind::scatter_into:
+      return step(Sharing::from(signature.root), out * ranks, out, out * static_cast<std::size_t>(rank));
+    case CallKind::alltoall_into:
+      return step(Sharing::among(window.size()), in, in / ranks, in / ranks * static_cast<std::size_t>(rank));
+    default:
+      return std::nullopt;
+  }
+}
+
 inline Parts cut_input(Call& call, const Buffers& buffers) {
-  return call.workspace().input.cut(buffers.in,
-                                    PartSizes(buffers.in, call.size(), buffers.in_counts, buffers.element_size));
+  return call.workspace().input.cut(buffers, call.size());
 }
 
 inline Sinks cut_output(Call& call, const Buffers& buffers) {
-  return call.workspace().output.cut(buffers.out,
-                                     PartSizes(buffers.out, call.size(), buffers.out_counts, buffers.element_size),
-                                     {&call.group().context, call.entry().signature.type, buffers.element_size});
+  return call.workspace().output.cut(buffers, call.group().context, call.entry().signature.type);
 }
 
 inline bool is_long_part(const Call& call, std::size_t size) noexcept {
@@ -16834,16 +17591,11 @@ inline Task reduce_whole(Call& call, Accumulator& value, Goal goal) {
 // right.
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
+#include <span>
 
 namespace rankmesh::detail {
-
-/// `in` and `out` are the same or apart. A rank that gets no result has an empty `out`.
-struct ArrayReduction {
-  ConstBytes in;
-  Bytes out;
-  Kernel kernel;
-};
 
 /// Pieces are short enough that one from every rank stays in the cache.
 inline std::size_t longest_piece(const Call& call) noexcept {
@@ -16889,41 +17641,82 @@ class PieceCombiner {
   Bytes result_;
 };
 
-/// The input goes through in rounds of one piece for each rank. A rank gets its piece from everyone, combines them, and
-/// sends the result to those who want it. No rank moves more than twice the input, whatever the number of ranks.
+/// Which rank combines which piece of an array, in rounds of one piece for each rank that combines.
+class PieceOwners {
+ public:
+  /// A reduce goes through its root alone where others could not work at the same time.
+  PieceOwners(const Call& call, const ArrayReduction& array, Goal goal) noexcept
+      : only_(goal.call == CallKind::reduce && call.has_few_cores() ? goal.root : -1),
+        count_(only_ >= 0 ? 1 : static_cast<std::size_t>(call.size())),
+        piece_(round_up(std::clamp((array.in.size() + count_ - 1) / count_, kibibyte, longest_piece(call)),
+                        array.kernel.element_size)) {}
+
+  std::size_t bytes_per_round() const noexcept { return count_ * piece_; }
+
+  /// `start` is that of the round.
+  template <class Byte>
+  std::span<Byte> piece_of(int rank, std::span<Byte> whole, std::size_t start) const noexcept {
+    if (only_ >= 0) {
+      return slice(whole, start, rank == only_ ? piece_ : 0);
+    }
+    return slice(whole, start + static_cast<std::size_t>(rank) * piece_, piece_);
+  }
+
+ private:
+  int only_;
+  std::size_t count_;
+  std::size_t piece_;
+};
+
+/// Starts to swap with every other rank what the two functions give for it, unless that is empty.
+template <std::invocable<int> Source, std::invocable<int> Target>
+void start_swapping(Call& call, Source source, Target target) {
+  for (int distance = 1; distance < call.size(); ++distance) {
+    const int peer = (call.rank() + distance) % call.size();
+    if (const Bytes bytes = target(peer); !bytes.empty()) {
+      call.receive(peer, bytes);
+    }
+    if (const ConstBytes bytes = source(peer); !bytes.empty()) {
+      call.send(peer, bytes);
+    }
+  }
+}
+
+/// A rank gets its piece from everyone, combines them, and sends the result to those who want it. No rank moves more
+/// than twice the input, whatever the number of ranks.
 inline Task reduce_by_pieces(Call& call, ArrayReduction array, Goal goal) {
-  const int rank = call.rank();
-  const auto ranks = static_cast<std::size_t>(call.size());
-  const std::size_t even_share = (array.in.size() + ranks - 1) / ranks;
-  const std::size_t piece = round_up(std::clamp(even_share, kibibyte, longest_piece(call)), array.kernel.element_size);
-
-  for (std::size_t start = 0; start < array.in.size(); start += piece * ranks) {
-    const auto piece_of = [&](auto whole, int owner) {
-      return slice(whole, start + static_cast<std::size_t>(owner) * piece, piece);
-    };
-    const ConstBytes own = piece_of(array.in, rank);
-    const PieceCombiner combiner(call, own, piece_of(array.out, rank));
-    for (int distance = 1; distance < call.size(); ++distance) {
-      const int peer = (rank + distance) % call.size();
-      if (!own.empty()) {
-        call.receive(peer, combiner.place_of(peer));
-      }
-      if (const ConstBytes theirs = piece_of(array.in, peer); !theirs.empty()) {
-        call.send(peer, theirs);
-      }
-    }
+  const PieceOwners owners(call, array, goal);
+  for (std::size_t start = 0; start < array.in.size(); start += owners.bytes_per_round()) {
+    const auto input_of = [&](int rank) { return owners.piece_of(rank, array.in, start); };
+    const auto output_of = [&](int rank) { return owners.piece_of(rank, array.out, start); };
+    const PieceCombiner combiner(call, input_of(call.rank()), output_of(call.rank()));
+    start_swapping(call, input_of, [&](int peer) { return combiner.place_of(peer); });
     co_await call.messages();
-
     const ConstBytes result = combiner.combine(array.kernel);
-    for (int distance = 1; distance < call.size(); ++distance) {
-      const int peer = (rank + distance) % call.size();
-      if (const Bytes theirs = piece_of(array.out, peer); !theirs.empty()) {
-        call.receive(peer, theirs);
-      }
-      if (goal.gives_result_to(peer) && !own.empty()) {
-        call.send(peer, result);
-      }
+    start_swapping(call, [&](int peer) { return goal.gives_result_to(peer) ? result : ConstBytes(); }, output_of);
+    co_await call.messages();
+  }
+}
+
+/// The same, with another result for each rank.
+inline Task scan_by_pieces(Call& call, ArrayReduction array) {
+  const PieceOwners owners(call, array, {CallKind::scan});
+  for (std::size_t start = 0; start < array.in.size(); start += owners.bytes_per_round()) {
+    const auto input_of = [&](int rank) { return owners.piece_of(rank, array.in, start); };
+    const auto output_of = [&](int rank) { return owners.piece_of(rank, array.out, start); };
+    const ConstBytes own = input_of(call.rank());
+    const Bytes scratch = call.workspace().pieces.reset(own.size() * static_cast<std::size_t>(call.size()));
+    const auto place_of = [&](int rank) {
+      return scratch.subspan(static_cast<std::size_t>(rank) * own.size(), own.size());
+    };
+    start_swapping(call, input_of, place_of);
+    copy_bytes(place_of(call.rank()).data(), own);
+    co_await call.messages();
+    for (int rank = 1; rank < call.size(); ++rank) {
+      array.kernel(place_of(rank), place_of(rank - 1).data(), place_of(rank).data());
     }
+    start_swapping(call, place_of, output_of);
+    copy_bytes(output_of(call.rank()).data(), place_of(call.rank()));
     co_await call.messages();
   }
 }
@@ -16988,7 +17781,7 @@ inline Task reduce_scatter_by_pieces(Call& call, ArrayReduction array) {
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/collective/detail/window/reductions.hpp ----
-// Reductions in which each rank combines the others' inputs where they lie in the window.
+// Long reductions, in which each rank combines the others' inputs where they lie in the window.
 
 #include <algorithm>
 #include <concepts>
@@ -16998,42 +17791,124 @@ inline Task reduce_scatter_by_pieces(Call& call, ArrayReduction array) {
 
 namespace rankmesh::detail {
 
-/// Combines `source(0)` to `source(count - 1)` in that order, into `out`. `count` is at least 2.
-template <std::invocable<int> Source>
-void fold(const Kernel& kernel, Bytes out, int count, Source source) {
-  kernel(out, source(0), source(1));
-  for (int index = 2; index < count; ++index) {
-    kernel(out, out.data(), source(index));
+/// Where a rank has a core to itself, short steps let it combine one piece while the next is being posted.
+inline std::size_t streamed_piece_bytes(const Call& call) noexcept {
+  return call.spares_messages() ? Window::chunk_bytes : 64 * kibibyte;
+}
+
+/// Folds in blocks that stay in the first-level cache from one pass to the next, and calls `use(start, block)` for
+/// each.
+template <std::invocable<int> Source, std::invocable<std::size_t, ConstBytes> Use>
+void fold_in_blocks(const Kernel& kernel, Bytes result, int count, Source source, Use use) {
+  const std::size_t block = round_up(8 * kibibyte, kernel.element_size);
+  for (std::size_t start = 0; start < result.size(); start += block) {
+    const Bytes part = slice(result, start, block);
+    kernel.fold(part, count, [&](int rank) { return source(rank) + start; });
+    use(start, part);
   }
 }
 
-/// One step: every rank posts its whole input, and combines the first `inputs` ranks' for itself.
-[[gnu::flatten]] inline Task reduce_short_in_window(Call& call, Window& window, ConstBytes in, Bytes out, Kernel kernel,
-                                                    int inputs) {
+/// A reduce_scatter, or with a root a reduce in which that combines everything. In each step a rank posts the next
+/// piece of what each reader is to get, and a reader combines the pieces that are meant for it.
+inline Task stream_to_readers(Call& call, Window& window, ArrayReduction array, int root) {
   co_await call.window_turn();
-  while (const std::optional<Watch> obstacle = window.obstacle_to_posting(in.size())) {
-    co_await call.until(*obstacle);
-  }
-  copy_few_bytes(window.body(window.rank(), window.step(), in.size()), in);
-  window.post(call.entry(), in.size());
-  call.trace().count_posted(in.size());
-  for (int peer = 0; peer < inputs; ++peer) {
-    if (peer == window.rank()) {
-      continue;
+  const int rank = window.rank();
+  const bool scatters = root < 0;
+  const auto readers = static_cast<std::size_t>(scatters ? window.size() : 1);
+  const std::size_t part = array.in.size() / readers;
+  const std::size_t place =
+      (scatters ? Window::chunk_bytes : streamed_piece_bytes(call)) / readers / cache_line * cache_line;
+  const std::size_t piece = std::max(place - place % array.kernel.element_size, array.kernel.element_size);
+  const std::size_t own_index = scatters ? static_cast<std::size_t>(rank) : 0;
+  for (std::size_t start = 0; start < part; start += piece) {
+    const auto input_for = [&](std::size_t reader) {
+      return slice(array.in.subspan(reader * part, part), start, piece);
+    };
+    const auto place_in = [&](int writer, std::size_t reader) {
+      return window.body(writer, window.step(), Window::chunk_bytes) + reader * place;
+    };
+    if (rank != root) {
+      while (const std::optional<Watch> obstacle = window.obstacle_to_posting(Window::chunk_bytes)) {
+        co_await call.until(*obstacle);
+      }
+      for (std::size_t reader = 0; reader < readers; ++reader) {
+        if (!scatters || reader != own_index) {
+          copy_bytes(place_in(rank, reader), input_for(reader));
+          call.trace().count_posted(input_for(reader).size());
+        }
+      }
+      window.post(call.entry(), array.in.size());
     }
-    co_await call.until(window.posted_by(peer));
-    if (!slot_agrees(call, window, peer)) {
-      co_return;
+    if (const Bytes result = slice(array.out, start, piece); !result.empty()) {
+      for (int peer = 0; peer < window.size(); ++peer) {
+        if (peer != rank) {
+          co_await call.until(window.posted_by(peer));
+          if (!slot_agrees(call, window, peer)) {
+            co_return;
+          }
+          call.trace().count_read(window.world_rank(peer), result.size());
+        }
+      }
+      ConstBytes own = input_for(own_index);
+      if (own.data() == result.data() && rank > 1) {  // the result would overwrite it before its turn
+        call.workspace().pieces.reset();
+        call.workspace().pieces.append(own);
+        own = call.workspace().pieces.bytes();
+      }
+      fold_in_blocks(
+          array.kernel, result, window.size(),
+          [&](int peer) { return peer == rank ? own.data() : place_in(peer, own_index); },
+          [](std::size_t /*start*/, ConstBytes /*block*/) {});
     }
-    call.trace().count_read(window.world_rank(peer), in.size());
+    window.finish_step();
   }
-  const auto body = [&](int rank) { return window.body(rank, window.step(), in.size()); };
-  if (inputs == 1) {
-    copy_few_bytes(out.data(), ConstBytes(body(0), in.size()));
-  } else if (inputs > 1) {
-    fold(kernel, out, inputs, body);
+}
+
+/// Each rank combines its input with what the rank before it has posted, and posts the result, a piece at a time.
+/// That is a scan. Any rank but the last may have an empty `out`.
+inline Task combine_along_chain(Call& call, Window& window, ArrayReduction array) {
+  co_await call.window_turn();
+  const int rank = window.rank();
+  const bool posts = rank + 1 < window.size();
+  const std::size_t piece = streamed_piece_bytes(call) / array.kernel.element_size * array.kernel.element_size;
+  for (std::size_t index = 0; index * piece < array.in.size(); ++index) {
+    const ConstBytes own = slice(array.in, index * piece, piece);
+    const Bytes result = slice(array.out, index * piece, piece);
+    const auto chunk_of = [&](int writer) { return window.body(writer, window.step(), Window::chunk_bytes); };
+    if (posts && index >= Window::chunk_count) {
+      co_await call.until(window.chunk_read_by(rank + 1));  // not by all, which would leave the chain mostly idle
+    } else if (posts) {
+      while (const std::optional<Watch> obstacle = window.obstacle_to_posting(Window::chunk_bytes)) {
+        co_await call.until(*obstacle);
+      }
+    }
+    if (rank == 0) {
+      copy_bytes(chunk_of(rank), own);
+    } else {
+      co_await call.until(window.posted_by(rank - 1));
+      if (!slot_agrees(call, window, rank - 1)) {
+        co_return;
+      }
+      call.trace().count_read(window.world_rank(rank - 1), own.size());
+      const Bytes passed(chunk_of(rank), posts ? own.size() : 0);
+      fold_in_blocks(
+          array.kernel, result.empty() ? passed : result, 2,
+          [&](int input) { return input == 0 ? chunk_of(rank - 1) : own.data(); },
+          [&](std::size_t start, ConstBytes block) {
+            if (!result.empty() && posts) {
+              copy_bytes(passed.data() + start, block);
+            }
+          });
+    }
+    if (posts) {
+      window.post(call.entry(), array.in.size());
+      call.trace().count_posted(own.size());
+    }
+    if (rank == 0 && !result.empty() && result.data() != own.data()) {
+      copy_bytes(result.data(), own);
+    }
+    window.finish_step();
   }
-  window.finish_step();
 }
 
 /// The input goes through in rounds of one piece for each rank. In a rank's chunk, the place of another rank holds the
@@ -17080,19 +17955,15 @@ inline Task reduce_long_in_window(Call& call, Window& window, ConstBytes in, Byt
     // Everyone has posted this step, so everyone has finished with the chunk that the next one uses.
     static_assert(Window::chunk_count >= 2);
     const ConstBytes own = slice(in, offset(round, rank), piece);
-    if (!own.empty()) {
-      const Bytes result(place_in(rank, step + 1, rank), own.size());
-      // In blocks that stay in the first-level cache from one pass to the next.
-      const std::size_t block = round_up(8 * kibibyte, kernel.element_size);
-      for (std::size_t start = 0; start < own.size(); start += block) {
-        const Bytes part = slice(result, start, block);
-        fold(kernel, part, window.size(),
-             [&](int peer) { return (peer == rank ? own.data() : place_in(peer, step, rank)) + start; });
-        if (!out.empty()) {
-          copy_bytes(out.data() + offset(round, rank) + start, part);
-        }
-      }
-    }
+    const Bytes kept = slice(out, offset(round, rank), piece);
+    fold_in_blocks(
+        kernel, Bytes(place_in(rank, step + 1, rank), own.size()), window.size(),
+        [&](int peer) { return peer == rank ? own.data() : place_in(peer, step, rank); },
+        [&](std::size_t start, ConstBytes block) {
+          if (!kept.empty()) {
+            copy_bytes(kept.data() + start, block);
+          }
+        });
     window.finish_step();
   }
 }
@@ -17106,6 +17977,7 @@ inline Task reduce_long_in_window(Call& call, Window& window, ConstBytes in, Byt
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 
 namespace rankmesh::detail {
 
@@ -17148,23 +18020,84 @@ inline Task reduce_array_whole(Call& call, ArrayReduction array, Goal goal) {
   co_await reduce_whole(call, value, goal);
 }
 
+/// The step that is a whole reduction among the ranks of `window`, if the array is short enough for one.
+inline std::optional<FoldStep> fold_step(const Window& window, const ArrayReduction& array, Goal goal) noexcept {
+  constexpr std::size_t most_bytes_read = 16 * kibibyte;
+  const bool scatters = goal.call == CallKind::reduce_scatter_into;
+  const std::size_t part = scatters ? array.out.size() : array.in.size();
+  if (array.in.size() > Window::slot_bytes && part * static_cast<std::size_t>(window.size()) > most_bytes_read) {
+    return std::nullopt;
+  }
+  const int rank = window.rank();
+  const int last_read = goal.call == CallKind::scan ? rank : goal.gives_result_to(rank) ? window.size() - 1 : -1;
+  const std::size_t offset = scatters ? static_cast<std::size_t>(rank) * part : 0;
+  // The result may overwrite this rank's input before that has had its turn, so then it too is read from the window.
+  const bool has_readers = goal.call == CallKind::scan ? rank + 1 < window.size() : rank != goal.root;
+  const bool posts = has_readers || (rank > 1 && array.in.data() == array.out.data());
+  return FoldStep{{posts, array.in.size(), 0, last_read}, array.in, array.out.data(), part, offset, array.kernel};
+}
+
+/// A chain moves the fewest bytes, but keeps the ranks busy only if the array has about as many pieces as there are
+/// ranks.
+inline bool fills_a_chain(const Call& call, const ArrayReduction& array) noexcept {
+  return call.has_few_cores() || array.in.size() >= 32 * kibibyte * static_cast<std::size_t>(call.size());
+}
+
 inline Task reduce_array_in_pieces(Call& call, const ArrayReduction& array, Goal goal) {
-  return goal.call == CallKind::scan ? scan_along_chain(call, array) : reduce_by_pieces(call, array, goal);
+  if (goal.call == CallKind::scan) {
+    return fills_a_chain(call, array) ? scan_along_chain(call, array) : scan_by_pieces(call, array);
+  }
+  return goal.call == CallKind::reduce_scatter_into ? reduce_scatter_by_pieces(call, array)
+                                                    : reduce_by_pieces(call, array, goal);
+}
+
+/// A reduce or an allreduce with the least work in all. The last rank of a chain has the result, and passes it on.
+inline Task reduce_through_last(Call& call, Window& window, ArrayReduction array, Goal goal) {
+  const int last = call.size() - 1;
+  const std::size_t round = round_up(2 * mebibyte, array.kernel.element_size);
+  for (std::size_t start = 0; start < array.in.size(); start += round) {
+    const ArrayReduction part{slice(array.in, start, round), slice(array.out, start, round), array.kernel};
+    const ArrayReduction link{part.in, call.rank() == last ? place_for_result(call, part) : Bytes(), array.kernel};
+    co_await combine_along_chain(call, window, link);
+    if (goal.call == CallKind::allreduce) {
+      call.workspace().whole_output.target = part.out;
+      co_await broadcast_in_team(call, link.out, call.workspace().whole_output, last);
+    } else if (call.rank() == goal.root && goal.root != last) {
+      call.receive(last, part.out);
+    } else if (call.rank() == last && goal.root != last) {
+      call.send(goal.root, link.out);
+    }
+    co_await call.messages();
+  }
 }
 
 inline Task reduce_array_in_window(Call& call, Window& window, const ArrayReduction& array, Goal goal) {
-  constexpr std::size_t one_step_bytes = 16 * kibibyte;
+  if (const std::optional<FoldStep> step = fold_step(window, array, goal)) {
+    return finish_one_step(call, *step);
+  }
   const auto ranks = static_cast<std::size_t>(call.size());
-  if (array.in.size() <= Window::slot_bytes || array.in.size() * ranks <= one_step_bytes) {
-    const int inputs = goal.call == CallKind::scan         ? call.rank() + 1
-                       : goal.gives_result_to(call.rank()) ? call.size()
-                                                           : 0;
-    return reduce_short_in_window(call, window, array.in, array.out, array.kernel, inputs);
+  if ((array.kernel.element_size + cache_line) * ranks > streamed_piece_bytes(call)) {
+    return reduce_array_in_pieces(call, array, goal);
   }
-  if (goal.call != CallKind::scan && (array.kernel.element_size + cache_line) * ranks <= Window::chunk_bytes) {
-    return reduce_long_in_window(call, window, array.in, array.out, array.kernel);
+  if (goal.call == CallKind::scan) {
+    return fills_a_chain(call, array) ? combine_along_chain(call, window, array) : scan_by_pieces(call, array);
   }
-  return reduce_array_in_pieces(call, array, goal);
+  if (goal.call == CallKind::reduce_scatter_into || (goal.call == CallKind::reduce && ranks == 2)) {
+    return stream_to_readers(call, window, array, goal.root);
+  }
+  // Where ranks share a few cores, a short chain of pieces keeps those busy, and only the work in all counts.
+  if (call.spares_messages() && call.has_few_cores() && array.in.size() >= 2 * Window::chunk_bytes) {
+    return reduce_through_last(call, window, array, goal);
+  }
+  return reduce_long_in_window(call, window, array.in, array.out, array.kernel);
+}
+
+/// Whether a chain of all ranks crosses a network about as seldom as a logarithmic algorithm does.
+inline bool has_short_chain(const Call& call) noexcept {
+  constexpr std::size_t most_links = 4;
+  const std::optional<HostGroups>& hosts = call.hosts();
+  return static_cast<std::size_t>(call.size()) <= most_links ||
+         (hosts && hosts->in_rank_order && hosts->leaders.size() <= most_links && call.size() <= 64);
 }
 
 /// Whether a communicator gets a window can depend on timing, and the bits of a result must not. So ranks that share
@@ -17175,8 +18108,13 @@ inline Task reduce_array_in_team(Call& call, const ArrayReduction& array, Goal g
   }
   const auto ranks = static_cast<std::size_t>(call.size());
   const std::size_t longest_whole = call.shares_memory() ? 0 : std::max(64 * kibibyte, ranks * kibibyte);
-  return ranks > 1 && array.in.size() > longest_whole ? reduce_array_in_pieces(call, array, goal)
-                                                      : reduce_array_whole(call, array, goal);
+  if (ranks > 1 && (array.in.size() > longest_whole || goal.call == CallKind::reduce_scatter_into)) {
+    return reduce_array_in_pieces(call, array, goal);
+  }
+  if (goal.call == CallKind::scan && !array.in.empty() && has_short_chain(call)) {
+    return scan_along_chain(call, array);
+  }
+  return reduce_array_whole(call, array, goal);
 }
 
 inline Task reduce_array_on_two_levels(Call& call, ArrayReduction array, Goal goal) {
@@ -17223,14 +18161,12 @@ inline bool reduces_on_two_levels(const Call& call) noexcept {
   const Signature& signature = call.entry().signature;
   const bool commutes =
       signature.reduction != ReductionKind::elementwise && signature.reduction != ReductionKind::whole_value;
-  return call.hosts() && signature.call != CallKind::scan && (call.hosts()->in_rank_order || commutes);
+  return call.hosts() && (signature.call == CallKind::allreduce || signature.call == CallKind::reduce) &&
+         (call.hosts()->in_rank_order || commutes);
 }
 
 inline Task array_reduction_steps(Call& call, ArrayReduction array) {
   const Goal goal = goal_of(call);
-  if (goal.call == CallKind::reduce_scatter_into) {
-    return call.size() > 1 ? reduce_scatter_by_pieces(call, array) : reduce_array_whole(call, array, goal);
-  }
   array.out = goal.gives_result_to(call.rank()) ? array.out : Bytes();
   return reduces_on_two_levels(call) ? reduce_array_on_two_levels(call, array, goal)
                                      : reduce_array_in_team(call, array, goal);
@@ -17300,7 +18236,7 @@ class BufferChecks {
   BufferChecks(const Group& group, const Signature& signature, const Buffers& buffers) noexcept
       : group_(group), signature_(signature), buffers_(buffers) {}
 
-  void run() const {
+  [[gnu::always_inline]] void run() const {
     const auto ranks = static_cast<std::size_t>(group_.size);
     const ConstBytes in = buffers_.in;
     const ConstBytes out = buffers_.out;
@@ -17320,11 +18256,11 @@ class BufferChecks {
         expect_input_to_divide(ranks);
         return expect_apart();
       case CallKind::allgather_with_counts:
-        expect_counts(buffers_.out_counts, "counts", out, "output");
+        expect_counts(buffers_.counts->out, "counts", out, "output");
         return expect_own_count();
       case CallKind::alltoall_with_counts:
-        expect_counts(buffers_.in_counts, "in_counts", in, "input");
-        expect_counts(buffers_.out_counts, "out_counts", out, "output");
+        expect_counts(buffers_.counts->in, "in_counts", in, "input");
+        expect_counts(buffers_.counts->out, "out_counts", out, "output");
         return expect_apart();
       default:
         return expect_one_length();
@@ -17354,7 +18290,9 @@ class BufferChecks {
   }
 
   bool is_root() const {
-    group_.check_rank(signature_.root, name(), "root");
+    if (signature_.root < 0 || signature_.root >= group_.size) [[unlikely]] {
+      group_.check_rank(signature_.root, name(), "root");
+    }
     return group_.rank == signature_.root;
   }
 
@@ -17422,7 +18360,7 @@ class BufferChecks {
   }
 
   void expect_own_count() const {
-    const Counts& counts = buffers_.out_counts;
+    const Counts& counts = buffers_.counts->out;
     if (static_cast<std::size_t>(counts[group_.rank]) != length(buffers_.in)) {
       refuse(false, "the input has ", length(buffers_.in), " elements, but counts[", group_.rank, "] is ",
              counts[group_.rank]);
@@ -17448,8 +18386,10 @@ class BufferChecks {
 // ---- rankmesh/collective/detail/engine_collectives.hpp ----
 // The engine's side of a group's collectives: gives each call the algorithm that suits it.
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17479,14 +18419,29 @@ class EngineCollectives final : public Collectives {
 
   bool has_window() const noexcept { return resources_.window != nullptr; }
 
-  OperationPtr barrier() override { return begin({.call = CallKind::barrier}, barrier_steps); }
+  OperationPtr barrier() override {
+    const Signature signature{.call = CallKind::barrier};
+    if (whole_window() == nullptr) {
+      return begin(signature, barrier_steps);
+    }
+    const CopyStep step{plan_for(Sharing::among(size()), rank(), 0)};
+    return begin_with(step, signature, finish_one_step<CopyStep>, step);
+  }
 
   OperationPtr broadcast(const Signature& signature, ConstBytes bytes, Sink& sink) override {
-    return begin(signature, broadcast_steps, bytes, sink, signature.root);
+    Sink* const only_sink = &sink;
+    const ShareStep step{plan_for(Sharing::from(signature.root), rank(), bytes.size()), bytes, Sinks(&only_sink, 1)};
+    return begin_if_short(step, signature, broadcast_steps, bytes, sink, signature.root);
   }
 
   OperationPtr reduce(const Signature& signature, ConstBytes in, Bytes out, const Kernel& kernel) override {
-    return begin(signature, array_reduction_steps, ArrayReduction{in, out, kernel});
+    const ArrayReduction array{in, out, kernel};
+    if (const Window* window = whole_window()) {
+      if (const std::optional<FoldStep> step = fold_step(*window, array, {signature.call, signature.root})) {
+        return begin_with(*step, signature, finish_one_step<FoldStep>, *step);
+      }
+    }
+    return begin(signature, array_reduction_steps, array);
   }
 
   OperationPtr reduce(const Signature& signature, Accumulator& value) override {
@@ -17494,19 +18449,23 @@ class EngineCollectives final : public Collectives {
   }
 
   OperationPtr gather(const Signature& signature, ConstBytes mine, Sinks sinks) override {
-    return begin(signature, gather_steps, mine, sinks, signature.root);
+    const ShareStep step{plan_for(Sharing::towards(signature.root, size()), rank(), mine.size()), mine, sinks};
+    return begin_if_short(step, signature, gather_steps, mine, sinks, signature.root);
   }
 
   OperationPtr allgather(const Signature& signature, ConstBytes mine, Sinks sinks) override {
-    return begin(signature, allgather_steps, mine, sinks);
+    const ShareStep step{plan_for(Sharing::among(size()), rank(), mine.size()), mine, sinks};
+    return begin_if_short(step, signature, allgather_steps, mine, sinks);
   }
 
   OperationPtr scatter(const Signature& signature, Parts parts, Sink& sink) override {
-    return begin(signature, scatter_steps, parts, sink, signature.root);
+    Sink* const only_sink = &sink;
+    return begin_dealing(Sharing::from(signature.root), parts, Sinks(&only_sink, 1), signature, scatter_steps, parts,
+                         sink, signature.root);
   }
 
   OperationPtr alltoall(const Signature& signature, Parts parts, Sinks sinks) override {
-    return begin(signature, alltoall_steps, parts, sinks);
+    return begin_dealing(Sharing::among(size()), parts, sinks, signature, alltoall_steps, parts, sinks);
   }
 
   OperationPtr reduce_scatter(const Signature& signature, Parts parts, Sinks sinks, Combiner& combiner) override {
@@ -17515,6 +18474,14 @@ class EngineCollectives final : public Collectives {
 
   OperationPtr move_into(const Signature& signature, const Buffers& buffers) override {
     BufferChecks(resources_.group, signature, buffers).run();
+    if (const Window* window = whole_window()) {
+      if (const std::optional<CopyStep> step = copy_step(*window, signature, buffers)) {
+        return begin_with(*step, signature, finish_one_step<CopyStep>, *step);
+      }
+      if (buffers.counts != nullptr) {
+        return move_unequal_parts(signature, buffers);
+      }
+    }
     return begin(signature, move_into_steps, buffers);
   }
 
@@ -17529,6 +18496,14 @@ class EngineCollectives final : public Collectives {
                  EngineGroup::of(*child));
   }
 
+  [[gnu::cold]] Error in_latest_context(const Error& error) const override {
+    CollectiveLog& log = resources_.group.context.collective_log;
+    const std::string_view call = name_of(log.find(log.latest_number())->call);
+    return {error.code(),
+            concat("rank ", resources_.group.own_world_rank, ": ", call, " #", log.latest_number(), ": ", error.what()),
+            error.peer()};
+  }
+
   bool have_failed() const noexcept override { return resources_.group.context.collective_log.failure() != nullptr; }
 
   [[gnu::cold]] void cancel_all(std::string_view reason) override {
@@ -17539,11 +18514,86 @@ class EngineCollectives final : public Collectives {
   }
 
  private:
+  int rank() const noexcept { return resources_.group.rank; }
+  int size() const noexcept { return resources_.group.size; }
+
+  /// The window, if all members share it.
+  Window* whole_window() const noexcept { return resources_.hosts ? nullptr : resources_.window.get(); }
+
+  void enter_in_log(CollectiveLog::Entry& entry) const {
+    EngineGroup& group = resources_.group;
+    group.engine.protocol().contexts().begin_collective(group.context, entry);
+  }
+
   template <class... Arguments, std::invocable<Call&, Arguments&...> Steps>
-  OperationPtr begin(const Signature& signature, Steps steps, Arguments&&... arguments) {
-    auto call = std::make_unique<Call>(resources_, signature);
+  [[gnu::noinline]] OperationPtr run(const CollectiveLog::Entry& entry, Steps steps, Arguments&&... arguments) {
+    auto call = std::make_unique<Call>(resources_, entry);
     call->run(steps(*call, arguments...));
     return call;
+  }
+
+  template <class... Arguments, std::invocable<Call&, Arguments&...> Steps>
+  [[gnu::noinline]] OperationPtr begin(const Signature& signature, Steps steps, Arguments&&... arguments) {
+    CollectiveLog::Entry entry{.signature = signature};
+    enter_in_log(entry);
+    return run(entry, steps, arguments...);
+  }
+
+  /// Tries `step` at once, in the whole window. Unless that ends the collective, `steps` go on from where it has got
+  /// to.
+  template <OneStep Step, class... Arguments, std::invocable<Call&, Arguments&...> Steps>
+  [[gnu::flatten]] OperationPtr begin_with(const Step& step, const Signature& signature, Steps steps,
+                                           Arguments&&... arguments) {
+    Window& window = *resources_.window;
+    Engine& engine = resources_.group.engine;
+    window.expect_post();
+    CollectiveLog::Entry entry{.signature = signature};
+    enter_in_log(entry);
+    if (window.is_unclaimed() && !have_failed() && !engine.protocol().closed() && engine.allows_short_way()) {
+      try {
+        if (try_one_step(window, engine.loop(), entry, step)) {
+          return nullptr;
+        }
+      } catch (...) {
+        return run(entry, fail_with, std::current_exception());
+      }
+    }
+    return run(entry, steps, arguments...);
+  }
+
+  template <class... Arguments>
+  OperationPtr begin_if_short(const ShareStep& step, const Signature& signature, Arguments&&... steps) {
+    const bool is_short = whole_window() != nullptr && step.plan.post_size <= Window::slot_bytes;
+    return is_short ? begin_with(step, signature, steps...) : begin(signature, steps...);
+  }
+
+  template <class... Arguments>
+  OperationPtr begin_dealing(Sharing sharing, Parts parts, Sinks sinks, const Signature& signature,
+                             Arguments&&... steps) {
+    if (const Window* window = whole_window()) {
+      const DealtParts dealt(*window);
+      if (std::ranges::none_of(parts, [&](ConstBytes part) { return dealt.is_sent(part); })) {
+        const DealStep step{plan_for(sharing, rank(), dealt.size_of_post(parts)), dealt, parts, sinks};
+        return begin_with(step, signature, steps...);
+      }
+    }
+    return begin(signature, steps...);
+  }
+
+  /// In the whole window.
+  [[gnu::noinline]] OperationPtr move_unequal_parts(const Signature& signature, const Buffers& buffers) {
+    const Sharing sharing = Sharing::among(size());
+    const Sinks sinks = output_.cut(buffers, resources_.group.context, signature.type);
+    if (signature.call == CallKind::alltoall_with_counts) {
+      return begin_dealing(sharing, input_.cut(buffers, size()), sinks, signature, move_into_steps, buffers);
+    }
+    const ShareStep step{plan_for(sharing, rank(), buffers.in.size()), buffers.in, sinks, true};
+    return begin_if_short(step, signature, move_into_steps, buffers);
+  }
+
+  static Task fail_with(Call& /*call*/, std::exception_ptr error) {
+    std::rethrow_exception(error);
+    co_return;
   }
 
   static Task form_group(Call& call, int color, int key, EngineGroup& child) {
@@ -17562,6 +18612,9 @@ class EngineCollectives final : public Collectives {
 
   std::shared_ptr<AreaPool> areas_;
   CollectiveResources resources_;
+  // For a step that is tried at once, and so has no workspace.
+  InputPartition input_;
+  OutputPartition output_;
 };
 
 }  // namespace rankmesh::detail
@@ -19229,6 +20282,7 @@ inline asio::awaitable<void> start_tracing(GroupPtr lobby) {
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -19265,13 +20319,18 @@ struct Greeting {
   return memory != nullptr;
 }
 
-[[gnu::cold]] inline bool has_own_core(const HostFacts& host, const std::vector<Greeting>& greetings) {
+[[gnu::cold]] inline int count_rivals(const HostFacts& host, std::span<const Greeting> greetings) {
   const auto is_rival = [&](const Greeting& greeting) { return host.competes_with(greeting.host); };
-  return std::cmp_less_equal(std::ranges::count_if(greetings, is_rival), host.cores.size());
+  return static_cast<int>(std::ranges::count_if(greetings, is_rival));
+}
+
+[[gnu::cold]] inline bool has_own_core(const HostFacts& host, const std::vector<Greeting>& greetings) {
+  return std::cmp_less_equal(count_rivals(host, greetings), host.cores.size());
 }
 
 [[gnu::cold]] inline Placement place_ranks(const std::vector<Greeting>& greetings) {
   Placement placement;
+  placement.cores = static_cast<int>(greetings.front().host.cores.size());
   placement.crowded = !has_own_core(greetings.front().host, greetings);
   placement.single_copy = std::ranges::all_of(greetings, &Greeting::reads_neighbours);
   std::map<std::pair<std::string_view, std::uint64_t>, int> hosts;
@@ -19310,7 +20369,12 @@ struct Greeting {
     links[peer].outbox.raise_credit_limit(credit_per_peer(greeting.buffer_bytes, world.size));
     areas.push_back(greeting.area);
   }
-  world.engine.loop().spin_policy().set_has_own_core(has_own_core(here, greetings));
+  if (has_own_core(here, greetings)) {
+    world.engine.loop().spin_policy().assign_core(
+        count_rivals(here, std::span(greetings).first(static_cast<std::size_t>(world.rank))));
+  } else {
+    links.outboxes().least_lent = least_crowded_loan_bytes;
+  }
   world.set_members(world.context.members, std::make_shared<const Placement>(place_ranks(greetings)));
   EngineCollectives::attach_to(world, std::move(lease), areas);
 }
@@ -22211,6 +23275,7 @@ class ByLocality {
   Bytes window(int peer) noexcept { return near_.window(peer); }
   void wake(int peer) noexcept { near_.wake(peer); }
   PeerMemory* peer_memory() noexcept { return near_.peer_memory(); }
+  ShmLink* shm_link(int peer) noexcept { return near_.shm_link(peer); }
 
  private:
   bool is_near(int peer) noexcept { return !near_.window(peer).empty(); }
@@ -22737,12 +23802,6 @@ RANKMESH_DECL bool ShmTransport::close() {
     ::shutdown(link(peer).socket, SHUT_WR);
   }
   return true;
-}
-
-RANKMESH_DECL void ShmTransport::rouse(const Link& to) noexcept {
-  // If this fails, the peer is gone or has bytes to wake it already.
-  const char byte = 0;
-  ::send(to.socket, &byte, 1, MSG_NOSIGNAL);
 }
 
 RANKMESH_DECL void ShmTransport::drain_socket(Link& from) noexcept {

@@ -1,7 +1,8 @@
 """Times whole programs beside their twins on MPI: NAS CG and FT of class A, and a stencil with 26 neighbours.
 
 The whole time is the slowest rank's, from a barrier after set-up to the end of the computation. The time in
-communication is the mean over the ranks of the time inside communication calls, waits for slower ranks included.
+communication is the mean over the ranks of the time inside communication calls, waits for slower ranks included. The
+last figure adds up, for each exchange, the least time that any rank has spent in it.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from timing import paired
 DEADLINE_SECONDS = 60
 OURS = "rankmesh"
 LIBRARIES = [OURS, *(mpi.name for mpi in MPIS)]
-FIGURES = ["Whole time", "In communication"]  # as the programs label them
+FIGURES = ["Whole time", "In communication", "Without waits for slower ranks"]  # as the programs label them
 
 Times = dict[str, list[float]]  # for each library, one figure's value in every round
 

@@ -26,9 +26,16 @@ class MpiJob {
   int size() const { return size_; }
 
   /// On rank 0, gives every rank's times.
-  std::optional<std::vector<nas::Times>> gather(nas::Times own) const {
-    std::vector<nas::Times> all(static_cast<std::size_t>(size_));
-    MPI_Gather(&own, sizeof(own), MPI_BYTE, all.data(), sizeof(own), MPI_BYTE, 0, MPI_COMM_WORLD);
+  std::optional<std::vector<nas::Times>> gather(const nas::Times& own) const {
+    std::vector<double> flat = own.exchanges;
+    flat.push_back(own.whole);
+    const auto count = static_cast<int>(flat.size());
+    std::vector<double> gathered(flat.size() * static_cast<std::size_t>(size_));
+    MPI_Gather(flat.data(), count, MPI_DOUBLE, gathered.data(), count, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+    std::vector<nas::Times> all;
+    for (auto first = gathered.begin(); first != gathered.end(); first += count) {
+      all.push_back({first[count - 1], {first, first + count - 1}});
+    }
     return rank_ == 0 ? std::optional(all) : std::nullopt;
   }
 

@@ -61,7 +61,8 @@ asio::awaitable<int> smooth_wave(rm::Communicator& comm) {
     field.smooth();
   }
 
-  const auto times = co_await rm::gather(comm, stopwatch.read(), 0);
+  const nas::Times own_times = stopwatch.read();
+  const auto times = co_await rm::gather(comm, own_times, 0);
   const double error = co_await rm::allreduce(comm, stencil::largest_error(torus, field), rm::max);
   co_return times ? stencil::report(error, *times) : 0;
 }

@@ -105,6 +105,9 @@ class EngineCollectives final : public Collectives {
       if (const std::optional<CopyStep> step = copy_step(*window, signature, buffers)) {
         return begin_with(*step, signature, finish_one_step<CopyStep>, *step);
       }
+      if (buffers.counts != nullptr) {
+        return move_unequal_parts(signature, buffers);
+      }
     }
     return begin(signature, move_into_steps, buffers);
   }
@@ -204,6 +207,17 @@ class EngineCollectives final : public Collectives {
     return begin(signature, steps...);
   }
 
+  /// In the whole window.
+  [[gnu::noinline]] OperationPtr move_unequal_parts(const Signature& signature, const Buffers& buffers) {
+    const Sharing sharing = Sharing::among(size());
+    const Sinks sinks = output_.cut(buffers, resources_.group.context, signature.type);
+    if (signature.call == CallKind::alltoall_with_counts) {
+      return begin_dealing(sharing, input_.cut(buffers, size()), sinks, signature, move_into_steps, buffers);
+    }
+    const ShareStep step{plan_for(sharing, rank(), buffers.in.size()), buffers.in, sinks, true};
+    return begin_if_short(step, signature, move_into_steps, buffers);
+  }
+
   static Task fail_with(Call& /*call*/, std::exception_ptr error) {
     std::rethrow_exception(error);
     co_return;
@@ -225,6 +239,9 @@ class EngineCollectives final : public Collectives {
 
   std::shared_ptr<AreaPool> areas_;
   CollectiveResources resources_;
+  // For a step that is tried at once, and so has no workspace.
+  InputPartition input_;
+  OutputPartition output_;
 };
 
 }  // namespace rankmesh::detail

@@ -42,16 +42,11 @@ namespace rankmesh::detail {
 }
 
 inline Parts cut_input(Call& call, const Buffers& buffers) {
-  return call.workspace().input.cut(buffers.in, buffers.counts != nullptr
-                                                    ? PartSizes(buffers.counts->in, buffers.element_size)
-                                                    : PartSizes(buffers.in, call.size()));
+  return call.workspace().input.cut(buffers, call.size());
 }
 
 inline Sinks cut_output(Call& call, const Buffers& buffers) {
-  return call.workspace().output.cut(buffers.out,
-                                     buffers.counts != nullptr ? PartSizes(buffers.counts->out, buffers.element_size)
-                                                               : PartSizes(buffers.out, call.size()),
-                                     {&call.group().context, call.entry().signature.type, buffers.element_size});
+  return call.workspace().output.cut(buffers, call.group().context, call.entry().signature.type);
 }
 
 inline bool is_long_part(const Call& call, std::size_t size) noexcept {

@@ -63,7 +63,10 @@ inline std::optional<FoldStep> fold_step(const Window& window, const ArrayReduct
   const int rank = window.rank();
   const int last_read = goal.call == CallKind::scan ? rank : goal.gives_result_to(rank) ? window.size() - 1 : -1;
   const std::size_t offset = scatters ? static_cast<std::size_t>(rank) * part : 0;
-  return FoldStep{{true, array.in.size(), 0, last_read}, array.in, array.out.data(), part, offset, array.kernel};
+  // The result may overwrite this rank's input before that has had its turn, so then it too is read from the window.
+  const bool has_readers = goal.call == CallKind::scan ? rank + 1 < window.size() : rank != goal.root;
+  const bool posts = has_readers || (rank > 1 && array.in.data() == array.out.data());
+  return FoldStep{{posts, array.in.size(), 0, last_read}, array.in, array.out.data(), part, offset, array.kernel};
 }
 
 /// A chain moves the fewest bytes, but keeps the ranks busy only if the array has about as many pieces as there are

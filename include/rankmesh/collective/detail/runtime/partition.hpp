@@ -43,21 +43,25 @@ class InputPartition {
     return parts_;
   }
 
+  Parts cut(const Buffers& buffers, int ranks) {
+    return cut(buffers.in, buffers.counts != nullptr ? PartSizes(buffers.counts->in, buffers.element_size)
+                                                     : PartSizes(buffers.in, ranks));
+  }
+
  private:
   std::vector<ConstBytes> parts_;
 };
 
 class OutputPartition {
  public:
-  /// What an error says of a part that has the wrong length.
-  struct Description {
-    const Context* context;
-    std::uint64_t type;
-    std::size_t element_size;
-  };
-
-  Sinks cut(Bytes whole, const PartSizes& sizes, const Description& description) {
-    description_ = description;
+  /// `type` is that of the buffers, for an error about a part that has the wrong length.
+  Sinks cut(const Buffers& buffers, const Context& context, std::uint64_t type) {
+    context_ = &context;
+    type_ = type;
+    element_size_ = buffers.element_size;
+    Bytes whole = buffers.out;
+    const PartSizes sizes = buffers.counts != nullptr ? PartSizes(buffers.counts->out, element_size_)
+                                                      : PartSizes(whole, static_cast<int>(context.members.size()));
     if (const auto ranks = static_cast<std::size_t>(sizes.ranks()); ranks != parts_.size()) {
       make_sinks(ranks);
     }
@@ -96,15 +100,16 @@ class OutputPartition {
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void refuse(const PartSink& part, std::size_t size) const {
-    const int peer = description_.context->member(part.rank).world_rank;
-    const std::size_t unit = description_.element_size;
+    const int peer = context_->member(part.rank).world_rank;
     throw Error(Errc::mismatch,
-                concat("rank ", peer, " sent ", describe_values(description_.type, size / unit),
-                       ", but the count for it is ", part.target.size() / unit),
+                concat("rank ", peer, " sent ", describe_values(type_, size / element_size_),
+                       ", but the count for it is ", part.target.size() / element_size_),
                 peer);
   }
 
-  Description description_{};
+  const Context* context_ = nullptr;
+  std::uint64_t type_ = 0;
+  std::size_t element_size_ = 1;
   std::vector<PartSink> parts_;
   std::vector<Sink*> sinks_;
 };

@@ -56,12 +56,16 @@ struct CopyStep {
   std::size_t offset = 0;
 };
 
-/// Every rank posts its whole input. A reader combines what they have at `offset`, in rank order, into `out`.
+/// Each rank that has readers posts its whole input. A reader combines what they have at `offset`, in rank order, into
+/// `out`.
 struct FoldStep {
   void write(std::byte* post) const noexcept { copy_few_bytes(post, in); }
 
   bool read(const Window& window) const {
-    const auto source = [&](int rank) { return window.body(rank, window.step(), plan.post_size) + offset; };
+    const auto source = [&](int rank) {
+      return (rank == window.rank() && !plan.posts ? in.data() : window.body(rank, window.step(), plan.post_size)) +
+             offset;
+    };
     if (plan.last_read == 0) {
       copy_few_bytes(out, {source(0), part_size});
     } else if (plan.last_read > 0) {
@@ -84,7 +88,7 @@ struct ShareStep {
 
   bool read(const Window& window) const {
     for (int peer = plan.first_read; peer <= plan.last_read; ++peer) {
-      if (peer == window.rank()) {
+      if (peer == window.rank() && !fills_own_sink) {
         continue;
       }
       const Window::Slot& slot = window.slot(peer, window.step());
@@ -99,6 +103,7 @@ struct ShareStep {
   StepPlan plan;
   ConstBytes mine;
   Sinks sinks;
+  bool fills_own_sink = false;
 };
 
 /// The start of `deal_in_window`, for a rank that has no part to send as a message.

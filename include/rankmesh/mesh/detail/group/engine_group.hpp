@@ -141,8 +141,13 @@ class EngineGroup final : public Group {
   [[gnu::noinline]] OperationPtr exchange_by_transfer(int to, Source& source, std::size_t written,
                                                       Reception& reception) {
     auto transfer = make_transfer(reception.call, reception.tag, to, written);
-    transfer->send(to, source, written, false);
-    transfer->receive(reception);
+    if (to == rank) {
+      transfer->receive(reception);  // first, so that the message goes straight to it
+      transfer->send(to, source, written, false);
+    } else {
+      transfer->send(to, source, written, false);
+      transfer->receive(reception);
+    }
     transfer->all_started();
     return transfer;
   }
