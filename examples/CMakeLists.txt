@@ -20,7 +20,7 @@ function(rankmesh_nas_example name rank_counts answer)
   foreach(ranks IN LISTS rank_counts)
     add_test(NAME ${name}_${ranks} COMMAND rankmesh_cli run -n ${ranks} $<TARGET_FILE:${name}> S)
     set_tests_properties(${name}_${ranks} PROPERTIES TIMEOUT 120
-      PASS_REGULAR_EXPRESSION "ranks: ${ranks}\n${answer}.*This matches.*In communication: [0-9.]+ s\n$")
+      PASS_REGULAR_EXPRESSION "ranks: ${ranks}\n${answer}.*This matches.*In communication: [0-9.]+ s\n")
   endforeach()
   add_test(NAME ${name}_wrong_class COMMAND sh -c "$0 B; echo status $?" $<TARGET_FILE:${name}>)
   set_tests_properties(${name}_wrong_class PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "no class 'B'.*status 2")

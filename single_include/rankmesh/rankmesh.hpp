@@ -2229,7 +2229,6 @@ struct Loan {
 // What the built-in transports offer the mesh beyond their streams, between ranks of one host: reads of a peer's own
 // memory, so that a long message is copied only once, and the rings themselves, so that a short one is read in place.
 
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -2253,15 +2252,12 @@ class PeerMemory {
 
 struct ShmLink;
 
+// These are set for exact types. A transport that is derived from one may have its own `read` and `write`, which the
+// mesh must not go around.
 template <class T>
-concept OffersShmLinks = requires(T& transport, int peer) {
-  { transport.shm_link(peer) } -> std::same_as<ShmLink*>;
-};
-
+inline constexpr bool offers_shm_links = false;
 template <class T>
-concept OffersPeerMemory = requires(T& transport) {
-  { transport.peer_memory() } -> std::same_as<PeerMemory*>;
-};
+inline constexpr bool offers_peer_memory = offers_shm_links<T>;
 
 }  // namespace rankmesh::detail
 
@@ -2389,7 +2385,7 @@ class AnyTransport {
     }
 
     detail::PeerMemory* peer_memory() noexcept override {
-      if constexpr (detail::OffersPeerMemory<T>) {
+      if constexpr (detail::offers_peer_memory<T>) {
         return transport.peer_memory();
       } else {
         return nullptr;
@@ -2397,7 +2393,7 @@ class AnyTransport {
     }
 
     detail::ShmLink* shm_link([[maybe_unused]] int peer) noexcept override {
-      if constexpr (detail::OffersShmLinks<T>) {
+      if constexpr (detail::offers_shm_links<T>) {
         return transport.shm_link(peer);
       } else {
         return nullptr;
@@ -7576,10 +7572,19 @@ class Opaque {
 #include <vector>
 
 namespace rankmesh {
+
+class AnyTransport;
+class ShmTransport;
+
 namespace detail {
 
 class ByLocality;
 struct ShmResources;
+
+template <>
+inline constexpr bool offers_shm_links<ShmTransport> = true;
+template <>
+inline constexpr bool offers_shm_links<ByLocality> = true;
 
 }  // namespace detail
 
@@ -7617,11 +7622,8 @@ class ShmTransport {
   Bytes window(int peer) noexcept { return link(peer).window; }
   void wake(int peer) noexcept { link(peer).wake(); }
 
-  /// These two are for the mesh.
-  RANKMESH_DECL detail::PeerMemory* peer_memory() noexcept;
-  detail::ShmLink* shm_link(int peer) noexcept { return link(peer).socket >= 0 ? &link(peer) : nullptr; }
-
  private:
+  friend class AnyTransport;
   friend class detail::ByLocality;
 
   struct ThisHost {};
@@ -7633,6 +7635,8 @@ class ShmTransport {
 
   Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
 
+  RANKMESH_DECL detail::PeerMemory* peer_memory() noexcept;
+  detail::ShmLink* shm_link(int peer) noexcept { return link(peer).socket >= 0 ? &link(peer) : nullptr; }
   RANKMESH_DECL static void drain_socket(Link& from) noexcept;
 
   int rank_;
@@ -11857,19 +11861,81 @@ class ContextTable {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/mesh/detail/protocol/protocol.hpp ----
-// The mesh's protocol, without any waiting: starts sends and receives, and acts on each frame that comes in.
-//
-// At -O2 GCC leaves a short message's path as many small calls, which cost a tenth of its time. So the few functions at
-// which that path begins are flattened, here and in the collectives, and the ways out of it are kept out of line.
+// ---- rankmesh/mesh/detail/protocol/link_endings.hpp ----
+// Ends a link, and with it every send, transfer and receive that needs it.
 
-#include <cstddef>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+class LinkEndings {
+ public:
+  /// `closed` is why this rank has stopped, once it has.
+  LinkEndings(Links& links, Mailbox& mailbox, ContextTable& contexts, const FailurePtr& closed) noexcept
+      : links_(links), mailbox_(mailbox), contexts_(contexts), closed_(closed) {}
+
+  bool rank_has_stopped() const noexcept { return closed_ != nullptr; }
+
+  [[gnu::cold, gnu::noinline]] void end_vanished_link(int peer) {
+    end_link(peer, Ending::vanished,
+             make_failure(Errc::peer_lost, peer, concat("rank ", peer, " died or became unreachable")));
+  }
+
+  [[gnu::cold, gnu::noinline]] void end_link(int peer, Ending ending, const FailurePtr& failure,
+                                             std::string_view last_words = {}) {
+    if (links_[peer].ending != Ending::none) {
+      return;
+    }
+    links_.mark_ended(peer, ending, failure);
+    if (ending == Ending::finished && failure != closed_) {
+      links_[peer].outbox.seal_after_goodbye(failure);
+      mailbox_.source_ended(peer, failure, true);
+    } else {
+      links_[peer].outbox.seal(failure, last_words);
+      end_transfers(peer, failure);
+    }
+    contexts_.fail_obstructed_receives();
+  }
+
+  [[gnu::cold, gnu::noinline]] void end_failed_link(int peer, Errc code, const char* reason) {
+    end_link(peer, Ending::failed, make_failure(code, peer, concat("the link to rank ", peer, " failed: ", reason)),
+             concat("gave up its link to this rank: ", reason));
+  }
+
+  [[gnu::cold]] void end_link_without_memory(int peer) {
+    end_failed_link(peer, Errc::system, "there was no memory for a message on it");
+  }
+
+  [[gnu::cold, gnu::noinline]] void end_all_links(std::string_view last_words) {
+    for (int peer = 0; peer < links_.size(); ++peer) {
+      if (peer != links_.rank()) {
+        end_link(peer, Ending::finished, closed_, last_words);
+      }
+    }
+  }
+
+  void end_transfers(int peer, const FailurePtr& failure) {
+    links_[peer].outbox.fail_bulk(failure);
+    mailbox_.source_ended(peer, failure);
+  }
+
+ private:
+  Links& links_;
+  Mailbox& mailbox_;
+  ContextTable& contexts_;
+  const FailurePtr& closed_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/protocol/frame_handler.hpp ----
+// Reads the frames that come in on a link, and acts on each.
+
 #include <cstdint>
 #include <new>
-#include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 namespace rankmesh::detail {
 
@@ -11881,6 +11947,171 @@ class JobAbortListener {
  protected:
   ~JobAbortListener() = default;
 };
+
+class FrameHandler {
+ public:
+  FrameHandler(Links& links, Mailbox& mailbox, ContextTable& contexts, LinkEndings& endings) noexcept
+      : links_(links), mailbox_(mailbox), contexts_(contexts), endings_(endings) {}
+
+  void set_job_abort_listener(JobAbortListener& listener) noexcept { job_abort_listener_ = &listener; }
+
+  /// Reads at most one frame; true if anything moved.
+  [[gnu::always_inline]] bool read_frame(int peer) {
+    Link& link = links_[peer];
+    if (link.ending != Ending::none) {
+      return false;
+    }
+    if (link.shm == nullptr) {
+      return peer != links_.rank() && read_from_stream(peer);
+    }
+    return link.shm->has_news() && (deliver_from_ring(peer) || read_from_stream(peer));
+  }
+
+ private:
+  /// The short way for a message that a receive awaits. False if the next frame is anything else.
+  [[gnu::flatten, gnu::noinline]] bool deliver_from_ring(int peer) {
+    const Link& link = links_[peer];
+    MessageInRing message;
+    try {
+      if (!link.peek(message) || !deliver_at_once(peer, message.header, message.body)) {
+        return false;
+      }
+      link.skip(message);
+    } catch (const std::bad_alloc&) {
+      endings_.end_link_without_memory(peer);
+    }
+    return true;
+  }
+
+  [[gnu::flatten, gnu::noinline]] bool read_from_stream(int peer) {
+    Link& link = links_[peer];
+    try {
+      const auto outcome = link.reader.read(links_.transport(), peer, [&](ConstBytes body) {
+        link.arrival = nullptr;
+        return deliver_at_once(peer, link.reader.header(), {body}) ? nullptr : &begin_frame(peer);
+      });
+      if (outcome.frame_ended && link.arrival != nullptr) {
+        mailbox_.body_read(*link.arrival);
+      } else if (outcome.frame_ended && link.reader.header().kind != FrameKind::message) {
+        obey(peer, link.reader.header(), text_of(link.reason.bytes()));
+      } else if (outcome.state != LinkState::open) {
+        endings_.end_vanished_link(peer);
+        return true;
+      }
+      return outcome.moved;
+    } catch (const Error& error) {
+      endings_.end_failed_link(peer, static_cast<Errc>(error.code().value()), error.what());
+    } catch (const std::bad_alloc&) {
+      endings_.end_link_without_memory(peer);
+    }
+    return true;
+  }
+
+  bool deliver_at_once(int peer, const FrameHeader& header, const SplitBytes& body) {
+    return header.kind == FrameKind::message && body.size() == header.size &&
+           (!header.is_collective() || contexts_.wants(peer, header)) && mailbox_.deliver(peer, header, body);
+  }
+
+  [[gnu::noinline]] Inflow& begin_frame(int peer) {
+    Link& link = links_[peer];
+    const FrameHeader& header = link.reader.header();
+    if (!is_well_formed(header)) {
+      throw Error(Errc::protocol, concat("it sent a frame of kind ", static_cast<std::uint32_t>(header.kind),
+                                         " and size ", header.size, ", which cannot be"));
+    }
+    if (header.kind == FrameKind::message) {
+      link.arrival = &admit(peer, header);
+    } else if (header.kind == FrameKind::chunk) {
+      link.arrival = &mailbox_.continued_by(peer, header);
+    } else if (header.kind == FrameKind::handover) {
+      link.arrival = &mailbox_.handed_over_by(peer, header);
+    } else {
+      link.reason_inflow = {link.reason.reset(header.body_size()).data(), 0};
+      return link.reason_inflow;
+    }
+    return *link.arrival;
+  }
+
+  Arrival& admit(int peer, const FrameHeader& header, const Loan& loan = {}) {
+    return mailbox_.arrive(peer, header, contexts_.wants(peer, header) && !endings_.rank_has_stopped(), loan);
+  }
+
+  /// Acts on a frame that carries no part of a message's body.
+  [[gnu::noinline]] void obey(int peer, const FrameHeader& header, std::string_view reason) {
+    Outbox& outbox = links_[peer].outbox;
+    switch (header.kind) {
+      case FrameKind::offer:
+        admit(peer, header);
+        break;
+      case FrameKind::loan:
+        admit(peer, header, decode_whole<Loan>(bytes_of_text(reason)));
+        break;
+      case FrameKind::grant:
+      case FrameKind::decline:
+      case FrameKind::taken:
+        if (!outbox.answer(header.tag, header.kind == FrameKind::grant)) {
+          throw Error(Errc::protocol, "it answered an offer that was not made");
+        }
+        break;
+      case FrameKind::credit:
+        outbox.add_credit(header.tag);
+        break;
+      case FrameKind::probe:
+        contexts_.on_probe(peer, header);
+        break;
+      case FrameKind::notice:
+        contexts_.on_notice(header, reason);
+        break;
+      case FrameKind::revocation:
+      case FrameKind::departure:
+        contexts_.on_withdrawal(header, reason);
+        break;
+      case FrameKind::goodbye:
+        endings_.end_link(peer, Ending::finished,
+                          make_failure(Errc::peer_lost, peer, concat("rank ", peer, " has finished")));
+        break;
+      case FrameKind::abort:
+        endings_.end_link(peer, Ending::failed,
+                          make_failure(Errc::peer_lost, peer, concat("rank ", peer, " ", reason)));
+        break;
+      case FrameKind::job_abort:
+        if (job_abort_listener_ != nullptr) {
+          job_abort_listener_->abort_job(header.signature.root, static_cast<std::uint8_t>(header.signature.count),
+                                         reason);
+        }
+        break;
+      case FrameKind::message:
+      case FrameKind::chunk:
+      case FrameKind::handover:
+        break;
+    }
+  }
+
+  Links& links_;
+  Mailbox& mailbox_;
+  ContextTable& contexts_;
+  LinkEndings& endings_;
+  JobAbortListener* job_abort_listener_ = nullptr;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/protocol/protocol.hpp ----
+// The mesh's protocol, without any waiting: starts sends and receives, serves the links, and closes.
+//
+// At -O2 GCC leaves a short message's path as many small calls, which cost a tenth of its time. So the few functions at
+// which that path begins are flattened, here and in the collectives, and the ways out of it are kept out of line.
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
 
 /// Peers are world ranks here.
 class Protocol {
@@ -11895,7 +12126,7 @@ class Protocol {
   /// The transport outlives the buffers that it has borrowed.
   ~Protocol() {
     for (int peer = 0; peer < links_.size(); ++peer) {
-      end_transfers(peer, closed_);
+      endings_.end_transfers(peer, closed_);
     }
   }
 
@@ -11904,7 +12135,7 @@ class Protocol {
   ContextTable& contexts() noexcept { return contexts_; }
   Mailbox& mailbox() noexcept { return mailbox_; }
 
-  void set_job_abort_listener(JobAbortListener& listener) noexcept { job_abort_listener_ = &listener; }
+  void set_job_abort_listener(JobAbortListener& listener) noexcept { frames_.set_job_abort_listener(listener); }
 
   /// Why no operation can start any more, or null.
   const FailurePtr& closed() const noexcept { return closed_; }
@@ -11912,7 +12143,7 @@ class Protocol {
   /// Fills in the kind and size of `header`.
   [[gnu::flatten, gnu::noinline]] void start(Send& send, FrameHeader& header, ConstBytes body) {
     Link& link = links_[send.peer];
-    while (link.outbox.lacks_credit(body.size()) && read_frame(send.peer)) {
+    while (link.outbox.lacks_credit(body.size()) && frames_.read_frame(send.peer)) {
     }
     if (closed_ || link.failure) {
       send.complete(closed_ ? closed_ : link.failure);
@@ -11968,7 +12199,7 @@ class Protocol {
   /// Serves one link a little; true if anything moved.
   bool poll(int peer) {
     const bool wrote = links_[peer].outbox.has_backlog() && links_[peer].outbox.flush();
-    return read_frame(peer) || read_loan() || (links_.transport().moves_bulk() && collect_bulk()) || wrote;
+    return frames_.read_frame(peer) || read_loan() || (links_.transport().moves_bulk() && collect_bulk()) || wrote;
   }
 
   /// Serves every link that needs it; true if anything moved.
@@ -11981,7 +12212,7 @@ class Protocol {
     ready_.clear();
     links_.transport().ready(ready_);
     for (const int peer : ready_) {
-      for (int frames = 0; frames < frames_per_turn && read_frame(peer); ++frames) {
+      for (int frames = 0; frames < frames_per_turn && frames_.read_frame(peer); ++frames) {
         moved = true;
       }
     }
@@ -12015,7 +12246,7 @@ class Protocol {
   [[gnu::cold, gnu::noinline]] void sever(int peer, std::string_view reason) {
     const FailurePtr failure =
         make_failure(Errc::peer_lost, peer, concat("the link to rank ", peer, " was given up: ", reason));
-    end_link(peer, Ending::failed, failure, concat("gave up its link to this rank: ", reason));
+    endings_.end_link(peer, Ending::failed, failure, concat("gave up its link to this rank: ", reason));
   }
 
   /// Refuses new operations, ends every receive, and drops what nobody has received. Sends go on.
@@ -12043,7 +12274,7 @@ class Protocol {
   /// True once the transport has closed, after which it is never read or written again.
   bool close_transport() {
     if (!transport_closed_ && links_.transport().close()) {
-      end_all_links({});
+      endings_.end_all_links({});
       transport_closed_ = true;
     }
     return transport_closed_;
@@ -12055,7 +12286,7 @@ class Protocol {
   void abort(std::string_view reason) {
     stop(make_failure(Errc::closed, -1, concat("this rank has failed: ", reason)));
     links_.transport().abort(reason);
-    end_all_links(concat("failed: ", reason));
+    endings_.end_all_links(concat("failed: ", reason));
   }
 
   /// Ends every operation with `cause`, and tells the peers to do the same, as far as that is possible without waiting.
@@ -12068,21 +12299,13 @@ class Protocol {
       }
     }
     stop(cause);
-    end_all_links(concat("failed: ", cause->text));
+    endings_.end_all_links(concat("failed: ", cause->text));
   }
 
  private:
   [[gnu::cold, gnu::noinline]] static FailurePtr too_long(std::size_t size) {
     return make_failure(Errc::invalid_argument, -1,
                         concat("a message is limited to ", max_message_bytes, " bytes, and this has ", size));
-  }
-
-  [[gnu::cold, gnu::noinline]] void end_all_links(std::string_view last_words) {
-    for (int peer = 0; peer < links_.size(); ++peer) {
-      if (peer != rank()) {
-        end_link(peer, Ending::finished, closed_, last_words);
-      }
-    }
   }
 
   [[gnu::noinline]] void deliver_to_self(FrameHeader& header, ConstBytes body) {
@@ -12103,144 +12326,6 @@ class Protocol {
     return true;
   }
 
-  /// Reads at most one frame; true if anything moved.
-  [[gnu::always_inline]] bool read_frame(int peer) {
-    Link& link = links_[peer];
-    if (link.ending != Ending::none) {
-      return false;
-    }
-    if (link.shm == nullptr) {
-      return peer != rank() && read_from_stream(peer);
-    }
-    return link.shm->has_news() && (deliver_from_ring(peer) || read_from_stream(peer));
-  }
-
-  /// The short way for a message that a receive awaits. False if the next frame is anything else.
-  [[gnu::flatten, gnu::noinline]] bool deliver_from_ring(int peer) {
-    const Link& link = links_[peer];
-    MessageInRing message;
-    try {
-      if (!link.peek(message) || !deliver_at_once(peer, message.header, message.body)) {
-        return false;
-      }
-      link.skip(message);
-    } catch (const std::bad_alloc&) {
-      end_link_without_memory(peer);
-    }
-    return true;
-  }
-
-  [[gnu::flatten, gnu::noinline]] bool read_from_stream(int peer) {
-    Link& link = links_[peer];
-    try {
-      const auto outcome = link.reader.read(links_.transport(), peer, [&](ConstBytes body) {
-        link.arrival = nullptr;
-        return deliver_at_once(peer, link.reader.header(), {body}) ? nullptr : &begin_frame(peer);
-      });
-      if (outcome.frame_ended && link.arrival != nullptr) {
-        mailbox_.body_read(*link.arrival);
-      } else if (outcome.frame_ended && link.reader.header().kind != FrameKind::message) {
-        obey(peer, link.reader.header(), text_of(link.reason.bytes()));
-      } else if (outcome.state != LinkState::open) {
-        end_vanished_link(peer);
-        return true;
-      }
-      return outcome.moved;
-    } catch (const Error& error) {
-      end_failed_link(peer, static_cast<Errc>(error.code().value()), error.what());
-    } catch (const std::bad_alloc&) {
-      end_link_without_memory(peer);
-    }
-    return true;
-  }
-
-  [[gnu::cold, gnu::noinline]] void end_failed_link(int peer, Errc code, const char* reason) {
-    end_link(peer, Ending::failed, make_failure(code, peer, concat("the link to rank ", peer, " failed: ", reason)),
-             concat("gave up its link to this rank: ", reason));
-  }
-
-  [[gnu::cold]] void end_link_without_memory(int peer) {
-    end_failed_link(peer, Errc::system, "there was no memory for a message on it");
-  }
-
-  bool deliver_at_once(int peer, const FrameHeader& header, const SplitBytes& body) {
-    return header.kind == FrameKind::message && body.size() == header.size &&
-           (!header.is_collective() || contexts_.wants(peer, header)) && mailbox_.deliver(peer, header, body);
-  }
-
-  [[gnu::noinline]] Inflow& begin_frame(int peer) {
-    Link& link = links_[peer];
-    const FrameHeader& header = link.reader.header();
-    if (!is_well_formed(header)) {
-      throw Error(Errc::protocol, concat("it sent a frame of kind ", static_cast<std::uint32_t>(header.kind),
-                                         " and size ", header.size, ", which cannot be"));
-    }
-    if (header.kind == FrameKind::message) {
-      link.arrival = &admit(peer, header);
-    } else if (header.kind == FrameKind::chunk) {
-      link.arrival = &mailbox_.continued_by(peer, header);
-    } else if (header.kind == FrameKind::handover) {
-      link.arrival = &mailbox_.handed_over_by(peer, header);
-    } else {
-      link.reason_inflow = {link.reason.reset(header.body_size()).data(), 0};
-      return link.reason_inflow;
-    }
-    return *link.arrival;
-  }
-
-  Arrival& admit(int peer, const FrameHeader& header, const Loan& loan = {}) {
-    return mailbox_.arrive(peer, header, contexts_.wants(peer, header) && !closed_, loan);
-  }
-
-  /// Acts on a frame that carries no part of a message's body.
-  [[gnu::noinline]] void obey(int peer, const FrameHeader& header, std::string_view reason) {
-    Outbox& outbox = links_[peer].outbox;
-    switch (header.kind) {
-      case FrameKind::offer:
-        admit(peer, header);
-        break;
-      case FrameKind::loan:
-        admit(peer, header, decode_whole<Loan>(bytes_of_text(reason)));
-        break;
-      case FrameKind::grant:
-      case FrameKind::decline:
-      case FrameKind::taken:
-        if (!outbox.answer(header.tag, header.kind == FrameKind::grant)) {
-          throw Error(Errc::protocol, "it answered an offer that was not made");
-        }
-        break;
-      case FrameKind::credit:
-        outbox.add_credit(header.tag);
-        break;
-      case FrameKind::probe:
-        contexts_.on_probe(peer, header);
-        break;
-      case FrameKind::notice:
-        contexts_.on_notice(header, reason);
-        break;
-      case FrameKind::revocation:
-      case FrameKind::departure:
-        contexts_.on_withdrawal(header, reason);
-        break;
-      case FrameKind::goodbye:
-        end_link(peer, Ending::finished, make_failure(Errc::peer_lost, peer, concat("rank ", peer, " has finished")));
-        break;
-      case FrameKind::abort:
-        end_link(peer, Ending::failed, make_failure(Errc::peer_lost, peer, concat("rank ", peer, " ", reason)));
-        break;
-      case FrameKind::job_abort:
-        if (job_abort_listener_ != nullptr) {
-          job_abort_listener_->abort_job(header.signature.root, static_cast<std::uint8_t>(header.signature.count),
-                                         reason);
-        }
-        break;
-      case FrameKind::message:
-      case FrameKind::chunk:
-      case FrameKind::handover:
-        break;
-    }
-  }
-
   [[gnu::noinline]] bool collect_bulk() {
     finished_.clear();
     if (!transport_closed_) {
@@ -12249,7 +12334,7 @@ class Protocol {
     for (const auto& [transfer, succeeded] : finished_) {
       if (!succeeded) {
         end_broken_link(transfer.peer);
-        end_transfers(transfer.peer, links_[transfer.peer].failure);
+        endings_.end_transfers(transfer.peer, links_[transfer.peer].failure);
       } else if (transfer.sending) {
         links_[transfer.peer].outbox.bulk_sent(transfer.number);
       } else {
@@ -12259,45 +12344,20 @@ class Protocol {
     return !finished_.empty();
   }
 
-  void end_transfers(int peer, const FailurePtr& failure) {
-    links_[peer].outbox.fail_bulk(failure);
-    mailbox_.source_ended(peer, failure);
-  }
-
   /// What the peer sent before its link broke still counts, and may say why.
   void end_broken_link(int peer) {
-    while (read_frame(peer)) {
+    while (frames_.read_frame(peer)) {
     }
-    end_vanished_link(peer);
+    endings_.end_vanished_link(peer);
     links_[peer].outbox.seal(links_[peer].failure);
-  }
-
-  [[gnu::cold, gnu::noinline]] void end_vanished_link(int peer) {
-    end_link(peer, Ending::vanished,
-             make_failure(Errc::peer_lost, peer, concat("rank ", peer, " died or became unreachable")));
-  }
-
-  [[gnu::cold, gnu::noinline]] void end_link(int peer, Ending ending, const FailurePtr& failure,
-                                             std::string_view last_words = {}) {
-    if (links_[peer].ending != Ending::none) {
-      return;
-    }
-    links_.mark_ended(peer, ending, failure);
-    if (ending == Ending::finished && failure != closed_) {
-      links_[peer].outbox.seal_after_goodbye(failure);
-      mailbox_.source_ended(peer, failure, true);
-    } else {
-      links_[peer].outbox.seal(failure, last_words);
-      end_transfers(peer, failure);
-    }
-    contexts_.fail_obstructed_receives();
   }
 
   Links links_;
   Mailbox mailbox_;
   ContextTable contexts_;
-  JobAbortListener* job_abort_listener_ = nullptr;
   FailurePtr closed_;
+  LinkEndings endings_{links_, mailbox_, contexts_, closed_};
+  FrameHandler frames_{links_, mailbox_, contexts_, endings_};
   bool transport_closed_ = false;
   std::vector<int> ready_;
   std::vector<BulkResult> finished_;
@@ -14647,9 +14707,10 @@ class EngineGroup final : public Group {
     return engine.protocol().write_at_once(to.world_rank, header, payload.bytes());
   }
 
-  /// A request that is dropped must be able to put its message back, so it needs an operation.
+  /// A request that is dropped must be able to put its message back, so it needs an operation. So does a time limit.
   bool can_end_at_once(const Reception& reception) const noexcept {
-    return !reception.needs_decoding && !engine.is_starting_request() && engine.allows_short_way();
+    return !reception.needs_decoding && !reception.patience && !engine.is_starting_request() &&
+           engine.allows_short_way();
   }
 
   [[gnu::noinline]] OperationPtr send_by_transfer(int peer, Source& source, Tag tag, std::size_t written) {
@@ -17582,6 +17643,45 @@ inline Task reduce_whole(Call& call, Accumulator& value, Goal goal) {
   return goal.call == CallKind::scan ? scan_by_doubling(call, value) : allreduce_by_doubling(call, value);
 }
 
+class ArrayAccumulator final : public Accumulator {
+ public:
+  ArrayAccumulator(Bytes array, const Kernel& kernel) noexcept : array_(array), kernel_(kernel) {}
+
+  ConstBytes bytes() override { return array_; }
+
+  void absorb(ConstBytes other, bool other_is_left) override {
+    check_size(other);
+    kernel_(array_, other_is_left ? other.data() : array_.data(), other_is_left ? array_.data() : other.data());
+  }
+
+  void replace(ConstBytes other) override {
+    check_size(other);
+    copy_bytes(array_.data(), other);
+  }
+
+ private:
+  void check_size(ConstBytes other) const {
+    if (other.size() != array_.size()) {
+      throw Error(Errc::mismatch, concat(other.size(), " bytes came where ", array_.size(), " were expected"));
+    }
+  }
+
+  Bytes array_;
+  Kernel kernel_;
+};
+
+inline Bytes place_for_result(Call& call, const ArrayReduction& array) {
+  return array.out.empty() ? call.workspace().partial.reset(array.in.size()) : array.out;
+}
+
+inline Task reduce_array_whole(Call& call, ArrayReduction array, Goal goal) {
+  ArrayAccumulator value(place_for_result(call, array), array.kernel);
+  if (value.bytes().data() != array.in.data()) {
+    value.replace(array.in);
+  }
+  co_await reduce_whole(call, value, goal);
+}
+
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
@@ -17973,52 +18073,13 @@ inline Task reduce_long_in_window(Call& call, Window& window, ConstBytes in, Byt
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/collective/detail/algorithms/reduction_choice.hpp ----
-// Chooses how a reduction runs: in the window, on two levels, in pieces or whole.
+// Chooses how a team of ranks reduces an array: in the window, in pieces or whole.
 
 #include <algorithm>
 #include <cstddef>
 #include <optional>
 
 namespace rankmesh::detail {
-
-class ArrayAccumulator final : public Accumulator {
- public:
-  ArrayAccumulator(Bytes array, const Kernel& kernel) noexcept : array_(array), kernel_(kernel) {}
-
-  ConstBytes bytes() override { return array_; }
-
-  void absorb(ConstBytes other, bool other_is_left) override {
-    check_size(other);
-    kernel_(array_, other_is_left ? other.data() : array_.data(), other_is_left ? array_.data() : other.data());
-  }
-
-  void replace(ConstBytes other) override {
-    check_size(other);
-    copy_bytes(array_.data(), other);
-  }
-
- private:
-  void check_size(ConstBytes other) const {
-    if (other.size() != array_.size()) {
-      throw Error(Errc::mismatch, concat(other.size(), " bytes came where ", array_.size(), " were expected"));
-    }
-  }
-
-  Bytes array_;
-  Kernel kernel_;
-};
-
-inline Bytes place_for_result(Call& call, const ArrayReduction& array) {
-  return array.out.empty() ? call.workspace().partial.reset(array.in.size()) : array.out;
-}
-
-inline Task reduce_array_whole(Call& call, ArrayReduction array, Goal goal) {
-  ArrayAccumulator value(place_for_result(call, array), array.kernel);
-  if (value.bytes().data() != array.in.data()) {
-    value.replace(array.in);
-  }
-  co_await reduce_whole(call, value, goal);
-}
 
 /// The step that is a whole reduction among the ranks of `window`, if the array is short enough for one.
 inline std::optional<FoldStep> fold_step(const Window& window, const ArrayReduction& array, Goal goal) noexcept {
@@ -18116,6 +18177,15 @@ inline Task reduce_array_in_team(Call& call, const ArrayReduction& array, Goal g
   }
   return reduce_array_whole(call, array, goal);
 }
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/algorithms/reduction_levels.hpp ----
+// Runs a reduction on two levels where its group spans hosts, and otherwise on one.
+
+namespace rankmesh::detail {
 
 inline Task reduce_array_on_two_levels(Call& call, ArrayReduction array, Goal goal) {
   co_await call.window_turn();
@@ -18383,13 +18453,102 @@ class BufferChecks {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/collective/detail/engine_collectives.hpp ----
-// The engine's side of a group's collectives: gives each call the algorithm that suits it.
+// ---- rankmesh/collective/detail/runtime/call_starter.hpp ----
+// Starts a group's collectives. One that is short often ends there and then, and otherwise it becomes a `Call`.
 
 #include <algorithm>
 #include <concepts>
-#include <cstddef>
 #include <exception>
+#include <memory>
+
+namespace rankmesh::detail {
+
+/// `steps(call, arguments...)` gives the task of a collective's algorithm. A null result means that it is done already.
+class CallStarter {
+ public:
+  explicit CallStarter(CollectiveResources& resources) noexcept : resources_(resources) {}
+
+  /// The window, if all members share it.
+  Window* whole_window() const noexcept { return resources_.hosts ? nullptr : resources_.window.get(); }
+
+  template <class... Arguments, std::invocable<Call&, Arguments&...> Steps>
+  [[gnu::noinline]] OperationPtr begin(const Signature& signature, Steps steps, Arguments&&... arguments) {
+    CollectiveLog::Entry entry{.signature = signature};
+    enter_in_log(entry);
+    return run(entry, steps, arguments...);
+  }
+
+  /// Tries `step` at once, in the whole window. Unless that ends the collective, `steps` go on from there.
+  template <OneStep Step, class... Arguments, std::invocable<Call&, Arguments&...> Steps>
+  [[gnu::flatten]] OperationPtr begin_with(const Step& step, const Signature& signature, Steps steps,
+                                           Arguments&&... arguments) {
+    Window& window = *resources_.window;
+    Engine& engine = resources_.group.engine;
+    window.expect_post();
+    CollectiveLog::Entry entry{.signature = signature};
+    enter_in_log(entry);
+    if (window.is_unclaimed() && !resources_.group.context.collective_log.failure() && !engine.protocol().closed() &&
+        engine.allows_short_way()) {
+      try {
+        if (try_one_step(window, engine.loop(), entry, step)) {
+          return nullptr;
+        }
+      } catch (...) {
+        return run(entry, fail_with, std::current_exception());
+      }
+    }
+    return run(entry, steps, arguments...);
+  }
+
+  /// These two try a step first if there is a whole window, and what this rank has to post is short.
+  template <class... Arguments>
+  OperationPtr begin_if_short(const ShareStep& step, const Signature& signature, Arguments&&... steps) {
+    const bool is_short = whole_window() != nullptr && step.plan.post_size <= Window::slot_bytes;
+    return is_short ? begin_with(step, signature, steps...) : begin(signature, steps...);
+  }
+
+  template <class... Arguments>
+  OperationPtr begin_dealing(Sharing sharing, Parts parts, Sinks sinks, const Signature& signature,
+                             Arguments&&... steps) {
+    if (const Window* window = whole_window()) {
+      const DealtParts dealt(*window);
+      if (std::ranges::none_of(parts, [&](ConstBytes part) { return dealt.is_sent(part); })) {
+        const DealStep step{plan_for(sharing, resources_.group.rank, dealt.size_of_post(parts)), dealt, parts, sinks};
+        return begin_with(step, signature, steps...);
+      }
+    }
+    return begin(signature, steps...);
+  }
+
+ private:
+  void enter_in_log(CollectiveLog::Entry& entry) const {
+    EngineGroup& group = resources_.group;
+    group.engine.protocol().contexts().begin_collective(group.context, entry);
+  }
+
+  template <class... Arguments, std::invocable<Call&, Arguments&...> Steps>
+  [[gnu::noinline]] OperationPtr run(const CollectiveLog::Entry& entry, Steps steps, Arguments&&... arguments) {
+    auto call = std::make_unique<Call>(resources_, entry);
+    call->run(steps(*call, arguments...));
+    return call;
+  }
+
+  static Task fail_with(Call& /*call*/, std::exception_ptr error) {
+    std::rethrow_exception(error);
+    co_return;
+  }
+
+  CollectiveResources& resources_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/engine_collectives.hpp ----
+// The engine's side of a group's collectives: gives each call the algorithm that suits it.
+
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18421,68 +18580,68 @@ class EngineCollectives final : public Collectives {
 
   OperationPtr barrier() override {
     const Signature signature{.call = CallKind::barrier};
-    if (whole_window() == nullptr) {
-      return begin(signature, barrier_steps);
+    if (starter_.whole_window() == nullptr) {
+      return starter_.begin(signature, barrier_steps);
     }
     const CopyStep step{plan_for(Sharing::among(size()), rank(), 0)};
-    return begin_with(step, signature, finish_one_step<CopyStep>, step);
+    return starter_.begin_with(step, signature, finish_one_step<CopyStep>, step);
   }
 
   OperationPtr broadcast(const Signature& signature, ConstBytes bytes, Sink& sink) override {
     Sink* const only_sink = &sink;
     const ShareStep step{plan_for(Sharing::from(signature.root), rank(), bytes.size()), bytes, Sinks(&only_sink, 1)};
-    return begin_if_short(step, signature, broadcast_steps, bytes, sink, signature.root);
+    return starter_.begin_if_short(step, signature, broadcast_steps, bytes, sink, signature.root);
   }
 
   OperationPtr reduce(const Signature& signature, ConstBytes in, Bytes out, const Kernel& kernel) override {
     const ArrayReduction array{in, out, kernel};
-    if (const Window* window = whole_window()) {
+    if (const Window* window = starter_.whole_window()) {
       if (const std::optional<FoldStep> step = fold_step(*window, array, {signature.call, signature.root})) {
-        return begin_with(*step, signature, finish_one_step<FoldStep>, *step);
+        return starter_.begin_with(*step, signature, finish_one_step<FoldStep>, *step);
       }
     }
-    return begin(signature, array_reduction_steps, array);
+    return starter_.begin(signature, array_reduction_steps, array);
   }
 
   OperationPtr reduce(const Signature& signature, Accumulator& value) override {
-    return begin(signature, value_reduction_steps, value);
+    return starter_.begin(signature, value_reduction_steps, value);
   }
 
   OperationPtr gather(const Signature& signature, ConstBytes mine, Sinks sinks) override {
     const ShareStep step{plan_for(Sharing::towards(signature.root, size()), rank(), mine.size()), mine, sinks};
-    return begin_if_short(step, signature, gather_steps, mine, sinks, signature.root);
+    return starter_.begin_if_short(step, signature, gather_steps, mine, sinks, signature.root);
   }
 
   OperationPtr allgather(const Signature& signature, ConstBytes mine, Sinks sinks) override {
     const ShareStep step{plan_for(Sharing::among(size()), rank(), mine.size()), mine, sinks};
-    return begin_if_short(step, signature, allgather_steps, mine, sinks);
+    return starter_.begin_if_short(step, signature, allgather_steps, mine, sinks);
   }
 
   OperationPtr scatter(const Signature& signature, Parts parts, Sink& sink) override {
     Sink* const only_sink = &sink;
-    return begin_dealing(Sharing::from(signature.root), parts, Sinks(&only_sink, 1), signature, scatter_steps, parts,
-                         sink, signature.root);
+    return starter_.begin_dealing(Sharing::from(signature.root), parts, Sinks(&only_sink, 1), signature, scatter_steps,
+                                  parts, sink, signature.root);
   }
 
   OperationPtr alltoall(const Signature& signature, Parts parts, Sinks sinks) override {
-    return begin_dealing(Sharing::among(size()), parts, sinks, signature, alltoall_steps, parts, sinks);
+    return starter_.begin_dealing(Sharing::among(size()), parts, sinks, signature, alltoall_steps, parts, sinks);
   }
 
   OperationPtr reduce_scatter(const Signature& signature, Parts parts, Sinks sinks, Combiner& combiner) override {
-    return begin(signature, reduce_scatter_steps, parts, sinks, combiner);
+    return starter_.begin(signature, reduce_scatter_steps, parts, sinks, combiner);
   }
 
   OperationPtr move_into(const Signature& signature, const Buffers& buffers) override {
     BufferChecks(resources_.group, signature, buffers).run();
-    if (const Window* window = whole_window()) {
+    if (const Window* window = starter_.whole_window()) {
       if (const std::optional<CopyStep> step = copy_step(*window, signature, buffers)) {
-        return begin_with(*step, signature, finish_one_step<CopyStep>, *step);
+        return starter_.begin_with(*step, signature, finish_one_step<CopyStep>, *step);
       }
       if (buffers.counts != nullptr) {
         return move_unequal_parts(signature, buffers);
       }
     }
-    return begin(signature, move_into_steps, buffers);
+    return starter_.begin(signature, move_into_steps, buffers);
   }
 
   OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) override {
@@ -18492,8 +18651,8 @@ class EngineCollectives final : public Collectives {
 
   OperationPtr split(int color, int key, GroupPtr& child) override {
     child = resources_.group.open_child();
-    return begin({.type = fingerprint<SplitChoice>, .call = CallKind::split}, form_group, color, key,
-                 EngineGroup::of(*child));
+    return starter_.begin({.type = fingerprint<SplitChoice>, .call = CallKind::split}, form_group, color, key,
+                          EngineGroup::of(*child));
   }
 
   [[gnu::cold]] Error in_latest_context(const Error& error) const override {
@@ -18517,83 +18676,15 @@ class EngineCollectives final : public Collectives {
   int rank() const noexcept { return resources_.group.rank; }
   int size() const noexcept { return resources_.group.size; }
 
-  /// The window, if all members share it.
-  Window* whole_window() const noexcept { return resources_.hosts ? nullptr : resources_.window.get(); }
-
-  void enter_in_log(CollectiveLog::Entry& entry) const {
-    EngineGroup& group = resources_.group;
-    group.engine.protocol().contexts().begin_collective(group.context, entry);
-  }
-
-  template <class... Arguments, std::invocable<Call&, Arguments&...> Steps>
-  [[gnu::noinline]] OperationPtr run(const CollectiveLog::Entry& entry, Steps steps, Arguments&&... arguments) {
-    auto call = std::make_unique<Call>(resources_, entry);
-    call->run(steps(*call, arguments...));
-    return call;
-  }
-
-  template <class... Arguments, std::invocable<Call&, Arguments&...> Steps>
-  [[gnu::noinline]] OperationPtr begin(const Signature& signature, Steps steps, Arguments&&... arguments) {
-    CollectiveLog::Entry entry{.signature = signature};
-    enter_in_log(entry);
-    return run(entry, steps, arguments...);
-  }
-
-  /// Tries `step` at once, in the whole window. Unless that ends the collective, `steps` go on from where it has got
-  /// to.
-  template <OneStep Step, class... Arguments, std::invocable<Call&, Arguments&...> Steps>
-  [[gnu::flatten]] OperationPtr begin_with(const Step& step, const Signature& signature, Steps steps,
-                                           Arguments&&... arguments) {
-    Window& window = *resources_.window;
-    Engine& engine = resources_.group.engine;
-    window.expect_post();
-    CollectiveLog::Entry entry{.signature = signature};
-    enter_in_log(entry);
-    if (window.is_unclaimed() && !have_failed() && !engine.protocol().closed() && engine.allows_short_way()) {
-      try {
-        if (try_one_step(window, engine.loop(), entry, step)) {
-          return nullptr;
-        }
-      } catch (...) {
-        return run(entry, fail_with, std::current_exception());
-      }
-    }
-    return run(entry, steps, arguments...);
-  }
-
-  template <class... Arguments>
-  OperationPtr begin_if_short(const ShareStep& step, const Signature& signature, Arguments&&... steps) {
-    const bool is_short = whole_window() != nullptr && step.plan.post_size <= Window::slot_bytes;
-    return is_short ? begin_with(step, signature, steps...) : begin(signature, steps...);
-  }
-
-  template <class... Arguments>
-  OperationPtr begin_dealing(Sharing sharing, Parts parts, Sinks sinks, const Signature& signature,
-                             Arguments&&... steps) {
-    if (const Window* window = whole_window()) {
-      const DealtParts dealt(*window);
-      if (std::ranges::none_of(parts, [&](ConstBytes part) { return dealt.is_sent(part); })) {
-        const DealStep step{plan_for(sharing, rank(), dealt.size_of_post(parts)), dealt, parts, sinks};
-        return begin_with(step, signature, steps...);
-      }
-    }
-    return begin(signature, steps...);
-  }
-
   /// In the whole window.
   [[gnu::noinline]] OperationPtr move_unequal_parts(const Signature& signature, const Buffers& buffers) {
     const Sharing sharing = Sharing::among(size());
     const Sinks sinks = output_.cut(buffers, resources_.group.context, signature.type);
     if (signature.call == CallKind::alltoall_with_counts) {
-      return begin_dealing(sharing, input_.cut(buffers, size()), sinks, signature, move_into_steps, buffers);
+      return starter_.begin_dealing(sharing, input_.cut(buffers, size()), sinks, signature, move_into_steps, buffers);
     }
     const ShareStep step{plan_for(sharing, rank(), buffers.in.size()), buffers.in, sinks, true};
-    return begin_if_short(step, signature, move_into_steps, buffers);
-  }
-
-  static Task fail_with(Call& /*call*/, std::exception_ptr error) {
-    std::rethrow_exception(error);
-    co_return;
+    return starter_.begin_if_short(step, signature, move_into_steps, buffers);
   }
 
   static Task form_group(Call& call, int color, int key, EngineGroup& child) {
@@ -18612,6 +18703,7 @@ class EngineCollectives final : public Collectives {
 
   std::shared_ptr<AreaPool> areas_;
   CollectiveResources resources_;
+  CallStarter starter_{resources_};
   // For a step that is tried at once, and so has no workspace.
   InputPartition input_;
   OutputPartition output_;
@@ -26437,7 +26529,7 @@ inline std::vector<int> inspect_windows(Probe& probe, std::vector<Bytes>& window
     if (window.size() < window_bytes || reinterpret_cast<std::uintptr_t>(window.data()) % page != 0) {
       probe.subject.fail(rules::window, concat("window(", rank, ") is not ", window_bytes, " bytes aligned to a page"));
     }
-    if (!is_filled_with(window.first(window_bytes), std::byte{0})) {
+    if (!is_filled_with(rank == probe.rank() ? window : window.first(window_bytes), std::byte{0})) {
       probe.subject.fail(rules::window, concat("window(", rank, ") is not zero at first"));
     }
     sharers.push_back(rank);

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "support/hosts.hpp"
 #include "support/job.hpp"
 #include "support/shared_page.hpp"
 
@@ -19,19 +20,6 @@ namespace {
 using Floats = std::vector<float>;
 constexpr std::size_t float_count = std::size_t{1} << 20;
 constexpr std::size_t value_bytes = float_count * sizeof(float);
-
-/// Each rank moves into its host's namespace before its transport is made.
-rm::LocalOptions on_hosts(const std::vector<int>& host_of_rank, const std::string& transport = "auto") {
-  const auto factory = [=](rm::Bootstrap& bootstrap) {
-    const int host = host_of_rank[static_cast<std::size_t>(bootstrap.rank)];
-    const auto path = rm::detail::environment_variable(concat("RANKMESH_TEST_HOST_", host).c_str());
-    const rm::detail::Descriptor network(::open(path.value_or("").c_str(), O_RDONLY | O_CLOEXEC), "open a namespace");
-    expect(::setns(network.get(), CLONE_NEWNET) == 0, "the rank enters its host");
-    bootstrap.address = concat("10.77.0.", host + 1);
-    return rm::TransportChoice(transport).factory()(bootstrap);
-  };
-  return {.transport = factory};
-}
 
 /// The bytes that this host has received on an interface.
 std::size_t received_on(const std::string& interface) {
@@ -66,7 +54,8 @@ Steps cross_once(Communicator& comm, std::vector<int> hosts) {
   co_await expect_crossings(comm, rm::allreduce_into(comm, value, value, rm::sum), 1);
   expect(value == Floats(float_count, 12), "the sum is right");
   co_await expect_crossings(comm, without_result(rm::allgather(comm, value)), 2);
-  // The leaders each combine half, and the root's gets the other's result too.
+  Floats gathered(4 * float_count);
+  co_await expect_crossings(comm, rm::allgather_into(comm, value, gathered), 2);
   const std::size_t before = received_on("wire");
   const std::optional<Floats> total = co_await rm::reduce(comm, value, rm::sum, 3);
   expect(comm.rank() != 3 || total == Floats(float_count, 48), "the root has the sum");

@@ -44,6 +44,21 @@ void exchange_long_values(Communicator& comm) {
   }
 }
 
+class CountingTransport : public rm::ShmTransport {
+ public:
+  CountingTransport(const rm::Bootstrap& bootstrap, std::atomic<std::size_t>& written)
+      : ShmTransport(bootstrap), written_(&written) {}
+
+  rm::IoResult write(int peer, rm::ConstBytes head, rm::ConstBytes body) {
+    const rm::IoResult result = ShmTransport::write(peer, head, body);
+    *written_ += result.bytes;
+    return result;
+  }
+
+ private:
+  std::atomic<std::size_t>* written_;
+};
+
 std::size_t resident_shared_bytes() {
   std::ifstream status("/proc/self/status");
   std::size_t kibibytes = 0;
@@ -188,6 +203,21 @@ TEST_CASE("single copies can be switched off") {
   };
   const rm::LocalOptions options{.transport = "shm", .rank_options = {{{"single_copy", "off"}}, {}}};
   CHECK_NOTHROW(rm::run_on_local_network(2, worker, options));
+}
+
+TEST_CASE("a transport that is derived from the shared-memory one sees every byte") {
+  const SharedPage<std::atomic<std::size_t>> written;
+  const auto factory = [&](rm::Bootstrap& bootstrap) { return CountingTransport(bootstrap, *written); };
+  const auto worker = [](Communicator& comm) {
+    const int other = 1 - comm.rank();
+    for (int round = 0; round < 1000; ++round) {
+      expect_equal(comm.wait(comm.sendrecv<int>(other, round, other)), round);
+    }
+    const Words words(words_in(mebibyte), 7);
+    expect_equal(comm.wait(comm.sendrecv<Words>(other, words, other)), words);
+  };
+  CHECK_NOTHROW(rm::run_on_local_network(2, worker, {.transport = factory}));
+  CHECK(*written > 2 * (mebibyte + 1000 * sizeof(rm::detail::FrameHeader)));
 }
 
 TEST_CASE("10,000 groups that are all kept take a bounded amount of shared memory") {

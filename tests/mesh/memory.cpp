@@ -277,6 +277,29 @@ TEST_CASE("a warm allreduce_into allocates nothing") {
   });
 }
 
+TEST_CASE("the other collectives into a buffer allocate nothing once they are warm") {
+  run_job(3, [](Communicator& comm) -> Steps {
+    const std::array counts{2, 2, 2};
+    const Words one(2, 1);
+    const Words all(6, 1);
+    Words part(2);
+    Words whole(6);
+    const std::array<std::function<Steps()>, 7> calls{
+        [&] { return rm::reduce_into(comm, one, part, rm::sum, 1); },
+        [&] { return rm::scan_into(comm, one, part, rm::sum); },
+        [&] { return rm::gather_into(comm, one, whole, 1); },
+        [&] { return rm::scatter_into(comm, all, part, 1); },
+        [&] { return rm::reduce_scatter_into(comm, all, part, rm::sum); },
+        [&] { return rm::allgather_into(comm, one, whole, counts); },
+        [&] { return rm::alltoall_into(comm, all, counts, whole, counts); }};
+    std::size_t turn = 0;
+    const auto next_call = [&] { return calls[turn++ % calls.size()](); };
+    co_await warm_up(comm, 6);
+    co_await expect_no_allocation(comm, next_call);
+    expect_equal(whole, all);
+  });
+}
+
 TEST_CASE("a started send frees the value that it owns once that has left") {
   run_job(1, [](Communicator& comm) -> Steps {
     auto number = std::make_shared<int>(4);

@@ -205,3 +205,23 @@ TEST_CASE("what a finished rank sent still arrives, and nothing more is waited f
     }
   });
 }
+
+TEST_CASE("a receive never takes a message ahead of one that was started before it") {
+  run_job(2, [](Communicator& comm) -> Steps {
+    for (int round = 0; round < 300; round += 3) {
+      if (comm.rank() == 0) {
+        co_await comm.recv<bool>(1);
+        for (int value = round; value < round + 3; ++value) {
+          co_await comm.send(1, value);
+        }
+        continue;
+      }
+      rm::Request<rm::Received<int>> first = comm.start(comm.recv_any<int>());
+      co_await comm.send(0, true);
+      const int second = co_await comm.recv<int>(0);
+      const rm::Received<int> third = co_await comm.recv_any<int>();
+      const rm::Received<int> earliest = co_await first.wait();
+      expect(earliest.value == round && second == round + 1 && third.value == round + 2, "they came in order");
+    }
+  });
+}

@@ -53,6 +53,9 @@ struct WireTransport {
   PeerMemory* memory = nullptr;
 };
 
+template <>
+inline constexpr bool rankmesh::detail::offers_peer_memory<WireTransport> = true;
+
 struct Attempt final : Listener {
   void completed(const FailurePtr& cause) noexcept override {
     ++completions;

@@ -1,6 +1,7 @@
 // Starts the suites' jobs with run_on_local_network, in the way that RANKMESH_TEST_VARIANT names.
 #include "support/choppy_transport.hpp"
 #include "support/crowding.hpp"
+#include "support/hosts.hpp"
 #include "support/job.hpp"
 
 namespace {
@@ -23,6 +24,12 @@ rm::LocalOptions options_for(int ranks, const rm::MeshOptions& mesh) {
     for (int rank = 0; rank < ranks; ++rank) {
       options.rank_options.push_back({{"shared_memory", rank % 3 == 1 ? "off" : "on"}, {"ring_bytes", "16KiB"}});
     }
+  } else if (variant == "two_hosts") {
+    std::vector<int> hosts(at(ranks));
+    for (int rank = 0; rank < ranks; ++rank) {
+      hosts[at(rank)] = ranks == 7 ? rank % 2 : 2 * rank / ranks;  // one job has its hosts' ranks interleaved
+    }
+    options.transport = on_hosts(hosts).transport;
   } else if (variant == "custom" || variant == "polled") {
     options.transport = [polled = variant == "polled"](rm::Bootstrap& bootstrap) {
       return ChoppyTransport(bootstrap, polled);

@@ -48,10 +48,12 @@ class Contents(Case):
         folder = recorded("variety", 4)
         self.assertEqual(arguments(folder, 3, name="broadcast"),
                          [{"group": 0, "sequence": 3, "size": 4, "bytes": 8000}])
-        # Of a mebibyte, each peer gives a quarter to combine and a quarter of the result.
+        # Of a mebibyte, each peer gives a quarter to combine and a quarter of the result. With few cores to
+        # share, the ranks form a chain instead, in which this one reads all from the one before it.
+        sum_read = (4, 2, 2, 1 << 20) if len(os.sched_getaffinity(0)) <= 3 else (4, 0, 2, 1 << 19)
         reads = [(read["sequence"], read["peer"], read["last_peer"], read["bytes"])
                  for read in arguments(folder, 3, cat="window")]
-        self.assertEqual(reads[-2:], [(3, 1, 1, 8000), (4, 0, 2, 1 << 19)])
+        self.assertEqual(reads[-2:], [(3, 1, 1, 8000), sum_read])
 
     def test_any_name_makes_valid_json(self):
         names = column(events(recorded("variety", 4), 0, cat="region"), "name")

@@ -16,8 +16,8 @@ foreach(fixture IN ITEMS sample_v1 sample_v2 sample_client log_probe)
 endforeach()
 
 rankmesh_test(util_pieces
-  allocation_count.cpp hash64bits.cpp hash64bits_vectors.cpp lazy_loader.cpp log.cpp perf_timer.cpp split_ranks.cpp
-  tagged_enum.cpp xxhash_after.cpp xxhash_before.cpp)
+  allocation_count.cpp hash64bits.cpp hash64bits_vectors.cpp lazy_loader.cpp log.cpp memory_and_cores.cpp
+  perf_timer.cpp split_ranks.cpp tagged_enum.cpp xxhash_after.cpp xxhash_before.cpp)
 set_source_files_properties(allocation_count.cpp xxhash_after.cpp xxhash_before.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_dependencies(util_pieces sample_v1 sample_v2 sample_client log_probe)

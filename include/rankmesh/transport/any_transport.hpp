@@ -125,7 +125,7 @@ class AnyTransport {
     }
 
     detail::PeerMemory* peer_memory() noexcept override {
-      if constexpr (detail::OffersPeerMemory<T>) {
+      if constexpr (detail::offers_peer_memory<T>) {
         return transport.peer_memory();
       } else {
         return nullptr;
@@ -133,7 +133,7 @@ class AnyTransport {
     }
 
     detail::ShmLink* shm_link([[maybe_unused]] int peer) noexcept override {
-      if constexpr (detail::OffersShmLinks<T>) {
+      if constexpr (detail::offers_shm_links<T>) {
         return transport.shm_link(peer);
       } else {
         return nullptr;

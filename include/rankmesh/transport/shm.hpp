@@ -15,10 +15,19 @@
 #include <rankmesh/util/detail/opaque.hpp>
 
 namespace rankmesh {
+
+class AnyTransport;
+class ShmTransport;
+
 namespace detail {
 
 class ByLocality;
 struct ShmResources;
+
+template <>
+inline constexpr bool offers_shm_links<ShmTransport> = true;
+template <>
+inline constexpr bool offers_shm_links<ByLocality> = true;
 
 }  // namespace detail
 
@@ -56,11 +65,8 @@ class ShmTransport {
   Bytes window(int peer) noexcept { return link(peer).window; }
   void wake(int peer) noexcept { link(peer).wake(); }
 
-  /// These two are for the mesh.
-  RANKMESH_DECL detail::PeerMemory* peer_memory() noexcept;
-  detail::ShmLink* shm_link(int peer) noexcept { return link(peer).socket >= 0 ? &link(peer) : nullptr; }
-
  private:
+  friend class AnyTransport;
   friend class detail::ByLocality;
 
   struct ThisHost {};
@@ -72,6 +78,8 @@ class ShmTransport {
 
   Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
 
+  RANKMESH_DECL detail::PeerMemory* peer_memory() noexcept;
+  detail::ShmLink* shm_link(int peer) noexcept { return link(peer).socket >= 0 ? &link(peer) : nullptr; }
   RANKMESH_DECL static void drain_socket(Link& from) noexcept;
 
   int rank_;

@@ -1,10 +1,7 @@
 // The engine's side of a group's collectives: gives each call the algorithm that suits it.
 #pragma once
 
-#include <algorithm>
-#include <concepts>
 #include <cstddef>
-#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,11 +15,12 @@
 #include <rankmesh/collective/detail/algorithms/broadcast.hpp>
 #include <rankmesh/collective/detail/algorithms/gather.hpp>
 #include <rankmesh/collective/detail/algorithms/own_buffers.hpp>
-#include <rankmesh/collective/detail/algorithms/reduction_choice.hpp>
+#include <rankmesh/collective/detail/algorithms/reduction_levels.hpp>
 #include <rankmesh/collective/detail/algorithms/scatter.hpp>
 #include <rankmesh/collective/detail/algorithms/split.hpp>
 #include <rankmesh/collective/detail/boundary/collectives.hpp>
 #include <rankmesh/collective/detail/runtime/buffer_checks.hpp>
+#include <rankmesh/collective/detail/runtime/call_starter.hpp>
 
 namespace rankmesh::detail {
 
@@ -48,68 +46,68 @@ class EngineCollectives final : public Collectives {
 
   OperationPtr barrier() override {
     const Signature signature{.call = CallKind::barrier};
-    if (whole_window() == nullptr) {
-      return begin(signature, barrier_steps);
+    if (starter_.whole_window() == nullptr) {
+      return starter_.begin(signature, barrier_steps);
     }
     const CopyStep step{plan_for(Sharing::among(size()), rank(), 0)};
-    return begin_with(step, signature, finish_one_step<CopyStep>, step);
+    return starter_.begin_with(step, signature, finish_one_step<CopyStep>, step);
   }
 
   OperationPtr broadcast(const Signature& signature, ConstBytes bytes, Sink& sink) override {
     Sink* const only_sink = &sink;
     const ShareStep step{plan_for(Sharing::from(signature.root), rank(), bytes.size()), bytes, Sinks(&only_sink, 1)};
-    return begin_if_short(step, signature, broadcast_steps, bytes, sink, signature.root);
+    return starter_.begin_if_short(step, signature, broadcast_steps, bytes, sink, signature.root);
   }
 
   OperationPtr reduce(const Signature& signature, ConstBytes in, Bytes out, const Kernel& kernel) override {
     const ArrayReduction array{in, out, kernel};
-    if (const Window* window = whole_window()) {
+    if (const Window* window = starter_.whole_window()) {
       if (const std::optional<FoldStep> step = fold_step(*window, array, {signature.call, signature.root})) {
-        return begin_with(*step, signature, finish_one_step<FoldStep>, *step);
+        return starter_.begin_with(*step, signature, finish_one_step<FoldStep>, *step);
       }
     }
-    return begin(signature, array_reduction_steps, array);
+    return starter_.begin(signature, array_reduction_steps, array);
   }
 
   OperationPtr reduce(const Signature& signature, Accumulator& value) override {
-    return begin(signature, value_reduction_steps, value);
+    return starter_.begin(signature, value_reduction_steps, value);
   }
 
   OperationPtr gather(const Signature& signature, ConstBytes mine, Sinks sinks) override {
     const ShareStep step{plan_for(Sharing::towards(signature.root, size()), rank(), mine.size()), mine, sinks};
-    return begin_if_short(step, signature, gather_steps, mine, sinks, signature.root);
+    return starter_.begin_if_short(step, signature, gather_steps, mine, sinks, signature.root);
   }
 
   OperationPtr allgather(const Signature& signature, ConstBytes mine, Sinks sinks) override {
     const ShareStep step{plan_for(Sharing::among(size()), rank(), mine.size()), mine, sinks};
-    return begin_if_short(step, signature, allgather_steps, mine, sinks);
+    return starter_.begin_if_short(step, signature, allgather_steps, mine, sinks);
   }
 
   OperationPtr scatter(const Signature& signature, Parts parts, Sink& sink) override {
     Sink* const only_sink = &sink;
-    return begin_dealing(Sharing::from(signature.root), parts, Sinks(&only_sink, 1), signature, scatter_steps, parts,
-                         sink, signature.root);
+    return starter_.begin_dealing(Sharing::from(signature.root), parts, Sinks(&only_sink, 1), signature, scatter_steps,
+                                  parts, sink, signature.root);
   }
 
   OperationPtr alltoall(const Signature& signature, Parts parts, Sinks sinks) override {
-    return begin_dealing(Sharing::among(size()), parts, sinks, signature, alltoall_steps, parts, sinks);
+    return starter_.begin_dealing(Sharing::among(size()), parts, sinks, signature, alltoall_steps, parts, sinks);
   }
 
   OperationPtr reduce_scatter(const Signature& signature, Parts parts, Sinks sinks, Combiner& combiner) override {
-    return begin(signature, reduce_scatter_steps, parts, sinks, combiner);
+    return starter_.begin(signature, reduce_scatter_steps, parts, sinks, combiner);
   }
 
   OperationPtr move_into(const Signature& signature, const Buffers& buffers) override {
     BufferChecks(resources_.group, signature, buffers).run();
-    if (const Window* window = whole_window()) {
+    if (const Window* window = starter_.whole_window()) {
       if (const std::optional<CopyStep> step = copy_step(*window, signature, buffers)) {
-        return begin_with(*step, signature, finish_one_step<CopyStep>, *step);
+        return starter_.begin_with(*step, signature, finish_one_step<CopyStep>, *step);
       }
       if (buffers.counts != nullptr) {
         return move_unequal_parts(signature, buffers);
       }
     }
-    return begin(signature, move_into_steps, buffers);
+    return starter_.begin(signature, move_into_steps, buffers);
   }
 
   OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) override {
@@ -119,8 +117,8 @@ class EngineCollectives final : public Collectives {
 
   OperationPtr split(int color, int key, GroupPtr& child) override {
     child = resources_.group.open_child();
-    return begin({.type = fingerprint<SplitChoice>, .call = CallKind::split}, form_group, color, key,
-                 EngineGroup::of(*child));
+    return starter_.begin({.type = fingerprint<SplitChoice>, .call = CallKind::split}, form_group, color, key,
+                          EngineGroup::of(*child));
   }
 
   [[gnu::cold]] Error in_latest_context(const Error& error) const override {
@@ -144,83 +142,15 @@ class EngineCollectives final : public Collectives {
   int rank() const noexcept { return resources_.group.rank; }
   int size() const noexcept { return resources_.group.size; }
 
-  /// The window, if all members share it.
-  Window* whole_window() const noexcept { return resources_.hosts ? nullptr : resources_.window.get(); }
-
-  void enter_in_log(CollectiveLog::Entry& entry) const {
-    EngineGroup& group = resources_.group;
-    group.engine.protocol().contexts().begin_collective(group.context, entry);
-  }
-
-  template <class... Arguments, std::invocable<Call&, Arguments&...> Steps>
-  [[gnu::noinline]] OperationPtr run(const CollectiveLog::Entry& entry, Steps steps, Arguments&&... arguments) {
-    auto call = std::make_unique<Call>(resources_, entry);
-    call->run(steps(*call, arguments...));
-    return call;
-  }
-
-  template <class... Arguments, std::invocable<Call&, Arguments&...> Steps>
-  [[gnu::noinline]] OperationPtr begin(const Signature& signature, Steps steps, Arguments&&... arguments) {
-    CollectiveLog::Entry entry{.signature = signature};
-    enter_in_log(entry);
-    return run(entry, steps, arguments...);
-  }
-
-  /// Tries `step` at once, in the whole window. Unless that ends the collective, `steps` go on from where it has got
-  /// to.
-  template <OneStep Step, class... Arguments, std::invocable<Call&, Arguments&...> Steps>
-  [[gnu::flatten]] OperationPtr begin_with(const Step& step, const Signature& signature, Steps steps,
-                                           Arguments&&... arguments) {
-    Window& window = *resources_.window;
-    Engine& engine = resources_.group.engine;
-    window.expect_post();
-    CollectiveLog::Entry entry{.signature = signature};
-    enter_in_log(entry);
-    if (window.is_unclaimed() && !have_failed() && !engine.protocol().closed() && engine.allows_short_way()) {
-      try {
-        if (try_one_step(window, engine.loop(), entry, step)) {
-          return nullptr;
-        }
-      } catch (...) {
-        return run(entry, fail_with, std::current_exception());
-      }
-    }
-    return run(entry, steps, arguments...);
-  }
-
-  template <class... Arguments>
-  OperationPtr begin_if_short(const ShareStep& step, const Signature& signature, Arguments&&... steps) {
-    const bool is_short = whole_window() != nullptr && step.plan.post_size <= Window::slot_bytes;
-    return is_short ? begin_with(step, signature, steps...) : begin(signature, steps...);
-  }
-
-  template <class... Arguments>
-  OperationPtr begin_dealing(Sharing sharing, Parts parts, Sinks sinks, const Signature& signature,
-                             Arguments&&... steps) {
-    if (const Window* window = whole_window()) {
-      const DealtParts dealt(*window);
-      if (std::ranges::none_of(parts, [&](ConstBytes part) { return dealt.is_sent(part); })) {
-        const DealStep step{plan_for(sharing, rank(), dealt.size_of_post(parts)), dealt, parts, sinks};
-        return begin_with(step, signature, steps...);
-      }
-    }
-    return begin(signature, steps...);
-  }
-
   /// In the whole window.
   [[gnu::noinline]] OperationPtr move_unequal_parts(const Signature& signature, const Buffers& buffers) {
     const Sharing sharing = Sharing::among(size());
     const Sinks sinks = output_.cut(buffers, resources_.group.context, signature.type);
     if (signature.call == CallKind::alltoall_with_counts) {
-      return begin_dealing(sharing, input_.cut(buffers, size()), sinks, signature, move_into_steps, buffers);
+      return starter_.begin_dealing(sharing, input_.cut(buffers, size()), sinks, signature, move_into_steps, buffers);
     }
     const ShareStep step{plan_for(sharing, rank(), buffers.in.size()), buffers.in, sinks, true};
-    return begin_if_short(step, signature, move_into_steps, buffers);
-  }
-
-  static Task fail_with(Call& /*call*/, std::exception_ptr error) {
-    std::rethrow_exception(error);
-    co_return;
+    return starter_.begin_if_short(step, signature, move_into_steps, buffers);
   }
 
   static Task form_group(Call& call, int color, int key, EngineGroup& child) {
@@ -239,6 +169,7 @@ class EngineCollectives final : public Collectives {
 
   std::shared_ptr<AreaPool> areas_;
   CollectiveResources resources_;
+  CallStarter starter_{resources_};
   // For a step that is tried at once, and so has no workspace.
   InputPartition input_;
   OutputPartition output_;

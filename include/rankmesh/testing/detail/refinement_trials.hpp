@@ -26,7 +26,7 @@ inline std::vector<int> inspect_windows(Probe& probe, std::vector<Bytes>& window
     if (window.size() < window_bytes || reinterpret_cast<std::uintptr_t>(window.data()) % page != 0) {
       probe.subject.fail(rules::window, concat("window(", rank, ") is not ", window_bytes, " bytes aligned to a page"));
     }
-    if (!is_filled_with(window.first(window_bytes), std::byte{0})) {
+    if (!is_filled_with(rank == probe.rank() ? window : window.first(window_bytes), std::byte{0})) {
       probe.subject.fail(rules::window, concat("window(", rank, ") is not zero at first"));
     }
     sharers.push_back(rank);

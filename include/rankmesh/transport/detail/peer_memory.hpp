@@ -2,7 +2,6 @@
 // memory, so that a long message is copied only once, and the rings themselves, so that a short one is read in place.
 #pragma once
 
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -29,14 +28,11 @@ class PeerMemory {
 
 struct ShmLink;
 
+// These are set for exact types. A transport that is derived from one may have its own `read` and `write`, which the
+// mesh must not go around.
 template <class T>
-concept OffersShmLinks = requires(T& transport, int peer) {
-  { transport.shm_link(peer) } -> std::same_as<ShmLink*>;
-};
-
+inline constexpr bool offers_shm_links = false;
 template <class T>
-concept OffersPeerMemory = requires(T& transport) {
-  { transport.peer_memory() } -> std::same_as<PeerMemory*>;
-};
+inline constexpr bool offers_peer_memory = offers_shm_links<T>;
 
 }  // namespace rankmesh::detail

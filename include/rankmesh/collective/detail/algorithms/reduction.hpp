@@ -113,4 +113,43 @@ inline Task reduce_whole(Call& call, Accumulator& value, Goal goal) {
   return goal.call == CallKind::scan ? scan_by_doubling(call, value) : allreduce_by_doubling(call, value);
 }
 
+class ArrayAccumulator final : public Accumulator {
+ public:
+  ArrayAccumulator(Bytes array, const Kernel& kernel) noexcept : array_(array), kernel_(kernel) {}
+
+  ConstBytes bytes() override { return array_; }
+
+  void absorb(ConstBytes other, bool other_is_left) override {
+    check_size(other);
+    kernel_(array_, other_is_left ? other.data() : array_.data(), other_is_left ? array_.data() : other.data());
+  }
+
+  void replace(ConstBytes other) override {
+    check_size(other);
+    copy_bytes(array_.data(), other);
+  }
+
+ private:
+  void check_size(ConstBytes other) const {
+    if (other.size() != array_.size()) {
+      throw Error(Errc::mismatch, concat(other.size(), " bytes came where ", array_.size(), " were expected"));
+    }
+  }
+
+  Bytes array_;
+  Kernel kernel_;
+};
+
+inline Bytes place_for_result(Call& call, const ArrayReduction& array) {
+  return array.out.empty() ? call.workspace().partial.reset(array.in.size()) : array.out;
+}
+
+inline Task reduce_array_whole(Call& call, ArrayReduction array, Goal goal) {
+  ArrayAccumulator value(place_for_result(call, array), array.kernel);
+  if (value.bytes().data() != array.in.data()) {
+    value.replace(array.in);
+  }
+  co_await reduce_whole(call, value, goal);
+}
+
 }  // namespace rankmesh::detail

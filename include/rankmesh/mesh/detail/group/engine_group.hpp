@@ -118,9 +118,10 @@ class EngineGroup final : public Group {
     return engine.protocol().write_at_once(to.world_rank, header, payload.bytes());
   }
 
-  /// A request that is dropped must be able to put its message back, so it needs an operation.
+  /// A request that is dropped must be able to put its message back, so it needs an operation. So does a time limit.
   bool can_end_at_once(const Reception& reception) const noexcept {
-    return !reception.needs_decoding && !engine.is_starting_request() && engine.allows_short_way();
+    return !reception.needs_decoding && !reception.patience && !engine.is_starting_request() &&
+           engine.allows_short_way();
   }
 
   [[gnu::noinline]] OperationPtr send_by_transfer(int peer, Source& source, Tag tag, std::size_t written) {

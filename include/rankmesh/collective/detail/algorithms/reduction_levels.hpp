@@ -1,0 +1,70 @@
+// Runs a reduction on two levels where its group spans hosts, and otherwise on one.
+#pragma once
+
+#include <rankmesh/collective/detail/algorithms/broadcast.hpp>
+#include <rankmesh/collective/detail/algorithms/levels.hpp>
+#include <rankmesh/collective/detail/algorithms/reduction_choice.hpp>
+
+namespace rankmesh::detail {
+
+inline Task reduce_array_on_two_levels(Call& call, ArrayReduction array, Goal goal) {
+  co_await call.window_turn();
+  const Levels levels(call, goal.root);
+  const Bytes partial = levels.is_leader() ? place_for_result(call, array) : Bytes();
+  const Goal on_host{CallKind::reduce, levels.enter_host()};
+  const ArrayReduction to_leader{array.in, partial, array.kernel};
+  co_await reduce_array_in_team(call, to_leader, on_host);
+  if (levels.is_leader()) {
+    const Goal among_leaders{goal.call, levels.enter_leaders()};
+    const ArrayReduction across_hosts{partial, array.out, array.kernel};
+    co_await reduce_array_in_team(call, across_hosts, among_leaders);
+  }
+  if (goal.call == CallKind::allreduce) {
+    call.workspace().whole_output.target = array.out;
+    co_await broadcast_in_team(call, array.out, call.workspace().whole_output, levels.enter_host());
+  }
+}
+
+inline Task reduce_value_on_two_levels(Call& call, Accumulator& value, Goal goal) {
+  co_await call.window_turn();
+  const Levels levels(call, goal.root);
+  co_await reduce_by_tree(call, value, levels.enter_host());
+  if (levels.is_leader()) {
+    const Goal among_leaders{goal.call, levels.enter_leaders()};
+    co_await reduce_whole(call, value, among_leaders);
+  }
+  if (goal.call == CallKind::allreduce) {
+    BufferSink& incoming = call.workspace().incoming;
+    const ConstBytes result = levels.is_leader() ? value.bytes() : ConstBytes();
+    co_await broadcast_in_team(call, result, incoming, levels.enter_host());
+    if (!levels.is_leader()) {
+      value.replace(incoming.buffer.bytes());
+    }
+  }
+}
+
+inline Goal goal_of(const Call& call) noexcept {
+  return {call.entry().signature.call, call.entry().signature.root};
+}
+
+inline bool reduces_on_two_levels(const Call& call) noexcept {
+  const Signature& signature = call.entry().signature;
+  const bool commutes =
+      signature.reduction != ReductionKind::elementwise && signature.reduction != ReductionKind::whole_value;
+  return call.hosts() && (signature.call == CallKind::allreduce || signature.call == CallKind::reduce) &&
+         (call.hosts()->in_rank_order || commutes);
+}
+
+inline Task array_reduction_steps(Call& call, ArrayReduction array) {
+  const Goal goal = goal_of(call);
+  array.out = goal.gives_result_to(call.rank()) ? array.out : Bytes();
+  return reduces_on_two_levels(call) ? reduce_array_on_two_levels(call, array, goal)
+                                     : reduce_array_in_team(call, array, goal);
+}
+
+inline Task value_reduction_steps(Call& call, Accumulator& value) {
+  return reduces_on_two_levels(call) ? reduce_value_on_two_levels(call, value, goal_of(call))
+                                     : reduce_whole(call, value, goal_of(call));
+}
+
+}  // namespace rankmesh::detail

@@ -1,0 +1,70 @@
+// Ends a link, and with it every send, transfer and receive that needs it.
+#pragma once
+
+#include <string_view>
+
+#include <rankmesh/mesh/detail/protocol/context_table.hpp>
+#include <rankmesh/mesh/detail/protocol/links.hpp>
+#include <rankmesh/mesh/detail/protocol/mailbox.hpp>
+
+namespace rankmesh::detail {
+
+class LinkEndings {
+ public:
+  /// `closed` is why this rank has stopped, once it has.
+  LinkEndings(Links& links, Mailbox& mailbox, ContextTable& contexts, const FailurePtr& closed) noexcept
+      : links_(links), mailbox_(mailbox), contexts_(contexts), closed_(closed) {}
+
+  bool rank_has_stopped() const noexcept { return closed_ != nullptr; }
+
+  [[gnu::cold, gnu::noinline]] void end_vanished_link(int peer) {
+    end_link(peer, Ending::vanished,
+             make_failure(Errc::peer_lost, peer, concat("rank ", peer, " died or became unreachable")));
+  }
+
+  [[gnu::cold, gnu::noinline]] void end_link(int peer, Ending ending, const FailurePtr& failure,
+                                             std::string_view last_words = {}) {
+    if (links_[peer].ending != Ending::none) {
+      return;
+    }
+    links_.mark_ended(peer, ending, failure);
+    if (ending == Ending::finished && failure != closed_) {
+      links_[peer].outbox.seal_after_goodbye(failure);
+      mailbox_.source_ended(peer, failure, true);
+    } else {
+      links_[peer].outbox.seal(failure, last_words);
+      end_transfers(peer, failure);
+    }
+    contexts_.fail_obstructed_receives();
+  }
+
+  [[gnu::cold, gnu::noinline]] void end_failed_link(int peer, Errc code, const char* reason) {
+    end_link(peer, Ending::failed, make_failure(code, peer, concat("the link to rank ", peer, " failed: ", reason)),
+             concat("gave up its link to this rank: ", reason));
+  }
+
+  [[gnu::cold]] void end_link_without_memory(int peer) {
+    end_failed_link(peer, Errc::system, "there was no memory for a message on it");
+  }
+
+  [[gnu::cold, gnu::noinline]] void end_all_links(std::string_view last_words) {
+    for (int peer = 0; peer < links_.size(); ++peer) {
+      if (peer != links_.rank()) {
+        end_link(peer, Ending::finished, closed_, last_words);
+      }
+    }
+  }
+
+  void end_transfers(int peer, const FailurePtr& failure) {
+    links_[peer].outbox.fail_bulk(failure);
+    mailbox_.source_ended(peer, failure);
+  }
+
+ private:
+  Links& links_;
+  Mailbox& mailbox_;
+  ContextTable& contexts_;
+  const FailurePtr& closed_;
+};
+
+}  // namespace rankmesh::detail
