@@ -23,8 +23,10 @@ TEST_CASE("split groups by color, and orders by key and then by rank") {
         expect_equal(group.world_rank(rank), expected[at(rank)]);
       }
       expect_equal(group.world_rank(group.rank()), world.rank());
-      expect_equal(group.local_rank(), group.rank());
-      expect_equal(group.local_size(), group.size());
+      if (world.local_size() == world.size()) {
+        expect_equal(group.local_rank(), group.rank());
+        expect_equal(group.local_size(), group.size());
+      }
     });
   }
 }
