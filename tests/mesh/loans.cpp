@@ -56,13 +56,44 @@ TEST_CASE_FIXTURE(Lending, "a lent message never goes over the wire") {
   CHECK((sent.succeeded() && reads == 1));
 }
 
-TEST_CASE_FIXTURE(Lending, "a loan that has ended is sent from its copy") {
-  Attempt& sent = send(text);
+TEST_CASE_FIXTURE(Lending, "a long loan that has ended is sent from its copy") {
+  const std::string original(mebibyte, 'x');
+  Attempt& sent = send(original);
   sender.detach(sent.send);
   std::ranges::fill(sent.body, 'y');
   const Attempt& received = receive();
   settle();
+  CHECK((received.succeeded() && received.text() == original && reads == 1));
+}
+
+TEST_CASE_FIXTURE(Lending, "a short loan whose send is dropped arrives without more help from its sender") {
+  Attempt& sent = send(text);
+  sender.detach(sent.send);
+  std::ranges::fill(sent.body, 'y');
+  const Attempt& received = receive();
+  serve_receiver();
   CHECK((received.succeeded() && received.text() == text));
+}
+
+TEST_CASE_FIXTURE(Lending, "a send succeeds if its receiver has read it and finished during the handover") {
+  const Attempt& received = receive();
+  const Attempt& sent = send(text);
+  serve_receiver();
+  forth.room = kibibyte;
+  CHECK((received.succeeded() && hand_over() && sent.completions == 0));
+  receiver.say_goodbye();
+  while (sender.poll_all()) {
+  }
+  CHECK(sent.succeeded());
+}
+
+TEST_CASE_FIXTURE(Lending, "a peer's goodbye fails a loan only if the message could not have gone unasked") {
+  const Attempt& short_one = send(text);
+  const Attempt& long_one = send(std::string(mebibyte, 'x'));
+  receiver.say_goodbye();
+  while (sender.poll_all()) {
+  }
+  CHECK((short_one.succeeded() && long_one.failed(Errc::peer_lost, "has finished")));
 }
 
 TEST_CASE_FIXTURE(Lending, "a message that is handed over before its receive is not read as well") {

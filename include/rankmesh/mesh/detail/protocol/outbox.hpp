@@ -106,8 +106,9 @@ class Outbox {
         return true;
       }
     }
-    if (offer <= last_handed_over_) {
-      return true;  // the answer has crossed the message
+    if (offer > 0 && offer <= last_handed_over_) {
+      cross_handover(offer, granted);
+      return true;
     }
     // A transport may deliver bytes before it counts them as written.
     Outgoing* writing = queue_.front();
@@ -246,7 +247,13 @@ class Outbox {
   }
 
   /// Like `seal`, for a peer that has finished. It may have the whole of a message that is not yet counted as written.
+  /// A message that could have gone unasked does not fail for having been lent instead.
   void seal_after_goodbye(const FailurePtr& failure) {
+    for (Outgoing& outgoing : offered_) {
+      if (outgoing.header.kind == FrameKind::loan && has_credit_for(outgoing.body.size())) {
+        retire(outgoing, nullptr);
+      }
+    }
     Outgoing* writing = queue_.front();
     const bool spared = writing != nullptr && writing->written > 0 && !writing->header.is_offer() &&
                         writing->header.body_size() == writing->body.size();
@@ -301,6 +308,16 @@ class Outbox {
     outgoing.owner = nullptr;
     queue_.push_back(outgoing);
     return outgoing;
+  }
+
+  /// An answer has come after the message was handed over. If the peer needs no more of it, the send is over, though
+  /// the frame must still leave: the peer may finish without reading that.
+  [[gnu::noinline]] void cross_handover(std::uint64_t offer, bool granted) {
+    for (Outgoing& outgoing : queue_) {
+      if (Send* send = outgoing.owner; outgoing.offer == offer && !granted && send != nullptr && detach(*send)) {
+        send->complete(nullptr);
+      }
+    }
   }
 
   void queue_chunk(Outgoing& outgoing) noexcept {

@@ -95,10 +95,13 @@ class Protocol {
   /// Lets a send go on from a copy, without its owner. If there is no memory for that, its link fails.
   [[gnu::noinline]] void detach(Send& send) {
     Link& link = links_[send.peer];
+    const bool is_lent = send.outgoing->header.kind == FrameKind::loan;
     if (!link.outbox.detach(send)) {
       sever(send.peer, concat("there was no memory to copy the ", send.outgoing->body.size(),
                               " bytes of a send that was dropped"));
       link.outbox.seal(link.failure);
+    } else if (is_lent) {
+      link.outbox.hand_over_loans(Clock::now(), Clock::duration::zero());  // this rank may not be back for a long time
     }
   }
 
