@@ -44,6 +44,7 @@ asio::awaitable<std::uint64_t> hash_of_results(Communicator& comm) {
 TEST_CASE("communicators beyond those that have windows give the same bits, and windows are used again") {
   run_job(5, [](Communicator& world) -> Steps {
     std::vector<Communicator> groups;
+    groups.reserve(more_than_have_windows);
     for (int count = 0; count < more_than_have_windows; ++count) {
       groups.push_back(co_await world.split(0));
     }

@@ -47,9 +47,9 @@ struct Lending : private OwnMemory, TwoRanks {
 }  // namespace
 
 TEST_CASE_FIXTURE(Lending, "a lent message never goes over the wire") {
-  const Attempt& sent = send(text);
+  const TextTransfer& sent = send(text);
   CHECK(forth.bytes.size() == sizeof(FrameHeader) + sizeof(Loan));
-  const Attempt& received = receive();
+  const TextTransfer& received = receive();
   serve_receiver();
   CHECK((received.succeeded() && received.text() == text && sent.completions == 0));
   settle();
@@ -58,26 +58,26 @@ TEST_CASE_FIXTURE(Lending, "a lent message never goes over the wire") {
 
 TEST_CASE_FIXTURE(Lending, "a long loan that has ended is sent from its copy") {
   const std::string original(mebibyte, 'x');
-  Attempt& sent = send(original);
+  TextTransfer& sent = send(original);
   sender.detach(sent.send);
   std::ranges::fill(sent.body, 'y');
-  const Attempt& received = receive();
+  const TextTransfer& received = receive();
   settle();
   CHECK((received.succeeded() && received.text() == original && reads == 1));
 }
 
 TEST_CASE_FIXTURE(Lending, "a short loan whose send is dropped arrives without more help from its sender") {
-  Attempt& sent = send(text);
+  TextTransfer& sent = send(text);
   sender.detach(sent.send);
   std::ranges::fill(sent.body, 'y');
-  const Attempt& received = receive();
+  const TextTransfer& received = receive();
   serve_receiver();
   CHECK((received.succeeded() && received.text() == text));
 }
 
 TEST_CASE_FIXTURE(Lending, "a send succeeds if its receiver has read it and finished during the handover") {
-  const Attempt& received = receive();
-  const Attempt& sent = send(text);
+  const TextTransfer& received = receive();
+  const TextTransfer& sent = send(text);
   serve_receiver();
   forth.room = kibibyte;
   CHECK((received.succeeded() && hand_over() && sent.completions == 0));
@@ -88,8 +88,8 @@ TEST_CASE_FIXTURE(Lending, "a send succeeds if its receiver has read it and fini
 }
 
 TEST_CASE_FIXTURE(Lending, "a peer's goodbye fails a loan only if the message could not have gone unasked") {
-  const Attempt& short_one = send(text);
-  const Attempt& long_one = send(std::string(mebibyte, 'x'));
+  const TextTransfer& short_one = send(text);
+  const TextTransfer& long_one = send(std::string(mebibyte, 'x'));
   receiver.say_goodbye();
   while (sender.poll_all()) {
   }
@@ -97,10 +97,10 @@ TEST_CASE_FIXTURE(Lending, "a peer's goodbye fails a loan only if the message co
 }
 
 TEST_CASE_FIXTURE(Lending, "a message that is handed over before its receive is not read as well") {
-  Attempt& sent = send(text);
+  TextTransfer& sent = send(text);
   CHECK((hand_over() && sent.succeeded()));
   std::ranges::fill(sent.body, 'y');
-  const Attempt& received = receive();
+  const TextTransfer& received = receive();
   settle();
   CHECK((received.text() == text && reads == 0));
 }
@@ -110,8 +110,8 @@ TEST_CASE_FIXTURE(Lending, "a handover may cross any answer, and its credit come
   for (int round = 0; round < 40; ++round) {
     const bool receive_is_first = round % 2 == 0;
     forbidden = round % 4 >= 2;
-    const Attempt* received = receive_is_first ? &receive() : nullptr;
-    const Attempt& sent = send(concat(text, round));
+    const TextTransfer* received = receive_is_first ? &receive() : nullptr;
+    const TextTransfer& sent = send(concat(text, round));
     serve_receiver();
     if (round % 8 >= 4) {
       receiver.mailbox().buffer_offers();
@@ -127,17 +127,17 @@ TEST_CASE_FIXTURE(Lending, "a handover may cross any answer, and its credit come
 }
 
 TEST_CASE_FIXTURE(Lending, "a loan that credit does not cover waits for its receiver") {
-  const Attempt& sent = send(std::string(mebibyte, 'x'));
+  const TextTransfer& sent = send(std::string(mebibyte, 'x'));
   CHECK_FALSE(hand_over());
   settle();
   CHECK(sent.completions == 0);
-  const Attempt& received = receive();
+  const TextTransfer& received = receive();
   settle();
   CHECK((sent.succeeded() && received.text() == sent.body));
 }
 
 TEST_CASE_FIXTURE(Lending, "a handover of another size than its loan ends the link") {
-  const Attempt& received = receive();
+  const TextTransfer& received = receive();
   forbidden = true;
   send(text);
   serve_receiver();

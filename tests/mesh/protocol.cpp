@@ -15,9 +15,9 @@ TEST_CASE_FIXTURE(TwoRanks, "a receive can come at any byte of its message") {
   for (std::size_t cut = 0; cut <= sizeof(FrameHeader) + 5; ++cut) {
     forth.room = cut;
     const std::string text = concat(10'000 + cut);
-    const Attempt& sent = send(text);
+    const TextTransfer& sent = send(text);
     settle();
-    const Attempt& received = receive();
+    const TextTransfer& received = receive();
     forth.room = mebibyte;
     settle();
     CHECK((sent.succeeded() && received.succeeded() && received.text() == text));
@@ -29,11 +29,11 @@ TEST_CASE_FIXTURE(TwoRanks, "credit runs out, and comes back as messages are rec
   for (std::size_t count = 0; count < on_credit; ++count) {
     CHECK(send("").succeeded());
   }
-  const Attempt& offered = send("");
+  const TextTransfer& offered = send("");
   settle();
   CHECK(offered.completions == 0);
   for (std::size_t count = 0; count <= on_credit; ++count) {
-    const Attempt& received = receive();
+    const TextTransfer& received = receive();
     settle();
     CHECK(received.succeeded());
   }
@@ -42,8 +42,8 @@ TEST_CASE_FIXTURE(TwoRanks, "credit runs out, and comes back as messages are rec
 }
 
 TEST_CASE_FIXTURE(TwoRanks, "offers are buffered as far as the budget goes, and a receive frees the room") {
-  const Attempt& first = send(long_text, 1);
-  const Attempt& second = send(long_text, 2);
+  const TextTransfer& first = send(long_text, 1);
+  const TextTransfer& second = send(long_text, 2);
   CHECK(forth.bytes.size() == 2 * sizeof(FrameHeader));
   settle();
   CHECK(receiver.mailbox().buffer_offers());
@@ -57,10 +57,10 @@ TEST_CASE_FIXTURE(TwoRanks, "offers are buffered as far as the budget goes, and 
 }
 
 TEST_CASE_FIXTURE(TwoRanks, "a short message passes between the chunks of a long one") {
-  const Attempt& long_receive = receive(1);
-  const Attempt& short_receive = receive(2);
+  const TextTransfer& long_receive = receive(1);
+  const TextTransfer& short_receive = receive(2);
   forth.room = kibibyte;
-  const Attempt& long_send = send(std::string(2 * max_chunk_bytes, 'x'), 1);
+  const TextTransfer& long_send = send(std::string(2 * max_chunk_bytes, 'x'), 1);
   settle();
   send("urgent", 2);
   forth.room = max_chunk_bytes + kibibyte;
@@ -73,8 +73,8 @@ TEST_CASE_FIXTURE(TwoRanks, "a short message passes between the chunks of a long
 
 TEST_CASE_FIXTURE(TwoRanks, "a send can be withdrawn until its first byte has left") {
   forth.room = 1;
-  Attempt& begun = send("begun");
-  Attempt& queued = send("withdrawn");
+  TextTransfer& begun = send("begun");
+  TextTransfer& queued = send("withdrawn");
   send("last");
   CHECK_FALSE(sender.links()[1].outbox.withdraw(begun.send));
   CHECK(sender.links()[1].outbox.withdraw(queued.send));
@@ -85,17 +85,17 @@ TEST_CASE_FIXTURE(TwoRanks, "a send can be withdrawn until its first byte has le
 }
 
 TEST_CASE_FIXTURE(TwoRanks, "an offer for a dropped communicator is declined") {
-  const Attempt& before = send(long_text);
+  const TextTransfer& before = send(long_text);
   settle();
   receiver.contexts().drop(context);
-  const Attempt& after = send(long_text);
+  const TextTransfer& after = send(long_text);
   settle();
   CHECK((before.succeeded() && after.succeeded()));
 }
 
 TEST_CASE_FIXTURE(TwoRanks, "a stream that ends within a message fails its receive, and keeps the whole ones") {
   send("whole", 1);
-  const Attempt& torn = receive(2);
+  const TextTransfer& torn = receive(2);
   send("torn", 2);
   forth.bytes.pop_back();
   forth.end = rm::LinkState::lost;
@@ -107,7 +107,7 @@ TEST_CASE_FIXTURE(TwoRanks, "a stream that ends within a message fails its recei
 
 TEST_CASE_FIXTURE(TwoRanks, "an offer of more than the host can hold fails its receive, and nothing is allocated") {
   ValueSink<std::string> text;
-  Attempt& attempt = receive();
+  TextTransfer& attempt = receive();
   attempt.receive.sink = &text;
   const FrameHeader offer{.kind = FrameKind::offer, .context = context.id, .size = max_message_bytes};
   forth.bytes = text_of(bytes_of(offer));
@@ -121,13 +121,13 @@ TEST_CASE_FIXTURE(TwoRanks, "a revocation ends a send that waits for its receive
   sender.contexts().open(attempt);
   attempt.members = {{0, attempt.id}, {1, context.id}};
   attempt.attempts = {attempt.id};
-  Attempt& waiting = send(long_text);
+  TextTransfer& waiting = send(long_text);
   waiting.send.context = &attempt;
   receiver.contexts().revoke(std::span(attempt.members).first(1), 1, "the task failed");
   sender.poll_all();
   CHECK(waiting.failed(Errc::cancelled, "the task failed"));
 
-  Attempt later;
+  TextTransfer later;
   later.send = {.listener = &later, .peer = 1, .context = &attempt};
   FrameHeader header;
   sender.start(later.send, header, {});
@@ -138,7 +138,7 @@ TEST_CASE_FIXTURE(TwoRanks, "goodbye waits for the sends") {
   send(long_text);
   settle();
   CHECK(sender.say_goodbye() == 1);
-  const Attempt& received = receive();
+  const TextTransfer& received = receive();
   settle();
   CHECK(sender.say_goodbye() == -1);
   settle();
@@ -148,7 +148,7 @@ TEST_CASE_FIXTURE(TwoRanks, "goodbye waits for the sends") {
 
 TEST_CASE_FIXTURE(TwoRanks, "an abort finishes the frame that is half written, and then says why") {
   forth.room = 10;
-  const Attempt& sent = send("half");
+  const TextTransfer& sent = send("half");
   sender.abort("out of cheese");
   CHECK(sent.failed(Errc::closed, "out of cheese"));
   forth.room = mebibyte;
@@ -167,7 +167,7 @@ TEST_CASE_FIXTURE(TwoRanks, "an abort says why at once, although the transport t
 TEST_CASE("a frame that no rank would send fails the link, and the peer is told") {
   const auto refuses = [](const FrameHeader& header, std::string_view pattern) {
     TwoRanks ranks;
-    const Attempt& waiting = ranks.receive(1);
+    const TextTransfer& waiting = ranks.receive(1);
     ranks.forth.bytes = text_of(bytes_of(header));
     ranks.settle();
     CHECK(waiting.failed(Errc::protocol, pattern));
@@ -182,8 +182,8 @@ TEST_CASE("a frame that no rank would send fails the link, and the peer is told"
 
 TEST_CASE_FIXTURE(TwoRanks, "an offer may be granted before it counts as written") {
   forth.lagging = true;
-  const Attempt& receiving = receive();
-  const Attempt& sending = send(long_text);
+  const TextTransfer& receiving = receive();
+  const TextTransfer& sending = send(long_text);
   settle();
   forth.lagging = false;
   settle();
@@ -193,8 +193,8 @@ TEST_CASE_FIXTURE(TwoRanks, "an offer may be granted before it counts as written
 
 TEST_CASE_FIXTURE(TwoRanks, "a receiver may say goodbye before its last message counts as written") {
   forth.lagging = true;
-  const Attempt& receiving = receive();
-  const Attempt& sending = send("hello");
+  const TextTransfer& receiving = receive();
+  const TextTransfer& sending = send("hello");
   settle();
   CHECK(receiving.succeeded());
   receiver.say_goodbye();
@@ -207,15 +207,15 @@ TEST_CASE_FIXTURE(TwoRanks, "a receiver may say goodbye before its last message 
 TEST_CASE_FIXTURE(TwoRanks, "a receive can give its message back at any byte, and the next gets it whole") {
   for (const std::string& text : {std::string("hello"), long_text}) {
     for (std::size_t cut = sizeof(FrameHeader); cut <= 2 * sizeof(FrameHeader) + text.size(); cut += 1 + cut / 100) {
-      Attempt& first = receive();
+      TextTransfer& first = receive();
       forth.room = cut;
-      const Attempt& sent = send(text);
+      const TextTransfer& sent = send(text);
       settle();
       REQUIRE(receiver.mailbox().put_back(first.receive));
       std::ranges::fill(first.sink.buffer.bytes(), std::byte{0});
       forth.room = mebibyte;
       settle();
-      const Attempt& second = receive();
+      const TextTransfer& second = receive();
       settle();
       CHECK((sent.succeeded() && second.succeeded() && second.text() == text));
     }
@@ -223,7 +223,7 @@ TEST_CASE_FIXTURE(TwoRanks, "a receive can give its message back at any byte, an
 }
 
 TEST_CASE_FIXTURE(TwoRanks, "messages that are given back keep their order, and go to a receive that is waiting") {
-  std::vector<Attempt*> taken;
+  std::vector<TextTransfer*> taken;
   for (const char* text : {"a", "b", "c"}) {
     taken.push_back(&receive());
     send(text);
@@ -236,8 +236,8 @@ TEST_CASE_FIXTURE(TwoRanks, "messages that are given back keep their order, and 
   for (const char* text : {"a", "b", "c"}) {
     CHECK(receive().text() == text);
   }
-  Attempt& last = receive();
-  const Attempt& waiting = receive();
+  TextTransfer& last = receive();
+  const TextTransfer& waiting = receive();
   REQUIRE(receiver.mailbox().put_back(last.receive));
   CHECK((waiting.succeeded() && waiting.text() == "d"));
 }

@@ -56,7 +56,7 @@ struct WireTransport {
 template <>
 inline constexpr bool rankmesh::detail::offers_peer_memory<WireTransport> = true;
 
-struct Attempt final : Listener {
+struct TextTransfer final : Listener {
   void completed(const FailurePtr& cause) noexcept override {
     ++completions;
     failure = cause;
@@ -87,24 +87,24 @@ struct TwoRanks {
     receiver.contexts().open(context);
   }
 
-  Attempt& send(std::string body, std::uint64_t tag = 0) {
-    Attempt& attempt = attempts.emplace_back();
-    attempt.body = std::move(body);
-    attempt.send = {.listener = &attempt, .peer = 1};
+  TextTransfer& send(std::string body, std::uint64_t tag = 0) {
+    TextTransfer& transfer = transfers.emplace_back();
+    transfer.body = std::move(body);
+    transfer.send = {.listener = &transfer, .peer = 1};
     FrameHeader header{.context = context.id, .tag = tag};
-    sender.start(attempt.send, header, bytes_of_text(attempt.body));
-    return attempt;
+    sender.start(transfer.send, header, bytes_of_text(transfer.body));
+    return transfer;
   }
 
-  Attempt& receive(std::uint64_t tag = 0) {
-    Attempt& attempt = attempts.emplace_back();
-    attempt.receive.listener = &attempt;
-    attempt.receive.key = {tag, context.id, Lane::messages};
-    attempt.receive.context = &context;
-    attempt.receive.source = 0;
-    attempt.receive.sink = &attempt.sink;
-    receiver.start(attempt.receive);
-    return attempt;
+  TextTransfer& receive(std::uint64_t tag = 0) {
+    TextTransfer& transfer = transfers.emplace_back();
+    transfer.receive.listener = &transfer;
+    transfer.receive.key = {tag, context.id, Lane::messages};
+    transfer.receive.context = &context;
+    transfer.receive.source = 0;
+    transfer.receive.sink = &transfer.sink;
+    receiver.start(transfer.receive);
+    return transfer;
   }
 
   void settle() {
@@ -115,7 +115,7 @@ struct TwoRanks {
   Wire forth;
   Wire back;
   Context context;
-  std::deque<Attempt> attempts;
+  std::deque<TextTransfer> transfers;
   Protocol sender;
   Protocol receiver;
   const std::string long_text = std::string(long_size, 'x') + "end";
