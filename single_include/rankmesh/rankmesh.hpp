@@ -264,6 +264,7 @@ struct Kernel {
   std::size_t element_size;
   void* op;
   void (*function)(void* op, void* out, const void* left, const void* right, std::size_t count);
+  bool commutes;
 
   /// `out` may be `left` or `right`, but must not otherwise overlap them.
   void operator()(Bytes out, const std::byte* left, const std::byte* right) const {
@@ -296,6 +297,7 @@ class Accumulator {
   virtual ConstBytes bytes() = 0;
   virtual void absorb(ConstBytes other, bool other_is_left) = 0;
   virtual void replace(ConstBytes other) = 0;
+  virtual bool commutes() const noexcept = 0;
 
  protected:
   ~Accumulator() = default;
@@ -524,6 +526,275 @@ class TextPiece {
 template <class... Pieces>
 [[gnu::always_inline]] inline std::string concat(const Pieces&... pieces) {
   return join_pieces({TextPiece(pieces)...});
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/rebuilding.hpp ----
+// Decides whether a range is nothing but its elements. Only then can a new one stand for the one that was sent.
+//
+// A class's members cannot be listed, so this goes by what the class is built on, and by whether it is any larger.
+
+#include <concepts>
+#include <cstddef>
+#include <deque>
+#include <list>
+#include <map>
+#include <ranges>
+#include <set>
+#include <string>
+#include <type_traits>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// A new container gets new ones of these. Any hash function would do as well as the sender's, but not a null one.
+template <class T>
+concept HasPolicyWithState = !std::is_empty_v<typename T::key_compare> || !std::is_empty_v<typename T::key_equal> ||
+                             std::is_constructible_v<bool, typename T::hasher>;
+
+template <class Container>
+Container* owner_of_swap(void (Container::*)(Container&));
+
+/// The container that `T` is, or is derived from.
+template <class T>
+using SwappedAs = std::remove_pointer_t<decltype(detail::owner_of_swap(&T::swap))>;
+
+template <class T, class Container>
+concept IteratesLike = std::same_as<std::ranges::iterator_t<const T>, typename Container::const_iterator>;
+
+template <class T, class... Containers>
+consteval std::size_t size_of_first_alike() {
+  std::size_t size = 0;
+  ((size = size == 0 && IteratesLike<T, Containers> ? sizeof(Containers) : size), ...);
+  return size;
+}
+
+/// The size of the standard container whose iterators `T` hands out, or 0.
+template <class T, class Element = std::ranges::range_value_t<const T>>
+consteval std::size_t size_of_wrapped_container() {
+  if constexpr (IteratesLike<T, std::string>) {
+    return sizeof(std::string);
+  } else if constexpr (requires { requires std::is_const_v<typename Element::first_type>; }) {
+    using Key = std::remove_const_t<typename Element::first_type>;
+    using Value = typename Element::second_type;
+    return size_of_first_alike<T, std::map<Key, Value>, std::unordered_map<Key, Value>>();
+  } else {
+    return size_of_first_alike<T, std::vector<Element>, std::deque<Element>, std::list<Element>, std::set<Element>,
+                               std::unordered_set<Element>>();
+  }
+}
+
+/// Has what the standard asks of a container, and a class of a program's own seldom bothers with.
+template <class T>
+concept ContainerByConvention =
+    std::constructible_from<T, std::ranges::iterator_t<const T>, std::ranges::iterator_t<const T>> ||
+    requires(const T& range) { range.max_size(); };
+
+template <class T>
+consteval bool is_only_its_elements() {
+  constexpr std::size_t size = sizeof(T) - (std::is_polymorphic_v<T> ? sizeof(void*) : 0);
+  if constexpr (HasPolicyWithState<T>) {
+    return false;
+  } else if constexpr (requires { requires !std::same_as<SwappedAs<T>, T>; }) {
+    return size <= sizeof(SwappedAs<T>) && is_only_its_elements<SwappedAs<T>>();
+  } else if constexpr (requires {
+                         typename SwappedAs<T>;
+                         typename T::allocator_type;
+                       }) {
+    return true;
+  } else if constexpr (constexpr std::size_t wrapped = size_of_wrapped_container<T>(); wrapped > 0) {
+    return size <= wrapped;
+  } else {
+    return ContainerByConvention<T> || size <= sizeof(std::vector<char>);
+  }
+}
+
+/// To be called wherever a `T` is made, or overwritten, from elements.
+template <class T>
+constexpr void check_rebuildable() noexcept {
+  static_assert(!std::ranges::view<T>,
+                "rankmesh: a view owns no memory to receive into. Receive a std::vector or std::string, "
+                "or use recv_into.");
+  static_assert(std::ranges::view<T> || is_only_its_elements<T>(),
+                "rankmesh: this range seems to hold more than its elements, such as another member or a comparator "
+                "with state, and only the elements would arrive. Specialize rankmesh::Serializer for it.");
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/util/detail/member_bindings.hpp ----
+// What C++20 can say only with a literal list for each number of members: empty braces, and a structured binding.
+
+#include <cstddef>
+#include <type_traits>
+
+namespace rankmesh::detail {
+
+inline constexpr std::size_t most_bound_members = 48;
+
+/// No bit-field can be passed to it.
+template <class... Members>
+void bind_by_reference(Members&...);
+
+template <std::size_t Count>
+struct MemberBinding;
+
+#define RANKMESH_UP_TO_1(EACH) EACH(1)
+#define RANKMESH_UP_TO_2(EACH) RANKMESH_UP_TO_1(EACH), EACH(2)
+#define RANKMESH_UP_TO_3(EACH) RANKMESH_UP_TO_2(EACH), EACH(3)
+#define RANKMESH_UP_TO_4(EACH) RANKMESH_UP_TO_3(EACH), EACH(4)
+#define RANKMESH_UP_TO_5(EACH) RANKMESH_UP_TO_4(EACH), EACH(5)
+#define RANKMESH_UP_TO_6(EACH) RANKMESH_UP_TO_5(EACH), EACH(6)
+#define RANKMESH_UP_TO_7(EACH) RANKMESH_UP_TO_6(EACH), EACH(7)
+#define RANKMESH_UP_TO_8(EACH) RANKMESH_UP_TO_7(EACH), EACH(8)
+#define RANKMESH_UP_TO_9(EACH) RANKMESH_UP_TO_8(EACH), EACH(9)
+#define RANKMESH_UP_TO_10(EACH) RANKMESH_UP_TO_9(EACH), EACH(10)
+#define RANKMESH_UP_TO_11(EACH) RANKMESH_UP_TO_10(EACH), EACH(11)
+#define RANKMESH_UP_TO_12(EACH) RANKMESH_UP_TO_11(EACH), EACH(12)
+#define RANKMESH_UP_TO_13(EACH) RANKMESH_UP_TO_12(EACH), EACH(13)
+#define RANKMESH_UP_TO_14(EACH) RANKMESH_UP_TO_13(EACH), EACH(14)
+#define RANKMESH_UP_TO_15(EACH) RANKMESH_UP_TO_14(EACH), EACH(15)
+#define RANKMESH_UP_TO_16(EACH) RANKMESH_UP_TO_15(EACH), EACH(16)
+#define RANKMESH_UP_TO_17(EACH) RANKMESH_UP_TO_16(EACH), EACH(17)
+#define RANKMESH_UP_TO_18(EACH) RANKMESH_UP_TO_17(EACH), EACH(18)
+#define RANKMESH_UP_TO_19(EACH) RANKMESH_UP_TO_18(EACH), EACH(19)
+#define RANKMESH_UP_TO_20(EACH) RANKMESH_UP_TO_19(EACH), EACH(20)
+#define RANKMESH_UP_TO_21(EACH) RANKMESH_UP_TO_20(EACH), EACH(21)
+#define RANKMESH_UP_TO_22(EACH) RANKMESH_UP_TO_21(EACH), EACH(22)
+#define RANKMESH_UP_TO_23(EACH) RANKMESH_UP_TO_22(EACH), EACH(23)
+#define RANKMESH_UP_TO_24(EACH) RANKMESH_UP_TO_23(EACH), EACH(24)
+#define RANKMESH_UP_TO_25(EACH) RANKMESH_UP_TO_24(EACH), EACH(25)
+#define RANKMESH_UP_TO_26(EACH) RANKMESH_UP_TO_25(EACH), EACH(26)
+#define RANKMESH_UP_TO_27(EACH) RANKMESH_UP_TO_26(EACH), EACH(27)
+#define RANKMESH_UP_TO_28(EACH) RANKMESH_UP_TO_27(EACH), EACH(28)
+#define RANKMESH_UP_TO_29(EACH) RANKMESH_UP_TO_28(EACH), EACH(29)
+#define RANKMESH_UP_TO_30(EACH) RANKMESH_UP_TO_29(EACH), EACH(30)
+#define RANKMESH_UP_TO_31(EACH) RANKMESH_UP_TO_30(EACH), EACH(31)
+#define RANKMESH_UP_TO_32(EACH) RANKMESH_UP_TO_31(EACH), EACH(32)
+#define RANKMESH_UP_TO_33(EACH) RANKMESH_UP_TO_32(EACH), EACH(33)
+#define RANKMESH_UP_TO_34(EACH) RANKMESH_UP_TO_33(EACH), EACH(34)
+#define RANKMESH_UP_TO_35(EACH) RANKMESH_UP_TO_34(EACH), EACH(35)
+#define RANKMESH_UP_TO_36(EACH) RANKMESH_UP_TO_35(EACH), EACH(36)
+#define RANKMESH_UP_TO_37(EACH) RANKMESH_UP_TO_36(EACH), EACH(37)
+#define RANKMESH_UP_TO_38(EACH) RANKMESH_UP_TO_37(EACH), EACH(38)
+#define RANKMESH_UP_TO_39(EACH) RANKMESH_UP_TO_38(EACH), EACH(39)
+#define RANKMESH_UP_TO_40(EACH) RANKMESH_UP_TO_39(EACH), EACH(40)
+#define RANKMESH_UP_TO_41(EACH) RANKMESH_UP_TO_40(EACH), EACH(41)
+#define RANKMESH_UP_TO_42(EACH) RANKMESH_UP_TO_41(EACH), EACH(42)
+#define RANKMESH_UP_TO_43(EACH) RANKMESH_UP_TO_42(EACH), EACH(43)
+#define RANKMESH_UP_TO_44(EACH) RANKMESH_UP_TO_43(EACH), EACH(44)
+#define RANKMESH_UP_TO_45(EACH) RANKMESH_UP_TO_44(EACH), EACH(45)
+#define RANKMESH_UP_TO_46(EACH) RANKMESH_UP_TO_45(EACH), EACH(46)
+#define RANKMESH_UP_TO_47(EACH) RANKMESH_UP_TO_46(EACH), EACH(47)
+#define RANKMESH_UP_TO_48(EACH) RANKMESH_UP_TO_47(EACH), EACH(48)
+
+#define RANKMESH_BRACES(index) \
+  {                            \
+  }
+#define RANKMESH_NAME(index) member_##index
+
+#define RANKMESH_BIND(count)                                                                                        \
+  template <>                                                                                                       \
+  struct MemberBinding<count> {                                                                                     \
+    template <class T, class... More>                                                                               \
+    static constexpr bool initializes = requires { T{RANKMESH_UP_TO_##count(RANKMESH_BRACES), More()...}; };        \
+                                                                                                                    \
+    template <class T, class Visit>                                                                                 \
+    static auto visit(T& value, Visit visit) {                                                                      \
+      auto& [RANKMESH_UP_TO_##count(RANKMESH_NAME)] = value;                                                        \
+      return visit(RANKMESH_UP_TO_##count(RANKMESH_NAME));                                                          \
+    }                                                                                                               \
+                                                                                                                    \
+    template <class T>                                                                                              \
+    static auto has_bit_field(T& value) {                                                                           \
+      [[maybe_unused]] auto& [RANKMESH_UP_TO_##count(RANKMESH_NAME)] = value;                                       \
+      return std::bool_constant<!requires { detail::bind_by_reference(RANKMESH_UP_TO_##count(RANKMESH_NAME)); }>(); \
+    }                                                                                                               \
+  };
+
+// clang-format off
+RANKMESH_BIND(1) RANKMESH_BIND(2) RANKMESH_BIND(3) RANKMESH_BIND(4) RANKMESH_BIND(5) RANKMESH_BIND(6)
+RANKMESH_BIND(7) RANKMESH_BIND(8) RANKMESH_BIND(9) RANKMESH_BIND(10) RANKMESH_BIND(11) RANKMESH_BIND(12)
+RANKMESH_BIND(13) RANKMESH_BIND(14) RANKMESH_BIND(15) RANKMESH_BIND(16) RANKMESH_BIND(17) RANKMESH_BIND(18)
+RANKMESH_BIND(19) RANKMESH_BIND(20) RANKMESH_BIND(21) RANKMESH_BIND(22) RANKMESH_BIND(23) RANKMESH_BIND(24)
+RANKMESH_BIND(25) RANKMESH_BIND(26) RANKMESH_BIND(27) RANKMESH_BIND(28) RANKMESH_BIND(29) RANKMESH_BIND(30)
+RANKMESH_BIND(31) RANKMESH_BIND(32) RANKMESH_BIND(33) RANKMESH_BIND(34) RANKMESH_BIND(35) RANKMESH_BIND(36)
+RANKMESH_BIND(37) RANKMESH_BIND(38) RANKMESH_BIND(39) RANKMESH_BIND(40) RANKMESH_BIND(41) RANKMESH_BIND(42)
+RANKMESH_BIND(43) RANKMESH_BIND(44) RANKMESH_BIND(45) RANKMESH_BIND(46) RANKMESH_BIND(47) RANKMESH_BIND(48)
+// clang-format on
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/util/detail/members.hpp ----
+// Takes an aggregate apart into its members.
+//
+// Boost.PFR counts each element of a built-in array as a member, and cannot bind a bit-field. So members are counted
+// here by empty braces, each of which initializes exactly one. Boost is left with the aggregates for which that fails:
+// very long ones, and those with a member that has no default constructor.
+
+#include <cstddef>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include <boost/pfr/core.hpp>
+
+namespace rankmesh::detail {
+
+struct AnyMember {
+  template <class T>
+  operator T() const;
+};
+
+template <class Derived>
+struct AnyBaseOf {
+  template <class T>
+    requires(std::is_base_of_v<T, Derived> && !std::is_same_v<T, Derived>)
+  operator T() const;
+};
+
+/// A first member that can be made from anything, such as `std::any`, takes what converts to nothing too.
+template <class T>
+concept AggregateWithBase = requires { T{AnyBaseOf<T>()}; } && !requires { T{AnyBaseOf<void>()}; };
+
+template <class T>
+concept PlainAggregate = std::is_class_v<T> && std::is_aggregate_v<T> && !AggregateWithBase<T>;
+
+/// 0 if braces cannot tell.
+template <class T, std::size_t Count = 1>
+consteval std::size_t count_members() {
+  if constexpr (!MemberBinding<Count>::template initializes<T>) {
+    return 0;
+  } else if constexpr (!MemberBinding<Count>::template initializes<T, AnyMember>) {
+    return Count;
+  } else if constexpr (Count < most_bound_members) {
+    return count_members<T, Count + 1>();
+  } else {
+    return 0;
+  }
+}
+
+/// Gives `visit(members...)`.
+template <class T, class Visit>
+  requires PlainAggregate<std::remove_const_t<T>>
+auto visit_members(T& value, Visit visit) {
+  if constexpr (constexpr std::size_t count = count_members<std::remove_const_t<T>>(); count > 0) {
+    return MemberBinding<count>::visit(value, visit);
+  } else {
+    return std::apply(visit, boost::pfr::structure_tie(value));
+  }
+}
+
+template <PlainAggregate T>
+consteval bool has_bit_field() {
+  if constexpr (constexpr std::size_t count = count_members<T>(); count > 0) {
+    return decltype(MemberBinding<count>::has_bit_field(std::declval<T&>()))::value;
+  } else {
+    return false;
+  }
 }
 
 }  // namespace rankmesh::detail
@@ -778,8 +1049,6 @@ struct Serializer<Enum> {
 #include <variant>
 #include <vector>
 
-#include <boost/pfr/core.hpp>
-
 namespace rankmesh::detail {
 
 static_assert(std::endian::native == std::endian::little, "rankmesh: the wire format is little-endian");
@@ -803,7 +1072,20 @@ concept Customized = requires(const T& value) {
 template <Customized T>
 using StandInOf = std::remove_cvref_t<decltype(Serializer<T>::save(std::declval<const T&>()))>;
 
-enum class Shape { unknown, pointer, custom, boolean, number, array, sequence, optional, variant, tuple, aggregate };
+enum class Shape {
+  unknown,
+  pointer,
+  derived,
+  custom,
+  boolean,
+  number,
+  array,
+  sequence,
+  optional,
+  variant,
+  tuple,
+  aggregate
+};
 
 template <class T>
 consteval Shape classify() {
@@ -824,7 +1106,7 @@ consteval Shape classify() {
   } else if constexpr (is_instance_of<T, std::tuple> || is_instance_of<T, std::pair>) {
     return Shape::tuple;
   } else if constexpr (std::is_class_v<T> && std::is_aggregate_v<T>) {
-    return Shape::aggregate;
+    return PlainAggregate<T> ? Shape::aggregate : Shape::derived;
   } else if constexpr (std::ranges::forward_range<const T>) {
     // A path is a range of paths, which would never end.
     return std::is_same_v<std::ranges::range_value_t<const T>, T> ? Shape::unknown : Shape::sequence;
@@ -853,6 +1135,22 @@ struct ElementType<T> {
 template <class T>
 using ElementOf = typename ElementType<T>::Type;
 
+/// A member that is a built-in array is encoded like a `std::array`.
+template <class T>
+struct MemberType : std::remove_cv<T> {};
+template <class Element, std::size_t Size>
+struct MemberType<Element[Size]> : std::type_identity<std::array<typename MemberType<Element>::type, Size>> {};
+
+struct ListMembers {
+  template <class... Members>
+  TypeList<Members...> operator()(const Members&... /*members*/) const noexcept {
+    return {};
+  }
+};
+
+template <PlainAggregate T>
+using MembersOf = decltype(visit_members(std::declval<const T&>(), ListMembers()));
+
 template <class T>
 consteval auto list_parts() {
   constexpr Shape shape = shape_of<T>;
@@ -865,9 +1163,9 @@ consteval auto list_parts() {
       return TypeList<std::remove_cvref_t<Parts>...>();
     }(static_cast<T*>(nullptr));
   } else if constexpr (shape == Shape::aggregate) {
-    return []<std::size_t... Index>(std::index_sequence<Index...>) {
-      return TypeList<std::remove_cvref_t<boost::pfr::tuple_element_t<Index, T>>...>();
-    }(std::make_index_sequence<boost::pfr::tuple_size_v<T>>());
+    return []<class... Members>(TypeList<Members...>) {
+      return TypeList<typename MemberType<Members>::type...>();
+    }(MembersOf<T>());
   } else {
     return TypeList<>();
   }
@@ -878,7 +1176,7 @@ template <class T>
 using PartsOf = decltype(list_parts<T>());
 
 /// Whether a `T` is only numbers at fixed places. If `Exact`, its memory must also be its encoding, and any bytes must
-/// be a valid `T`, which rules out padding and bool.
+/// be a valid `T`, which rules out padding, bit-fields and bool.
 template <class T, bool Exact>
 consteval bool is_block() {
   constexpr Shape shape = shape_of<T>;
@@ -889,7 +1187,8 @@ consteval bool is_block() {
   } else if constexpr (shape == Shape::aggregate && std::is_trivially_copyable_v<T>) {
     return []<class... Fields>(TypeList<Fields...>) {
       const bool padded = (std::size_t{0} + ... + sizeof(Fields)) != sizeof(T);
-      return std::is_copy_assignable_v<T> && (is_block<Fields, Exact>() && ...) && !(Exact && padded);
+      return std::is_copy_assignable_v<T> && (is_block<Fields, Exact>() && ...) &&
+             !(Exact && (padded || has_bit_field<T>()));
     }(PartsOf<T>());
   } else {
     return false;
@@ -909,9 +1208,6 @@ concept FlatSequence = Sequence<T> && std::ranges::contiguous_range<T> && Flat<E
 
 template <class T>
 concept Text = is_instance_of<T, std::basic_string> || is_instance_of<T, std::basic_string_view>;
-
-template <class T>
-concept CharacterArray = std::is_array_v<T> && std::is_same_v<std::remove_cv_t<std::remove_extent_t<T>>, char>;
 
 template <class T>
 struct OwnedType {
@@ -963,8 +1259,6 @@ using Owned = typename OwnedType<std::remove_cvref_t<T>>::Type;
 #include <variant>
 #include <vector>
 
-#include <boost/pfr/core.hpp>
-
 namespace rankmesh::detail {
 
 /// How many sequences deep a received value may be.
@@ -993,6 +1287,19 @@ void encode_elements(ByteBuffer& out, const T& range) {
   }
 }
 
+template <class Member>
+void encode_member(ByteBuffer& out, const Member& member) {
+  if constexpr (Flat<typename MemberType<Member>::type>) {
+    out.append(bytes_of(member));
+  } else if constexpr (std::is_array_v<Member>) {
+    for (const auto& element : member) {
+      encode_member(out, element);
+    }
+  } else {
+    encode(out, member);
+  }
+}
+
 template <class T>
 void encode(ByteBuffer& out, const T& value) {
   constexpr Shape shape = shape_of<T>;
@@ -1018,7 +1325,7 @@ void encode(ByteBuffer& out, const T& value) {
   } else if constexpr (shape == Shape::tuple) {
     std::apply([&](const auto&... parts) { (encode(out, parts), ...); }, value);
   } else if constexpr (shape == Shape::aggregate) {
-    encode(out, boost::pfr::structure_tie(value));
+    visit_members(value, [&](const auto&... members) { (encode_member(out, members), ...); });
   }
 }
 
@@ -1068,13 +1375,22 @@ T decode(ByteReader& in);
 template <class T>
 concept Resizable = requires(T& range) { range.resize(std::size_t{}); };
 
+/// A ring buffer, for one, has a capacity that did not travel, and drops what exceeds its own. A set may drop repeats.
+template <Sequence T>
+void check_all_kept([[maybe_unused]] const T& range, [[maybe_unused]] std::size_t count) {
+  if constexpr (std::ranges::sized_range<const T> && !requires { typename T::key_type; }) {
+    if (const auto kept = static_cast<std::size_t>(std::ranges::size(range)); kept != count) {
+      throw Error(Errc::truncated, concat("a new container of this type has kept ", kept, " of ", count,
+                                          " elements; specialize rankmesh::Serializer for it"));
+    }
+  }
+}
+
 /// Decodes elements into a container for as long as `more()` says so. It grows only as elements really arrive.
 template <Sequence T, std::predicate More>
 T decode_elements(ByteReader& in, More more) {
   using Element = ElementOf<T>;
-  static_assert(!std::ranges::view<T>,
-                "rankmesh: a view owns no memory to receive into. Receive a std::vector or std::string, "
-                "or use recv_into.");
+  check_rebuildable<T>();
   in.descend();
   T range;
   [[maybe_unused]] auto last = [&] {
@@ -1084,7 +1400,8 @@ T decode_elements(ByteReader& in, More more) {
       return nullptr;
     }
   }();
-  while (more()) {
+  std::size_t count = 0;
+  for (; more(); ++count) {
     if constexpr (requires { range.before_begin(); }) {
       last = range.insert_after(last, decode<Element>(in));
     } else if constexpr (requires { range.push_back(std::declval<Element>()); }) {
@@ -1094,6 +1411,7 @@ T decode_elements(ByteReader& in, More more) {
     }
   }
   in.ascend();
+  check_all_kept(range, count);
   return range;
 }
 
@@ -1101,6 +1419,7 @@ template <Sequence T>
 T decode_counted(ByteReader& in) {
   auto count = decode<std::uint64_t>(in);
   if constexpr (FlatSequence<T> && Resizable<T>) {
+    check_rebuildable<T>();
     const ConstBytes bytes = in.take(count, sizeof(ElementOf<T>));
     T range;
     resize_for_overwrite(range, count);
@@ -1125,6 +1444,38 @@ T decode_array(ByteReader& in) {
       return T{((void)Index, decode<ElementOf<T>>(in))...};
     }(std::make_index_sequence<std::tuple_size_v<T>>());
   }
+}
+
+template <class Member>
+void decode_member(ByteReader& in, Member& member) {
+  if constexpr (Flat<typename MemberType<Member>::type>) {
+    copy_bytes(writable_bytes_of(member).data(), in.take(sizeof(Member)));
+  } else if constexpr (std::is_array_v<Member>) {
+    for (auto& element : member) {
+      decode_member(in, element);
+    }
+  } else {
+    member = decode<Member>(in);
+  }
+}
+
+template <class T>
+concept HasArrayMember = shape_of<T> == Shape::aggregate && []<class... Members>(TypeList<Members...>) {
+  return (std::is_array_v<Members> || ...);
+}(MembersOf<T>());
+
+/// A built-in array cannot be initialized from a value, so these members are assigned.
+template <HasArrayMember T>
+T decode_by_assignment(ByteReader& in) {
+  constexpr bool is_assignable = std::is_move_assignable_v<T> && !has_bit_field<T>();
+  static_assert(is_assignable,
+                "rankmesh: an aggregate with a built-in array cannot also have a bit-field or a const member. "
+                "Use std::array for the array, or specialize rankmesh::Serializer for it.");
+  T value{};
+  if constexpr (is_assignable) {
+    visit_members(value, [&](auto&... members) { (decode_member(in, members), ...); });
+  }
+  return value;
 }
 
 template <class T, std::size_t Index = 0>
@@ -1167,9 +1518,14 @@ T decode(ByteReader& in) {
     return decode<bool>(in) ? T(std::in_place, decode<std::remove_cv_t<typename T::value_type>>(in)) : T();
   } else if constexpr (shape == Shape::variant) {
     return decode_alternative<T>(in, decode<std::uint32_t>(in));
+  } else if constexpr (HasArrayMember<T>) {
+    return decode_by_assignment<T>(in);
   } else {
-    // Braces evaluate from left to right.
+    // Braces evaluate from left to right. A bit-field gets a value that came from one.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"
     return [&]<class... Parts>(TypeList<Parts...>) { return T{decode<Parts>(in)...}; }(PartsOf<T>());
+#pragma GCC diagnostic pop
   }
 }
 
@@ -1279,6 +1635,9 @@ consteval std::uint64_t nested_fingerprint() {
   static_assert(shape != Shape::pointer,
                 "rankmesh: a pointer cannot be sent, because an address means nothing to another rank. "
                 "Send what it points to: a value, a std::span or a std::string_view.");
+  static_assert(shape != Shape::derived,
+                "rankmesh: an aggregate that has a base class cannot be taken apart. Make the base a member, "
+                "or specialize rankmesh::Serializer for it.");
   static_assert(shape != Shape::unknown,
                 "rankmesh: this type is not serializable. Make it an aggregate of serializable members, "
                 "or specialize rankmesh::Serializer for it.");
@@ -1301,6 +1660,8 @@ consteval std::uint64_t nested_fingerprint() {
     if constexpr (shape == Shape::array) {
       code = TypeCode::array;
       detail = std::tuple_size_v<T>;
+    } else if constexpr (shape == Shape::aggregate) {
+      detail = has_bit_field<T>() ? 1 : 0;  // so that no wider value is cut to fit one
     } else if constexpr (shape == Shape::custom) {
       code = TypeCode::custom;
       for (const char letter : std::string_view(Serializer<T>::name)) {
@@ -1330,6 +1691,11 @@ inline constexpr std::uint64_t fingerprint = message_fingerprint<std::remove_cvr
 /// The fingerprint of a `T` as `encode` writes it, where an array, which has no count, differs from other sequences.
 template <class T>
 inline constexpr std::uint64_t encoded_fingerprint = nested_fingerprint<std::remove_cvref_t<T>>();
+
+/// The fingerprint of a message that is a whole built-in array of characters. It suits any receive that `type` suits.
+constexpr std::uint64_t as_character_array(std::uint64_t type) noexcept {
+  return type ^ ~type_spelling_mask;
+}
 
 inline TypeCode outer_code(std::uint64_t type) noexcept {
   return static_cast<TypeCode>(type);
@@ -1366,6 +1732,53 @@ inline std::string describe_values(std::uint64_t type, std::uint64_t count) {
 /// What to add to the name of `type` where it differs from `other`, yet has the same name.
 inline std::string_view hidden_difference(std::uint64_t type, std::uint64_t other) noexcept {
   return type != other && ((type ^ other) & type_spelling_mask) == 0 ? " (of another structure)" : "";
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/text_arrays.hpp ----
+// Tells text from other data in a built-in array of characters, which may hold either.
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <string_view>
+#include <type_traits>
+
+namespace rankmesh::detail {
+
+template <class T>
+concept Character = std::same_as<T, char> || std::same_as<T, wchar_t> || std::same_as<T, char8_t> ||
+                    std::same_as<T, char16_t> || std::same_as<T, char32_t>;
+
+template <class T>
+concept CharacterArray = std::is_array_v<T> && Character<std::remove_cv_t<std::remove_extent_t<T>>>;
+
+/// How much of `array` a string takes: what comes before its NUL. If that is nothing but control codes, as in a mask of
+/// ones and zeros, the array holds no text, and the string takes it all.
+template <Character Letter>
+constexpr std::size_t length_as_string(std::basic_string_view<Letter> array) noexcept {
+  const auto is_control_code = [](Letter letter) {
+    const auto code = static_cast<std::make_unsigned_t<Letter>>(letter);
+    return code < ' ' && (code < '\a' || code > '\r');
+  };
+  const std::basic_string_view<Letter> text = array.substr(0, array.find(Letter()));
+  return !text.empty() && std::ranges::all_of(text, is_control_code) ? array.size() : text.size();
+}
+
+template <std::size_t Size>
+constexpr std::string_view text_in(const char (&array)[Size]) noexcept {
+  return {array, length_as_string(std::string_view(array, Size))};
+}
+
+/// Whether `array` could be a string literal, whose NUL is no part of its value. `Array` keeps its const.
+template <CharacterArray Array>
+constexpr bool is_like_literal([[maybe_unused]] Array& array) noexcept {
+  if constexpr (std::same_as<std::remove_extent_t<Array>, const char>) {
+    return text_in(array).size() + 1 == std::extent_v<Array>;
+  } else {
+    return false;
+  }
 }
 
 }  // namespace rankmesh::detail
@@ -1409,10 +1822,11 @@ class Payload {
     assign(value);
   }
 
+  /// For a receiver that gets an `Owned<T>`.
   template <class T>
   void assign(const T& value) {
-    if constexpr (CharacterArray<T>) {
-      assign(std::string_view(value, std::find(std::begin(value), std::end(value), '\0')));
+    if constexpr (CharacterArray<T> && Text<Owned<T>>) {
+      assign(text_in(value));
     } else {
       type_ = fingerprint<T>;
       count_ = count_of(value);
@@ -1430,6 +1844,19 @@ class Payload {
         bytes_ = storage_.bytes();
       }
     }
+  }
+
+  /// For a receiver that chooses its type, and so whether an array of characters ends at its NUL. `T` keeps its const.
+  template <class T>
+  void assign_message(T& value) {
+    if constexpr (CharacterArray<T>) {
+      if (!is_like_literal(value)) {
+        assign(std::span(value));
+        type_ = as_character_array(type_);
+        return;
+      }
+    }
+    assign(value);
   }
 
   /// Takes a copy if the bytes are borrowed and overlap `target`, which is about to be overwritten.
@@ -1488,6 +1915,9 @@ class Sink {
  public:
   /// Gives exactly `size` bytes to fill, or throws an `Error`.
   virtual Bytes prepare(std::size_t size) = 0;
+
+  /// The body that comes is a whole built-in array of characters.
+  virtual void expect_character_array() noexcept {}
 
   /// `bytes` may be where they belong already.
   void fill(ConstBytes bytes) {
@@ -1549,6 +1979,7 @@ Bytes prepare_in_place(T& value, std::size_t size) {
     }
     return writable_bytes_of(value);
   } else {
+    check_rebuildable<T>();
     if (size % sizeof(ElementOf<T>) != 0) {
       throw_wrong_size(size, fingerprint<T>);
     }
@@ -1556,6 +1987,9 @@ Bytes prepare_in_place(T& value, std::size_t size) {
     return std::as_writable_bytes(std::span(value));
   }
 }
+
+template <class T>
+concept String = ReceivedInPlace<T> && Character<typename T::traits_type::char_type>;
 
 /// Receives a new `T`.
 template <class T>
@@ -1569,7 +2003,14 @@ class ValueSink final : public Sink {
     }
   }
 
+  void expect_character_array() noexcept override { ends_at_nul_ = true; }
+
   T take() {
+    if constexpr (String<T>) {
+      if (ends_at_nul_) {
+        storage_.resize(length_as_string(std::basic_string_view(storage_.data(), storage_.size())));
+      }
+    }
     if constexpr (ReceivedInPlace<T>) {
       return std::move(storage_);
     } else {
@@ -1579,6 +2020,7 @@ class ValueSink final : public Sink {
 
  private:
   std::conditional_t<ReceivedInPlace<T>, T, ByteBuffer> storage_{};
+  bool ends_at_nul_ = false;
 };
 
 /// Receives a sequence into the front of the caller's span.
@@ -1980,6 +2422,12 @@ class IntrusiveList {
 
   /// Moves `item` here from whichever list holds it by the same hook.
   void push_back(Item& item) noexcept { insert_before(head_, item); }
+
+  void take_all(IntrusiveList& other) noexcept {
+    while (Item* item = other.front()) {
+      push_back(*item);
+    }
+  }
 
   /// Adds `item` to a list that is sorted by `key`. That is quick near either end.
   template <class Key>
@@ -3104,6 +3552,16 @@ template <class Operator, class T>
 concept OperatorFor =
     reduction_kind<Operator> != ReductionKind::whole_value || std::is_invocable_r_v<T, Operator&, const T&, const T&>;
 
+/// Whether the order of the values affects nothing but rounding. Anything but a number may have operators of its own.
+template <class T, class Operator>
+consteval bool is_commutative() {
+  if constexpr (Builtin<Operator> && WorksOnElementsOf<Operator, T>) {
+    return is_commutative<ElementOf<T>, Operator>();
+  } else {
+    return Builtin<Operator> && (std::is_arithmetic_v<T> || is_instance_of<T, std::complex>);
+  }
+}
+
 template <class T, class Operator>
 T combine(Operator& op, const T& left, const T& right);
 
@@ -3215,7 +3673,8 @@ Kernel make_kernel(Operator& op) noexcept {
 #endif
     combine_arrays(typed, typed_out, typed_left, typed_right, count);
   };
-  return {sizeof(Element), const_cast<std::remove_const_t<Operator>*>(std::addressof(op)), function};
+  return {sizeof(Element), const_cast<std::remove_const_t<Operator>*>(std::addressof(op)), function,
+          is_commutative<Element, Operator>()};
 }
 
 template <class T, class Operator>
@@ -3234,6 +3693,7 @@ class ValueAccumulator final : public Accumulator {
   }
 
   void replace(ConstBytes other) override { value_ = decode_payload<T>(other); }
+  bool commutes() const noexcept override { return is_commutative<T, Operator>(); }
 
  private:
   T& value_;
@@ -3415,7 +3875,7 @@ namespace rankmesh::detail {
 template <class Value>
 class ValueSource final : public Source {
  public:
-  explicit ValueSource(Value& value) : value_(value) { payload.assign(value); }
+  explicit ValueSource(Value& value) : value_(value) { payload.assign_message(value); }
 
   void free_value() noexcept override {
     payload.clear();
@@ -5801,6 +6261,7 @@ enum class FrameKind : std::uint32_t {
   loan,         ///< an offer whose body is a `Loan`, so that the receiver can read the message where it lies
   taken,        ///< the receiver has read all of loan `tag`
   handover,     ///< the whole message of loan `tag`, sent on credit because no answer has come
+  summary,      ///< the sender calls no more collectives on the communicator; the body is a `LogSummary`
 };
 
 /// With the eight bytes that a shared ring adds, a header and an eight-byte body fill one cache line.
@@ -5837,6 +6298,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
     case FrameKind::revocation:
     case FrameKind::departure:
     case FrameKind::job_abort:
+    case FrameKind::summary:
       return header.size <= max_reason_bytes;
     case FrameKind::grant:
     case FrameKind::decline:
@@ -5889,6 +6351,15 @@ class Listener {
 
  protected:
   ~Listener() = default;
+};
+
+/// Names an offer among all of a rank's.
+struct OfferName {
+  std::uint64_t hash() const noexcept { return number + (static_cast<std::uint64_t>(peer) << 40); }
+  bool operator==(const OfferName&) const = default;
+
+  int peer;
+  std::uint64_t number;
 };
 
 struct Outgoing;
@@ -5948,6 +6419,7 @@ struct Receive {
   std::uint64_t most_count = Signature::any_count;
 
   ListHook<Receive> posted;    // linked until it is matched
+  std::uint64_t place = 0;     // among those that were posted
   Arrival* arrival = nullptr;  // set from then until it is complete
   Match match;
 
@@ -5965,14 +6437,189 @@ struct Receive {
 
 }  // namespace rankmesh::detail
 
+// ---- rankmesh/mesh/detail/protocol/log_summary.hpp ----
+// What ranks compare of their collectives, and the words for a difference.
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace rankmesh::detail {
+
+/// What a peer says that it has called.
+struct Claim {
+  int peer;
+  std::uint64_t number;
+  Signature signature;
+};
+
+/// `ours` is null if it is forgotten. `is_current` says that the error will name that collective anyway.
+[[gnu::cold, gnu::noinline]] inline FailurePtr mismatch_between(int rank, const Signature* ours, const Claim& claim,
+                                                                bool is_current) {
+  const Difference difference = ours != nullptr
+                                    ? difference_between(claim.signature, *ours)
+                                    : Difference{"called", concat(name_of(claim.signature.call)), "something else"};
+  const bool is_same_call = ours != nullptr && ours->call == claim.signature.call;
+  const std::string where = concat("in ", is_same_call ? name_of(ours->call) : "collective", " #", claim.number, ", ");
+  const std::string theirs = concat("rank ", claim.peer, " ", difference.verb, " ", difference.theirs);
+  return make_failure(Errc::mismatch, claim.peer,
+                      concat(is_current ? "" : where, theirs, ", this rank ", difference.ours),
+                      concat(where, theirs, ", rank ", rank, " ", difference.ours));
+}
+
+/// All of one rank's collectives on one communicator.
+struct LogSummary {
+  static constexpr std::uint64_t listed = 8;
+
+  /// The lowest number that `latest` has.
+  std::uint64_t first_listed() const noexcept { return count - std::min(count, listed) + 1; }
+
+  std::uint64_t count = 0;
+  std::uint64_t digest = 0;
+  std::array<Signature, listed> latest{};  // by number, in a circle
+};
+
+/// Null if they agree. A rank may leave before the last few, as long as nobody needs it in them.
+inline FailurePtr mismatch_between(int rank, const LogSummary& ours, int peer, const LogSummary& theirs) {
+  const std::uint64_t first = std::max(ours.first_listed(), theirs.first_listed());
+  for (std::uint64_t number = first; number - 1 < std::min(ours.count, theirs.count); ++number) {
+    const std::uint64_t place = number % LogSummary::listed;
+    if (ours.latest[place] != theirs.latest[place]) {
+      return mismatch_between(rank, &ours.latest[place], {peer, number, theirs.latest[place]}, false);
+    }
+  }
+  if (ours.count == theirs.count && ours.digest != theirs.digest) {
+    return make_failure(Errc::mismatch, peer,
+                        concat("rank ", peer, " and this rank have called different collectives before #", first));
+  }
+  return nullptr;
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/util/detail/containers/intrusive_multimap.hpp ----
+// A hash table whose links live in its items. Items with one key keep their order, and leave by unlinking their hook.
+
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <new>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+inline constexpr std::uint64_t golden_ratio = 0x9E37'79B9'7F4A'7C15;
+
+template <class Key>
+concept MultimapKey = std::equality_comparable<Key> && (std::unsigned_integral<Key> || requires(const Key& key) {
+                        { key.hash() } -> std::same_as<std::uint64_t>;
+                      });
+
+/// Borrows its items. `KeyOf` gives an item's key, which must not change while it is here.
+template <class Item, ListHook<Item> Item::* Hook, std::invocable<const Item&> auto KeyOf>
+class IntrusiveMultimap {
+ public:
+  using Key = std::remove_cvref_t<std::invoke_result_t<decltype(KeyOf), const Item&>>;
+  using Bucket = IntrusiveList<Item, Hook>;
+  static_assert(MultimapKey<Key>);
+
+  void add(Item& item) noexcept {
+    if (--additions_before_count_ == 0) [[unlikely]] {
+      grow_if_full();
+    }
+    bucket(key_of(item)).push_back(item);
+  }
+
+  /// For a table whose items were added in the order of `place`.
+  template <std::totally_ordered Place>
+  void add_in_order(Item& item, Place Item::* place) noexcept {
+    bucket(key_of(item)).insert_in_order(item, place);
+  }
+
+  /// The first item with this key, or null.
+  Item* find(const Key& key) noexcept {
+    return find_if(key, [](const Item& /*item*/) { return true; });
+  }
+
+  /// `predicate` may remove the item that it is given.
+  template <std::predicate<Item&> Predicate>
+  Item* find_if(const Key& key, Predicate predicate) {
+    for (Item& item : bucket(key)) {
+      if (key_of(item) == key && predicate(item)) {
+        return &item;
+      }
+    }
+    return nullptr;
+  }
+
+  /// `visit` may remove the item that it is given.
+  template <std::invocable<Item&> Visit>
+  void for_each(Visit visit) {
+    for (Bucket& items : buckets_) {
+      for (Item& item : items) {
+        visit(item);
+      }
+    }
+  }
+
+ private:
+  static constexpr std::size_t first_size = 64;
+  static constexpr std::size_t additions_per_bucket = 4;
+
+  static Key key_of(const Item& item) noexcept { return std::invoke(KeyOf, item); }
+  static int shift_for(std::size_t size) noexcept { return 64 - std::countr_zero(size); }
+
+  Bucket& bucket(const Key& key) noexcept {
+    if constexpr (std::unsigned_integral<Key>) {
+      return buckets_[key * golden_ratio >> shift_];
+    } else {
+      return buckets_[key.hash() * golden_ratio >> shift_];
+    }
+  }
+
+  /// Items leave without a word, so they are counted now and then. Without memory to grow, the table is only slower.
+  [[gnu::noinline]] void grow_if_full() noexcept {
+    std::size_t count = 0;
+    for_each([&](const Item& /*item*/) { ++count; });
+    try {
+      if (count > buckets_.size()) {
+        move_to(std::vector<Bucket>(std::bit_ceil(2 * count)));
+      }
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+    }
+    additions_before_count_ = additions_per_bucket * buckets_.size();
+  }
+
+  void move_to(std::vector<Bucket> larger) noexcept {
+    shift_ = shift_for(larger.size());
+    for (Bucket& items : std::exchange(buckets_, std::move(larger))) {
+      while (Item* item = items.front()) {
+        bucket(key_of(*item)).push_back(*item);
+      }
+    }
+  }
+
+  std::vector<Bucket> buckets_ = std::vector<Bucket>(first_size);
+  int shift_ = shift_for(first_size);
+  std::size_t additions_before_count_ = additions_per_bucket * first_size;
+};
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/mesh/detail/protocol/collective_log.hpp ----
 // A communicator's record of its collectives: which came when, whether the ranks agree on them, and which have failed.
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <utility>
-#include <vector>
 
 namespace rankmesh::detail {
 
@@ -5988,14 +6635,10 @@ class CollectiveLog {
     ListHook<Entry> hook{};
   };
 
-  /// What a peer says that it has called.
-  struct Claim {
-    int peer;
-    std::uint64_t number;
-    Signature signature;
-  };
-
-  void begin(Entry& entry) noexcept {
+  void begin(Entry& entry) {
+    if (!running_.empty() && running_.front()->number + remembered <= started_ + 1) [[unlikely]] {
+      set_oldest_aside();
+    }
     const Signature& signature = entry.signature;
     const std::uint64_t call = std::uint64_t{static_cast<std::uint32_t>(signature.root)} << 32 |
                                static_cast<std::uint64_t>(signature.call) << 16 |
@@ -6012,6 +6655,25 @@ class CollectiveLog {
     entry.number = first.number;
     entry.digest = first.digest;
     running_.push_back(entry);
+    ++unsucceeded_;
+  }
+
+  /// For an entry from `transfer`.
+  void end(Entry& entry, bool succeeded) noexcept {
+    entry.hook.unlink();
+    unsucceeded_ -= succeeded ? 1 : 0;
+  }
+
+  /// It is empty unless all have succeeded. A program that has been given an error knows that something is wrong.
+  LogSummary summarize() const noexcept {
+    if (unsucceeded_ > 0) {
+      return {};
+    }
+    LogSummary summary{started_, digest_};
+    for (std::uint64_t number = summary.first_listed(); number <= started_; ++number) {
+      summary.latest[number % LogSummary::listed] = history_[number % remembered];
+    }
+    return summary;
   }
 
   std::uint64_t latest_number() const noexcept { return started_; }
@@ -6022,22 +6684,20 @@ class CollectiveLog {
     if (number > 0 && started_ - number < remembered) {
       return &history_[number % remembered];
     }
-    for (const Entry& entry : running_) {
-      if (entry.number == number) {
-        return &entry.signature;
-      }
-    }
-    return nullptr;
+    const Entry* entry = long_running_ != nullptr ? long_running_->find(number) : nullptr;
+    return entry != nullptr ? &entry->signature : nullptr;
   }
 
   /// The mismatch between `claim` and what `rank`, whose log this is, has called; null if they agree.
   FailurePtr audit(int rank, const Claim& claim) {
     const Signature* ours = find(claim.number);
-    return ours != nullptr && *ours == claim.signature ? nullptr : mismatch(rank, claim, ours);
+    return ours != nullptr && *ours == claim.signature
+               ? nullptr
+               : mismatch_between(rank, ours, claim, claim.number == started_ && !running_.empty());
   }
 
   /// Keeps a claim about a collective that this rank has yet to start.
-  void defer(const Claim& claim) { deferred_.push_back(claim); }
+  void defer(const Claim& claim) { deferred_.emplace(claim.number, claim); }
 
   /// Audits and forgets the deferred claims that have come due.
   FailurePtr audit_deferred(int rank) { return deferred_.empty() ? nullptr : audit_due(rank); }
@@ -6056,40 +6716,36 @@ class CollectiveLog {
   bool take_announcement() noexcept { return std::exchange(announced_from_, failed_from_) != failed_from_; }
 
  private:
+  using ByNumber = IntrusiveMultimap<Entry, &Entry::hook, &Entry::number>;
+
   static constexpr std::uint64_t never = ~std::uint64_t{0};
 
   [[gnu::cold, gnu::noinline]] FailurePtr audit_due(int rank) {
     FailurePtr failure;
-    std::erase_if(deferred_, [&](const Claim& claim) {
-      if (has_started(claim.number) && !failure) {
-        failure = audit(rank, claim);
-      }
-      return has_started(claim.number);
-    });
+    while (!deferred_.empty() && has_started(deferred_.begin()->first)) {
+      failure = failure ? failure : audit(rank, deferred_.begin()->second);
+      deferred_.erase(deferred_.begin());
+    }
     return failure;
   }
 
-  [[gnu::cold, gnu::noinline]] FailurePtr mismatch(int rank, const Claim& claim, const Signature* ours) const {
-    const Difference difference = ours != nullptr
-                                      ? difference_between(claim.signature, *ours)
-                                      : Difference{"called", concat(name_of(claim.signature.call)), "something else"};
-    const std::string where = concat("in collective #", claim.number, ", ");
-    const std::string theirs = concat("rank ", claim.peer, " ", difference.verb, " ", difference.theirs);
-    return make_failure(Errc::mismatch, claim.peer,
-                        concat(ours != nullptr && is_latest_running(claim.number) ? "" : where, theirs, ", this rank ",
-                               difference.ours),
-                        concat(where, theirs, ", rank ", rank, " ", difference.ours));
+  /// The history is about to lose its signature.
+  [[gnu::noinline]] void set_oldest_aside() {
+    if (long_running_ == nullptr) {
+      long_running_ = std::make_unique<ByNumber>();
+    }
+    long_running_->add(*running_.front());
   }
-
-  bool is_latest_running(std::uint64_t number) const noexcept { return number == started_ && !running_.empty(); }
 
   std::uint64_t started_ = 0;
   std::uint64_t digest_ = 0;
   std::uint64_t failed_from_ = never;
   std::uint64_t announced_from_ = never;
   FailurePtr failure_;
-  IntrusiveList<Entry, &Entry::hook> running_;
-  std::vector<Claim> deferred_;
+  std::uint64_t unsucceeded_ = 0;               // operations that are running, or have failed
+  IntrusiveList<Entry, &Entry::hook> running_;  // oldest first, unless they are too old for the history
+  std::unique_ptr<ByNumber> long_running_;
+  std::multimap<std::uint64_t, Claim> deferred_;  // by number
   std::array<Signature, remembered> history_{};
 };
 
@@ -7128,6 +7784,7 @@ struct MeshSettings {
   Clock::duration timeout = forever;
   Clock::duration startup_timeout = std::chrono::minutes(5);
   Clock::duration wait_warning = std::chrono::minutes(1);
+  Clock::duration linger = std::chrono::seconds(10);  // of a rank that has failed
   std::size_t buffer_bytes = default_buffer_bytes;
   /// Tells the launcher of an abort, on each rank that learns of it. If it is empty, the aborting rank logs the text.
   std::function<void(const JobAbort&)> report_abort{};
@@ -8742,9 +9399,6 @@ concept Unordered = Range<T> && requires {
 template <class T>
 concept Tuple = requires { std::tuple_size<T>::value; };
 
-template <class T>
-concept Aggregate = std::is_class_v<T> && std::is_aggregate_v<T>;
-
 enum class Shape {
   string,
   path,
@@ -8783,7 +9437,7 @@ consteval Shape shape_of() {
     return Shape::range;
   } else if constexpr (Tuple<T>) {
     return Shape::tuple;
-  } else if constexpr (Aggregate<T>) {
+  } else if constexpr (PlainAggregate<T>) {
     return Shape::aggregate;
   } else {
     return Shape::unsupported;
@@ -8806,8 +9460,6 @@ consteval Shape shape_of() {
 #include <string_view>
 #include <type_traits>
 #include <utility>
-
-#include <boost/pfr/core.hpp>
 
 namespace rankmesh {
 
@@ -8934,6 +9586,13 @@ Record tuple_record(const T& tuple) {
 }
 
 template <class T>
+Record aggregate_record(const T& aggregate) {
+  return visit_members(aggregate, [](const auto&... members) {
+    return Record{Kind::sequence, digest_of(hashing::record_of(members)...)};
+  });
+}
+
+template <class T>
 Record record_of(const T& value) {
   constexpr Shape shape = shape_of<std::remove_cv_t<T>>();
   static_assert(shape != Shape::pointer,
@@ -8960,7 +9619,7 @@ Record record_of(const T& value) {
   } else if constexpr (shape == Shape::tuple) {
     return hashing::tuple_record(value);
   } else if constexpr (shape == Shape::aggregate) {
-    return hashing::tuple_record(boost::pfr::structure_tie(value));
+    return hashing::aggregate_record(value);
   } else {
     return {};  // Already rejected above; returning keeps that the only error.
   }
@@ -10103,6 +10762,7 @@ struct Context {
   FailurePtr revoked;                   // why nothing works here any more
   std::vector<FailurePtr> departures;   // each names a member that has left
   CollectiveLog collective_log;
+  bool was_left = false;  // by this rank, as far as the `FinalAudit` goes
 
   const Member& member(int rank) const noexcept { return members[static_cast<std::size_t>(rank)]; }
 
@@ -10239,9 +10899,13 @@ struct Arrival : Inflow {
   Receive* receive = nullptr;
   ByteBuffer buffer;
 
-  ListHook<Arrival> by_age;
-  ListHook<Arrival> by_key;
+  // While it has no receive.
+  ListHook<Arrival> by_tag_and_source;
+  ListHook<Arrival> by_tag;
   ListHook<Arrival> by_source;
+  ListHook<Arrival> by_lane;
+
+  ListHook<Arrival> by_offer;
   ListHook<Arrival> in_transit;
   ListHook<Arrival> to_be_read;
 };
@@ -10266,6 +10930,9 @@ struct Outgoing {
   ConstBytes frame_body() const noexcept {
     return header.kind == FrameKind::loan ? bytes_of(loan) : body.first(header.body_size());
   }
+
+  OfferName name() const noexcept { return {peer, offer}; }
+  bool awaits_answer() const noexcept { return offer != 0 && header.is_offer() && !in_bulk; }
 
   /// Lets the receiver read the body where it lies.
   void lend(std::uint64_t key) noexcept {
@@ -10294,6 +10961,8 @@ struct Outgoing {
   }
 
   ListHook<Outgoing> hook;
+  ListHook<Outgoing> by_name;  // once it has been offered
+  int peer = 0;
   FrameHeader header;       // of its next frame
   ConstBytes body;          // what is left of the message
   std::size_t written = 0;  // of that frame
@@ -10386,6 +11055,7 @@ class Outbox {
     Pool<Outgoing> pool;
     IntrusiveList<Outbox, &Outbox::backlog_hook> backlog;  // those that have frames to write
     IntrusiveList<Outbox, &Outbox::lender_hook> lenders;   // those whose loans may be being read
+    IntrusiveMultimap<Outgoing, &Outgoing::by_name, &Outgoing::name> offers;
     PeerMemory* peer_memory = nullptr;
     std::size_t least_lent = least_loan_bytes;
   };
@@ -10394,7 +11064,7 @@ class Outbox {
       : transport_(transport), shm_(transport.shm_link(peer)), shared_(shared), peer_(peer) {}
 
   int peer() const noexcept { return peer_; }
-  bool idle() const noexcept { return queue_.empty() && offered_.empty() && in_bulk_.empty(); }
+  bool idle() const noexcept { return queue_.empty() && lent_.empty() && offered_.empty() && in_bulk_.empty(); }
   bool has_backlog() const noexcept { return !queue_.empty(); }
   /// Whether the transport refused a write for good.
   bool broken() const noexcept { return broken_; }
@@ -10452,16 +11122,17 @@ class Outbox {
 
   /// Acts on the peer's answer to an offer; false if there is no such offer.
   bool answer(std::uint64_t offer, bool granted) {
-    for (Outgoing& outgoing : offered_) {
-      if (outgoing.offer == offer) {
-        unanswered_since_ = not_yet;
-        obey(outgoing, granted);
-        flush();
-        return true;
-      }
+    Outgoing* outgoing = shared_.offers.find({peer_, offer});
+    if (outgoing != nullptr && outgoing->awaits_answer()) {
+      unanswered_since_ = not_yet;
+      obey(*outgoing, granted);
+      flush();
+      return true;
     }
     if (offer > 0 && offer <= last_handed_over_) {
-      cross_handover(offer, granted);
+      if (outgoing != nullptr && !granted) {
+        cross_handover(*outgoing);
+      }
       return true;
     }
     // A transport may deliver bytes before it counts them as written.
@@ -10478,29 +11149,28 @@ class Outbox {
   /// that short never waits for a receiver that computes. True if anything was written.
   [[gnu::noinline]] bool hand_over_loans(Clock::time_point now, Clock::duration patience) {
     unanswered_since_ = std::min(unanswered_since_, now);
-    if (const Outgoing* oldest = offered_.front();
+    if (const Outgoing* oldest = lent_.front();
         oldest != nullptr && patience > patience.zero() && now - unanswered_since_ < patience + time_to_read(*oldest)) {
       return false;
     }
     unanswered_since_ = not_yet;
     lender_hook.unlink();
-    for (Outgoing& outgoing : offered_) {
-      if (outgoing.header.kind == FrameKind::loan && has_credit_for(outgoing.body.size())) {
+    for (Outgoing& outgoing : lent_) {
+      if (has_credit_for(outgoing.body.size())) {
         credit_ -= cost_of_message(outgoing.body.size());
         last_handed_over_ = std::max(last_handed_over_, outgoing.offer);
         queue_chunk(outgoing);
         outgoing.header.kind = FrameKind::handover;
+      } else {
+        offered_.push_back(outgoing);
       }
     }
     return flush();
   }
 
   void bulk_sent(std::uint64_t offer) noexcept {
-    for (Outgoing& outgoing : in_bulk_) {
-      if (outgoing.offer == offer) {
-        retire(outgoing, nullptr);
-        return;
-      }
+    if (Outgoing* outgoing = shared_.offers.find({peer_, offer}); outgoing != nullptr && outgoing->in_bulk) {
+      retire(*outgoing, nullptr);
     }
   }
 
@@ -10560,7 +11230,7 @@ class Outbox {
 
   /// Fails the sends of a revoked communicator. Each goes on from a copy, or if there can be none, as it was.
   [[gnu::cold]] void fail_sends_of(const Context& context) {
-    for (auto* list : {&queue_, &offered_}) {
+    for (auto* list : {&queue_, &lent_, &offered_}) {
       for (Outgoing& outgoing : *list) {
         if (Send* send = outgoing.owner; send != nullptr && send->context == &context && detach(*send)) {
           send->complete(context.revoked);
@@ -10572,8 +11242,10 @@ class Outbox {
   /// Fails every send that is not in bulk, and takes no more frames. With `last_words`, the peer is still there to be
   /// told why.
   [[gnu::cold, gnu::noinline]] void seal(const FailurePtr& failure, std::string_view last_words = {}) {
-    while (Outgoing* outgoing = offered_.front()) {
-      retire(*outgoing, failure);
+    for (auto* list : {&lent_, &offered_}) {
+      while (Outgoing* outgoing = list->front()) {
+        retire(*outgoing, failure);
+      }
     }
     for (Outgoing& outgoing : queue_) {
       const bool must_finish = outgoing.written > 0 || outgoing.header.kind == FrameKind::notice ||
@@ -10603,8 +11275,8 @@ class Outbox {
   /// Like `seal`, for a peer that has finished. It may have the whole of a message that is not yet counted as written.
   /// A message that could have gone unasked does not fail for having been lent instead.
   void seal_after_goodbye(const FailurePtr& failure) {
-    for (Outgoing& outgoing : offered_) {
-      if (outgoing.header.kind == FrameKind::loan && has_credit_for(outgoing.body.size())) {
+    for (Outgoing& outgoing : lent_) {
+      if (has_credit_for(outgoing.body.size())) {
         retire(outgoing, nullptr);
       }
     }
@@ -10654,6 +11326,7 @@ class Outbox {
 
   [[gnu::noinline]] Outgoing& enqueue(const FrameHeader& header, ConstBytes body) {
     Outgoing& outgoing = shared_.pool.take();
+    outgoing.peer = peer_;
     outgoing.header = header;
     outgoing.body = body;
     outgoing.written = 0;
@@ -10664,13 +11337,11 @@ class Outbox {
     return outgoing;
   }
 
-  /// An answer has come after the message was handed over. If the peer needs no more of it, the send is over, though
-  /// the frame must still leave: the peer may finish without reading that.
-  [[gnu::noinline]] void cross_handover(std::uint64_t offer, bool granted) {
-    for (Outgoing& outgoing : queue_) {
-      if (Send* send = outgoing.owner; outgoing.offer == offer && !granted && send != nullptr && detach(*send)) {
-        send->complete(nullptr);
-      }
+  /// After the message was handed over, the peer has said that it needs no more of it. The send is over, though the
+  /// frame must still leave: the peer may finish without reading that.
+  [[gnu::noinline]] void cross_handover(const Outgoing& outgoing) {
+    if (Send* send = outgoing.owner; send != nullptr && detach(*send)) {
+      send->complete(nullptr);
     }
   }
 
@@ -10708,10 +11379,13 @@ class Outbox {
 
   void offer_written(Outgoing& outgoing) {
     outgoing.offer = ++offers_made_;
-    offered_.push_back(outgoing);
+    shared_.offers.add(outgoing);
     if (outgoing.header.kind == FrameKind::loan) {
+      lent_.push_back(outgoing);
       unanswered_since_ = not_yet;
       shared_.lenders.push_back(*this);
+    } else {
+      offered_.push_back(outgoing);
     }
     if (const std::optional<bool> granted = std::exchange(early_answer_, std::nullopt)) {
       obey(outgoing, *granted);
@@ -10724,6 +11398,7 @@ class Outbox {
       outgoing.owner->complete(failure);
     }
     outgoing.hook.unlink();
+    outgoing.by_name.unlink();
     outgoing.copy.trim(0);
     shared_.pool.give_back(outgoing);
   }
@@ -10741,6 +11416,7 @@ class Outbox {
   Clock::time_point unanswered_since_ = not_yet;
   std::optional<bool> early_answer_;
   IntrusiveList<Outgoing, &Outgoing::hook> queue_;
+  IntrusiveList<Outgoing, &Outgoing::hook> lent_;  // and yet to be considered for a handover
   IntrusiveList<Outgoing, &Outgoing::hook> offered_;
   IntrusiveList<Outgoing, &Outgoing::hook> in_bulk_;
 };
@@ -10754,6 +11430,7 @@ class Outbox {
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <memory>
 #include <utility>
@@ -10826,7 +11503,12 @@ class Links {
     (*this)[peer].failure = failure;
     worst_ending_ = std::max(worst_ending_, ending);
     ++ended_count_;
+    note_setback();
   }
+
+  /// Counts whatever may fail an operation other than through one of its messages.
+  void note_setback() noexcept { ++setbacks_; }
+  std::uint64_t setbacks() const noexcept { return setbacks_; }
 
   int ended_count() const noexcept { return ended_count_; }
 
@@ -10901,6 +11583,102 @@ class Links {
   std::vector<std::unique_ptr<Link>> links_;
   Ending worst_ending_ = Ending::none;
   int ended_count_ = 0;
+  std::uint64_t setbacks_ = 0;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/protocol/final_audit.hpp ----
+// Finds collectives on which the ranks disagreed although each finished them, such as a last broadcast with two roots.
+//
+// A rank that leaves a communicator sends a summary of its collectives to the members before and after it. Nobody waits
+// for one: a rank that closes writes its own first and reads last, so of two neighbours at least one has both.
+
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <utility>
+
+namespace rankmesh::detail {
+
+class FinalAudit {
+ public:
+  explicit FinalAudit(Links& links) noexcept : links_(links) {}
+
+  /// The first that has been found, or null.
+  const FailurePtr& mismatch() const noexcept { return mismatch_; }
+
+  /// From now on a mismatch is not logged, since it is about to be thrown.
+  void begin_closing() noexcept { is_closing_ = true; }
+
+  /// This rank will call no more collectives in `context`.
+  void leave(Context& context) {
+    if (!std::exchange(context.was_left, true) && context.collective_log.latest_number() > 0) {
+      const LogSummary summary = context.revoked ? LogSummary() : context.collective_log.summarize();
+      const int rank = context.rank_of(links_.rank());
+      for (const int neighbour : {rank - 1, rank + 1}) {
+        if (neighbour >= 0 && std::cmp_less(neighbour, context.members.size())) {
+          tell(context.id, context.member(neighbour), summary);
+        }
+      }
+    }
+    theirs_.erase(theirs_.lower_bound({context.id, 0}), theirs_.upper_bound({context.id, highest_rank}));
+  }
+
+  /// `context` has that `id`, or is null if it has been dropped.
+  void on_summary(int peer, std::uint32_t id, const Context* context, const LogSummary& summary) {
+    if (const Summaries::node_type own = ours_.extract({id, peer})) {
+      compare(own.mapped(), peer, summary);
+    } else if (context != nullptr && !context->was_left) {
+      theirs_[{id, peer}] = summary;
+    }
+  }
+
+  /// Calls `visit` with each peer whose summary is missing.
+  template <std::invocable<int> Visit>
+  void for_each_awaited_peer(Visit visit) const {
+    for (auto next = ours_.begin(); next != ours_.end();) {
+      const Neighbour awaited = next->first;
+      visit(awaited.second);
+      next = ours_.upper_bound(awaited);
+    }
+  }
+
+ private:
+  using Neighbour = std::pair<std::uint32_t, int>;  // this rank's context, and a world rank
+  using Summaries = std::map<Neighbour, LogSummary>;
+
+  static constexpr int highest_rank = std::numeric_limits<int>::max();
+
+  void tell(std::uint32_t id, const Member& neighbour, const LogSummary& summary) {
+    Link& link = links_[neighbour.world_rank];
+    link.outbox.send_control({.kind = FrameKind::summary, .context = neighbour.context}, text_of(bytes_of(summary)));
+    if (const Summaries::node_type theirs = theirs_.extract({id, neighbour.world_rank})) {
+      compare(summary, neighbour.world_rank, theirs.mapped());
+    } else if (link.ending == Ending::none && summary.count > 0) {
+      ours_[{id, neighbour.world_rank}] = summary;
+    }
+  }
+
+  void compare(const LogSummary& ours, int peer, const LogSummary& theirs) {
+    if (mismatch_) {
+      return;
+    }
+    mismatch_ = mismatch_between(links_.rank(), ours, peer, theirs);
+    if (mismatch_ && !is_closing_) {
+      log_message(LogLevel::error, concat("the job will fail: ", mismatch_->text));
+    }
+  }
+
+  Links& links_;
+  // Each waits for the other of its pair.
+  Summaries ours_;
+  Summaries theirs_;
+  FailurePtr mismatch_;
+  bool is_closing_ = false;
 };
 
 }  // namespace rankmesh::detail
@@ -10915,6 +11693,15 @@ class Links {
 #include <string>
 
 namespace rankmesh::detail {
+
+/// Has the receive expect a built-in array of its characters, if that is what was sent.
+[[gnu::cold, gnu::noinline]] inline bool adapt_to_character_array(Receive& receive, const Signature& sent) noexcept {
+  if (sent.type == as_character_array(receive.type)) {
+    receive.type = sent.type;
+    receive.sink->expect_character_array();
+  }
+  return sent.type == receive.type;
+}
 
 [[gnu::cold, gnu::noinline]] inline FailurePtr refusal(const Receive& receive, int source, const Signature& sent) {
   const std::string what = concat("rank ", source, " sent ", describe_values(sent.type, sent.count));
@@ -10942,8 +11729,8 @@ namespace rankmesh::detail {
 [[gnu::always_inline]] inline bool accept(Receive& receive, int source, const FrameHeader& header,
                                           std::uint64_t sequence) {
   const Signature& sent = header.signature;
-  if (receive.key.lane == Lane::messages &&
-      (sent.type != receive.type || sent.count < receive.least_count || sent.count > receive.most_count)) {
+  if (receive.key.lane == Lane::messages && ((sent.type != receive.type && !adapt_to_character_array(receive, sent)) ||
+                                             sent.count < receive.least_count || sent.count > receive.most_count)) {
     receive.complete(refusal(receive, source, sent));
     return false;
   }
@@ -11118,123 +11905,118 @@ class LoanReader {
 // ---- rankmesh/mesh/detail/protocol/matcher.hpp ----
 // Pairs receives with messages, oldest first, whichever of the two comes first.
 //
-// Both wait in hash buckets, so that a flood on one tag or from one rank does not slow the search for another.
+// Both wait in hash tables, one for each way of asking, so that no search passes over what it does not want.
 
-#include <array>
 #include <concepts>
-#include <cstddef>
 #include <cstdint>
 
 namespace rankmesh::detail {
 
 class Matcher {
  public:
-  void add(Receive& receive) noexcept { receives_[bucket(receive.key, any_source)].push_back(receive); }
+  void add(Receive& receive) noexcept {
+    receive.place = ++receives_added_;
+    receives_.add(receive);
+  }
 
   void add(Arrival& arrival) noexcept {
-    const MatchKey key = MatchKey::of(arrival.header);
-    by_key_[bucket(key, any_source)].push_back(arrival);
-    by_source_[bucket(key, arrival.source)].push_back(arrival);
-    by_age_.push_back(arrival);
+    by_tag_and_source_.add(arrival);
+    by_tag_.add(arrival);
+    by_source_.add(arrival);
+    by_lane_.add(arrival);
     ++additions_;
   }
 
   /// For a message that a receive has given back.
   void add_in_old_place(Arrival& arrival) noexcept {
-    const MatchKey key = MatchKey::of(arrival.header);
-    by_key_[bucket(key, any_source)].insert_in_order(arrival, &Arrival::sequence);
-    by_source_[bucket(key, arrival.source)].insert_in_order(arrival, &Arrival::sequence);
-    by_age_.insert_in_order(arrival, &Arrival::sequence);
+    by_tag_and_source_.add_in_order(arrival, &Arrival::sequence);
+    by_tag_.add_in_order(arrival, &Arrival::sequence);
+    by_source_.add_in_order(arrival, &Arrival::sequence);
+    by_lane_.add_in_order(arrival, &Arrival::sequence);
     ++additions_;
   }
 
   /// How many messages have been added. A search that has failed need not be repeated until this changes.
   std::uint64_t additions() const noexcept { return additions_; }
 
-  /// All messages, oldest first.
-  IntrusiveList<Arrival, &Arrival::by_age>& arrivals() noexcept { return by_age_; }
-
   static void remove(Arrival& arrival) noexcept {
-    if (arrival.by_age.linked()) {
-      arrival.by_age.unlink();
-      arrival.by_key.unlink();
+    if (arrival.by_lane.linked()) {
+      arrival.by_tag_and_source.unlink();
+      arrival.by_tag.unlink();
       arrival.by_source.unlink();
+      arrival.by_lane.unlink();
     }
-  }
-
-  /// False if some receive or message may be waiting with this key.
-  bool has_nothing_for(const MatchKey& key) const noexcept {
-    const std::size_t index = bucket(key, any_source);
-    return receives_[index].empty() && by_key_[index].empty();
   }
 
   Receive* find_receive(const MatchKey& key, int source) noexcept {
-    for (Receive& receive : receives_[bucket(key, any_source)]) {
-      if (receive.key == key && (receive.source == source || receive.source == any_source)) {
-        return &receive;
-      }
-    }
-    return nullptr;
+    Receive* from_it = receives_.find({key, source});
+    Receive* from_any = receives_.find({key, any_source});
+    return from_it == nullptr || (from_any != nullptr && from_any->place < from_it->place) ? from_any : from_it;
   }
 
   Arrival* find_arrival(const MatchKey& key, int source) noexcept {
-    if (source == any_source) {
-      return find_arrival_if(key, [](const Arrival& /*arrival*/) { return true; });
-    }
-    for (Arrival& arrival : by_source_[bucket(key, source)]) {
-      if (arrival.source == source && MatchKey::of(arrival.header) == key) {
-        return &arrival;
-      }
-    }
-    return nullptr;
+    return source == any_source ? by_tag_.find({key, source}) : by_tag_and_source_.find({key, source});
   }
 
   /// Only the user's lane is searched.
   Arrival* find_arrival_with_any_tag(std::uint32_t context, int source) noexcept {
-    for (Arrival& arrival : by_age_) {
-      if (MatchKey::of(arrival.header) == MatchKey{arrival.header.tag, context, Lane::messages} &&
-          (source == any_source || arrival.source == source)) {
-        return &arrival;
-      }
-    }
-    return nullptr;
+    const Address address{{.context = context}, source};
+    return source == any_source ? by_lane_.find(address) : by_source_.find(address);
   }
 
   template <std::predicate<const Arrival&> Predicate>
   Arrival* find_arrival_if(const MatchKey& key, Predicate predicate) {
-    for (Arrival& arrival : by_key_[bucket(key, any_source)]) {
-      if (MatchKey::of(arrival.header) == key && predicate(arrival)) {
-        return &arrival;
-      }
-    }
-    return nullptr;
+    return by_tag_.find_if({key, any_source}, predicate);
   }
 
-  /// `visit` may remove the one that it is given.
+  // In these three, `visit` may remove the one that it is given.
+
   template <std::invocable<Receive&> Visit>
   void for_each_receive(Visit visit) {
-    for (auto& receives : receives_) {
-      for (Receive& receive : receives) {
-        visit(receive);
-      }
-    }
+    receives_.for_each(visit);
+  }
+
+  template <std::invocable<Arrival&> Visit>
+  void for_each_arrival(Visit visit) {
+    by_lane_.for_each(visit);
+  }
+
+  template <std::invocable<Arrival&> Visit>
+  void for_each_arrival(std::uint32_t context, Lane lane, Visit visit) {
+    by_lane_.find_if({{.context = context, .lane = lane}, any_source}, [&](Arrival& arrival) {
+      visit(arrival);
+      return false;
+    });
   }
 
  private:
-  static constexpr int bucket_bits = 7;
-  static constexpr std::size_t bucket_count = std::size_t{1} << bucket_bits;
+  struct Address {
+    std::uint64_t hash() const noexcept {
+      const std::uint64_t place = std::uint64_t{key.context} << 32 | static_cast<std::uint32_t>(source);
+      return key.tag + (3 * place + static_cast<std::uint64_t>(key.lane)) * golden_ratio;
+    }
 
-  static std::size_t bucket(const MatchKey& key, int source) noexcept {
-    constexpr std::uint64_t golden_ratio = 0x9E37'79B9'7F4A'7C15;
-    const std::uint64_t place = std::uint64_t{key.context} << 32 | static_cast<std::uint32_t>(source);
-    return (key.tag + (3 * place + static_cast<std::uint64_t>(key.lane)) * golden_ratio) * golden_ratio >>
-           (64 - bucket_bits);
+    bool operator==(const Address&) const = default;
+
+    MatchKey key;
+    int source;
+  };
+
+  static Address address_of_receive(const Receive& receive) noexcept { return {receive.key, receive.source}; }
+
+  template <bool WithTag, bool WithSource>
+  static Address address_of(const Arrival& arrival) noexcept {
+    MatchKey key = MatchKey::of(arrival.header);
+    key.tag = WithTag ? key.tag : 0;
+    return {key, WithSource ? arrival.source : any_source};
   }
 
-  std::array<IntrusiveList<Receive, &Receive::posted>, bucket_count> receives_;
-  std::array<IntrusiveList<Arrival, &Arrival::by_key>, bucket_count> by_key_;
-  std::array<IntrusiveList<Arrival, &Arrival::by_source>, bucket_count> by_source_;
-  IntrusiveList<Arrival, &Arrival::by_age> by_age_;
+  IntrusiveMultimap<Receive, &Receive::posted, &address_of_receive> receives_;
+  IntrusiveMultimap<Arrival, &Arrival::by_tag_and_source, &address_of<true, true>> by_tag_and_source_;
+  IntrusiveMultimap<Arrival, &Arrival::by_tag, &address_of<true, false>> by_tag_;
+  IntrusiveMultimap<Arrival, &Arrival::by_source, &address_of<false, true>> by_source_;
+  IntrusiveMultimap<Arrival, &Arrival::by_lane, &address_of<false, false>> by_lane_;
+  std::uint64_t receives_added_ = 0;
   std::uint64_t additions_ = 0;
 };
 
@@ -11243,9 +12025,11 @@ class Matcher {
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/protocol/offer_queue.hpp ----
-// The offers that have neither a receive nor a buffer yet, and the part of the budget in which they can get a buffer.
+// The offers that have come, and the part of the budget in which those without a receive can get a buffer.
 
-#include <chrono>
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -11255,62 +12039,130 @@ class Matcher {
 
 namespace rankmesh::detail {
 
+/// An offer waits here for a buffer until it is moved to another list of arrivals in transit.
 class OfferQueue {
  public:
   OfferQueue(std::size_t budget, int ranks)
       : room_(room_for_offers(budget, ranks)), counts_(static_cast<std::size_t>(ranks)) {}
 
-  bool empty() const noexcept { return waiting_.empty(); }
-  ArrivalsInTransit& waiting() noexcept { return waiting_; }
+  /// False if `buffer_those_that_fit` is sure to do nothing.
+  bool may_buffer() const noexcept { return may_buffer_; }
 
   /// Numbers the offer as its sender does.
   void add(Arrival& arrival) noexcept {
     arrival.offer = ++counts_[static_cast<std::size_t>(arrival.source)];
-    arrival.noticed = not_yet;
-    waiting_.push_back(arrival);
+    by_name_.add(arrival);
+    (arrival.header.is_collective() ? of_collectives_ : unnoticed_).push_back(arrival);
+    may_buffer_ = true;
+  }
+
+  /// The message that came as this offer, at whatever stage; null once it is gone.
+  Arrival* find(const OfferName& name) noexcept { return by_name_.find(name); }
+
+  template <std::invocable<Arrival&> Visit>
+  void for_each(Visit visit) {
+    by_name_.for_each(visit);
   }
 
   /// Gives a buffer to each offer that fits, and calls `grant` for it; true if there were any. An offer's receive is
-  /// often about to be posted, so it first waits for `patience` from the first call that sees it. A
-  /// collective's receive is sure to come, so its offer waits unless there is no patience at all.
+  /// often about to be posted, so it first waits for `patience` from the first call that sees it. A collective's
+  /// receive is sure to come, so its offer waits unless there is no patience at all.
   template <std::invocable<Arrival&> Grant>
   bool buffer_those_that_fit(Clock::duration patience, Grant grant) {
-    const Clock::time_point now = Clock::now();
-    bool granted = false;
-    for (Arrival& arrival : waiting_) {
-      arrival.noticed = arrival.noticed == not_yet ? now : arrival.noticed;
-      const bool is_due =
-          now - arrival.noticed >= patience && (!arrival.header.is_collective() || patience == Clock::duration::zero());
-      if (is_due && cost_of_message(arrival.header.size) <= room_ && buffer(arrival, now)) {
-        grant(arrival);
-        granted = true;
+    const std::size_t room_before = room_;
+    if (std::exchange(has_more_room_, false)) {
+      for (SizeClass& sizes : too_long_) {
+        try_again(sizes, grant);
       }
     }
-    return granted;
+    const Clock::time_point now = Clock::now();
+    while (Arrival* arrival = unnoticed_.front()) {
+      arrival->noticed = now;
+      noticed_.push_back(*arrival);
+    }
+    while (!noticed_.empty() && now - noticed_.front()->noticed >= patience) {
+      buffer_or_set_aside(*noticed_.front(), grant);
+    }
+    while (!of_collectives_.empty() && patience == Clock::duration::zero()) {
+      buffer_or_set_aside(*of_collectives_.front(), grant);
+    }
+    may_buffer_ = !noticed_.empty() || !of_collectives_.empty();
+    return room_ < room_before;
   }
 
-  /// The message has left its buffer, if it had one.
-  void free_room_of(Arrival& arrival) noexcept { room_ += std::exchange(arrival.charged, 0); }
+  /// The message is gone, and has left its buffer if it had one.
+  void remove(Arrival& arrival) noexcept {
+    arrival.by_offer.unlink();
+    if (arrival.charged > 0) {
+      room_ += std::exchange(arrival.charged, 0);
+      has_more_room_ = true;
+      may_buffer_ = true;
+    }
+  }
 
  private:
-  static constexpr Clock::time_point not_yet = Clock::time_point::max();
+  static constexpr std::size_t no_cost = ~std::size_t{0};
+
+  /// Offers that have not fitted, and whose costs differ by less than a factor of two.
+  struct SizeClass {
+    ArrivalsInTransit offers;
+    std::size_t least_cost = no_cost;  // or less
+  };
+
+  static OfferName name_of(const Arrival& arrival) noexcept { return {arrival.source, arrival.offer}; }
+  static std::size_t cost_of(const Arrival& arrival) noexcept { return cost_of_message(arrival.header.size); }
+
+  template <std::invocable<Arrival&> Grant>
+  void buffer_or_set_aside(Arrival& arrival, Grant& grant) {
+    if (buffer(arrival)) {
+      grant(arrival);
+      return;
+    }
+    SizeClass& sizes = too_long_[std::bit_width(cost_of(arrival))];
+    sizes.offers.push_back(arrival);
+    sizes.least_cost = std::min(sizes.least_cost, cost_of(arrival));
+  }
+
+  template <std::invocable<Arrival&> Grant>
+  void try_again(SizeClass& sizes, Grant& grant) {
+    std::size_t least_left = no_cost;
+    for (Arrival& arrival : sizes.offers) {
+      if (room_ < sizes.least_cost) {
+        return;
+      }
+      if (buffer(arrival)) {
+        grant(arrival);
+      } else {
+        least_left = std::min(least_left, cost_of(arrival));
+      }
+    }
+    sizes.least_cost = least_left;
+  }
 
   /// Without the memory, the sender just goes on waiting for a receive.
-  bool buffer(Arrival& arrival, Clock::time_point now) noexcept {
+  bool buffer(Arrival& arrival) noexcept {
+    if (cost_of(arrival) > room_) {
+      return false;
+    }
     try {
       arrival.target = arrival.buffer.reset(arrival.header.size).data();
     } catch (const std::bad_alloc&) {
-      arrival.noticed = now + std::chrono::seconds(1);
       return false;
     }
-    arrival.charged = cost_of_message(arrival.header.size);
+    arrival.charged = cost_of(arrival);
     room_ -= arrival.charged;
     return true;
   }
 
   std::size_t room_;
+  bool may_buffer_ = false;
+  bool has_more_room_ = false;
   std::vector<std::uint64_t> counts_;
-  ArrivalsInTransit waiting_;
+  IntrusiveMultimap<Arrival, &Arrival::by_offer, &name_of> by_name_;
+  ArrivalsInTransit unnoticed_;
+  ArrivalsInTransit noticed_;  // oldest first
+  ArrivalsInTransit of_collectives_;
+  std::array<SizeClass, std::bit_width(cost_of_message(max_message_bytes)) + 1> too_long_;
 };
 
 }  // namespace rankmesh::detail
@@ -11386,19 +12238,18 @@ class Mailbox {
 
   /// The granted message that a chunk continues.
   Arrival& continued_by(int source, const FrameHeader& chunk) {
-    for (Arrival& arrival : filling_from(source)) {
-      if (arrival.offer == chunk.tag && !BulkReceiver::is_in_bulk(arrival) && !arrival.to_be_read.linked() &&
-          chunk.size <= arrival.header.size - arrival.filled) {
-        return arrival;
-      }
+    Arrival* arrival = offers_.find({source, chunk.tag});
+    if (arrival == nullptr || arrival->stage != Arrival::Stage::filling || BulkReceiver::is_in_bulk(*arrival) ||
+        arrival->to_be_read.linked() || chunk.size > arrival->header.size - arrival->filled) {
+      throw Error(Errc::protocol, "it sent a chunk that belongs to no granted message");
     }
-    throw Error(Errc::protocol, "it sent a chunk that belongs to no granted message");
+    return *arrival;
   }
 
   /// The lent message whose body a handover brings. If that has been read or declined already, the body is dropped.
   [[gnu::noinline]] Arrival& handed_over_by(int source, const FrameHeader& handover) {
-    Arrival* arrival = find_loan(source, handover.tag);
-    if (arrival == nullptr) {
+    Arrival* arrival = offers_.find({source, handover.tag});
+    if (arrival == nullptr || arrival->stage == Arrival::Stage::whole || arrival->header.kind != FrameKind::loan) {
       return arrive(source, handover, false);
     }
     if (arrival->header.size != handover.size || arrival->on_credit || BulkReceiver::is_in_bulk(*arrival)) {
@@ -11438,12 +12289,9 @@ class Mailbox {
   }
 
   void bulk_received(int source, std::uint64_t offer) {
-    for (Arrival& arrival : filling_from(source)) {
-      if (arrival.offer == offer) {
-        BulkReceiver::finish(arrival);
-        body_read(arrival);
-        return;
-      }
+    if (Arrival* arrival = offers_.find({source, offer}); arrival != nullptr && BulkReceiver::is_in_bulk(*arrival)) {
+      BulkReceiver::finish(*arrival);
+      body_read(*arrival);
     }
   }
 
@@ -11498,16 +12346,27 @@ class Mailbox {
 
   /// Grants the unmatched offers that fit in the budget and have waited for `patience`; true if there were any.
   bool buffer_offers(Clock::duration patience = {}) {
-    return !offers_.empty() && offers_.buffer_those_that_fit(patience, [this](Arrival& arrival) { grant(arrival); });
+    return offers_.may_buffer() &&
+           offers_.buffer_those_that_fit(patience, [this](Arrival& arrival) { grant(arrival); });
   }
 
-  template <std::predicate<const FrameHeader&> Predicate>
-  void discard_unmatched(Predicate predicate) {
-    for (Arrival& arrival : matcher_.arrivals()) {
-      if (predicate(arrival.header)) {
+  void discard_unmatched() {
+    matcher_.for_each_arrival([this](Arrival& arrival) { discard(arrival); });
+  }
+
+  void discard_unmatched(std::uint32_t context) {
+    for (const Lane lane : {Lane::messages, Lane::farm, Lane::collectives}) {
+      discard_unmatched(context, lane, [](std::uint64_t /*tag*/) { return true; });
+    }
+  }
+
+  template <std::predicate<std::uint64_t> TagIsUnwanted>
+  void discard_unmatched(std::uint32_t context, Lane lane, TagIsUnwanted is_unwanted) {
+    matcher_.for_each_arrival(context, lane, [&](Arrival& arrival) {
+      if (is_unwanted(arrival.header.tag)) {
         discard(arrival);
       }
-    }
+    });
   }
 
   /// Forgets the messages from `source` that can no longer become whole. Those that are whole stay to be received.
@@ -11525,11 +12384,11 @@ class Mailbox {
       }
       recycle(arrival);
     }
-    for (Arrival& arrival : offers_.waiting()) {
-      if (arrival.source == source) {
+    offers_.for_each([&](Arrival& arrival) {
+      if (arrival.source == source && arrival.stage == Arrival::Stage::offered) {
         recycle(arrival);
       }
-    }
+    });
   }
 
  private:
@@ -11544,17 +12403,6 @@ class Mailbox {
   void expect_body(Arrival& arrival) noexcept {
     arrival.stage = Arrival::Stage::filling;
     filling_from(arrival.source).push_back(arrival);
-  }
-
-  Arrival* find_loan(int source, std::uint64_t offer) noexcept {
-    for (ArrivalsInTransit* list : {&filling_from(source), &offers_.waiting()}) {
-      for (Arrival& arrival : *list) {
-        if (arrival.source == source && arrival.offer == offer && arrival.header.kind == FrameKind::loan) {
-          return &arrival;
-        }
-      }
-    }
-    return nullptr;
   }
 
   Arrival& new_arrival(int source, const FrameHeader& header, std::uint64_t sequence) {
@@ -11655,7 +12503,7 @@ class Mailbox {
 
   void recycle(Arrival& arrival) noexcept {
     arrival.buffer.trim(credit_.limit() / 2);
-    offers_.free_room_of(arrival);
+    offers_.remove(arrival);
     arrival.receive = nullptr;
     arrival.in_transit.unlink();
     arrival.to_be_read.unlink();
@@ -11713,8 +12561,19 @@ class ContextTable {
   void drop(Context& context) {
     contexts_.erase(context.id);
     latest_ = nullptr;
-    mailbox_.discard_unmatched([&](const FrameHeader& header) { return header.context == context.id; });
+    mailbox_.discard_unmatched(context.id);
+    final_audit_.leave(context);
   }
+
+  /// The rank is closing.
+  void leave_all() {
+    final_audit_.begin_closing();
+    for (const auto& [id, context] : contexts_) {
+      final_audit_.leave(*context);
+    }
+  }
+
+  const FinalAudit& final_audit() const noexcept { return final_audit_; }
 
   /// A context without members, in which no death or revocation ends a receive from any source.
   Context& nowhere() noexcept { return nowhere_; }
@@ -11789,6 +12648,7 @@ class ContextTable {
         context->departures.push_back(cause);
       }
     }
+    links_.note_setback();
     fail_obstructed_receives();
   }
 
@@ -11806,7 +12666,7 @@ class ContextTable {
     if (context == nullptr) {
       return;
     }
-    const CollectiveLog::Claim claim{source, header.tag, header.signature};
+    const Claim claim{source, header.tag, header.signature};
     if (!context->collective_log.has_started(claim.number)) {
       context->collective_log.defer(claim);
     } else if (context->collective_log.find(claim.number) != nullptr) {
@@ -11819,6 +12679,10 @@ class ContextTable {
       const auto code = static_cast<Errc>(header.signature.count);
       record_failure(*context, header.tag, make_failure(code, header.signature.root, std::string(reason)));
     }
+  }
+
+  void on_summary(int source, const FrameHeader& header, const LogSummary& summary) {
+    final_audit_.on_summary(source, header.context, find(header.context), summary);
   }
 
  private:
@@ -11844,13 +12708,13 @@ class ContextTable {
   void fail_everything(Context& context, const FailurePtr& cause) {
     context.revoked = cause;
     context.collective_log.fail(0, cause);
-    mailbox_.discard_unmatched([&](const FrameHeader& header) { return header.context == context.id; });
+    mailbox_.discard_unmatched(context.id);
     for (const Member& member : context.members) {
       links_[member.world_rank].outbox.fail_sends_of(context);
     }
   }
 
-  [[gnu::noinline]] void audit(Context& context, const CollectiveLog::Claim& claim) {
+  [[gnu::noinline]] void audit(Context& context, const Claim& claim) {
     if (const FailurePtr mismatch = context.collective_log.audit(links_.rank(), claim)) {
       fail_collectives(context, claim.number, mismatch);
     }
@@ -11861,13 +12725,13 @@ class ContextTable {
       return;
     }
     context.collective_log.fail(number, cause);
-    mailbox_.discard_unmatched([&](const FrameHeader& header) {
-      return header.context == context.id && header.is_collective() && header.tag >= number;
-    });
+    links_.note_setback();
+    mailbox_.discard_unmatched(context.id, Lane::collectives, [&](std::uint64_t tag) { return tag >= number; });
   }
 
   Links& links_;
   Mailbox& mailbox_;
+  FinalAudit final_audit_{links_};
   std::unordered_map<std::uint32_t, Context*> contexts_;
   Context nowhere_;
   Context* latest_ = nullptr;
@@ -12079,6 +12943,9 @@ class FrameHandler {
       case FrameKind::notice:
         contexts_.on_notice(header, reason);
         break;
+      case FrameKind::summary:
+        contexts_.on_summary(peer, header, decode_whole<LogSummary>(bytes_of_text(reason)));
+        break;
       case FrameKind::revocation:
       case FrameKind::departure:
         contexts_.on_withdrawal(header, reason);
@@ -12273,7 +13140,8 @@ class Protocol {
   [[gnu::cold, gnu::noinline]] void stop(const FailurePtr& cause) {
     closed_ = closed_ ? closed_ : cause;
     mailbox_.matcher().for_each_receive([&](Receive& receive) { receive.complete(closed_); });
-    mailbox_.discard_unmatched([](const FrameHeader& /*header*/) { return true; });
+    mailbox_.discard_unmatched();
+    links_.note_setback();
   }
 
   /// Says goodbye on each link that has nothing left to send. Gives a peer that still keeps this rank, or -1.
@@ -12289,6 +13157,14 @@ class Protocol {
       }
     }
     return busy;
+  }
+
+  /// Reads what has come from the peers whose summaries the final audit lacks.
+  void read_summaries() {
+    contexts_.final_audit().for_each_awaited_peer([&](int peer) {
+      while (frames_.read_frame(peer)) {
+      }
+    });
   }
 
   /// True once the transport has closed, after which it is never read or written again.
@@ -12451,6 +13327,8 @@ class MeshEvents {
       matched = true;
       return target;
     }
+
+    void expect_character_array() noexcept override { sink->expect_character_array(); }
 
     void completed(const FailurePtr& failure) noexcept override {
       Listener* const told = owner;
@@ -12871,6 +13749,7 @@ class EngineOperation : public Operation {
  public:
   ListHook<EngineOperation> alarm_hook;
   ListHook<EngineOperation> drive_hook;
+  bool is_resting = false;  // among the `DrivenOperations`
 
   static EngineOperation& of(Operation& operation) noexcept { return static_cast<EngineOperation&>(operation); }
 
@@ -12887,6 +13766,8 @@ class EngineOperation : public Operation {
   /// For an operation of several steps, which the engine drives whenever anything may have changed: goes on as far as
   /// it can; true if it did.
   virtual bool advance() { return false; }
+  /// Whether `advance` is of no use until the operation has itself woken, or there is a setback.
+  virtual bool can_rest() const noexcept { return false; }
   /// Arranges for a driven operation to be woken.
   virtual void before_sleep() noexcept {}
   /// Asio's cancellation: finishes if that loses nothing.
@@ -12991,6 +13872,7 @@ class EngineOperation : public Operation {
 
   void stop_waiting() noexcept {
     drive_hook.unlink();
+    is_resting = false;
     if (alarm_hook.linked()) {
       alarm_hook.unlink();
       wakeup_->rouse();
@@ -13036,15 +13918,27 @@ class EngineOperation : public Operation {
 // The operations that are under way without a caller polling them, and their timeouts, reminders and warnings.
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
 
 namespace rankmesh::detail {
 
-/// An operation leaves by itself when it ends.
+/// An operation leaves by itself when it ends. Until then it is in a list of those whose alarms were about as far off,
+/// within a factor of two. A list is walked only when one of its alarms is due, so it sees each operation twice at
+/// most.
 class Alarms {
  public:
   explicit Alarms(Clock::duration wait_warning) noexcept : wait_warning_(wait_warning) {}
 
-  bool empty() const noexcept { return timed_.empty() && untimed_.empty(); }
+  bool empty() noexcept {
+    while (used_levels_ != 0 && levels_[lowest_used_level()].operations.empty()) {
+      used_levels_ &= used_levels_ - 1;
+    }
+    return used_levels_ == 0 && untimed_.empty();
+  }
+
   Clock::time_point next() const noexcept { return next_; }
 
   /// Most requests end before anything is checked, so the clock is read now only for one that has a time limit.
@@ -13063,30 +13957,118 @@ class Alarms {
     if (now < next_) {
       return;
     }
-    next_ = Clock::time_point::max();
     // One expiry can end other operations too, which takes them out of whichever list they are in.
     List unchecked;
-    for (EngineOperation& operation : timed_) {
-      unchecked.push_back(operation);
+    next_ = never;
+    for (Level& level : levels_) {
+      if (level.earliest <= now) {
+        level.earliest = never;
+        unchecked.take_all(level.operations);
+      }
+      next_ = std::min(next_, level.earliest);
     }
     while (EngineOperation* operation = unchecked.front()) {
-      timed_.push_back(*operation);
-      next_ = std::min(next_, operation->check_time(now));
+      if (const Clock::time_point alarm = operation->check_time(now); !operation->done()) {
+        place(*operation, alarm, now);
+      }
     }
   }
 
  private:
   using List = IntrusiveList<EngineOperation, &EngineOperation::alarm_hook>;
 
+  static constexpr Clock::time_point never = Clock::time_point::max();
+
+  struct Level {
+    List operations;
+    Clock::time_point earliest = never;  // or earlier
+  };
+
+  std::size_t lowest_used_level() const noexcept { return static_cast<std::size_t>(std::countr_zero(used_levels_)); }
+
   void begin_wait(EngineOperation& operation, Clock::time_point now) noexcept {
-    timed_.push_back(operation);
-    next_ = std::min(next_, operation.begin_wait(now, wait_warning_));
+    place(operation, operation.begin_wait(now, wait_warning_), now);
+  }
+
+  void place(EngineOperation& operation, Clock::time_point alarm, Clock::time_point now) noexcept {
+    const auto index = std::bit_width(static_cast<std::uint64_t>((std::max(alarm, now) - now).count()));
+    Level& level = levels_[static_cast<std::size_t>(index)];
+    level.operations.push_back(operation);
+    level.earliest = std::min(level.earliest, alarm);
+    used_levels_ |= std::uint64_t{1} << index;
+    next_ = std::min(next_, alarm);
   }
 
   Clock::duration wait_warning_;
   List untimed_;
-  List timed_;
-  Clock::time_point next_ = Clock::time_point::max();
+  std::uint64_t used_levels_ = 0;  // a bit for each that may have operations
+  Clock::time_point next_ = never;
+  std::array<Level, 64> levels_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/runtime/driven_operations.hpp ----
+// The operations of several steps, which the engine advances. Those that can rest cost nothing until they are woken.
+
+#include <cstdint>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// An operation leaves by itself when it ends.
+class DrivenOperations {
+ public:
+  void add(EngineOperation& operation) noexcept { active_.push_back(operation); }
+
+  void wake(EngineOperation& operation) noexcept {
+    if (std::exchange(operation.is_resting, false)) {
+      woken_.push_back(operation);
+    }
+  }
+
+  /// True if any moved. A change in the number of `setbacks` wakes them all.
+  bool advance(std::uint64_t setbacks) {
+    if (std::exchange(setbacks_seen_, setbacks) != setbacks) [[unlikely]] {
+      while (EngineOperation* operation = resting_.front()) {
+        wake(*operation);
+      }
+    }
+    bool moved = false;
+    for (EngineOperation& operation : active_) {
+      moved = advance(operation) || moved;
+    }
+    while (EngineOperation* operation = woken_.front()) {
+      active_.push_back(*operation);
+      moved = advance(*operation) || moved;
+    }
+    return moved;
+  }
+
+  void before_sleep() noexcept {
+    for (EngineOperation& operation : active_) {
+      operation.before_sleep();
+    }
+  }
+
+ private:
+  using List = IntrusiveList<EngineOperation, &EngineOperation::drive_hook>;
+
+  bool advance(EngineOperation& operation) {
+    const bool moved = operation.advance();
+    if (!operation.done() && operation.can_rest()) {
+      operation.is_resting = true;
+      resting_.push_back(operation);
+    }
+    return moved;
+  }
+
+  List active_;
+  List resting_;
+  List woken_;
+  std::uint64_t setbacks_seen_ = 0;
 };
 
 }  // namespace rankmesh::detail
@@ -13148,6 +14130,14 @@ class SpinPolicy {
   void assign_core(int index) noexcept {
     has_own_core_ = true;
     own_core_ = index;
+  }
+
+  /// A quota allows this rank less than a whole core, so polling uses up time even where no other process wants it.
+  void ration_polling() noexcept { is_rationed_ = true; }
+
+  /// How long the engine goes on polling after the last thing has moved.
+  Clock::duration time_before_sleep() const noexcept {
+    return is_rationed_ ? rationed_time : std::chrono::microseconds(1000);
   }
 
   /// While the result lives, operations that cannot finish at once suspend at once, and the first few that can finish
@@ -13222,7 +14212,7 @@ class SpinPolicy {
   /// short time has passed. Every so many calls are thorough.
   template <std::invocable<bool> Poll>
   void spin(Poll poll) {
-    constexpr auto longest = std::chrono::microseconds(250);
+    const auto longest = is_rationed_ ? rationed_time : std::chrono::microseconds(250);
     const bool keeps_core = begins_by_spinning();
     const unsigned rounds_per_check = keeps_core ? 64 : 2;  // a power of two
     bool lost_core = false;
@@ -13256,6 +14246,8 @@ class SpinPolicy {
   }
 
  private:
+  static constexpr auto rationed_time = std::chrono::microseconds(10);  // about what it costs to sleep and wake
+
   bool begins_by_spinning() noexcept {
     if (shared_waits_ > 0) [[unlikely]] {
       --shared_waits_;
@@ -13293,6 +14285,7 @@ class SpinPolicy {
   }
 
   bool has_own_core_ = false;
+  bool is_rationed_ = false;
   bool allowed_ = true;
   bool turn_due_ = false;
   TickDetector ticks_;
@@ -13452,7 +14445,8 @@ class ProgressLoop {
   Waiters& waiters() noexcept { return waiters_; }
 
   /// Advances `operation` whenever anything may have changed, until it ends.
-  void drive(EngineOperation& operation) noexcept { driven_.push_back(operation); }
+  void drive(EngineOperation& operation) noexcept { driven_.add(operation); }
+  void wake(EngineOperation& operation) noexcept { driven_.wake(operation); }
 
   /// Has the next turn end at once, since a handler that is queued behind it is urgent.
   void hurry() noexcept { hurried_ = true; }
@@ -13460,9 +14454,7 @@ class ProgressLoop {
   /// Serves every link and driven operation once; true if anything moved.
   [[gnu::noinline]] bool poll_all(Clock::duration patience_with_offers = SpinPolicy::spin_time) {
     bool moved = protocol_.poll_all();
-    for (EngineOperation& operation : driven_) {
-      moved = operation.advance() || moved;
-    }
+    moved = driven_.advance(protocol_.links().setbacks()) || moved;
     return protocol_.mailbox().buffer_offers(patience_with_offers) || moved ||
            protocol_.hand_over_loans(spin_policy_.patience_with_loans());
   }
@@ -13479,7 +14471,7 @@ class ProgressLoop {
 
   /// For a call that hopes to need no operation: `SpinPolicy::wait_briefly`.
   template <std::predicate Ready>
-  [[gnu::always_inline]] bool wait_briefly(Ready is_ready, int cost = 1) const {
+  [[gnu::always_inline]] bool wait_briefly(Ready is_ready, int cost = 1) {
     return spin_policy_.wait_briefly(alarms_.empty(), cost, is_ready);
   }
 
@@ -13545,7 +14537,7 @@ class ProgressLoop {
     }
     const Clock::time_point now = poll_for(hurried ? Clock::duration::zero() : turn_time);
     alarms_.check(now);
-    if (waiters_.any_woken() || now - last_movement_ < time_before_sleep || !try_to_sleep(now)) {
+    if (waiters_.any_woken() || now - last_movement_ < spin_policy_.time_before_sleep() || !try_to_sleep(now)) {
       wakeup_.ring();
       waiters_.resume_woken();
     }
@@ -13553,7 +14545,6 @@ class ProgressLoop {
 
  private:
   static constexpr auto turn_time = std::chrono::microseconds(50);
-  static constexpr auto time_before_sleep = std::chrono::microseconds(1000);
   static constexpr auto longest_nap = std::chrono::milliseconds(10);
 
   struct Stop : RecycledHandler {
@@ -13610,7 +14601,7 @@ class ProgressLoop {
       const Clock::time_point now = Clock::now();
       last_movement_ = moved ? now : last_movement_;
       const bool awaited = waiters_.any_woken() || alarms_.empty() || (moved && is_stopping());
-      if (awaited || now - start >= time || now - last_movement_ > time_before_sleep) {
+      if (awaited || now - start >= time || now - last_movement_ > spin_policy_.time_before_sleep()) {
         return now;
       }
       if (!moved) {
@@ -13628,9 +14619,7 @@ class ProgressLoop {
     if (alarms_.empty() || (!protocol_.transport_closed() && !protocol_.links().transport().arm())) {
       return false;
     }
-    for (EngineOperation& operation : driven_) {
-      operation.before_sleep();
-    }
+    driven_.before_sleep();
     if (poll_all(Clock::duration::zero()) || protocol_.hand_over_loans(Clock::duration::zero()) ||
         waiters_.any_woken()) {
       last_movement_ = now;
@@ -13646,7 +14635,7 @@ class ProgressLoop {
   SpinPolicy spin_policy_;
   Alarms alarms_;
   Waiters waiters_;
-  IntrusiveList<EngineOperation, &EngineOperation::drive_hook> driven_;
+  DrivenOperations driven_;
   Clock::time_point last_movement_;
   bool has_new_work_ = false;
   bool hurried_ = false;
@@ -13786,12 +14775,64 @@ class RequestWait final : public EngineOperation, private Watcher {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/runtime/linger.hpp ----
+// Keeps a rank that has failed for as long as it takes to deliver what it has sent, and why it failed.
+//
+// Its last words may not fit in a link yet, and a transport that is destroyed unclosed may lose what it has taken.
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <thread>
+
+namespace rankmesh::detail {
+
+/// Throws away what has come, since the peer may be lingering too. False if it will read no more.
+inline bool discard_input(AnyTransport& transport, int peer) {
+  constexpr int most_reads = 64;
+  std::array<std::byte, 16 * kibibyte> discarded;
+  IoResult result = transport.read(peer, discarded);
+  for (int reads = 1; reads < most_reads && result.bytes > 0; ++reads) {
+    result = transport.read(peer, discarded);
+  }
+  return result.state == LinkState::open;
+}
+
+/// True if no peer that is still there lacks anything.
+inline bool write_last_words(Links& links) {
+  bool all_written = true;
+  for (int peer = 0; peer < links.size(); ++peer) {
+    Link& link = links[peer];
+    if (peer != links.rank() && link.ending != Ending::vanished && discard_input(links.transport(), peer)) {
+      while (link.outbox.flush()) {
+      }
+      all_written = all_written && (!link.outbox.has_backlog() || link.outbox.broken());
+    }
+  }
+  return all_written;
+}
+
+/// Every link must have ended. It blocks the thread.
+[[gnu::cold]] inline void linger_until(Protocol& protocol, Clock::time_point deadline) {
+  while (!protocol.transport_closed() && !(write_last_words(protocol.links()) && protocol.close_transport()) &&
+         Clock::now() < deadline) {
+    protocol.links().transport().arm();  // which is when some transports learn of a death
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/runtime/shutdown.hpp ----
 // The ways in which a rank's mesh ends before it is closed: this rank fails, or some rank aborts the whole job.
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <exception>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -13806,9 +14847,23 @@ class Shutdown final : private JobAbortListener {
         wakeup_(wakeup),
         events_(events),
         report_abort_(settings.report_abort),
-        owns_process_(settings.owns_process) {
+        owns_process_(settings.owns_process),
+        linger_time_(std::min(settings.linger, settings.timeout)) {
     protocol.set_job_abort_listener(*this);
   }
+
+  Shutdown(const Shutdown&) = delete;
+
+  /// A program that has called `connect` itself has nobody else to do this.
+  ~Shutdown() {
+    if (was_unwound_ && !protocol_.closed()) {
+      protocol_.abort("an exception left the scope of its communicator");
+      deliver_last_words();
+    }
+  }
+
+  /// The engine may outlive the communicator of all ranks, and with that the exception which has destroyed it.
+  void on_world_destroyed() noexcept { was_unwound_ = std::uncaught_exceptions() > exceptions_before_; }
 
   /// Fails this rank's mesh, and every operation in it.
   [[gnu::cold]] void fail(std::string_view reason) {
@@ -13816,6 +14871,15 @@ class Shutdown final : private JobAbortListener {
     protocol_.abort(reason);
     events_.detach();
     wakeup_.ring();
+  }
+
+  /// After `fail`, blocks until the peers have what this rank has sent, for a limited time in all.
+  [[gnu::cold]] void deliver_last_words() noexcept {
+    try {
+      linger_until(protocol_, deadline_after(std::exchange(linger_time_, {})));
+    } catch (const std::exception& error) {
+      log_message(LogLevel::warning, concat("the transport failed to close: ", error.what()));
+    }
   }
 
   /// Fails every operation now, but tells the peers only at the next turn. An exception on its way out of the worker
@@ -13845,6 +14909,7 @@ class Shutdown final : private JobAbortListener {
     // What this rank has written must be out before a launcher sees any rank exit.
     std::fflush(nullptr);
     events_.detach();
+    linger_time_ = {};
     protocol_.abort_job(rank, status, text, make_failure(Errc::closed, rank, reason));
     if (owns_process_) {
       ::_exit(status);
@@ -13858,7 +14923,10 @@ class Shutdown final : private JobAbortListener {
   MeshEvents& events_;
   std::function<void(const JobAbort&)> report_abort_;
   bool owns_process_;
+  Clock::duration linger_time_;
   std::string unsent_reason_;
+  int exceptions_before_ = std::uncaught_exceptions();
+  bool was_unwound_ = false;
 };
 
 }  // namespace rankmesh::detail
@@ -14111,12 +15179,13 @@ class Engine final : public Mesh, public Wakeup::Owner {
 namespace rankmesh::detail {
 
 /// Finishes the sends, says goodbye on each link, then waits for the transport. It does not wait for the peers' own
-/// goodbyes.
+/// goodbyes. It fails in the end if the final audit has found a mismatch.
 class CloseOperation final : public EngineOperation {
  public:
   [[gnu::cold]] CloseOperation(Engine& engine, Clock::duration timeout)
       : EngineOperation(engine, timeout), engine_(engine) {
     engine.protocol().stop(make_failure(Errc::closed, -1, "the communicator is closed"));
+    engine.protocol().contexts().leave_all();
     engine.loop().drive(*this);
   }
 
@@ -14130,8 +15199,11 @@ class CloseOperation final : public EngineOperation {
       busy_peer_ = engine_.protocol().say_goodbye();
       said_goodbye_ = busy_peer_ < 0;
     }
-    if (said_goodbye_ && engine_.protocol().close_transport()) {
-      finish(nullptr);
+    if (said_goodbye_) {
+      engine_.protocol().read_summaries();
+      if (engine_.protocol().close_transport()) {
+        finish(engine_.protocol().contexts().final_audit().mismatch());
+      }
     }
     return done();
   }
@@ -14266,7 +15338,7 @@ class ShortReceiver {
     Protocol& protocol = engine_.protocol();
     const MatchKey key{reception.tag.value(), context_.id, Lane::messages};
     if (reception.peer == no_peer || protocol.closed() || !protocol.links().are_sound(context_) ||
-        !protocol.mailbox().matcher().has_nothing_for(key)) {
+        protocol.mailbox().matcher().find_arrival(key, any_source) != nullptr) {
       return false;
     }
     const int sender = reception.peer ? await_frame_from(*reception.peer) : await_frame_from_any();
@@ -14312,7 +15384,8 @@ class ShortReceiver {
   [[gnu::always_inline]] bool take(const Reception& reception, const MatchKey& key, int source) const {
     const Link& link = engine_.protocol().links()[source];
     MessageInRing message;
-    if (!link.peek(message) || MatchKey::of(message.header) != key) {
+    if (!link.peek(message) || MatchKey::of(message.header) != key ||
+        engine_.protocol().mailbox().matcher().find_receive(key, source) != nullptr) {
       return false;
     }
     if (const Signature& sent = message.header.signature;
@@ -14639,7 +15712,12 @@ class EngineGroup final : public Group {
     engine.protocol().contexts().open(context);
   }
 
-  ~EngineGroup() override { engine.protocol().contexts().drop(context); }
+  ~EngineGroup() override {
+    engine.protocol().contexts().drop(context);
+    if (is_world) {
+      engine.shutdown().on_world_destroyed();
+    }
+  }
 
   /// A group without members yet, which has this one's timeout and ends with the same farm tasks.
   std::shared_ptr<EngineGroup> open_child() const {
@@ -14818,10 +15896,8 @@ class SideChannel {
   /// The channels of one group match by `number`, which must grow. What earlier ones have left unread is dropped.
   SideChannel(GroupPtr group, std::string_view name, std::uint64_t number)
       : owner_(std::move(group)), group_(EngineGroup::of(*owner_)), name_(name), number_(number) {
-    protocol().mailbox().discard_unmatched([&](const FrameHeader& header) {
-      const MatchKey stale = MatchKey::of(header);
-      return stale.lane == Lane::farm && stale.context == group_.context.id && stale.tag < number_;
-    });
+    protocol().mailbox().discard_unmatched(group_.context.id, Lane::farm,
+                                           [&](std::uint64_t tag) { return tag < number; });
   }
 
   std::string_view name() const noexcept { return name_; }
@@ -15843,6 +16919,12 @@ class Window {
 
 namespace rankmesh::detail {
 
+/// A collective's place in the line for the window.
+struct TurnWaiter {
+  EngineOperation& operation;
+  ListHook<TurnWaiter> hook{};
+};
+
 struct CollectiveResources {
   /// `areas` has one for each member, or is empty if they have leased none.
   CollectiveResources(EngineGroup& owner, AreaPool::Lease lease, std::span<const AreaId> areas) : group(owner) {
@@ -15865,6 +16947,7 @@ struct CollectiveResources {
   std::optional<HostGroups> hosts;
   bool shares_memory = false;      // with all other members, or if there are `hosts` with its neighbours
   std::unique_ptr<Window> window;  // of those, unless one of them had no area to spare
+  IntrusiveList<TurnWaiter, &TurnWaiter::hook> turn_waiters;
   Pool<Workspace> workspaces;
 
  private:
@@ -16066,6 +17149,9 @@ class Call final : public EngineOperation, private Listener {
   Awaiter window_turn() noexcept {
     if (window_turn_.counter == nullptr && resources_.window != nullptr) {
       window_turn_ = resources_.window->ask_for_turn();
+      if (!window_turn_.met()) {
+        resources_.turn_waiters.push_back(turn_waiter_);
+      }
     }
     return until(window_turn_);
   }
@@ -16113,7 +17199,10 @@ class Call final : public EngineOperation, private Listener {
   void completed(const FailurePtr& failure) noexcept override {
     --pending_;
     message_failure_ = message_failure_ ? message_failure_ : failure;
+    group_.engine.loop().wake(*this);
   }
+
+  bool can_rest() const noexcept override { return watch_.counter == nullptr || turn_waiter_.hook.linked(); }
 
   bool can_resume() const noexcept {
     return !message_failure_ && (watch_.counter != nullptr ? watch_.met() : pending_ == 0);
@@ -16207,14 +17296,23 @@ class Call final : public EngineOperation, private Listener {
     messages_used_ = 0;
     stop_watching();
     if (window_turn_.counter != nullptr && !failure) {
-      resources_.window->end_turn();
+      pass_turn_on();
     }
+    turn_waiter_.hook.unlink();
     task_ = Task();
-    entry_.hook.unlink();
+    collective_log().end(entry_, !failure);
     workspace_->trim();
     resources_.workspaces.give_back(*std::exchange(workspace_, nullptr));
     trace().end_collective(entry_, group_.size, failure);
     finish(failure);
+  }
+
+  void pass_turn_on() const noexcept {
+    resources_.window->end_turn();
+    if (TurnWaiter* next = resources_.turn_waiters.front()) {
+      next->hook.unlink();
+      group_.engine.loop().wake(next->operation);
+    }
   }
 
   bool poll() override {
@@ -16287,6 +17385,7 @@ class Call final : public EngineOperation, private Listener {
   int rank_in_team_;
   bool on_one_host_;  // the team
   Watch window_turn_;
+  TurnWaiter turn_waiter_{*this};
   Messenger messenger_;
   Task task_;
   std::coroutine_handle<> suspended_task_;
@@ -17430,8 +18529,8 @@ template <OneStep Step>
 /// Does what it can of `step` without an operation, once the window is free; true if that was all. It throws what
 /// reading throws.
 template <OneStep Step>
-[[gnu::always_inline]] inline bool try_one_step(Window& window, const ProgressLoop& loop,
-                                                const CollectiveLog::Entry& entry, const Step& step) {
+[[gnu::always_inline]] inline bool try_one_step(Window& window, ProgressLoop& loop, const CollectiveLog::Entry& entry,
+                                                const Step& step) {
   if (step.plan.posts) {
     if (window.obstacle_to_posting(step.plan.post_size)) {
       return false;
@@ -17678,6 +18777,8 @@ class ArrayAccumulator final : public Accumulator {
     check_size(other);
     copy_bytes(array_.data(), other);
   }
+
+  bool commutes() const noexcept override { return kernel_.commutes; }
 
  private:
   void check_size(ConstBytes other) const {
@@ -18247,10 +19348,9 @@ inline Goal goal_of(const Call& call) noexcept {
   return {call.entry().signature.call, call.entry().signature.root};
 }
 
-inline bool reduces_on_two_levels(const Call& call) noexcept {
+/// Two levels combine host by host, which is rank order only if each host's ranks are consecutive.
+inline bool reduces_on_two_levels(const Call& call, bool commutes) noexcept {
   const Signature& signature = call.entry().signature;
-  const bool commutes =
-      signature.reduction != ReductionKind::elementwise && signature.reduction != ReductionKind::whole_value;
   return call.hosts() && (signature.call == CallKind::allreduce || signature.call == CallKind::reduce) &&
          (call.hosts()->in_rank_order || commutes);
 }
@@ -18258,13 +19358,13 @@ inline bool reduces_on_two_levels(const Call& call) noexcept {
 inline Task array_reduction_steps(Call& call, ArrayReduction array) {
   const Goal goal = goal_of(call);
   array.out = goal.gives_result_to(call.rank()) ? array.out : Bytes();
-  return reduces_on_two_levels(call) ? reduce_array_on_two_levels(call, array, goal)
-                                     : reduce_array_in_team(call, array, goal);
+  return reduces_on_two_levels(call, array.kernel.commutes) ? reduce_array_on_two_levels(call, array, goal)
+                                                            : reduce_array_in_team(call, array, goal);
 }
 
 inline Task value_reduction_steps(Call& call, Accumulator& value) {
-  return reduces_on_two_levels(call) ? reduce_value_on_two_levels(call, value, goal_of(call))
-                                     : reduce_whole(call, value, goal_of(call));
+  return reduces_on_two_levels(call, value.commutes()) ? reduce_value_on_two_levels(call, value, goal_of(call))
+                                                       : reduce_whole(call, value, goal_of(call));
 }
 
 }  // namespace rankmesh::detail
@@ -19126,6 +20226,68 @@ RANKMESH_DECL void leave_farm_by_exception(const FarmState& farm) {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/util/detail/posix/cpu_quota.hpp ----
+// The share of processor time that a process's control group allows it, as a container's CPU limit does.
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <limits>
+#include <sstream>
+#include <string>
+
+namespace rankmesh::detail {
+
+struct CpuQuota {
+  double cores = std::numeric_limits<double>::max();
+  std::uint64_t group = 0;  // on one kernel, the same for processes that share it
+
+  static CpuQuota of_this_process() { return find(read_kernel_file("/proc/self/cgroup"), "/sys/fs/cgroup"); }
+
+  /// The tightest of all the groups above a process. `memberships` has lines of "number:controllers:path".
+  static CpuQuota find(const std::string& memberships, const std::string& mount) {
+    CpuQuota tightest;
+    std::istringstream lines(memberships);
+    for (std::string number, controllers, path;
+         std::getline(lines, number, ':') && std::getline(lines, controllers, ':') && std::getline(lines, path);) {
+      if (controllers.empty()) {
+        tightest.tighten_along(mount, path);
+      } else if (concat(",", controllers, ",").find(",cpu,") != std::string::npos) {
+        tightest.tighten_along(mount + "/cpu", path);
+      }
+    }
+    return tightest;
+  }
+
+ private:
+  /// In a container, the path may be one that only the host has. Its own group is then the root.
+  void tighten_along(const std::string& root, std::string path) {
+    tighten(root);
+    for (; path.size() > 1 && path.front() == '/'; path.erase(path.rfind('/'))) {
+      tighten(root + path);
+    }
+  }
+
+  /// The second version has the quota and its period in one file, and the first in two. No limit is "max" or -1.
+  void tighten(const std::string& folder) {
+    std::stringstream numbers;
+    for (const char* file : {"/cpu.max", "/cpu.cfs_quota_us", "/cpu.cfs_period_us"}) {
+      numbers << read_kernel_file((folder + file).c_str());
+    }
+    double quota = 0;
+    double period = 0;
+    struct stat status{};
+    if (numbers >> quota >> period && quota > 0 && quota / period < cores && ::stat(folder.c_str(), &status) == 0) {
+      cores = quota / period;
+      group = status.st_ino;
+    }
+  }
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/launch/detail/environment/host.hpp ----
 // What a rank knows of the machine that it runs on.
 
@@ -19153,6 +20315,7 @@ struct HostFacts {
   std::string kernel;         // the same for ranks that compete for cores
   std::uint64_t network = 0;  // with the kernel, the same for ranks that share a host
   std::vector<std::uint16_t> cores;
+  CpuQuota quota;
 
   static HostFacts here() {
     HostFacts facts;
@@ -19168,7 +20331,17 @@ struct HostFacts {
         facts.cores.push_back(core);
       }
     }
+    facts.quota = CpuQuota::of_this_process();
     return facts;
+  }
+
+  /// How many cores this rank and its rivals can keep busy.
+  int usable_cores() const noexcept {
+    return static_cast<int>(std::clamp(quota.cores, 1.0, std::max(1.0, static_cast<double>(cores.size()))));
+  }
+
+  bool shares_quota_with(const HostFacts& other) const noexcept {
+    return kernel == other.kernel && quota.group == other.quota.group;
   }
 
   bool competes_with(const HostFacts& other) const noexcept {
@@ -20436,13 +21609,19 @@ struct Greeting {
   return static_cast<int>(std::ranges::count_if(greetings, is_rival));
 }
 
+[[gnu::cold]] inline bool is_short_of_quota(const HostFacts& host, const std::vector<Greeting>& greetings) {
+  const auto shares_quota = [&](const Greeting& greeting) { return host.shares_quota_with(greeting.host); };
+  const auto sharers = static_cast<std::size_t>(std::ranges::count_if(greetings, shares_quota));
+  return host.quota.cores < static_cast<double>(std::min(sharers, host.cores.size()));
+}
+
 [[gnu::cold]] inline bool has_own_core(const HostFacts& host, const std::vector<Greeting>& greetings) {
-  return std::cmp_less_equal(count_rivals(host, greetings), host.cores.size());
+  return std::cmp_less_equal(count_rivals(host, greetings), host.cores.size()) && !is_short_of_quota(host, greetings);
 }
 
 [[gnu::cold]] inline Placement place_ranks(const std::vector<Greeting>& greetings) {
   Placement placement;
-  placement.cores = static_cast<int>(greetings.front().host.cores.size());
+  placement.cores = greetings.front().host.usable_cores();
   placement.crowded = !has_own_core(greetings.front().host, greetings);
   placement.single_copy = std::ranges::all_of(greetings, &Greeting::reads_neighbours);
   std::map<std::pair<std::string_view, std::uint64_t>, int> hosts;
@@ -20486,6 +21665,9 @@ struct Greeting {
         count_rivals(here, std::span(greetings).first(static_cast<std::size_t>(world.rank))));
   } else {
     links.outboxes().least_lent = least_crowded_loan_bytes;
+  }
+  if (is_short_of_quota(here, greetings)) {
+    world.engine.loop().spin_policy().ration_polling();
   }
   world.set_members(world.context.members, std::make_shared<const Placement>(place_ranks(greetings)));
   EngineCollectives::attach_to(world, std::move(lease), areas);
@@ -23238,7 +24420,9 @@ RANKMESH_DECL void RankSession::close() {
 
 RANKMESH_DECL void RankSession::abort(std::string_view reason) {
   if (world_ != nullptr) {
-    Engine::of(*world_->mesh).shutdown().fail(reason);
+    Shutdown& shutdown = Engine::of(*world_->mesh).shutdown();
+    shutdown.fail(reason);
+    shutdown.deliver_last_words();
   }
 }
 
@@ -23271,6 +24455,7 @@ namespace rankmesh::detail {
   choose(settings.timeout, options.timeout, "the timeout", "RANKMESH_TIMEOUT");
   choose(settings.startup_timeout, options.startup_timeout, "the start-up timeout", "RANKMESH_STARTUP_TIMEOUT");
   choose(settings.wait_warning, std::nullopt, "", "RANKMESH_WAIT_WARNING");
+  choose(settings.linger, std::nullopt, "", "RANKMESH_LINGER");
   if (options.buffer_bytes) {
     settings.buffer_bytes = *options.buffer_bytes;
   } else if (const auto text = environment_variable("RANKMESH_BUFFER_BYTES")) {

@@ -5,6 +5,7 @@
 #include <complex>
 #include <limits>
 #include <span>
+#include <string>
 
 #include "support/crowding.hpp"
 #include "support/job.hpp"
@@ -20,6 +21,23 @@ std::uint32_t compose(std::uint32_t first, std::uint32_t second) {
 std::string join(const std::string& left, const std::string& right) {
   return left + "," + right;
 }
+
+/// A map x -> factor * x + offset, whose product is composition.
+struct Affine {
+  Affine operator*(const Affine& next) const { return {factor * next.factor, offset * next.factor + next.offset}; }
+  bool operator==(const Affine&) const = default;
+
+  std::uint32_t factor = 1;
+  std::uint32_t offset = 0;
+};
+
+/// Only its score is compared, so the lowest rank wins a tie.
+struct Candidate {
+  bool operator<(const Candidate& other) const { return score < other.score; }
+
+  int score;
+  int rank;
+};
 
 /// The composition of the samples of ranks 0 to `last`.
 Words composed(std::size_t count, int last, int seed = 0) {
@@ -148,6 +166,43 @@ TEST_CASE("the built-in operators") {
     const std::vector<std::vector<int>> nested{{comm.rank(), -comm.rank()}, {}};
     const std::vector<std::vector<int>> largest = co_await rm::allreduce(comm, nested, rm::max);
     expect_equal(largest, {{3, 0}, {}});
+  });
+}
+
+TEST_CASE("the built-in operators keep rank order for all but numbers") {
+  run_at_every_size([](Communicator& comm) -> Steps {
+    const auto map_of = [](int rank) { return Affine{3, static_cast<std::uint32_t>(rank * rank)}; };
+    const std::string letters = std::string("abcdefghijk").substr(0, at(comm.size()));
+    Affine product;
+    for (int rank = 0; rank < comm.size(); ++rank) {
+      product = product * map_of(rank);
+    }
+    const std::string letter = letters.substr(at(comm.rank()), 1);
+    expect_equal(co_await rm::allreduce(comm, letter, rm::sum), letters);
+    expect_equal((co_await rm::reduce(comm, letter, rm::sum, comm.size() - 1)).value_or(letters), letters);
+    expect_equal(co_await rm::allreduce(comm, map_of(comm.rank()), rm::prod), product);
+    std::vector<Affine> maps(10'000, map_of(comm.rank()));
+    co_await rm::allreduce_into(comm, maps, maps, rm::prod);
+    expect_equal(maps.back(), product);
+    const Candidate own{comm.rank() == 0 ? 1 : 0, comm.rank()};
+    expect_equal((co_await rm::allreduce(comm, own, rm::min)).rank, std::min(1, comm.size() - 1));
+  });
+}
+
+TEST_CASE("hundreds of collectives may be open at once") {
+  run_on_world_and_group(3, [](Communicator& comm) -> Steps {
+    constexpr int count = 300;
+    std::vector<rm::Request<int>> sums;
+    sums.reserve(count);
+    for (int number = 0; number < count; ++number) {
+      sums.push_back(comm.start(rm::allreduce(comm, +number, rm::sum)));
+      if (comm.rank() == 0 ? number == 0 : number == count - 1) {
+        co_await meet_by_messages(comm);
+      }
+    }
+    for (int number = count - 1; number >= 0; --number) {
+      expect_equal(co_await sums[at(number)].wait(), 3 * number);
+    }
   });
 }
 

@@ -34,7 +34,7 @@ TEST_CASE("an audit shows both sides, to this rank and to the others") {
   REQUIRE(mismatch != nullptr);
   CHECK(mismatch->peer == 2);
   CHECK(mismatch->text == "rank 2 passed 100 x float, this rank 99 x float");
-  CHECK(mismatch->text_for_others == "in collective #1, rank 2 passed 100 x float, rank 0 99 x float");
+  CHECK(mismatch->text_for_others == "in allreduce #1, rank 2 passed 100 x float, rank 0 99 x float");
 }
 
 TEST_CASE("the log remembers recent collectives, and running ones however old") {
@@ -80,4 +80,29 @@ TEST_CASE("a failure keeps its first cause, and is announced whenever it reaches
   log.fail(3, make_failure(Errc::mismatch, 2, "earlier"));
   CHECK(log.take_announcement());
   CHECK(log.failure() == first);
+}
+
+TEST_CASE("summaries differ only where both ranks have called something, and neither has had an error") {
+  const auto summary_of = [](std::uint64_t odd_one, std::uint64_t count) {
+    CollectiveLog log;
+    for (std::uint64_t number = 1; number <= count; ++number) {
+      pass(log, number == odd_one ? 99 : 1);
+    }
+    return log.summarize();
+  };
+  const auto difference = [&](const LogSummary& theirs) {
+    const FailurePtr mismatch = mismatch_between(0, summary_of(0, 20), 1, theirs);
+    return mismatch ? mismatch->text : "none";
+  };
+  CHECK(difference(summary_of(0, 20)) == "none");
+  CHECK(difference(summary_of(21, 21)) == "none");
+  CHECK(difference(summary_of(18, 19)) == "in allreduce #18, rank 1 passed 99 x float, this rank 1 x float");
+  CHECK(difference(summary_of(2, 20)) == "rank 1 and this rank have called different collectives before #13");
+
+  CollectiveLog failed;
+  CollectiveLog::Entry entry{.signature = allreduce_of(99)};
+  failed.begin(entry);
+  failed.transfer(entry, entry);
+  failed.end(entry, false);
+  CHECK(failed.summarize().count == 0);
 }

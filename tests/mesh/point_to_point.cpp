@@ -53,6 +53,58 @@ TEST_CASE("values arrive whole, from a peer or from this rank, and views arrive 
   });
 }
 
+TEST_CASE("an array of characters loses no byte, and only a string ends at its NUL") {
+  run_job(2, [](Communicator& comm) -> Steps {
+    using Letters = std::vector<char>;
+    const char mask[6] = {1, 1, 0, 1, 0, 0};
+    char word[6] = {'h', 'i', 0, 'o', 'l', 'd'};
+    const int peer = 1 - comm.rank();
+    expect_equal(co_await comm.sendrecv<Letters>(peer, mask, peer), Letters(mask, mask + 6));
+    expect_equal(co_await comm.sendrecv<Letters>(peer, word, peer), Letters(word, word + 6));
+    expect_equal(co_await comm.sendrecv<std::string>(peer, word, peer), "hi");
+    expect_equal(co_await comm.sendrecv<Letters>(peer, "hi", peer), Letters(word, word + 2));
+    expect_equal((co_await comm.sendrecv<std::u8string>(peer, u8"hi", peer)).size(), 2);
+    expect_equal(co_await comm.sendrecv<std::string>(peer, std::string(word, 6), peer), std::string(word, 6));
+    char target[6] = {};
+    expect_equal(co_await comm.sendrecv_into(peer, word, peer, target), 6);
+    expect_equal(target[5], 'd');
+
+    co_await comm.send(comm.rank(), word);
+    std::ignore = comm.start(comm.recv<std::string>(comm.rank()));  // dropped, so the message is put back
+    expect_equal(co_await comm.recv<std::string>(comm.rank()), "hi");
+
+    expect_equal((co_await rm::allgather(comm, word)).front(), "hi");
+    expect_equal((co_await rm::allgather(comm, mask)).front(), std::string(mask, 6));
+  });
+}
+
+TEST_CASE("thousands of receives and messages are matched in their order") {
+  run_job(2,
+          [](Communicator& comm) -> Steps {
+            constexpr int count = 3000;
+            constexpr int tags = 700;
+            const int peer = 1 - comm.rank();
+            std::vector<rm::Request<int>> receives;
+            std::vector<rm::Request<>> sends;
+            const auto start_receives = [&](int first, int end) {
+              for (int number = first; number < end; ++number) {
+                receives.push_back(comm.start(comm.recv<int>(peer, number % tags)));
+              }
+            };
+            start_receives(0, count / 2);
+            sends.reserve(count);
+            for (int number = 0; number < count; ++number) {
+              sends.push_back(comm.start(comm.send(peer, +number, number % tags)));
+            }
+            co_await comm.sendrecv<bool>(peer, true, peer, tags);
+            start_receives(count / 2, count);
+            const std::vector<int> received = co_await rm::wait_all(receives);
+            expect(std::ranges::equal(received, std::views::iota(0, count)), "each receive has its own message");
+            co_await rm::wait_all(sends);
+          },
+          {.buffer_bytes = 100 * kibibyte});
+}
+
 TEST_CASE("messages of one sender and tag keep their order, whatever their sizes") {
   run_job(2, [](Communicator& comm) -> Steps {
     constexpr std::array<std::size_t, 10> sizes{3 * mebibyte, 0, 8, 12, 600 * kibibyte, 4, mebibyte, 8192, 0, 70'000};

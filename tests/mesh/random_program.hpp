@@ -12,8 +12,19 @@
 #include "support/samples.hpp"
 
 using Action = rankmesh::TaggedEnum<"messages", "fan_in", "shift", "split", "barrier", "broadcast", "allreduce", "join",
-                                    "reduce", "scan", "gather", "allgather", "scatter", "alltoall", "reduce_scatter">;
+                                    "reduce", "scan", "gather", "allgather", "scatter", "alltoall", "reduce_scatter",
+                                    "compose", "compose_at_root">;
 using Values = std::vector<Words>;
+
+/// A map x -> a * x + b, packed in one word. Its product, which is composition, does not commute.
+struct Map {
+  Map operator*(const Map& next) const {
+    const std::uint32_t factor = (next.word >> 16) | 1;
+    return {((word >> 16) | 1) * factor << 16 | ((word * factor + next.word) & 0xFFFF)};
+  }
+
+  std::uint32_t word;
+};
 
 /// Ranks are those of the step's group.
 struct Step {
@@ -55,6 +66,9 @@ struct RandomProgram {
         add_step(group);
       }
     }
+    for (int rank = 0, host_count = below(4); host_count > 0 && rank < ranks; ++rank) {
+      hosts.push_back(below(host_count));
+    }
   }
 
   int below(int limit) { return static_cast<int>(random() % at(limit)); }
@@ -63,6 +77,7 @@ struct RandomProgram {
   int ranks;
   std::vector<std::vector<int>> groups;
   std::vector<Step> steps;
+  std::vector<int> hosts;  // of each rank, in any order; empty if none shares memory
 
  private:
   void add_step(std::size_t group) {
@@ -114,6 +129,15 @@ inline Words sum_of_inputs(const Step& step, int ranks, int part) {
   return sum;
 }
 
+inline Words product_of_inputs(const Step& step) {
+  Words product = step.input(0, 0, false);
+  for (int rank = 1; rank < step.size(); ++rank) {
+    std::ranges::transform(product, step.input(rank, 0, false), product.begin(),
+                           [](std::uint32_t left, std::uint32_t right) { return (Map{left} * Map{right}).word; });
+  }
+  return product;
+}
+
 inline Values expected_messages(const Step& step) {
   Values values;
   std::vector<int> unreceived = step.tags;
@@ -155,6 +179,10 @@ inline Values expected_of(const RandomProgram& program, const Step& step, int ra
     }
     case Action::of<"reduce">:
       return rank == step.root ? Values{sum_of_inputs(step, step.size(), 0)} : Values();
+    case Action::of<"compose">:
+      return {product_of_inputs(step)};
+    case Action::of<"compose_at_root">:
+      return rank == step.root ? Values{product_of_inputs(step)} : Values();
     case Action::of<"scan">:
       return {sum_of_inputs(step, rank + 1, 0)};
     case Action::of<"allgather">:

@@ -58,6 +58,21 @@ asio::awaitable<Values> broadcast(const Step& step, Communicator& comm) {
   co_return values;
 }
 
+asio::awaitable<Values> compose(const Step& step, Communicator& comm) {
+  const Words words = step.input(comm.rank(), 0, false);
+  std::vector<Map> maps(words.size());
+  std::ranges::transform(words, maps.begin(), [](std::uint32_t word) { return Map{word}; });
+  const bool is_rooted = step.action == Action::of<"compose_at_root">;
+  Steps composing = is_rooted ? rm::reduce_into(comm, maps, maps, rm::prod, step.root)
+                              : rm::allreduce_into(comm, maps, maps, rm::prod);
+  co_await std::move(composing);
+  Values values(is_rooted && comm.rank() != step.root ? 0 : 1, words);
+  for (Words& value : values) {
+    std::ranges::transform(maps, value.begin(), &Map::word);
+  }
+  co_return values;
+}
+
 /// Gives an operation's result as a list, which is empty on a rank that gets none.
 template <class T>
 asio::awaitable<Values> listed(asio::awaitable<T> operation) {
@@ -97,6 +112,9 @@ asio::awaitable<Values> perform(const Step& step, Groups& groups) {
       return listed(rm::allreduce(comm, step.input(rank, 0, true), joined));
     case Action::of<"reduce">:
       return listed(rm::reduce(comm, step.input(rank, 0, false), rm::sum, step.root));
+    case Action::of<"compose">:
+    case Action::of<"compose_at_root">:
+      return compose(step, comm);
     case Action::of<"scan">:
       return listed(rm::scan(comm, step.input(rank, 0, false), rm::sum));
     case Action::of<"gather">:
@@ -126,20 +144,48 @@ Steps follow(const RandomProgram& program, Communicator& world) {
   }
 }
 
+enum class Mishap { none, cut, exception };
+
+constexpr rm::Tag last_tag = 99;
+
+/// The thrower waits for the others' programs to end, sends each of them `count` messages, and throws.
+Steps follow_and_throw(const RandomProgram& program, Communicator& world, int thrower, int count) {
+  co_await follow(program, world);
+  const auto words_of = [](int index) { return sample_words(at(index * 37 % 900), index); };
+  if (world.rank() != thrower) {
+    co_await world.send(thrower, true, last_tag);
+    for (int index = 0; index < count; ++index) {
+      expect_equal(co_await world.recv<Words>(thrower, last_tag), words_of(index));
+    }
+    co_await expect_error(world.recv<Words>(thrower, last_tag), Errc::peer_lost, "failed: as planned", thrower);
+    co_return;
+  }
+  for (int others = 1; others < world.size(); ++others) {
+    co_await world.recv_any<bool>(last_tag);
+  }
+  for (int sent = 0; sent < count * world.size(); ++sent) {
+    co_await world.send(sent % world.size(), words_of(sent / world.size()), last_tag);
+  }
+  throw rm::Error(Errc::peer_lost, "as planned");
+}
+
 /// Gives how many ranks ended with `peer_lost`, and throws for any other failure. A hang is a timeout.
-int run_program(std::uint32_t seed, bool with_cut) {
+int run_program(std::uint32_t seed, Mishap mishap) {
   RandomProgram program(seed);
   const UnrulyNetwork::Cut cut{program.below(program.ranks), program.below(program.ranks),
                                1 + at(program.below(1 << (6 + program.below(10))))};
   const rm::MeshOptions options{.timeout = 40s, .buffer_bytes = at(program.below(3)) * 100 * kibibyte};
-  UnrulyNetwork network(program.ranks, with_cut ? std::optional(cut) : std::nullopt);
+  UnrulyNetwork network(program.ranks, mishap == Mishap::cut ? std::optional(cut) : std::nullopt, program.hosts);
+  const int last_messages = program.below(60);
+  const auto worker = [&](Communicator& world) {
+    return mishap == Mishap::exception ? follow_and_throw(program, world, cut.from, last_messages)
+                                       : follow(program, world);
+  };
   std::vector<std::future<void>> ranks;
   ranks.reserve(at(program.ranks));
   for (int rank = 0; rank < program.ranks; ++rank) {
     ranks.push_back(std::async(std::launch::async, [&, rank] {
-      rm::run(
-          UnrulyTransport(network, rank, 8 * seed + static_cast<std::uint32_t>(rank)),
-          [&](Communicator& world) { return follow(program, world); }, options);
+      rm::run(UnrulyTransport(network, rank, 8 * seed + static_cast<std::uint32_t>(rank)), worker, options);
     }));
   }
   int lost = 0;
@@ -167,7 +213,7 @@ std::ranges::iota_view<std::uint32_t, std::uint32_t> seeds() {
 TEST_CASE("random programs agree with the model, however their bytes are delayed and fragmented") {
   for (const std::uint32_t seed : seeds()) {
     INFO("RANKMESH_TEST_SEED=", seed);
-    REQUIRE(run_program(seed, false) == 0);
+    REQUIRE(run_program(seed, Mishap::none) == 0);
   }
 }
 
@@ -175,7 +221,14 @@ TEST_CASE("when a link is cut at any byte, each rank gets right results or peer_
   int lost = 0;
   for (const std::uint32_t seed : seeds()) {
     INFO("RANKMESH_TEST_SEED=", seed);
-    REQUIRE_NOTHROW(lost += run_program(seed, true));
+    REQUIRE_NOTHROW(lost += run_program(seed, Mishap::cut));
   }
   CHECK((lost > 0 || seeds().size() < 20));
+}
+
+TEST_CASE("when a rank throws after sending, its messages and its reason arrive") {
+  for (const std::uint32_t seed : seeds()) {
+    INFO("RANKMESH_TEST_SEED=", seed);
+    REQUIRE(run_program(seed, Mishap::exception) == 1);
+  }
 }

@@ -1,13 +1,16 @@
 // A transport between threads that, as its seed decides, delays bytes, moves them in fragments, and cuts one link.
+// Ranks that it puts on one host share windows.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <rankmesh/transport/concepts.hpp>
@@ -29,8 +32,17 @@ struct UnrulyNetwork {
     std::size_t after_bytes;
   };
 
-  UnrulyNetwork(int rank_count, std::optional<Cut> planned)
-      : ranks(rank_count), pipes(at(ranks * ranks)), cut(planned) {}
+  struct alignas(4096) Window {
+    std::array<std::byte, rankmesh::window_bytes> bytes;
+  };
+
+  /// `host_of_rank` is empty for ranks without windows.
+  UnrulyNetwork(int rank_count, std::optional<Cut> planned, std::vector<int> host_of_rank)
+      : ranks(rank_count),
+        pipes(at(ranks * ranks)),
+        cut(planned),
+        hosts(std::move(host_of_rank)),
+        windows(hosts.size()) {}
 
   Pipe& pipe(int from, int to) { return pipes[at(from * ranks + to)]; }
 
@@ -38,6 +50,8 @@ struct UnrulyNetwork {
   int ranks;
   std::vector<Pipe> pipes;
   std::optional<Cut> cut;
+  std::vector<int> hosts;
+  std::vector<Window> windows;
 };
 
 class UnrulyTransport {
@@ -49,6 +63,13 @@ class UnrulyTransport {
   int size() const noexcept { return network_->ranks; }
   static bool arm() noexcept { return true; }
   static int descriptor() noexcept { return -1; }
+  static void wake(int /*peer*/) noexcept {}
+
+  rankmesh::Bytes window(int peer) const noexcept {
+    const std::vector<int>& hosts = network_->hosts;
+    const bool is_shared = !hosts.empty() && hosts[at(peer)] == hosts[at(rank_)];
+    return is_shared ? network_->windows[at(peer)].bytes : rankmesh::Bytes();
+  }
 
   rankmesh::IoResult write(int peer, rankmesh::ConstBytes head, rankmesh::ConstBytes body) {
     const std::lock_guard lock(network_->mutex);

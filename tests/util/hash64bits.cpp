@@ -252,3 +252,11 @@ TEST_CASE("hash64bits: allocates nothing unless it calls operator<<") {
   CHECK(allocations_in([&] { hash = hash_all(); }) == 0);
   CHECK(hash == hash_all());
 }
+
+TEST_CASE("an aggregate may have built-in arrays and bit-fields") {
+  struct Cell {
+    double x[2];
+    unsigned kind : 2;
+  };
+  CHECK(rankmesh::hash64bits(Cell{{1, 2}, 3}) == rankmesh::hash64bits(std::tuple(std::array{1.0, 2.0}, 3)));
+}

@@ -1,14 +1,18 @@
-// The two helpers that deal with the machine itself: a vector's fresh pages, and the core that a thread runs on.
+// The helpers that deal with the machine itself: a vector's fresh pages, a thread's core, and a quota of cores.
 #include <doctest/doctest.h>
 
 #include <sched.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <filesystem>
+#include <fstream>
 #include <string>
 #include <vector>
 
 #include <rankmesh/util/detail/containers/resize_for_overwrite.hpp>
 #include <rankmesh/util/detail/posix/cores.hpp>
+#include <rankmesh/util/detail/posix/cpu_quota.hpp>
 
 namespace {
 
@@ -53,4 +57,31 @@ TEST_CASE("a thread that has moved to another core may still use all that it cou
   cpu_set_t after{};
   REQUIRE(::sched_getaffinity(0, sizeof(after), &after) == 0);
   CHECK(CPU_EQUAL(&before, &after));
+}
+
+TEST_CASE("the tightest quota above a process counts, in either version of control groups") {
+  using rankmesh::detail::CpuQuota;
+  namespace fs = std::filesystem;
+  const fs::path mount = fs::temp_directory_path() / ("rankmesh-quota-" + std::to_string(::getpid()));
+  const auto write = [&](const char* file, const char* text) {
+    fs::create_directories((mount / file).parent_path());
+    std::ofstream(mount / file) << text << '\n';
+  };
+  write("pod/cpu.max", "150000 100000");
+  write("pod/first/cpu.max", "max 100000");
+  write("pod/second/cpu.max", "400000 100000");
+  write("pod/third/cpu.max", "50000 100000");
+  write("cpu/cpu.cfs_quota_us", "300000");
+  write("cpu/cpu.cfs_period_us", "100000");
+  write("cpu/open/cpu.cfs_quota_us", "-1");
+  write("cpu/open/cpu.cfs_period_us", "100000");
+
+  const CpuQuota first = CpuQuota::find("0::/pod/first\n", mount);
+  CHECK(first.cores == 1.5);
+  CHECK(CpuQuota::find("0::/pod/second\n", mount).group == first.group);
+  CHECK(CpuQuota::find("0::/pod/third\n", mount).group != first.group);
+  CHECK(CpuQuota::find("3:cpuset:/\n2:cpu,cpuacct:/open\n0::/\n", mount).cores == 3);
+  CHECK(CpuQuota::find("2:cpu,cpuacct:/known/to/the/host\n", mount).cores == 3);
+  CHECK(CpuQuota::find("3:cpuset:/\n0::/elsewhere\n", mount).cores == CpuQuota().cores);
+  fs::remove_all(mount);
 }

@@ -1,9 +1,12 @@
-rankmesh_test(wire codec.cpp fingerprint.cpp)
+rankmesh_test(wire codec.cpp fingerprint.cpp user_types.cpp)
 
 # rejected() comes from util/, and compiles the rejected.cpp of the directory that calls it.
 rejected(SEND_POINTER "a pointer cannot be sent")
 rejected(SEND_OPAQUE_CLASS "this type is not serializable")
 rejected(RECEIVE_VIEW "a view owns no memory")
+rejected(RECEIVE_NAMED_RANGE "more than its elements[^\n]*Serializer")
+rejected(SEND_DERIVED_AGGREGATE "has a base class")
+rejected(RECEIVE_ARRAY_AND_BIT_FIELD "Use std::array for the array")
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   rejected(TEMPORARY_AGGREGATE "Give it a name first")
   rejected(TEMPORARY_CLOSURE "Give it a name first")

@@ -18,6 +18,23 @@ const rankmesh::detail::Payload payload{Job{}};
 const rankmesh::detail::Payload payload{std::make_shared<int>()};
 #elif defined(RECEIVE_VIEW)
 const auto view = rankmesh::detail::decode_payload<std::string_view>({});
+#elif defined(RECEIVE_NAMED_RANGE)
+struct Series : std::vector<double> {
+  using vector::vector;
+  std::string name;
+};
+rankmesh::detail::ValueSink<Series> sink;
+#elif defined(SEND_DERIVED_AGGREGATE)
+struct Series : std::vector<double> {
+  std::string name;
+};
+const rankmesh::detail::Payload payload{Series{}};
+#elif defined(RECEIVE_ARRAY_AND_BIT_FIELD)
+struct Cell {
+  double x[3];
+  unsigned kind : 2;
+};
+const auto cell = rankmesh::detail::decode_payload<Cell>({});
 #elif defined(TEMPORARY_AGGREGATE)
 struct Job {
   std::string name;

@@ -13,8 +13,6 @@
 #include <type_traits>
 #include <utility>
 
-#include <boost/pfr/core.hpp>
-
 #include <rankmesh/util/detail/hash/record.hpp>
 #include <rankmesh/util/detail/hash/shape.hpp>
 
@@ -143,6 +141,13 @@ Record tuple_record(const T& tuple) {
 }
 
 template <class T>
+Record aggregate_record(const T& aggregate) {
+  return visit_members(aggregate, [](const auto&... members) {
+    return Record{Kind::sequence, digest_of(hashing::record_of(members)...)};
+  });
+}
+
+template <class T>
 Record record_of(const T& value) {
   constexpr Shape shape = shape_of<std::remove_cv_t<T>>();
   static_assert(shape != Shape::pointer,
@@ -169,7 +174,7 @@ Record record_of(const T& value) {
   } else if constexpr (shape == Shape::tuple) {
     return hashing::tuple_record(value);
   } else if constexpr (shape == Shape::aggregate) {
-    return hashing::tuple_record(boost::pfr::structure_tie(value));
+    return hashing::aggregate_record(value);
   } else {
     return {};  // Already rejected above; returning keeps that the only error.
   }

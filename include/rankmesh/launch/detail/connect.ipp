@@ -55,13 +55,19 @@ struct Greeting {
   return static_cast<int>(std::ranges::count_if(greetings, is_rival));
 }
 
+[[gnu::cold]] inline bool is_short_of_quota(const HostFacts& host, const std::vector<Greeting>& greetings) {
+  const auto shares_quota = [&](const Greeting& greeting) { return host.shares_quota_with(greeting.host); };
+  const auto sharers = static_cast<std::size_t>(std::ranges::count_if(greetings, shares_quota));
+  return host.quota.cores < static_cast<double>(std::min(sharers, host.cores.size()));
+}
+
 [[gnu::cold]] inline bool has_own_core(const HostFacts& host, const std::vector<Greeting>& greetings) {
-  return std::cmp_less_equal(count_rivals(host, greetings), host.cores.size());
+  return std::cmp_less_equal(count_rivals(host, greetings), host.cores.size()) && !is_short_of_quota(host, greetings);
 }
 
 [[gnu::cold]] inline Placement place_ranks(const std::vector<Greeting>& greetings) {
   Placement placement;
-  placement.cores = static_cast<int>(greetings.front().host.cores.size());
+  placement.cores = greetings.front().host.usable_cores();
   placement.crowded = !has_own_core(greetings.front().host, greetings);
   placement.single_copy = std::ranges::all_of(greetings, &Greeting::reads_neighbours);
   std::map<std::pair<std::string_view, std::uint64_t>, int> hosts;
@@ -105,6 +111,9 @@ struct Greeting {
         count_rivals(here, std::span(greetings).first(static_cast<std::size_t>(world.rank))));
   } else {
     links.outboxes().least_lent = least_crowded_loan_bytes;
+  }
+  if (is_short_of_quota(here, greetings)) {
+    world.engine.loop().spin_policy().ration_polling();
   }
   world.set_members(world.context.members, std::make_shared<const Placement>(place_ranks(greetings)));
   EngineCollectives::attach_to(world, std::move(lease), areas);

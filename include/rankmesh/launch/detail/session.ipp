@@ -42,7 +42,9 @@ RANKMESH_DECL void RankSession::close() {
 
 RANKMESH_DECL void RankSession::abort(std::string_view reason) {
   if (world_ != nullptr) {
-    Engine::of(*world_->mesh).shutdown().fail(reason);
+    Shutdown& shutdown = Engine::of(*world_->mesh).shutdown();
+    shutdown.fail(reason);
+    shutdown.deliver_last_words();
   }
 }
 

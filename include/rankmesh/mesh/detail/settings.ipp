@@ -23,6 +23,7 @@ namespace rankmesh::detail {
   choose(settings.timeout, options.timeout, "the timeout", "RANKMESH_TIMEOUT");
   choose(settings.startup_timeout, options.startup_timeout, "the start-up timeout", "RANKMESH_STARTUP_TIMEOUT");
   choose(settings.wait_warning, std::nullopt, "", "RANKMESH_WAIT_WARNING");
+  choose(settings.linger, std::nullopt, "", "RANKMESH_LINGER");
   if (options.buffer_bytes) {
     settings.buffer_bytes = *options.buffer_bytes;
   } else if (const auto text = environment_variable("RANKMESH_BUFFER_BYTES")) {

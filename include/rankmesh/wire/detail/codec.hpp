@@ -16,12 +16,11 @@
 #include <variant>
 #include <vector>
 
-#include <boost/pfr/core.hpp>
-
 #include <rankmesh/util/bytes.hpp>
 #include <rankmesh/util/detail/containers/resize_for_overwrite.hpp>
 #include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
+#include <rankmesh/wire/detail/rebuilding.hpp>
 #include <rankmesh/wire/detail/shape.hpp>
 
 namespace rankmesh::detail {
@@ -52,6 +51,19 @@ void encode_elements(ByteBuffer& out, const T& range) {
   }
 }
 
+template <class Member>
+void encode_member(ByteBuffer& out, const Member& member) {
+  if constexpr (Flat<typename MemberType<Member>::type>) {
+    out.append(bytes_of(member));
+  } else if constexpr (std::is_array_v<Member>) {
+    for (const auto& element : member) {
+      encode_member(out, element);
+    }
+  } else {
+    encode(out, member);
+  }
+}
+
 template <class T>
 void encode(ByteBuffer& out, const T& value) {
   constexpr Shape shape = shape_of<T>;
@@ -77,7 +89,7 @@ void encode(ByteBuffer& out, const T& value) {
   } else if constexpr (shape == Shape::tuple) {
     std::apply([&](const auto&... parts) { (encode(out, parts), ...); }, value);
   } else if constexpr (shape == Shape::aggregate) {
-    encode(out, boost::pfr::structure_tie(value));
+    visit_members(value, [&](const auto&... members) { (encode_member(out, members), ...); });
   }
 }
 
@@ -127,13 +139,22 @@ T decode(ByteReader& in);
 template <class T>
 concept Resizable = requires(T& range) { range.resize(std::size_t{}); };
 
+/// A ring buffer, for one, has a capacity that did not travel, and drops what exceeds its own. A set may drop repeats.
+template <Sequence T>
+void check_all_kept([[maybe_unused]] const T& range, [[maybe_unused]] std::size_t count) {
+  if constexpr (std::ranges::sized_range<const T> && !requires { typename T::key_type; }) {
+    if (const auto kept = static_cast<std::size_t>(std::ranges::size(range)); kept != count) {
+      throw Error(Errc::truncated, concat("a new container of this type has kept ", kept, " of ", count,
+                                          " elements; specialize rankmesh::Serializer for it"));
+    }
+  }
+}
+
 /// Decodes elements into a container for as long as `more()` says so. It grows only as elements really arrive.
 template <Sequence T, std::predicate More>
 T decode_elements(ByteReader& in, More more) {
   using Element = ElementOf<T>;
-  static_assert(!std::ranges::view<T>,
-                "rankmesh: a view owns no memory to receive into. Receive a std::vector or std::string, "
-                "or use recv_into.");
+  check_rebuildable<T>();
   in.descend();
   T range;
   [[maybe_unused]] auto last = [&] {
@@ -143,7 +164,8 @@ T decode_elements(ByteReader& in, More more) {
       return nullptr;
     }
   }();
-  while (more()) {
+  std::size_t count = 0;
+  for (; more(); ++count) {
     if constexpr (requires { range.before_begin(); }) {
       last = range.insert_after(last, decode<Element>(in));
     } else if constexpr (requires { range.push_back(std::declval<Element>()); }) {
@@ -153,6 +175,7 @@ T decode_elements(ByteReader& in, More more) {
     }
   }
   in.ascend();
+  check_all_kept(range, count);
   return range;
 }
 
@@ -160,6 +183,7 @@ template <Sequence T>
 T decode_counted(ByteReader& in) {
   auto count = decode<std::uint64_t>(in);
   if constexpr (FlatSequence<T> && Resizable<T>) {
+    check_rebuildable<T>();
     const ConstBytes bytes = in.take(count, sizeof(ElementOf<T>));
     T range;
     resize_for_overwrite(range, count);
@@ -184,6 +208,38 @@ T decode_array(ByteReader& in) {
       return T{((void)Index, decode<ElementOf<T>>(in))...};
     }(std::make_index_sequence<std::tuple_size_v<T>>());
   }
+}
+
+template <class Member>
+void decode_member(ByteReader& in, Member& member) {
+  if constexpr (Flat<typename MemberType<Member>::type>) {
+    copy_bytes(writable_bytes_of(member).data(), in.take(sizeof(Member)));
+  } else if constexpr (std::is_array_v<Member>) {
+    for (auto& element : member) {
+      decode_member(in, element);
+    }
+  } else {
+    member = decode<Member>(in);
+  }
+}
+
+template <class T>
+concept HasArrayMember = shape_of<T> == Shape::aggregate && []<class... Members>(TypeList<Members...>) {
+  return (std::is_array_v<Members> || ...);
+}(MembersOf<T>());
+
+/// A built-in array cannot be initialized from a value, so these members are assigned.
+template <HasArrayMember T>
+T decode_by_assignment(ByteReader& in) {
+  constexpr bool is_assignable = std::is_move_assignable_v<T> && !has_bit_field<T>();
+  static_assert(is_assignable,
+                "rankmesh: an aggregate with a built-in array cannot also have a bit-field or a const member. "
+                "Use std::array for the array, or specialize rankmesh::Serializer for it.");
+  T value{};
+  if constexpr (is_assignable) {
+    visit_members(value, [&](auto&... members) { (decode_member(in, members), ...); });
+  }
+  return value;
 }
 
 template <class T, std::size_t Index = 0>
@@ -226,9 +282,14 @@ T decode(ByteReader& in) {
     return decode<bool>(in) ? T(std::in_place, decode<std::remove_cv_t<typename T::value_type>>(in)) : T();
   } else if constexpr (shape == Shape::variant) {
     return decode_alternative<T>(in, decode<std::uint32_t>(in));
+  } else if constexpr (HasArrayMember<T>) {
+    return decode_by_assignment<T>(in);
   } else {
-    // Braces evaluate from left to right.
+    // Braces evaluate from left to right. A bit-field gets a value that came from one.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"
     return [&]<class... Parts>(TypeList<Parts...>) { return T{decode<Parts>(in)...}; }(PartsOf<T>());
+#pragma GCC diagnostic pop
   }
 }
 

@@ -104,6 +104,9 @@ consteval std::uint64_t nested_fingerprint() {
   static_assert(shape != Shape::pointer,
                 "rankmesh: a pointer cannot be sent, because an address means nothing to another rank. "
                 "Send what it points to: a value, a std::span or a std::string_view.");
+  static_assert(shape != Shape::derived,
+                "rankmesh: an aggregate that has a base class cannot be taken apart. Make the base a member, "
+                "or specialize rankmesh::Serializer for it.");
   static_assert(shape != Shape::unknown,
                 "rankmesh: this type is not serializable. Make it an aggregate of serializable members, "
                 "or specialize rankmesh::Serializer for it.");
@@ -126,6 +129,8 @@ consteval std::uint64_t nested_fingerprint() {
     if constexpr (shape == Shape::array) {
       code = TypeCode::array;
       detail = std::tuple_size_v<T>;
+    } else if constexpr (shape == Shape::aggregate) {
+      detail = has_bit_field<T>() ? 1 : 0;  // so that no wider value is cut to fit one
     } else if constexpr (shape == Shape::custom) {
       code = TypeCode::custom;
       for (const char letter : std::string_view(Serializer<T>::name)) {
@@ -155,6 +160,11 @@ inline constexpr std::uint64_t fingerprint = message_fingerprint<std::remove_cvr
 /// The fingerprint of a `T` as `encode` writes it, where an array, which has no count, differs from other sequences.
 template <class T>
 inline constexpr std::uint64_t encoded_fingerprint = nested_fingerprint<std::remove_cvref_t<T>>();
+
+/// The fingerprint of a message that is a whole built-in array of characters. It suits any receive that `type` suits.
+constexpr std::uint64_t as_character_array(std::uint64_t type) noexcept {
+  return type ^ ~type_spelling_mask;
+}
 
 inline TypeCode outer_code(std::uint64_t type) noexcept {
   return static_cast<TypeCode>(type);

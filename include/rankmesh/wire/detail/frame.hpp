@@ -36,6 +36,7 @@ enum class FrameKind : std::uint32_t {
   loan,         ///< an offer whose body is a `Loan`, so that the receiver can read the message where it lies
   taken,        ///< the receiver has read all of loan `tag`
   handover,     ///< the whole message of loan `tag`, sent on credit because no answer has come
+  summary,      ///< the sender calls no more collectives on the communicator; the body is a `LogSummary`
 };
 
 /// With the eight bytes that a shared ring adds, a header and an eight-byte body fill one cache line.
@@ -72,6 +73,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
     case FrameKind::revocation:
     case FrameKind::departure:
     case FrameKind::job_abort:
+    case FrameKind::summary:
       return header.size <= max_reason_bytes;
     case FrameKind::grant:
     case FrameKind::decline:

@@ -21,6 +21,7 @@
 #include <rankmesh/util/error.hpp>
 #include <rankmesh/wire/detail/codec.hpp>
 #include <rankmesh/wire/detail/fingerprint.hpp>
+#include <rankmesh/wire/detail/text_arrays.hpp>
 
 namespace rankmesh::detail {
 
@@ -43,10 +44,11 @@ class Payload {
     assign(value);
   }
 
+  /// For a receiver that gets an `Owned<T>`.
   template <class T>
   void assign(const T& value) {
-    if constexpr (CharacterArray<T>) {
-      assign(std::string_view(value, std::find(std::begin(value), std::end(value), '\0')));
+    if constexpr (CharacterArray<T> && Text<Owned<T>>) {
+      assign(text_in(value));
     } else {
       type_ = fingerprint<T>;
       count_ = count_of(value);
@@ -64,6 +66,19 @@ class Payload {
         bytes_ = storage_.bytes();
       }
     }
+  }
+
+  /// For a receiver that chooses its type, and so whether an array of characters ends at its NUL. `T` keeps its const.
+  template <class T>
+  void assign_message(T& value) {
+    if constexpr (CharacterArray<T>) {
+      if (!is_like_literal(value)) {
+        assign(std::span(value));
+        type_ = as_character_array(type_);
+        return;
+      }
+    }
+    assign(value);
   }
 
   /// Takes a copy if the bytes are borrowed and overlap `target`, which is about to be overwritten.
@@ -122,6 +137,9 @@ class Sink {
  public:
   /// Gives exactly `size` bytes to fill, or throws an `Error`.
   virtual Bytes prepare(std::size_t size) = 0;
+
+  /// The body that comes is a whole built-in array of characters.
+  virtual void expect_character_array() noexcept {}
 
   /// `bytes` may be where they belong already.
   void fill(ConstBytes bytes) {
@@ -183,6 +201,7 @@ Bytes prepare_in_place(T& value, std::size_t size) {
     }
     return writable_bytes_of(value);
   } else {
+    check_rebuildable<T>();
     if (size % sizeof(ElementOf<T>) != 0) {
       throw_wrong_size(size, fingerprint<T>);
     }
@@ -190,6 +209,9 @@ Bytes prepare_in_place(T& value, std::size_t size) {
     return std::as_writable_bytes(std::span(value));
   }
 }
+
+template <class T>
+concept String = ReceivedInPlace<T> && Character<typename T::traits_type::char_type>;
 
 /// Receives a new `T`.
 template <class T>
@@ -203,7 +225,14 @@ class ValueSink final : public Sink {
     }
   }
 
+  void expect_character_array() noexcept override { ends_at_nul_ = true; }
+
   T take() {
+    if constexpr (String<T>) {
+      if (ends_at_nul_) {
+        storage_.resize(length_as_string(std::basic_string_view(storage_.data(), storage_.size())));
+      }
+    }
     if constexpr (ReceivedInPlace<T>) {
       return std::move(storage_);
     } else {
@@ -213,6 +242,7 @@ class ValueSink final : public Sink {
 
  private:
   std::conditional_t<ReceivedInPlace<T>, T, ByteBuffer> storage_{};
+  bool ends_at_nul_ = false;
 };
 
 /// Receives a sequence into the front of the caller's span.

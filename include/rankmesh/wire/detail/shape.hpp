@@ -18,8 +18,7 @@
 #include <variant>
 #include <vector>
 
-#include <boost/pfr/core.hpp>
-
+#include <rankmesh/util/detail/members.hpp>
 #include <rankmesh/wire/serializer.hpp>
 
 namespace rankmesh::detail {
@@ -45,7 +44,20 @@ concept Customized = requires(const T& value) {
 template <Customized T>
 using StandInOf = std::remove_cvref_t<decltype(Serializer<T>::save(std::declval<const T&>()))>;
 
-enum class Shape { unknown, pointer, custom, boolean, number, array, sequence, optional, variant, tuple, aggregate };
+enum class Shape {
+  unknown,
+  pointer,
+  derived,
+  custom,
+  boolean,
+  number,
+  array,
+  sequence,
+  optional,
+  variant,
+  tuple,
+  aggregate
+};
 
 template <class T>
 consteval Shape classify() {
@@ -66,7 +78,7 @@ consteval Shape classify() {
   } else if constexpr (is_instance_of<T, std::tuple> || is_instance_of<T, std::pair>) {
     return Shape::tuple;
   } else if constexpr (std::is_class_v<T> && std::is_aggregate_v<T>) {
-    return Shape::aggregate;
+    return PlainAggregate<T> ? Shape::aggregate : Shape::derived;
   } else if constexpr (std::ranges::forward_range<const T>) {
     // A path is a range of paths, which would never end.
     return std::is_same_v<std::ranges::range_value_t<const T>, T> ? Shape::unknown : Shape::sequence;
@@ -95,6 +107,22 @@ struct ElementType<T> {
 template <class T>
 using ElementOf = typename ElementType<T>::Type;
 
+/// A member that is a built-in array is encoded like a `std::array`.
+template <class T>
+struct MemberType : std::remove_cv<T> {};
+template <class Element, std::size_t Size>
+struct MemberType<Element[Size]> : std::type_identity<std::array<typename MemberType<Element>::type, Size>> {};
+
+struct ListMembers {
+  template <class... Members>
+  TypeList<Members...> operator()(const Members&... /*members*/) const noexcept {
+    return {};
+  }
+};
+
+template <PlainAggregate T>
+using MembersOf = decltype(visit_members(std::declval<const T&>(), ListMembers()));
+
 template <class T>
 consteval auto list_parts() {
   constexpr Shape shape = shape_of<T>;
@@ -107,9 +135,9 @@ consteval auto list_parts() {
       return TypeList<std::remove_cvref_t<Parts>...>();
     }(static_cast<T*>(nullptr));
   } else if constexpr (shape == Shape::aggregate) {
-    return []<std::size_t... Index>(std::index_sequence<Index...>) {
-      return TypeList<std::remove_cvref_t<boost::pfr::tuple_element_t<Index, T>>...>();
-    }(std::make_index_sequence<boost::pfr::tuple_size_v<T>>());
+    return []<class... Members>(TypeList<Members...>) {
+      return TypeList<typename MemberType<Members>::type...>();
+    }(MembersOf<T>());
   } else {
     return TypeList<>();
   }
@@ -120,7 +148,7 @@ template <class T>
 using PartsOf = decltype(list_parts<T>());
 
 /// Whether a `T` is only numbers at fixed places. If `Exact`, its memory must also be its encoding, and any bytes must
-/// be a valid `T`, which rules out padding and bool.
+/// be a valid `T`, which rules out padding, bit-fields and bool.
 template <class T, bool Exact>
 consteval bool is_block() {
   constexpr Shape shape = shape_of<T>;
@@ -131,7 +159,8 @@ consteval bool is_block() {
   } else if constexpr (shape == Shape::aggregate && std::is_trivially_copyable_v<T>) {
     return []<class... Fields>(TypeList<Fields...>) {
       const bool padded = (std::size_t{0} + ... + sizeof(Fields)) != sizeof(T);
-      return std::is_copy_assignable_v<T> && (is_block<Fields, Exact>() && ...) && !(Exact && padded);
+      return std::is_copy_assignable_v<T> && (is_block<Fields, Exact>() && ...) &&
+             !(Exact && (padded || has_bit_field<T>()));
     }(PartsOf<T>());
   } else {
     return false;
@@ -151,9 +180,6 @@ concept FlatSequence = Sequence<T> && std::ranges::contiguous_range<T> && Flat<E
 
 template <class T>
 concept Text = is_instance_of<T, std::basic_string> || is_instance_of<T, std::basic_string_view>;
-
-template <class T>
-concept CharacterArray = std::is_array_v<T> && std::is_same_v<std::remove_cv_t<std::remove_extent_t<T>>, char>;
 
 template <class T>
 struct OwnedType {

@@ -129,6 +129,8 @@ class ArrayAccumulator final : public Accumulator {
     copy_bytes(array_.data(), other);
   }
 
+  bool commutes() const noexcept override { return kernel_.commutes; }
+
  private:
   void check_size(ConstBytes other) const {
     if (other.size() != array_.size()) {

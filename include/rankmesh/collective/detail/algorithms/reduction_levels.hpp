@@ -47,10 +47,9 @@ inline Goal goal_of(const Call& call) noexcept {
   return {call.entry().signature.call, call.entry().signature.root};
 }
 
-inline bool reduces_on_two_levels(const Call& call) noexcept {
+/// Two levels combine host by host, which is rank order only if each host's ranks are consecutive.
+inline bool reduces_on_two_levels(const Call& call, bool commutes) noexcept {
   const Signature& signature = call.entry().signature;
-  const bool commutes =
-      signature.reduction != ReductionKind::elementwise && signature.reduction != ReductionKind::whole_value;
   return call.hosts() && (signature.call == CallKind::allreduce || signature.call == CallKind::reduce) &&
          (call.hosts()->in_rank_order || commutes);
 }
@@ -58,13 +57,13 @@ inline bool reduces_on_two_levels(const Call& call) noexcept {
 inline Task array_reduction_steps(Call& call, ArrayReduction array) {
   const Goal goal = goal_of(call);
   array.out = goal.gives_result_to(call.rank()) ? array.out : Bytes();
-  return reduces_on_two_levels(call) ? reduce_array_on_two_levels(call, array, goal)
-                                     : reduce_array_in_team(call, array, goal);
+  return reduces_on_two_levels(call, array.kernel.commutes) ? reduce_array_on_two_levels(call, array, goal)
+                                                            : reduce_array_in_team(call, array, goal);
 }
 
 inline Task value_reduction_steps(Call& call, Accumulator& value) {
-  return reduces_on_two_levels(call) ? reduce_value_on_two_levels(call, value, goal_of(call))
-                                     : reduce_whole(call, value, goal_of(call));
+  return reduces_on_two_levels(call, value.commutes()) ? reduce_value_on_two_levels(call, value, goal_of(call))
+                                                       : reduce_whole(call, value, goal_of(call));
 }
 
 }  // namespace rankmesh::detail

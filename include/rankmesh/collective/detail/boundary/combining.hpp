@@ -13,6 +13,7 @@ struct Kernel {
   std::size_t element_size;
   void* op;
   void (*function)(void* op, void* out, const void* left, const void* right, std::size_t count);
+  bool commutes;
 
   /// `out` may be `left` or `right`, but must not otherwise overlap them.
   void operator()(Bytes out, const std::byte* left, const std::byte* right) const {
@@ -45,6 +46,7 @@ class Accumulator {
   virtual ConstBytes bytes() = 0;
   virtual void absorb(ConstBytes other, bool other_is_left) = 0;
   virtual void replace(ConstBytes other) = 0;
+  virtual bool commutes() const noexcept = 0;
 
  protected:
   ~Accumulator() = default;

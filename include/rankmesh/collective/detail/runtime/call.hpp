@@ -111,6 +111,9 @@ class Call final : public EngineOperation, private Listener {
   Awaiter window_turn() noexcept {
     if (window_turn_.counter == nullptr && resources_.window != nullptr) {
       window_turn_ = resources_.window->ask_for_turn();
+      if (!window_turn_.met()) {
+        resources_.turn_waiters.push_back(turn_waiter_);
+      }
     }
     return until(window_turn_);
   }
@@ -158,7 +161,10 @@ class Call final : public EngineOperation, private Listener {
   void completed(const FailurePtr& failure) noexcept override {
     --pending_;
     message_failure_ = message_failure_ ? message_failure_ : failure;
+    group_.engine.loop().wake(*this);
   }
+
+  bool can_rest() const noexcept override { return watch_.counter == nullptr || turn_waiter_.hook.linked(); }
 
   bool can_resume() const noexcept {
     return !message_failure_ && (watch_.counter != nullptr ? watch_.met() : pending_ == 0);
@@ -252,14 +258,23 @@ class Call final : public EngineOperation, private Listener {
     messages_used_ = 0;
     stop_watching();
     if (window_turn_.counter != nullptr && !failure) {
-      resources_.window->end_turn();
+      pass_turn_on();
     }
+    turn_waiter_.hook.unlink();
     task_ = Task();
-    entry_.hook.unlink();
+    collective_log().end(entry_, !failure);
     workspace_->trim();
     resources_.workspaces.give_back(*std::exchange(workspace_, nullptr));
     trace().end_collective(entry_, group_.size, failure);
     finish(failure);
+  }
+
+  void pass_turn_on() const noexcept {
+    resources_.window->end_turn();
+    if (TurnWaiter* next = resources_.turn_waiters.front()) {
+      next->hook.unlink();
+      group_.engine.loop().wake(next->operation);
+    }
   }
 
   bool poll() override {
@@ -332,6 +347,7 @@ class Call final : public EngineOperation, private Listener {
   int rank_in_team_;
   bool on_one_host_;  // the team
   Watch window_turn_;
+  TurnWaiter turn_waiter_{*this};
   Messenger messenger_;
   Task task_;
   std::coroutine_handle<> suspended_task_;

@@ -18,6 +18,12 @@
 
 namespace rankmesh::detail {
 
+/// A collective's place in the line for the window.
+struct TurnWaiter {
+  EngineOperation& operation;
+  ListHook<TurnWaiter> hook{};
+};
+
 struct CollectiveResources {
   /// `areas` has one for each member, or is empty if they have leased none.
   CollectiveResources(EngineGroup& owner, AreaPool::Lease lease, std::span<const AreaId> areas) : group(owner) {
@@ -40,6 +46,7 @@ struct CollectiveResources {
   std::optional<HostGroups> hosts;
   bool shares_memory = false;      // with all other members, or if there are `hosts` with its neighbours
   std::unique_ptr<Window> window;  // of those, unless one of them had no area to spare
+  IntrusiveList<TurnWaiter, &TurnWaiter::hook> turn_waiters;
   Pool<Workspace> workspaces;
 
  private:

@@ -29,6 +29,16 @@ template <class Operator, class T>
 concept OperatorFor =
     reduction_kind<Operator> != ReductionKind::whole_value || std::is_invocable_r_v<T, Operator&, const T&, const T&>;
 
+/// Whether the order of the values affects nothing but rounding. Anything but a number may have operators of its own.
+template <class T, class Operator>
+consteval bool is_commutative() {
+  if constexpr (Builtin<Operator> && WorksOnElementsOf<Operator, T>) {
+    return is_commutative<ElementOf<T>, Operator>();
+  } else {
+    return Builtin<Operator> && (std::is_arithmetic_v<T> || is_instance_of<T, std::complex>);
+  }
+}
+
 template <class T, class Operator>
 T combine(Operator& op, const T& left, const T& right);
 
@@ -140,7 +150,8 @@ Kernel make_kernel(Operator& op) noexcept {
 #endif
     combine_arrays(typed, typed_out, typed_left, typed_right, count);
   };
-  return {sizeof(Element), const_cast<std::remove_const_t<Operator>*>(std::addressof(op)), function};
+  return {sizeof(Element), const_cast<std::remove_const_t<Operator>*>(std::addressof(op)), function,
+          is_commutative<Element, Operator>()};
 }
 
 template <class T, class Operator>
@@ -159,6 +170,7 @@ class ValueAccumulator final : public Accumulator {
   }
 
   void replace(ConstBytes other) override { value_ = decode_payload<T>(other); }
+  bool commutes() const noexcept override { return is_commutative<T, Operator>(); }
 
  private:
   T& value_;

@@ -156,8 +156,8 @@ template <OneStep Step>
 /// Does what it can of `step` without an operation, once the window is free; true if that was all. It throws what
 /// reading throws.
 template <OneStep Step>
-[[gnu::always_inline]] inline bool try_one_step(Window& window, const ProgressLoop& loop,
-                                                const CollectiveLog::Entry& entry, const Step& step) {
+[[gnu::always_inline]] inline bool try_one_step(Window& window, ProgressLoop& loop, const CollectiveLog::Entry& entry,
+                                                const Step& step) {
   if (step.plan.posts) {
     if (window.obstacle_to_posting(step.plan.post_size)) {
       return false;

@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include <rankmesh/util/detail/posix/cpu_quota.hpp>
 #include <rankmesh/util/detail/posix/descriptor.hpp>
 #include <rankmesh/util/detail/text.hpp>
 
@@ -28,6 +29,7 @@ struct HostFacts {
   std::string kernel;         // the same for ranks that compete for cores
   std::uint64_t network = 0;  // with the kernel, the same for ranks that share a host
   std::vector<std::uint16_t> cores;
+  CpuQuota quota;
 
   static HostFacts here() {
     HostFacts facts;
@@ -43,7 +45,17 @@ struct HostFacts {
         facts.cores.push_back(core);
       }
     }
+    facts.quota = CpuQuota::of_this_process();
     return facts;
+  }
+
+  /// How many cores this rank and its rivals can keep busy.
+  int usable_cores() const noexcept {
+    return static_cast<int>(std::clamp(quota.cores, 1.0, std::max(1.0, static_cast<double>(cores.size()))));
+  }
+
+  bool shares_quota_with(const HostFacts& other) const noexcept {
+    return kernel == other.kernel && quota.group == other.quota.group;
   }
 
   bool competes_with(const HostFacts& other) const noexcept {

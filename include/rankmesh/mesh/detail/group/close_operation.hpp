@@ -10,12 +10,13 @@
 namespace rankmesh::detail {
 
 /// Finishes the sends, says goodbye on each link, then waits for the transport. It does not wait for the peers' own
-/// goodbyes.
+/// goodbyes. It fails in the end if the final audit has found a mismatch.
 class CloseOperation final : public EngineOperation {
  public:
   [[gnu::cold]] CloseOperation(Engine& engine, Clock::duration timeout)
       : EngineOperation(engine, timeout), engine_(engine) {
     engine.protocol().stop(make_failure(Errc::closed, -1, "the communicator is closed"));
+    engine.protocol().contexts().leave_all();
     engine.loop().drive(*this);
   }
 
@@ -29,8 +30,11 @@ class CloseOperation final : public EngineOperation {
       busy_peer_ = engine_.protocol().say_goodbye();
       said_goodbye_ = busy_peer_ < 0;
     }
-    if (said_goodbye_ && engine_.protocol().close_transport()) {
-      finish(nullptr);
+    if (said_goodbye_) {
+      engine_.protocol().read_summaries();
+      if (engine_.protocol().close_transport()) {
+        finish(engine_.protocol().contexts().final_audit().mismatch());
+      }
     }
     return done();
   }

@@ -30,7 +30,12 @@ class EngineGroup final : public Group {
     engine.protocol().contexts().open(context);
   }
 
-  ~EngineGroup() override { engine.protocol().contexts().drop(context); }
+  ~EngineGroup() override {
+    engine.protocol().contexts().drop(context);
+    if (is_world) {
+      engine.shutdown().on_world_destroyed();
+    }
+  }
 
   /// A group without members yet, which has this one's timeout and ends with the same farm tasks.
   std::shared_ptr<EngineGroup> open_child() const {

@@ -21,7 +21,7 @@ class ShortReceiver {
     Protocol& protocol = engine_.protocol();
     const MatchKey key{reception.tag.value(), context_.id, Lane::messages};
     if (reception.peer == no_peer || protocol.closed() || !protocol.links().are_sound(context_) ||
-        !protocol.mailbox().matcher().has_nothing_for(key)) {
+        protocol.mailbox().matcher().find_arrival(key, any_source) != nullptr) {
       return false;
     }
     const int sender = reception.peer ? await_frame_from(*reception.peer) : await_frame_from_any();
@@ -67,7 +67,8 @@ class ShortReceiver {
   [[gnu::always_inline]] bool take(const Reception& reception, const MatchKey& key, int source) const {
     const Link& link = engine_.protocol().links()[source];
     MessageInRing message;
-    if (!link.peek(message) || MatchKey::of(message.header) != key) {
+    if (!link.peek(message) || MatchKey::of(message.header) != key ||
+        engine_.protocol().mailbox().matcher().find_receive(key, source) != nullptr) {
       return false;
     }
     if (const Signature& sent = message.header.signature;

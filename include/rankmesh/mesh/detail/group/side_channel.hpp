@@ -33,10 +33,8 @@ class SideChannel {
   /// The channels of one group match by `number`, which must grow. What earlier ones have left unread is dropped.
   SideChannel(GroupPtr group, std::string_view name, std::uint64_t number)
       : owner_(std::move(group)), group_(EngineGroup::of(*owner_)), name_(name), number_(number) {
-    protocol().mailbox().discard_unmatched([&](const FrameHeader& header) {
-      const MatchKey stale = MatchKey::of(header);
-      return stale.lane == Lane::farm && stale.context == group_.context.id && stale.tag < number_;
-    });
+    protocol().mailbox().discard_unmatched(group_.context.id, Lane::farm,
+                                           [&](std::uint64_t tag) { return tag < number; });
   }
 
   std::string_view name() const noexcept { return name_; }

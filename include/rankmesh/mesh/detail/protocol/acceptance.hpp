@@ -9,6 +9,15 @@
 
 namespace rankmesh::detail {
 
+/// Has the receive expect a built-in array of its characters, if that is what was sent.
+[[gnu::cold, gnu::noinline]] inline bool adapt_to_character_array(Receive& receive, const Signature& sent) noexcept {
+  if (sent.type == as_character_array(receive.type)) {
+    receive.type = sent.type;
+    receive.sink->expect_character_array();
+  }
+  return sent.type == receive.type;
+}
+
 [[gnu::cold, gnu::noinline]] inline FailurePtr refusal(const Receive& receive, int source, const Signature& sent) {
   const std::string what = concat("rank ", source, " sent ", describe_values(sent.type, sent.count));
   if (sent.type != receive.type) {
@@ -35,8 +44,8 @@ namespace rankmesh::detail {
 [[gnu::always_inline]] inline bool accept(Receive& receive, int source, const FrameHeader& header,
                                           std::uint64_t sequence) {
   const Signature& sent = header.signature;
-  if (receive.key.lane == Lane::messages &&
-      (sent.type != receive.type || sent.count < receive.least_count || sent.count > receive.most_count)) {
+  if (receive.key.lane == Lane::messages && ((sent.type != receive.type && !adapt_to_character_array(receive, sent)) ||
+                                             sent.count < receive.least_count || sent.count > receive.most_count)) {
     receive.complete(refusal(receive, source, sent));
     return false;
   }

@@ -28,9 +28,13 @@ struct Arrival : Inflow {
   Receive* receive = nullptr;
   ByteBuffer buffer;
 
-  ListHook<Arrival> by_age;
-  ListHook<Arrival> by_key;
+  // While it has no receive.
+  ListHook<Arrival> by_tag_and_source;
+  ListHook<Arrival> by_tag;
   ListHook<Arrival> by_source;
+  ListHook<Arrival> by_lane;
+
+  ListHook<Arrival> by_offer;
   ListHook<Arrival> in_transit;
   ListHook<Arrival> to_be_read;
 };

@@ -4,11 +4,12 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <utility>
-#include <vector>
 
-#include <rankmesh/mesh/detail/protocol/completion.hpp>
-#include <rankmesh/util/detail/containers/intrusive_list.hpp>
+#include <rankmesh/mesh/detail/protocol/log_summary.hpp>
+#include <rankmesh/util/detail/containers/intrusive_multimap.hpp>
 #include <rankmesh/wire/detail/signature.hpp>
 
 namespace rankmesh::detail {
@@ -25,14 +26,10 @@ class CollectiveLog {
     ListHook<Entry> hook{};
   };
 
-  /// What a peer says that it has called.
-  struct Claim {
-    int peer;
-    std::uint64_t number;
-    Signature signature;
-  };
-
-  void begin(Entry& entry) noexcept {
+  void begin(Entry& entry) {
+    if (!running_.empty() && running_.front()->number + remembered <= started_ + 1) [[unlikely]] {
+      set_oldest_aside();
+    }
     const Signature& signature = entry.signature;
     const std::uint64_t call = std::uint64_t{static_cast<std::uint32_t>(signature.root)} << 32 |
                                static_cast<std::uint64_t>(signature.call) << 16 |
@@ -49,6 +46,25 @@ class CollectiveLog {
     entry.number = first.number;
     entry.digest = first.digest;
     running_.push_back(entry);
+    ++unsucceeded_;
+  }
+
+  /// For an entry from `transfer`.
+  void end(Entry& entry, bool succeeded) noexcept {
+    entry.hook.unlink();
+    unsucceeded_ -= succeeded ? 1 : 0;
+  }
+
+  /// It is empty unless all have succeeded. A program that has been given an error knows that something is wrong.
+  LogSummary summarize() const noexcept {
+    if (unsucceeded_ > 0) {
+      return {};
+    }
+    LogSummary summary{started_, digest_};
+    for (std::uint64_t number = summary.first_listed(); number <= started_; ++number) {
+      summary.latest[number % LogSummary::listed] = history_[number % remembered];
+    }
+    return summary;
   }
 
   std::uint64_t latest_number() const noexcept { return started_; }
@@ -59,22 +75,20 @@ class CollectiveLog {
     if (number > 0 && started_ - number < remembered) {
       return &history_[number % remembered];
     }
-    for (const Entry& entry : running_) {
-      if (entry.number == number) {
-        return &entry.signature;
-      }
-    }
-    return nullptr;
+    const Entry* entry = long_running_ != nullptr ? long_running_->find(number) : nullptr;
+    return entry != nullptr ? &entry->signature : nullptr;
   }
 
   /// The mismatch between `claim` and what `rank`, whose log this is, has called; null if they agree.
   FailurePtr audit(int rank, const Claim& claim) {
     const Signature* ours = find(claim.number);
-    return ours != nullptr && *ours == claim.signature ? nullptr : mismatch(rank, claim, ours);
+    return ours != nullptr && *ours == claim.signature
+               ? nullptr
+               : mismatch_between(rank, ours, claim, claim.number == started_ && !running_.empty());
   }
 
   /// Keeps a claim about a collective that this rank has yet to start.
-  void defer(const Claim& claim) { deferred_.push_back(claim); }
+  void defer(const Claim& claim) { deferred_.emplace(claim.number, claim); }
 
   /// Audits and forgets the deferred claims that have come due.
   FailurePtr audit_deferred(int rank) { return deferred_.empty() ? nullptr : audit_due(rank); }
@@ -93,40 +107,36 @@ class CollectiveLog {
   bool take_announcement() noexcept { return std::exchange(announced_from_, failed_from_) != failed_from_; }
 
  private:
+  using ByNumber = IntrusiveMultimap<Entry, &Entry::hook, &Entry::number>;
+
   static constexpr std::uint64_t never = ~std::uint64_t{0};
 
   [[gnu::cold, gnu::noinline]] FailurePtr audit_due(int rank) {
     FailurePtr failure;
-    std::erase_if(deferred_, [&](const Claim& claim) {
-      if (has_started(claim.number) && !failure) {
-        failure = audit(rank, claim);
-      }
-      return has_started(claim.number);
-    });
+    while (!deferred_.empty() && has_started(deferred_.begin()->first)) {
+      failure = failure ? failure : audit(rank, deferred_.begin()->second);
+      deferred_.erase(deferred_.begin());
+    }
     return failure;
   }
 
-  [[gnu::cold, gnu::noinline]] FailurePtr mismatch(int rank, const Claim& claim, const Signature* ours) const {
-    const Difference difference = ours != nullptr
-                                      ? difference_between(claim.signature, *ours)
-                                      : Difference{"called", concat(name_of(claim.signature.call)), "something else"};
-    const std::string where = concat("in collective #", claim.number, ", ");
-    const std::string theirs = concat("rank ", claim.peer, " ", difference.verb, " ", difference.theirs);
-    return make_failure(Errc::mismatch, claim.peer,
-                        concat(ours != nullptr && is_latest_running(claim.number) ? "" : where, theirs, ", this rank ",
-                               difference.ours),
-                        concat(where, theirs, ", rank ", rank, " ", difference.ours));
+  /// The history is about to lose its signature.
+  [[gnu::noinline]] void set_oldest_aside() {
+    if (long_running_ == nullptr) {
+      long_running_ = std::make_unique<ByNumber>();
+    }
+    long_running_->add(*running_.front());
   }
-
-  bool is_latest_running(std::uint64_t number) const noexcept { return number == started_ && !running_.empty(); }
 
   std::uint64_t started_ = 0;
   std::uint64_t digest_ = 0;
   std::uint64_t failed_from_ = never;
   std::uint64_t announced_from_ = never;
   FailurePtr failure_;
-  IntrusiveList<Entry, &Entry::hook> running_;
-  std::vector<Claim> deferred_;
+  std::uint64_t unsucceeded_ = 0;               // operations that are running, or have failed
+  IntrusiveList<Entry, &Entry::hook> running_;  // oldest first, unless they are too old for the history
+  std::unique_ptr<ByNumber> long_running_;
+  std::multimap<std::uint64_t, Claim> deferred_;  // by number
   std::array<Signature, remembered> history_{};
 };
 

@@ -43,6 +43,15 @@ class Listener {
   ~Listener() = default;
 };
 
+/// Names an offer among all of a rank's.
+struct OfferName {
+  std::uint64_t hash() const noexcept { return number + (static_cast<std::uint64_t>(peer) << 40); }
+  bool operator==(const OfferName&) const = default;
+
+  int peer;
+  std::uint64_t number;
+};
+
 struct Outgoing;
 struct Arrival;
 struct Context;
@@ -100,6 +109,7 @@ struct Receive {
   std::uint64_t most_count = Signature::any_count;
 
   ListHook<Receive> posted;    // linked until it is matched
+  std::uint64_t place = 0;     // among those that were posted
   Arrival* arrival = nullptr;  // set from then until it is complete
   Match match;
 

@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include <rankmesh/mesh/detail/protocol/context.hpp>
+#include <rankmesh/mesh/detail/protocol/final_audit.hpp>
 #include <rankmesh/mesh/detail/protocol/links.hpp>
 #include <rankmesh/mesh/detail/protocol/mailbox.hpp>
 
@@ -28,8 +29,19 @@ class ContextTable {
   void drop(Context& context) {
     contexts_.erase(context.id);
     latest_ = nullptr;
-    mailbox_.discard_unmatched([&](const FrameHeader& header) { return header.context == context.id; });
+    mailbox_.discard_unmatched(context.id);
+    final_audit_.leave(context);
   }
+
+  /// The rank is closing.
+  void leave_all() {
+    final_audit_.begin_closing();
+    for (const auto& [id, context] : contexts_) {
+      final_audit_.leave(*context);
+    }
+  }
+
+  const FinalAudit& final_audit() const noexcept { return final_audit_; }
 
   /// A context without members, in which no death or revocation ends a receive from any source.
   Context& nowhere() noexcept { return nowhere_; }
@@ -104,6 +116,7 @@ class ContextTable {
         context->departures.push_back(cause);
       }
     }
+    links_.note_setback();
     fail_obstructed_receives();
   }
 
@@ -121,7 +134,7 @@ class ContextTable {
     if (context == nullptr) {
       return;
     }
-    const CollectiveLog::Claim claim{source, header.tag, header.signature};
+    const Claim claim{source, header.tag, header.signature};
     if (!context->collective_log.has_started(claim.number)) {
       context->collective_log.defer(claim);
     } else if (context->collective_log.find(claim.number) != nullptr) {
@@ -134,6 +147,10 @@ class ContextTable {
       const auto code = static_cast<Errc>(header.signature.count);
       record_failure(*context, header.tag, make_failure(code, header.signature.root, std::string(reason)));
     }
+  }
+
+  void on_summary(int source, const FrameHeader& header, const LogSummary& summary) {
+    final_audit_.on_summary(source, header.context, find(header.context), summary);
   }
 
  private:
@@ -159,13 +176,13 @@ class ContextTable {
   void fail_everything(Context& context, const FailurePtr& cause) {
     context.revoked = cause;
     context.collective_log.fail(0, cause);
-    mailbox_.discard_unmatched([&](const FrameHeader& header) { return header.context == context.id; });
+    mailbox_.discard_unmatched(context.id);
     for (const Member& member : context.members) {
       links_[member.world_rank].outbox.fail_sends_of(context);
     }
   }
 
-  [[gnu::noinline]] void audit(Context& context, const CollectiveLog::Claim& claim) {
+  [[gnu::noinline]] void audit(Context& context, const Claim& claim) {
     if (const FailurePtr mismatch = context.collective_log.audit(links_.rank(), claim)) {
       fail_collectives(context, claim.number, mismatch);
     }
@@ -176,13 +193,13 @@ class ContextTable {
       return;
     }
     context.collective_log.fail(number, cause);
-    mailbox_.discard_unmatched([&](const FrameHeader& header) {
-      return header.context == context.id && header.is_collective() && header.tag >= number;
-    });
+    links_.note_setback();
+    mailbox_.discard_unmatched(context.id, Lane::collectives, [&](std::uint64_t tag) { return tag >= number; });
   }
 
   Links& links_;
   Mailbox& mailbox_;
+  FinalAudit final_audit_{links_};
   std::unordered_map<std::uint32_t, Context*> contexts_;
   Context nowhere_;
   Context* latest_ = nullptr;

@@ -135,6 +135,9 @@ class FrameHandler {
       case FrameKind::notice:
         contexts_.on_notice(header, reason);
         break;
+      case FrameKind::summary:
+        contexts_.on_summary(peer, header, decode_whole<LogSummary>(bytes_of_text(reason)));
+        break;
       case FrameKind::revocation:
       case FrameKind::departure:
         contexts_.on_withdrawal(header, reason);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <memory>
 #include <utility>
@@ -81,7 +82,12 @@ class Links {
     (*this)[peer].failure = failure;
     worst_ending_ = std::max(worst_ending_, ending);
     ++ended_count_;
+    note_setback();
   }
+
+  /// Counts whatever may fail an operation other than through one of its messages.
+  void note_setback() noexcept { ++setbacks_; }
+  std::uint64_t setbacks() const noexcept { return setbacks_; }
 
   int ended_count() const noexcept { return ended_count_; }
 
@@ -156,6 +162,7 @@ class Links {
   std::vector<std::unique_ptr<Link>> links_;
   Ending worst_ending_ = Ending::none;
   int ended_count_ = 0;
+  std::uint64_t setbacks_ = 0;
 };
 
 }  // namespace rankmesh::detail

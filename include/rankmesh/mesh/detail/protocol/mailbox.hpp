@@ -76,19 +76,18 @@ class Mailbox {
 
   /// The granted message that a chunk continues.
   Arrival& continued_by(int source, const FrameHeader& chunk) {
-    for (Arrival& arrival : filling_from(source)) {
-      if (arrival.offer == chunk.tag && !BulkReceiver::is_in_bulk(arrival) && !arrival.to_be_read.linked() &&
-          chunk.size <= arrival.header.size - arrival.filled) {
-        return arrival;
-      }
+    Arrival* arrival = offers_.find({source, chunk.tag});
+    if (arrival == nullptr || arrival->stage != Arrival::Stage::filling || BulkReceiver::is_in_bulk(*arrival) ||
+        arrival->to_be_read.linked() || chunk.size > arrival->header.size - arrival->filled) {
+      throw Error(Errc::protocol, "it sent a chunk that belongs to no granted message");
     }
-    throw Error(Errc::protocol, "it sent a chunk that belongs to no granted message");
+    return *arrival;
   }
 
   /// The lent message whose body a handover brings. If that has been read or declined already, the body is dropped.
   [[gnu::noinline]] Arrival& handed_over_by(int source, const FrameHeader& handover) {
-    Arrival* arrival = find_loan(source, handover.tag);
-    if (arrival == nullptr) {
+    Arrival* arrival = offers_.find({source, handover.tag});
+    if (arrival == nullptr || arrival->stage == Arrival::Stage::whole || arrival->header.kind != FrameKind::loan) {
       return arrive(source, handover, false);
     }
     if (arrival->header.size != handover.size || arrival->on_credit || BulkReceiver::is_in_bulk(*arrival)) {
@@ -128,12 +127,9 @@ class Mailbox {
   }
 
   void bulk_received(int source, std::uint64_t offer) {
-    for (Arrival& arrival : filling_from(source)) {
-      if (arrival.offer == offer) {
-        BulkReceiver::finish(arrival);
-        body_read(arrival);
-        return;
-      }
+    if (Arrival* arrival = offers_.find({source, offer}); arrival != nullptr && BulkReceiver::is_in_bulk(*arrival)) {
+      BulkReceiver::finish(*arrival);
+      body_read(*arrival);
     }
   }
 
@@ -188,16 +184,27 @@ class Mailbox {
 
   /// Grants the unmatched offers that fit in the budget and have waited for `patience`; true if there were any.
   bool buffer_offers(Clock::duration patience = {}) {
-    return !offers_.empty() && offers_.buffer_those_that_fit(patience, [this](Arrival& arrival) { grant(arrival); });
+    return offers_.may_buffer() &&
+           offers_.buffer_those_that_fit(patience, [this](Arrival& arrival) { grant(arrival); });
   }
 
-  template <std::predicate<const FrameHeader&> Predicate>
-  void discard_unmatched(Predicate predicate) {
-    for (Arrival& arrival : matcher_.arrivals()) {
-      if (predicate(arrival.header)) {
+  void discard_unmatched() {
+    matcher_.for_each_arrival([this](Arrival& arrival) { discard(arrival); });
+  }
+
+  void discard_unmatched(std::uint32_t context) {
+    for (const Lane lane : {Lane::messages, Lane::farm, Lane::collectives}) {
+      discard_unmatched(context, lane, [](std::uint64_t /*tag*/) { return true; });
+    }
+  }
+
+  template <std::predicate<std::uint64_t> TagIsUnwanted>
+  void discard_unmatched(std::uint32_t context, Lane lane, TagIsUnwanted is_unwanted) {
+    matcher_.for_each_arrival(context, lane, [&](Arrival& arrival) {
+      if (is_unwanted(arrival.header.tag)) {
         discard(arrival);
       }
-    }
+    });
   }
 
   /// Forgets the messages from `source` that can no longer become whole. Those that are whole stay to be received.
@@ -215,11 +222,11 @@ class Mailbox {
       }
       recycle(arrival);
     }
-    for (Arrival& arrival : offers_.waiting()) {
-      if (arrival.source == source) {
+    offers_.for_each([&](Arrival& arrival) {
+      if (arrival.source == source && arrival.stage == Arrival::Stage::offered) {
         recycle(arrival);
       }
-    }
+    });
   }
 
  private:
@@ -234,17 +241,6 @@ class Mailbox {
   void expect_body(Arrival& arrival) noexcept {
     arrival.stage = Arrival::Stage::filling;
     filling_from(arrival.source).push_back(arrival);
-  }
-
-  Arrival* find_loan(int source, std::uint64_t offer) noexcept {
-    for (ArrivalsInTransit* list : {&filling_from(source), &offers_.waiting()}) {
-      for (Arrival& arrival : *list) {
-        if (arrival.source == source && arrival.offer == offer && arrival.header.kind == FrameKind::loan) {
-          return &arrival;
-        }
-      }
-    }
-    return nullptr;
   }
 
   Arrival& new_arrival(int source, const FrameHeader& header, std::uint64_t sequence) {
@@ -345,7 +341,7 @@ class Mailbox {
 
   void recycle(Arrival& arrival) noexcept {
     arrival.buffer.trim(credit_.limit() / 2);
-    offers_.free_room_of(arrival);
+    offers_.remove(arrival);
     arrival.receive = nullptr;
     arrival.in_transit.unlink();
     arrival.to_be_read.unlink();

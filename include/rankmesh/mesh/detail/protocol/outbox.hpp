@@ -18,6 +18,7 @@
 #include <rankmesh/transport/any_transport.hpp>
 #include <rankmesh/transport/detail/shm/link.hpp>
 #include <rankmesh/util/detail/clock.hpp>
+#include <rankmesh/util/detail/containers/intrusive_multimap.hpp>
 #include <rankmesh/util/detail/containers/pool.hpp>
 
 namespace rankmesh::detail {
@@ -32,6 +33,7 @@ class Outbox {
     Pool<Outgoing> pool;
     IntrusiveList<Outbox, &Outbox::backlog_hook> backlog;  // those that have frames to write
     IntrusiveList<Outbox, &Outbox::lender_hook> lenders;   // those whose loans may be being read
+    IntrusiveMultimap<Outgoing, &Outgoing::by_name, &Outgoing::name> offers;
     PeerMemory* peer_memory = nullptr;
     std::size_t least_lent = least_loan_bytes;
   };
@@ -40,7 +42,7 @@ class Outbox {
       : transport_(transport), shm_(transport.shm_link(peer)), shared_(shared), peer_(peer) {}
 
   int peer() const noexcept { return peer_; }
-  bool idle() const noexcept { return queue_.empty() && offered_.empty() && in_bulk_.empty(); }
+  bool idle() const noexcept { return queue_.empty() && lent_.empty() && offered_.empty() && in_bulk_.empty(); }
   bool has_backlog() const noexcept { return !queue_.empty(); }
   /// Whether the transport refused a write for good.
   bool broken() const noexcept { return broken_; }
@@ -98,16 +100,17 @@ class Outbox {
 
   /// Acts on the peer's answer to an offer; false if there is no such offer.
   bool answer(std::uint64_t offer, bool granted) {
-    for (Outgoing& outgoing : offered_) {
-      if (outgoing.offer == offer) {
-        unanswered_since_ = not_yet;
-        obey(outgoing, granted);
-        flush();
-        return true;
-      }
+    Outgoing* outgoing = shared_.offers.find({peer_, offer});
+    if (outgoing != nullptr && outgoing->awaits_answer()) {
+      unanswered_since_ = not_yet;
+      obey(*outgoing, granted);
+      flush();
+      return true;
     }
     if (offer > 0 && offer <= last_handed_over_) {
-      cross_handover(offer, granted);
+      if (outgoing != nullptr && !granted) {
+        cross_handover(*outgoing);
+      }
       return true;
     }
     // A transport may deliver bytes before it counts them as written.
@@ -124,29 +127,28 @@ class Outbox {
   /// that short never waits for a receiver that computes. True if anything was written.
   [[gnu::noinline]] bool hand_over_loans(Clock::time_point now, Clock::duration patience) {
     unanswered_since_ = std::min(unanswered_since_, now);
-    if (const Outgoing* oldest = offered_.front();
+    if (const Outgoing* oldest = lent_.front();
         oldest != nullptr && patience > patience.zero() && now - unanswered_since_ < patience + time_to_read(*oldest)) {
       return false;
     }
     unanswered_since_ = not_yet;
     lender_hook.unlink();
-    for (Outgoing& outgoing : offered_) {
-      if (outgoing.header.kind == FrameKind::loan && has_credit_for(outgoing.body.size())) {
+    for (Outgoing& outgoing : lent_) {
+      if (has_credit_for(outgoing.body.size())) {
         credit_ -= cost_of_message(outgoing.body.size());
         last_handed_over_ = std::max(last_handed_over_, outgoing.offer);
         queue_chunk(outgoing);
         outgoing.header.kind = FrameKind::handover;
+      } else {
+        offered_.push_back(outgoing);
       }
     }
     return flush();
   }
 
   void bulk_sent(std::uint64_t offer) noexcept {
-    for (Outgoing& outgoing : in_bulk_) {
-      if (outgoing.offer == offer) {
-        retire(outgoing, nullptr);
-        return;
-      }
+    if (Outgoing* outgoing = shared_.offers.find({peer_, offer}); outgoing != nullptr && outgoing->in_bulk) {
+      retire(*outgoing, nullptr);
     }
   }
 
@@ -206,7 +208,7 @@ class Outbox {
 
   /// Fails the sends of a revoked communicator. Each goes on from a copy, or if there can be none, as it was.
   [[gnu::cold]] void fail_sends_of(const Context& context) {
-    for (auto* list : {&queue_, &offered_}) {
+    for (auto* list : {&queue_, &lent_, &offered_}) {
       for (Outgoing& outgoing : *list) {
         if (Send* send = outgoing.owner; send != nullptr && send->context == &context && detach(*send)) {
           send->complete(context.revoked);
@@ -218,8 +220,10 @@ class Outbox {
   /// Fails every send that is not in bulk, and takes no more frames. With `last_words`, the peer is still there to be
   /// told why.
   [[gnu::cold, gnu::noinline]] void seal(const FailurePtr& failure, std::string_view last_words = {}) {
-    while (Outgoing* outgoing = offered_.front()) {
-      retire(*outgoing, failure);
+    for (auto* list : {&lent_, &offered_}) {
+      while (Outgoing* outgoing = list->front()) {
+        retire(*outgoing, failure);
+      }
     }
     for (Outgoing& outgoing : queue_) {
       const bool must_finish = outgoing.written > 0 || outgoing.header.kind == FrameKind::notice ||
@@ -249,8 +253,8 @@ class Outbox {
   /// Like `seal`, for a peer that has finished. It may have the whole of a message that is not yet counted as written.
   /// A message that could have gone unasked does not fail for having been lent instead.
   void seal_after_goodbye(const FailurePtr& failure) {
-    for (Outgoing& outgoing : offered_) {
-      if (outgoing.header.kind == FrameKind::loan && has_credit_for(outgoing.body.size())) {
+    for (Outgoing& outgoing : lent_) {
+      if (has_credit_for(outgoing.body.size())) {
         retire(outgoing, nullptr);
       }
     }
@@ -300,6 +304,7 @@ class Outbox {
 
   [[gnu::noinline]] Outgoing& enqueue(const FrameHeader& header, ConstBytes body) {
     Outgoing& outgoing = shared_.pool.take();
+    outgoing.peer = peer_;
     outgoing.header = header;
     outgoing.body = body;
     outgoing.written = 0;
@@ -310,13 +315,11 @@ class Outbox {
     return outgoing;
   }
 
-  /// An answer has come after the message was handed over. If the peer needs no more of it, the send is over, though
-  /// the frame must still leave: the peer may finish without reading that.
-  [[gnu::noinline]] void cross_handover(std::uint64_t offer, bool granted) {
-    for (Outgoing& outgoing : queue_) {
-      if (Send* send = outgoing.owner; outgoing.offer == offer && !granted && send != nullptr && detach(*send)) {
-        send->complete(nullptr);
-      }
+  /// After the message was handed over, the peer has said that it needs no more of it. The send is over, though the
+  /// frame must still leave: the peer may finish without reading that.
+  [[gnu::noinline]] void cross_handover(const Outgoing& outgoing) {
+    if (Send* send = outgoing.owner; send != nullptr && detach(*send)) {
+      send->complete(nullptr);
     }
   }
 
@@ -354,10 +357,13 @@ class Outbox {
 
   void offer_written(Outgoing& outgoing) {
     outgoing.offer = ++offers_made_;
-    offered_.push_back(outgoing);
+    shared_.offers.add(outgoing);
     if (outgoing.header.kind == FrameKind::loan) {
+      lent_.push_back(outgoing);
       unanswered_since_ = not_yet;
       shared_.lenders.push_back(*this);
+    } else {
+      offered_.push_back(outgoing);
     }
     if (const std::optional<bool> granted = std::exchange(early_answer_, std::nullopt)) {
       obey(outgoing, *granted);
@@ -370,6 +376,7 @@ class Outbox {
       outgoing.owner->complete(failure);
     }
     outgoing.hook.unlink();
+    outgoing.by_name.unlink();
     outgoing.copy.trim(0);
     shared_.pool.give_back(outgoing);
   }
@@ -387,6 +394,7 @@ class Outbox {
   Clock::time_point unanswered_since_ = not_yet;
   std::optional<bool> early_answer_;
   IntrusiveList<Outgoing, &Outgoing::hook> queue_;
+  IntrusiveList<Outgoing, &Outgoing::hook> lent_;  // and yet to be considered for a handover
   IntrusiveList<Outgoing, &Outgoing::hook> offered_;
   IntrusiveList<Outgoing, &Outgoing::hook> in_bulk_;
 };

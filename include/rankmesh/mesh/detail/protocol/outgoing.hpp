@@ -17,6 +17,9 @@ struct Outgoing {
     return header.kind == FrameKind::loan ? bytes_of(loan) : body.first(header.body_size());
   }
 
+  OfferName name() const noexcept { return {peer, offer}; }
+  bool awaits_answer() const noexcept { return offer != 0 && header.is_offer() && !in_bulk; }
+
   /// Lets the receiver read the body where it lies.
   void lend(std::uint64_t key) noexcept {
     header.kind = FrameKind::loan;
@@ -44,6 +47,8 @@ struct Outgoing {
   }
 
   ListHook<Outgoing> hook;
+  ListHook<Outgoing> by_name;  // once it has been offered
+  int peer = 0;
   FrameHeader header;       // of its next frame
   ConstBytes body;          // what is left of the message
   std::size_t written = 0;  // of that frame

@@ -162,7 +162,8 @@ class Protocol {
   [[gnu::cold, gnu::noinline]] void stop(const FailurePtr& cause) {
     closed_ = closed_ ? closed_ : cause;
     mailbox_.matcher().for_each_receive([&](Receive& receive) { receive.complete(closed_); });
-    mailbox_.discard_unmatched([](const FrameHeader& /*header*/) { return true; });
+    mailbox_.discard_unmatched();
+    links_.note_setback();
   }
 
   /// Says goodbye on each link that has nothing left to send. Gives a peer that still keeps this rank, or -1.
@@ -178,6 +179,14 @@ class Protocol {
       }
     }
     return busy;
+  }
+
+  /// Reads what has come from the peers whose summaries the final audit lacks.
+  void read_summaries() {
+    contexts_.final_audit().for_each_awaited_peer([&](int peer) {
+      while (frames_.read_frame(peer)) {
+      }
+    });
   }
 
   /// True once the transport has closed, after which it is never read or written again.

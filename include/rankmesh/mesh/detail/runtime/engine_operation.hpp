@@ -30,6 +30,7 @@ class EngineOperation : public Operation {
  public:
   ListHook<EngineOperation> alarm_hook;
   ListHook<EngineOperation> drive_hook;
+  bool is_resting = false;  // among the `DrivenOperations`
 
   static EngineOperation& of(Operation& operation) noexcept { return static_cast<EngineOperation&>(operation); }
 
@@ -46,6 +47,8 @@ class EngineOperation : public Operation {
   /// For an operation of several steps, which the engine drives whenever anything may have changed: goes on as far as
   /// it can; true if it did.
   virtual bool advance() { return false; }
+  /// Whether `advance` is of no use until the operation has itself woken, or there is a setback.
+  virtual bool can_rest() const noexcept { return false; }
   /// Arranges for a driven operation to be woken.
   virtual void before_sleep() noexcept {}
   /// Asio's cancellation: finishes if that loses nothing.
@@ -150,6 +153,7 @@ class EngineOperation : public Operation {
 
   void stop_waiting() noexcept {
     drive_hook.unlink();
+    is_resting = false;
     if (alarm_hook.linked()) {
       alarm_hook.unlink();
       wakeup_->rouse();

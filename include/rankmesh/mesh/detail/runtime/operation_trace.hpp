@@ -47,6 +47,8 @@ class MeshEvents {
       return target;
     }
 
+    void expect_character_array() noexcept override { sink->expect_character_array(); }
+
     void completed(const FailurePtr& failure) noexcept override {
       Listener* const told = owner;
       report(!failure && matched);

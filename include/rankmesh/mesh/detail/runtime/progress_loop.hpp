@@ -16,6 +16,7 @@
 #include <rankmesh/mesh/detail/protocol/protocol.hpp>
 #include <rankmesh/mesh/detail/recycled_promise.hpp>
 #include <rankmesh/mesh/detail/runtime/alarms.hpp>
+#include <rankmesh/mesh/detail/runtime/driven_operations.hpp>
 #include <rankmesh/mesh/detail/runtime/spin_policy.hpp>
 #include <rankmesh/mesh/detail/runtime/waiters.hpp>
 #include <rankmesh/mesh/detail/runtime/wakeup.hpp>
@@ -31,7 +32,8 @@ class ProgressLoop {
   Waiters& waiters() noexcept { return waiters_; }
 
   /// Advances `operation` whenever anything may have changed, until it ends.
-  void drive(EngineOperation& operation) noexcept { driven_.push_back(operation); }
+  void drive(EngineOperation& operation) noexcept { driven_.add(operation); }
+  void wake(EngineOperation& operation) noexcept { driven_.wake(operation); }
 
   /// Has the next turn end at once, since a handler that is queued behind it is urgent.
   void hurry() noexcept { hurried_ = true; }
@@ -39,9 +41,7 @@ class ProgressLoop {
   /// Serves every link and driven operation once; true if anything moved.
   [[gnu::noinline]] bool poll_all(Clock::duration patience_with_offers = SpinPolicy::spin_time) {
     bool moved = protocol_.poll_all();
-    for (EngineOperation& operation : driven_) {
-      moved = operation.advance() || moved;
-    }
+    moved = driven_.advance(protocol_.links().setbacks()) || moved;
     return protocol_.mailbox().buffer_offers(patience_with_offers) || moved ||
            protocol_.hand_over_loans(spin_policy_.patience_with_loans());
   }
@@ -58,7 +58,7 @@ class ProgressLoop {
 
   /// For a call that hopes to need no operation: `SpinPolicy::wait_briefly`.
   template <std::predicate Ready>
-  [[gnu::always_inline]] bool wait_briefly(Ready is_ready, int cost = 1) const {
+  [[gnu::always_inline]] bool wait_briefly(Ready is_ready, int cost = 1) {
     return spin_policy_.wait_briefly(alarms_.empty(), cost, is_ready);
   }
 
@@ -124,7 +124,7 @@ class ProgressLoop {
     }
     const Clock::time_point now = poll_for(hurried ? Clock::duration::zero() : turn_time);
     alarms_.check(now);
-    if (waiters_.any_woken() || now - last_movement_ < time_before_sleep || !try_to_sleep(now)) {
+    if (waiters_.any_woken() || now - last_movement_ < spin_policy_.time_before_sleep() || !try_to_sleep(now)) {
       wakeup_.ring();
       waiters_.resume_woken();
     }
@@ -132,7 +132,6 @@ class ProgressLoop {
 
  private:
   static constexpr auto turn_time = std::chrono::microseconds(50);
-  static constexpr auto time_before_sleep = std::chrono::microseconds(1000);
   static constexpr auto longest_nap = std::chrono::milliseconds(10);
 
   struct Stop : RecycledHandler {
@@ -189,7 +188,7 @@ class ProgressLoop {
       const Clock::time_point now = Clock::now();
       last_movement_ = moved ? now : last_movement_;
       const bool awaited = waiters_.any_woken() || alarms_.empty() || (moved && is_stopping());
-      if (awaited || now - start >= time || now - last_movement_ > time_before_sleep) {
+      if (awaited || now - start >= time || now - last_movement_ > spin_policy_.time_before_sleep()) {
         return now;
       }
       if (!moved) {
@@ -207,9 +206,7 @@ class ProgressLoop {
     if (alarms_.empty() || (!protocol_.transport_closed() && !protocol_.links().transport().arm())) {
       return false;
     }
-    for (EngineOperation& operation : driven_) {
-      operation.before_sleep();
-    }
+    driven_.before_sleep();
     if (poll_all(Clock::duration::zero()) || protocol_.hand_over_loans(Clock::duration::zero()) ||
         waiters_.any_woken()) {
       last_movement_ = now;
@@ -225,7 +222,7 @@ class ProgressLoop {
   SpinPolicy spin_policy_;
   Alarms alarms_;
   Waiters waiters_;
-  IntrusiveList<EngineOperation, &EngineOperation::drive_hook> driven_;
+  DrivenOperations driven_;
   Clock::time_point last_movement_;
   bool has_new_work_ = false;
   bool hurried_ = false;

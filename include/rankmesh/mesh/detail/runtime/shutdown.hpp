@@ -3,13 +3,16 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <exception>
 #include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include <rankmesh/mesh/detail/protocol/protocol.hpp>
+#include <rankmesh/mesh/detail/runtime/linger.hpp>
 #include <rankmesh/mesh/detail/runtime/operation_trace.hpp>
 #include <rankmesh/mesh/detail/runtime/wakeup.hpp>
 #include <rankmesh/mesh/detail/settings.hpp>
@@ -24,9 +27,23 @@ class Shutdown final : private JobAbortListener {
         wakeup_(wakeup),
         events_(events),
         report_abort_(settings.report_abort),
-        owns_process_(settings.owns_process) {
+        owns_process_(settings.owns_process),
+        linger_time_(std::min(settings.linger, settings.timeout)) {
     protocol.set_job_abort_listener(*this);
   }
+
+  Shutdown(const Shutdown&) = delete;
+
+  /// A program that has called `connect` itself has nobody else to do this.
+  ~Shutdown() {
+    if (was_unwound_ && !protocol_.closed()) {
+      protocol_.abort("an exception left the scope of its communicator");
+      deliver_last_words();
+    }
+  }
+
+  /// The engine may outlive the communicator of all ranks, and with that the exception which has destroyed it.
+  void on_world_destroyed() noexcept { was_unwound_ = std::uncaught_exceptions() > exceptions_before_; }
 
   /// Fails this rank's mesh, and every operation in it.
   [[gnu::cold]] void fail(std::string_view reason) {
@@ -34,6 +51,15 @@ class Shutdown final : private JobAbortListener {
     protocol_.abort(reason);
     events_.detach();
     wakeup_.ring();
+  }
+
+  /// After `fail`, blocks until the peers have what this rank has sent, for a limited time in all.
+  [[gnu::cold]] void deliver_last_words() noexcept {
+    try {
+      linger_until(protocol_, deadline_after(std::exchange(linger_time_, {})));
+    } catch (const std::exception& error) {
+      log_message(LogLevel::warning, concat("the transport failed to close: ", error.what()));
+    }
   }
 
   /// Fails every operation now, but tells the peers only at the next turn. An exception on its way out of the worker
@@ -63,6 +89,7 @@ class Shutdown final : private JobAbortListener {
     // What this rank has written must be out before a launcher sees any rank exit.
     std::fflush(nullptr);
     events_.detach();
+    linger_time_ = {};
     protocol_.abort_job(rank, status, text, make_failure(Errc::closed, rank, reason));
     if (owns_process_) {
       ::_exit(status);
@@ -76,7 +103,10 @@ class Shutdown final : private JobAbortListener {
   MeshEvents& events_;
   std::function<void(const JobAbort&)> report_abort_;
   bool owns_process_;
+  Clock::duration linger_time_;
   std::string unsent_reason_;
+  int exceptions_before_ = std::uncaught_exceptions();
+  bool was_unwound_ = false;
 };
 
 }  // namespace rankmesh::detail

@@ -29,6 +29,14 @@ class SpinPolicy {
     own_core_ = index;
   }
 
+  /// A quota allows this rank less than a whole core, so polling uses up time even where no other process wants it.
+  void ration_polling() noexcept { is_rationed_ = true; }
+
+  /// How long the engine goes on polling after the last thing has moved.
+  Clock::duration time_before_sleep() const noexcept {
+    return is_rationed_ ? rationed_time : std::chrono::microseconds(1000);
+  }
+
   /// While the result lives, operations that cannot finish at once suspend at once, and the first few that can finish
   /// do not give way to the executor.
   Override<bool> without_spinning() noexcept {
@@ -101,7 +109,7 @@ class SpinPolicy {
   /// short time has passed. Every so many calls are thorough.
   template <std::invocable<bool> Poll>
   void spin(Poll poll) {
-    constexpr auto longest = std::chrono::microseconds(250);
+    const auto longest = is_rationed_ ? rationed_time : std::chrono::microseconds(250);
     const bool keeps_core = begins_by_spinning();
     const unsigned rounds_per_check = keeps_core ? 64 : 2;  // a power of two
     bool lost_core = false;
@@ -135,6 +143,8 @@ class SpinPolicy {
   }
 
  private:
+  static constexpr auto rationed_time = std::chrono::microseconds(10);  // about what it costs to sleep and wake
+
   bool begins_by_spinning() noexcept {
     if (shared_waits_ > 0) [[unlikely]] {
       --shared_waits_;
@@ -172,6 +182,7 @@ class SpinPolicy {
   }
 
   bool has_own_core_ = false;
+  bool is_rationed_ = false;
   bool allowed_ = true;
   bool turn_due_ = false;
   TickDetector ticks_;

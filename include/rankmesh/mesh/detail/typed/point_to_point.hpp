@@ -22,7 +22,7 @@ namespace rankmesh::detail {
 template <class Value>
 class ValueSource final : public Source {
  public:
-  explicit ValueSource(Value& value) : value_(value) { payload.assign(value); }
+  explicit ValueSource(Value& value) : value_(value) { payload.assign_message(value); }
 
   void free_value() noexcept override {
     payload.clear();

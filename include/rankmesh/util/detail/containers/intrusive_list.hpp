@@ -57,6 +57,12 @@ class IntrusiveList {
   /// Moves `item` here from whichever list holds it by the same hook.
   void push_back(Item& item) noexcept { insert_before(head_, item); }
 
+  void take_all(IntrusiveList& other) noexcept {
+    while (Item* item = other.front()) {
+      push_back(*item);
+    }
+  }
+
   /// Adds `item` to a list that is sorted by `key`. That is quick near either end.
   template <class Key>
   void insert_in_order(Item& item, Key Item::* key) noexcept {

@@ -10,6 +10,7 @@
 #include <type_traits>
 
 #include <rankmesh/util/detail/hash/record.hpp>
+#include <rankmesh/util/detail/members.hpp>
 
 namespace rankmesh::detail::hashing {
 
@@ -96,9 +97,6 @@ concept Unordered = Range<T> && requires {
 template <class T>
 concept Tuple = requires { std::tuple_size<T>::value; };
 
-template <class T>
-concept Aggregate = std::is_class_v<T> && std::is_aggregate_v<T>;
-
 enum class Shape {
   string,
   path,
@@ -137,7 +135,7 @@ consteval Shape shape_of() {
     return Shape::range;
   } else if constexpr (Tuple<T>) {
     return Shape::tuple;
-  } else if constexpr (Aggregate<T>) {
+  } else if constexpr (PlainAggregate<T>) {
     return Shape::aggregate;
   } else {
     return Shape::unsupported;
