@@ -90,9 +90,9 @@ class Host:
 
     def __init__(self, case, name, hosts=""):
         self.case = case
-        table = case.folder() / "hosts"
-        table.write_text("127.0.0.1 localhost\n" + hosts)
-        script = f"ip link set lo up && mount --bind {table} /etc/hosts && hostname {name} && echo up && exec cat"
+        self.table = case.folder() / "hosts"
+        self.table.write_text("127.0.0.1 localhost\n" + hosts)
+        script = f"ip link set lo up && mount --bind {self.table} /etc/hosts && hostname {name} && echo up && exec cat"
         holder = case.start(["unshare", "--net", "--mount", "--uts", "sh", "-c", script], stdin=subprocess.PIPE)
         wait_until(lambda: holder.out or holder.err, "a namespace")
         case.assertEqual(holder.out, "up\n", holder.err)

@@ -41,6 +41,16 @@ asio::awaitable<int> sum_up(rm::Communicator& comm) {
   co_return sum;
 }
 
+/// Each rank passes a message to the next that is long enough to be read from its sender's memory, where that can be.
+asio::awaitable<int> pass_on_and_sum_up(rm::Communicator& comm) {
+  constexpr std::size_t length = 1 << 18;
+  const int previous = (comm.rank() + comm.size() - 1) % comm.size();
+  const std::vector<int> mine(length, comm.rank());
+  const auto received = co_await comm.sendrecv<std::vector<int>>((comm.rank() + 1) % comm.size(), mine, previous);
+  expect(received == std::vector<int>(length, previous), "the message is the previous rank's");
+  co_return co_await sum_up(comm);
+}
+
 /// Rank 1 fails as the first argument says, while the others wait for it.
 asio::awaitable<int> fail_or_hang(rm::Communicator& comm) {
   co_await rm::barrier(comm);
@@ -167,6 +177,8 @@ void act(const std::string& action) {
     rm::run(&abort_job);
   } else if (action == "abort-joined") {
     rm::run(rm::join_job(), &abort_job);
+  } else if (action == "pass-on") {
+    rm::run(&pass_on_and_sum_up);
   } else if (action == "farm") {
     rm::run(&farm_out);
   } else if (action == "threads") {

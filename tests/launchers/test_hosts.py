@@ -72,7 +72,12 @@ class Hosts(Case):
 
     def test_rank_0_is_not_at_the_master_address(self):
         self.fails(self.ranks(numbers=[0], MASTER_ADDR="10.2.0.2:5000")[0], "MASTER_ADDR.*no address of its host")
-        self.fails(self.ranks(numbers=[0], MASTER_ADDR="nowhere:5000")[0], "MASTER_ADDR: cannot resolve")
+
+    def test_one_host_has_short_backlogs(self):
+        self.output(self.first.start(["sh", "-c", "echo 1 > /proc/sys/net/core/somaxconn"]))
+        ranks = [(self.first, self.second)[rank // 3].start([PROBE], RANK=rank, WORLD_SIZE=6, MASTER_ADDR="node1:5000",
+                                                            RANKMESH_TRANSPORT="auto") for rank in range(6)]
+        self.assertEqual(self.output(*ranks), sums(6, here=3))
 
     def test_rankmesh_run(self):
         command = [RANKMESH, "run", "-n", 2, "--nnodes", 2, "--master-addr", "node1", "--node-rank"]
@@ -88,6 +93,42 @@ class Hosts(Case):
             self.ranks(numbers=[0], MASTER_ADDR=f"10.2.0.1:{port}")
             wait_until(lambda: f"10.2.0.1:{port}" in self.first.listeners(), "the other job")
         self.assertEqual(self.output(*self.ranks(**job)), sums(4, here=2))
+
+
+class OneHost(Case):
+    def setUp(self):
+        self.host = Host(self, "node1")
+        # Names come from the hosts file alone.
+        switch = self.folder() / "nsswitch.conf"
+        switch.write_text("hosts: files\n")
+        self.output(self.host.start(["mount", "--bind", switch, "/etc/nsswitch.conf"]))
+
+    def rank(self, number, size=2, **variables):
+        return self.host.start([PROBE], RANK=number, WORLD_SIZE=size, **{"MASTER_ADDR": "master:5000", **variables})
+
+    def test_the_name_resolves_late(self):
+        ranks = [self.rank(number) for number in range(2)]
+        wait_until(lambda: all("cannot resolve" in rank.err for rank in ranks), "the warnings")
+        self.host.table.write_text("127.0.0.1 master\n")
+        self.assertEqual(self.output(*ranks), sums(2))
+
+    def test_the_name_leads_to_an_old_address_at_first(self):
+        self.host.table.write_text("127.0.0.2 master\n")
+        early = self.rank(1, RANKMESH_WAIT_WARNING="1ms")
+        wait_until(lambda: "Connection refused" in early.err, "the warning")
+        self.host.table.write_text("127.0.0.3 master\n")
+        self.assertEqual(self.output(early, self.rank(0)), sums(2))
+
+    def test_the_name_never_resolves(self):
+        for rank in [self.rank(number, RANKMESH_STARTUP_TIMEOUT="200ms") for number in range(2)]:
+            self.fails(rank, 'start-up timed out.*MASTER_ADDR.*cannot resolve the address "master"')
+
+    def test_more_ranks_than_a_backlog_holds(self):
+        self.output(self.host.start(["sh", "-c", "echo 4 > /proc/sys/net/core/somaxconn"]))
+        for transport in ("tcp", "auto"):
+            with self.subTest(transport):
+                job = self.host.start([RANKMESH, "run", "-n", 12, "--transport", transport, PROBE])
+                self.assertEqual(self.output(job), sums(12))
 
 
 class Users(Case):

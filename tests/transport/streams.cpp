@@ -122,14 +122,14 @@ TEST_CASE("a listener admits its ranks past clients that send junk, a wrong secr
   detail::introduce(clients[4], 1, 0, secret);
 
   std::vector<detail::Descriptor> sockets(3);
-  detail::admit(listener, secret, {1}, sockets, generous_deadline());
+  detail::Admission admission(listener, secret, sockets);
+  admission.await({1}, generous_deadline());
   REQUIRE(::send(sockets[1].get(), "!", 1, 0) == 1);
   char byte = 0;
   REQUIRE(detail::poll_until(clients[4].get(), POLLIN, generous_deadline()));
   CHECK(::recv(clients[4].get(), &byte, 1, 0) == 1);
 
-  expect_error([&] { detail::admit(listener, secret, {2}, sockets, detail::Clock::now()); }, Errc::timeout,
-               "no connection from rank 2", 2);
+  expect_error([&] { admission.await({2}, detail::Clock::now()); }, Errc::timeout, "no connection from rank 2", 2);
 }
 
 TEST_CASE("a peer with another wire version or another transport is named") {

@@ -1,6 +1,8 @@
 // Makes a rank's plan from its options and the environment.
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,10 +12,14 @@
 #include <rankmesh/launch/detail/environment/meeting_place.hpp>
 #include <rankmesh/launch/detail/job_plan.hpp>
 #include <rankmesh/launch/job_config.hpp>
+#include <rankmesh/util/log.hpp>
 
 namespace rankmesh {
 
 namespace detail {
+
+/// How long ranks wait at a place that was guessed before the log says what to set.
+inline constexpr Clock::duration patience_with_a_guess = std::chrono::seconds(1);
 
 inline Launch read_launch(const RunOptions& options) {
   if (options.rank) {
@@ -27,7 +33,8 @@ inline Launch read_launch(const RunOptions& options) {
 
 inline void choose_transport(JobPlan& plan, const TransportChoice& choice, const Launch& launch) {
   plan.transport_name = choice.name();
-  if (plan.transport_name == "auto" && launch.is_mpi() && launch.spread == Spread::several_hosts &&
+  const bool may_span_hosts = launch.spread == Spread::several_hosts || !launch.missing_size.empty();
+  if (plan.transport_name == "auto" && is_mpirun(launch.launcher) && may_span_hosts &&
       find_transport("mpi") != nullptr) {
     plan.transport_name = "mpi";
   }
@@ -67,13 +74,17 @@ inline JobPlan plan_job(const RunOptions& options) {
     throw Error(Errc::invalid_argument, concat("the job has ", launch.size, " ranks, and at most ", largest_meeting,
                                                " can meet at a rendezvous; use the transport \"mpi\""));
   }
-  plan.ticket.wait_warning = plan.settings.wait_warning;
   plan.ticket.token = read_token();
   plan.ticket.chosen_address = chosen_interface_address();
   plan.ticket.place = options.rendezvous.empty()
                           ? choose_meeting_place("RANKMESH_RENDEZVOUS",
                                                  environment_variable("RANKMESH_RENDEZVOUS").value_or("env://"), launch)
                           : choose_meeting_place("RunOptions::rendezvous", options.rendezvous, launch);
+  plan.ticket.wait_warning = plan.ticket.place.is_guess ? std::min(plan.settings.wait_warning, patience_with_a_guess)
+                                                        : plan.settings.wait_warning;
+  if (!launch.doubt.empty()) {
+    log_message(LogLevel::warning, launch.doubt);
+  }
   return plan;
 }
 

@@ -1,46 +1,20 @@
-// Recognizes the launcher that started this process, from the variables that it set.
+// Reads this process's place in its job from the variables that its launcher has set.
 #pragma once
 
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <charconv>
-#include <initializer_list>
-#include <limits>
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include <rankmesh/launch/detail/environment/job_identity.hpp>
+#include <rankmesh/launch/detail/environment/launchers.hpp>
+#include <rankmesh/launch/detail/environment/nesting.hpp>
 #include <rankmesh/launch/detail/environment/node_list.hpp>
+#include <rankmesh/launch/detail/environment/variables.hpp>
 #include <rankmesh/util/detail/settings.hpp>
 
 namespace rankmesh::detail {
-
-inline constexpr int unknown_size = 0;
-inline constexpr int largest_job = 1 << 24;
-
-enum class Launcher { none, by_hand, rankmesh, torchrun, open_mpi, mpich, slurm };
-
-inline std::string_view name_of(Launcher launcher) noexcept {
-  switch (launcher) {
-    case Launcher::none:
-      return "none";
-    case Launcher::by_hand:
-      return "by hand";
-    case Launcher::rankmesh:
-      return "rankmesh run";
-    case Launcher::torchrun:
-      return "torchrun";
-    case Launcher::open_mpi:
-      return "mpirun (Open MPI)";
-    case Launcher::mpich:
-      return "mpirun (MPICH)";
-    case Launcher::slurm:
-      return "srun";
-  }
-  return "unknown";
-}
 
 enum class Spread { unknown, one_host, several_hosts };
 
@@ -50,120 +24,61 @@ struct Launch {
   int rank = 0;
   int size = 1;
   Spread spread = Spread::unknown;
-  /// The same for the job's ranks on one host, and different for every other job there.
+  /// The same for the job's ranks on one host, and different for every other job there. Empty if nothing tells.
   std::string identity{};
   /// Where rank 0 runs, if the launcher tells.
   std::string first_host{};
-
-  bool is_mpi() const noexcept { return launcher == Launcher::open_mpi || launcher == Launcher::mpich; }
+  /// What to set, if the launcher has given a rank and no size. The size is then 1 if the job may be that small.
+  std::string missing_size{};
+  /// A warning, if the variables suggest that the user meant another job than this.
+  std::string doubt{};
 };
 
-inline int parse_integer(std::string_view name, std::string_view text, int least, int most) {
-  const std::string_view digits = trim_blanks(text);
-  int number = 0;
-  const auto [rest, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  if (error != std::errc() || rest != digits.data() + digits.size() || number < least || number > most) {
-    throw_bad_setting(name, text, concat("a whole number from ", least, " to ", most));
-  }
-  return number;
-}
-
-inline bool is_set(const char* variable) {
-  return environment_variable(variable).has_value();
-}
-
-inline std::string required_variable(const char* variable, std::string_view reason) {
-  const auto text = environment_variable(variable);
-  if (!text) {
-    throw Error(Errc::invalid_argument, concat(variable, " is not set; ", reason));
-  }
-  return *text;
-}
-
-inline std::string values_of(std::initializer_list<const char*> variables) {
-  std::string values;
-  for (const char* variable : variables) {
-    values += environment_variable(variable).value_or("") + "\n";
-  }
-  return values;
-}
-
-inline int read_rank(const char* variable, int size, std::string_view size_name) {
-  const std::string text = required_variable(variable, concat("it must come with ", size_name));
-  const int rank = parse_integer(variable, text, 0, largest_job - 1);
-  if (size != unknown_size && rank >= size) {
-    throw_bad_setting(variable, text, concat("less than ", size_name, ", which is ", size));
-  }
-  return rank;
-}
-
-inline int read_size(const char* variable, std::string_view reason) {
-  return parse_integer(variable, required_variable(variable, reason), 1, largest_job);
-}
-
-inline Spread read_spread(const char* local_size_variable, int size) {
-  if (size == unknown_size || !is_set(local_size_variable)) {
+inline Spread spread_of(int local_size, int size) noexcept {
+  if (size == unknown_size || local_size == unknown_size) {
     return Spread::unknown;
   }
-  return read_size(local_size_variable, "") >= size ? Spread::one_host : Spread::several_hosts;
+  return local_size >= size ? Spread::one_host : Spread::several_hosts;
 }
 
-inline Launch read_rank_and_size(Launcher launcher, const char* rank_variable, const char* size_variable) {
-  const int size = read_size(size_variable, concat("it must come with ", rank_variable));
-  return {.launcher = launcher, .rank = read_rank(rank_variable, size, size_variable), .size = size};
-}
-
-/// Names the process that started this host's ranks. MPICH gives each rank one end of a socket pair, which remembers
-/// who made it, even if a script stands between the two.
-inline std::string launching_process() {
-  pid_t process = ::getppid();
-  if (const auto text = environment_variable("PMI_FD")) {
-    ucred maker{};
-    socklen_t size = sizeof(maker);
-    const int socket = parse_integer("PMI_FD", *text, 0, std::numeric_limits<int>::max());
-    if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &maker, &size) == 0 && maker.pid > 0) {
-      process = maker.pid;
-    }
+inline void read_hosts(const LauncherVariables& launcher, Launch& launch) {
+  if (launcher.launcher == Launcher::slurm) {
+    const NodeList nodes = parse_node_list(required_variable("SLURM_STEP_NODELIST", "srun sets it for every task"));
+    launch.spread = nodes.has_more ? Spread::several_hosts : Spread::one_host;
+    launch.first_host = nodes.first;
+  } else if (is_set(launcher.hosts)) {
+    launch.spread = read_size(launcher.hosts) == 1 ? Spread::one_host : Spread::several_hosts;
+  } else {
+    launch.spread = spread_of(read_size(launcher.local_size), launch.size);
   }
-  struct stat numbering{};
-  ::stat("/proc/self/ns/pid", &numbering);
-  return concat(process, " in ", numbering.st_ino);
 }
 
-inline Launch read_open_mpi() {
-  Launch launch = read_rank_and_size(Launcher::open_mpi, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE");
-  launch.spread = read_spread("OMPI_COMM_WORLD_LOCAL_SIZE", launch.size);
-  // Before version 5 the job's number has only 16 bits of its own, so the server's address is added.
-  launch.identity = is_set("PMIX_NAMESPACE") || is_set("OMPI_MCA_orte_hnp_uri")
-                        ? values_of({"PMIX_NAMESPACE", "PMIX_SERVER_URI2", "OMPI_MCA_orte_hnp_uri"})
-                        : launching_process();
-  return launch;
-}
-
-inline Launch read_mpich() {
-  Launch launch = read_rank_and_size(Launcher::mpich, "PMI_RANK", "PMI_SIZE");
-  launch.spread = read_spread("MPI_LOCALNRANKS", launch.size);
-  launch.identity = launching_process();
-  return launch;
-}
-
-inline Launch read_slurm() {
-  Launch launch = read_rank_and_size(Launcher::slurm, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
-  const NodeList nodes = parse_node_list(required_variable("SLURM_STEP_NODELIST", "srun sets it for every task"));
-  launch.spread = nodes.has_more ? Spread::several_hosts : Spread::one_host;
-  launch.first_host = nodes.first;
-  launch.identity = values_of({"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID"});
+/// WORLD_SIZE stands in where the launcher gives no size.
+inline Launch read_launcher(const LauncherVariables& launcher) {
+  const char* size_variable = is_set(launcher.size) ? launcher.size : "WORLD_SIZE";
+  Launch launch{.launcher = launcher.launcher, .size = read_size(size_variable), .identity = identity_of_job(launcher)};
+  launch.rank = read_rank(launcher.rank, launcher.first_rank, launch.size, size_variable);
+  read_hosts(launcher, launch);
+  const int least_size = least_size_shown_by(launcher);
+  if (launch.size == unknown_size) {
+    launch.missing_size = concat(launcher.name, " has set ", launcher.rank, " but ",
+                                 *launcher.size == '\0' ? "gives no size" : concat("not ", launcher.size),
+                                 "; set WORLD_SIZE to the number of ranks, or use the MPI transport");
+    if (least_size == 1) {
+      launch.size = 1;
+      launch.doubt = "this process runs as a job of one rank: " + launch.missing_size;
+    }
+  } else if (launch.size < least_size && !is_set(launcher.size)) {
+    throw_bad_setting(size_variable, concat(launch.size), concat("at least ", launcher.local_size, ", ", least_size));
+  }
   return launch;
 }
 
 /// RANK and WORLD_SIZE, unless the program gives them. Only rank 0 has to know the size.
 inline Launch read_plain_variables(std::optional<int> rank, std::optional<int> size) {
-  Launch launch{.launcher = Launcher::by_hand, .size = size.value_or(unknown_size)};
-  if (!size && is_set("WORLD_SIZE")) {
-    launch.size = read_size("WORLD_SIZE", "");
-  }
+  Launch launch{.launcher = Launcher::by_hand, .size = size ? *size : read_size("WORLD_SIZE")};
   const std::string_view size_name = size ? "RunOptions::size" : "WORLD_SIZE";
-  launch.rank = rank ? *rank : read_rank("RANK", launch.size, size_name);
+  launch.rank = rank ? *rank : read_rank("RANK", 0, launch.size, size_name);
   if (launch.size == unknown_size && launch.rank == 0) {
     throw Error(Errc::invalid_argument, "WORLD_SIZE is not set; rank 0 must know how many ranks to wait for");
   }
@@ -174,10 +89,12 @@ inline Launch read_plain_variables(std::optional<int> rank, std::optional<int> s
   if (rank || size) {
     return launch;
   }
-  launch.spread = read_spread("LOCAL_WORLD_SIZE", launch.size);
+  if (launch.size != unknown_size) {
+    launch.spread = spread_of(read_size("LOCAL_WORLD_SIZE"), launch.size);
+  }
   if (is_set("TORCHELASTIC_RUN_ID") || is_set("TORCHELASTIC_USE_AGENT_STORE")) {
     launch.launcher = Launcher::torchrun;
-    launch.identity = values_of({"MASTER_PORT", "TORCHELASTIC_RUN_ID"});
+    launch.identity = values_of(std::array{"MASTER_PORT", "TORCHELASTIC_RUN_ID"});
   } else if (const auto job = environment_variable("RANKMESH_JOB")) {
     launch.launcher = Launcher::rankmesh;
     launch.identity = *job;
@@ -185,32 +102,59 @@ inline Launch read_plain_variables(std::optional<int> rank, std::optional<int> s
   return launch;
 }
 
-/// A batch script and the shell of salloc have SLURM_PROCID too, but are no step that srun has numbered.
-inline bool is_slurm_step() {
-  const std::string step = environment_variable("SLURM_STEP_ID").value_or("0");
-  const bool is_reserved = step.starts_with('-') || (step.size() == 10 && step >= "4294967280");
-  return is_set("SLURM_PROCID") && (is_set("SLURM_STEP_NUM_TASKS") || is_set("SLURM_STEP_NODELIST")) && !is_reserved;
+inline std::string describe_claim(const LauncherVariables& launcher) {
+  return concat(launcher.name, " has made this process rank ", rank_shown_by(launcher), " of ",
+                is_set(launcher.size) ? "" : "at least ", least_size_shown_by(launcher));
 }
 
-/// Launchers nest, and the innermost counts: torchrun or mpirun may run under srun.
-inline Launch detect_launch() {
-  if (is_set("RANK")) {
-    return read_plain_variables(std::nullopt, std::nullopt);
+/// A launcher may start each host's torchrun, so one that merely has fewer ranks is no cause for doubt.
+inline std::string doubt_about_rank(const Launch& plain, const LauncherVariables& launcher) {
+  const int size = least_size_shown_by(launcher);
+  const bool has_more_ranks = plain.size != unknown_size && size > plain.size;
+  const bool is_same_job = plain.launcher == Launcher::by_hand && size == plain.size;
+  const bool has_another_rank =
+      size > 1 && rank_shown_by(launcher) != plain.rank && (is_same_job || was_set_after(launcher.mark, "RANK"));
+  if (!has_more_ranks && !has_another_rank) {
+    return {};
   }
-  if (is_set("OMPI_COMM_WORLD_RANK")) {
-    return read_open_mpi();
-  }
-  // srun --mpi=pmi2 sets PMI_RANK too, but not MPI_LOCALNRANKS.
-  if (is_set("PMI_RANK") && (is_set("MPI_LOCALNRANKS") || !is_slurm_step())) {
-    return read_mpich();
-  }
-  if (is_slurm_step()) {
-    return read_slurm();
-  }
-  if (is_set("WORLD_SIZE") && read_size("WORLD_SIZE", "") > 1) {
-    throw Error(Errc::invalid_argument, "RANK is not set; it must come with WORLD_SIZE");
+  return concat(describe_claim(launcher), ", but RANK wins and makes it rank ", plain.rank,
+                plain.size == unknown_size ? "" : concat(" of ", plain.size),
+                "; unset RANK and WORLD_SIZE if they were left by another job");
+}
+
+inline std::string doubt_about_running_alone(const LauncherVariables& chosen,
+                                             const std::vector<LauncherVariables>& launchers) {
+  for (const LauncherVariables& other : launchers) {
+    if (least_size_shown_by(other) > 1 && !runs_inside(chosen, other)) {
+      return concat(describe_claim(other), ", but ", chosen.name, " wins and makes it a job of one rank; unset ",
+                    chosen.rank, " if it was left by another job");
+    }
   }
   return {};
+}
+
+/// RANK wins, and otherwise the innermost launcher counts.
+inline Launch detect_launch() {
+  const std::vector<LauncherVariables> launchers = launchers_in_effect();
+  if (is_set("RANK")) {
+    Launch launch = read_plain_variables(std::nullopt, std::nullopt);
+    if (!launchers.empty()) {
+      launch.doubt = doubt_about_rank(launch, innermost_of(launchers));
+    }
+    return launch;
+  }
+  if (launchers.empty()) {
+    if (read_size("WORLD_SIZE") > 1) {
+      throw Error(Errc::invalid_argument, "RANK is not set; it must come with WORLD_SIZE");
+    }
+    return {};
+  }
+  const LauncherVariables innermost = innermost_of(launchers);
+  Launch launch = read_launcher(innermost);
+  if (launch.size == 1 && launch.doubt.empty()) {
+    launch.doubt = doubt_about_running_alone(innermost, launchers);
+  }
+  return launch;
 }
 
 }  // namespace rankmesh::detail

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include <rankmesh/launch/detail/environment/environment.hpp>
+#include <rankmesh/launch/detail/environment/slurm.hpp>
 #include <rankmesh/util/detail/posix/descriptor.hpp>
 #include <rankmesh/util/hash64bits.hpp>
 
@@ -34,11 +35,14 @@ struct MeetingPlace {
   std::string path{};
   /// The settings that it came from, for errors.
   std::string origin{};
+  /// The launcher has not said that the job is on one host, and nothing else was there to go by.
+  bool is_guess = false;
 
   std::string describe() const {
     switch (kind) {
       case Kind::this_host:
-        return concat("the Unix socket @", name);
+        return concat("the Unix socket @", name,
+                      is_guess ? " (if the job spans hosts, give every rank MASTER_ADDR=host:port of rank 0)" : "");
       case Kind::tcp:
         return concat(host, " port ", ports, " (", origin, ")");
       case Kind::file:
@@ -119,30 +123,54 @@ inline MeetingPlace place_at_master(const Launch& launch) {
   return {.kind = MeetingPlace::Kind::tcp, .host = host, .ports = {*port}, .origin = origin};
 }
 
+inline MeetingPlace place_on_first_node(const Launch& launch) {
+  if (is_task_0_elsewhere(launch.first_host)) {
+    throw Error(Errc::invalid_argument, concat("rank 0 is not on ", launch.first_host,
+                                               ", the first node of SLURM_STEP_NODELIST; set MASTER_ADDR to its node"));
+  }
+  MeetingPlace place = place_with_derived_ports(launch, launch.first_host, "SLURM_STEP_NODELIST");
+  if (const auto text = environment_variable("MASTER_PORT")) {
+    place.ports = {parse_integer("MASTER_PORT", *text, 1, highest_port)};
+    place.origin += " and MASTER_PORT";
+  }
+  return place;
+}
+
+/// For a job that is not known to be on one host, and whose rank 0 has no address.
+inline MeetingPlace place_without_master(const Launch& launch) {
+  const bool mostly_has_one_host = is_mpirun(launch.launcher) || launch.launcher == Launcher::pmi;
+  if (launch.spread == Spread::unknown && mostly_has_one_host && !launch.identity.empty()) {
+    MeetingPlace place = place_on_this_host(launch);
+    place.is_guess = true;
+    return place;
+  }
+  const std::string_view cause = launch.spread == Spread::several_hosts ? "this job spans hosts"
+                                 : launch.spread == Spread::unknown     ? "this job may span hosts"
+                                                                        : "this rank has a PID namespace of its own";
+  throw Error(Errc::invalid_argument,
+              concat(cause, ", and ", name_of(launch.launcher),
+                     " does not tell where rank 0 is. Either use the MPI transport (build with rankmesh::mpi, and set "
+                     "RANKMESH_TRANSPORT=mpi), or give every rank MASTER_ADDR=host:port, with rank 0's host and a free "
+                     "port",
+                     launch.launcher == Launcher::open_mpi ? "; mpirun passes it on with -x" : ""));
+}
+
 inline MeetingPlace place_from_launcher(const Launch& launch) {
   if (launch.size == 1) {
     return {};
   }
   const bool has_master = is_set("MASTER_ADDR");
-  if (launch.is_mpi() && !has_master && launch.spread == Spread::several_hosts) {
-    throw Error(Errc::invalid_argument,
-                "this job spans hosts, and mpirun does not tell where rank 0 is. Either build with the MPI transport "
-                "(rankmesh::mpi), or pass MASTER_ADDR and MASTER_PORT of rank 0's host to every rank, with Open MPI's "
-                "-x or MPICH's -genv");
-  }
-  if (launch.launcher == Launcher::slurm && !has_master && launch.spread == Spread::several_hosts) {
-    MeetingPlace place = place_with_derived_ports(launch, launch.first_host, "SLURM_STEP_NODELIST");
-    if (const auto text = environment_variable("MASTER_PORT")) {
-      place.ports = {parse_integer("MASTER_PORT", *text, 1, highest_port)};
-      place.origin += " and MASTER_PORT";
-    }
-    return place;
+  if (launch.launcher == Launcher::rankmesh) {
+    return has_master ? place_at_master(launch) : place_on_this_host(launch);
   }
   // A MASTER_ADDR that lingers in the shell must not bring two launchers' jobs together. `rankmesh run` clears it.
-  const bool is_local = launch.launcher == Launcher::rankmesh
-                            ? !has_master
-                            : launch.spread == Spread::one_host || (launch.is_mpi() && !has_master);
-  return is_local && launch.launcher != Launcher::by_hand ? place_on_this_host(launch) : place_at_master(launch);
+  if (launch.spread == Spread::one_host && !launch.identity.empty()) {
+    return place_on_this_host(launch);
+  }
+  if (has_master || launch.launcher == Launcher::by_hand || launch.launcher == Launcher::torchrun) {
+    return place_at_master(launch);
+  }
+  return launch.launcher == Launcher::slurm ? place_on_first_node(launch) : place_without_master(launch);
 }
 
 inline std::string absolute_path(std::string_view path) {
@@ -161,6 +189,9 @@ inline std::string absolute_path(std::string_view path) {
 inline MeetingPlace choose_meeting_place(std::string_view origin, std::string_view url, const Launch& launch) {
   constexpr std::string_view tcp = "tcp://";
   constexpr std::string_view file = "file://";
+  if (!launch.missing_size.empty() && launch.size == unknown_size) {
+    throw Error(Errc::invalid_argument, launch.missing_size);
+  }
   url = trim_blanks(url);
   if (url == "env://") {
     return place_from_launcher(launch);

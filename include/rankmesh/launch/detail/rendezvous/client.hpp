@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <rankmesh/launch/detail/rendezvous/file.hpp>
+#include <rankmesh/launch/detail/rendezvous/host_lookup.hpp>
 #include <rankmesh/launch/detail/rendezvous/sockets.hpp>
 #include <rankmesh/util/log.hpp>
 
@@ -67,27 +68,18 @@ class RendezvousClient {
 
  private:
   bool enter_by_tcp() {
-    if (addresses_.empty()) {
-      look_up_host();
+    const std::vector<std::string>& hosts = lookup_.addresses();
+    if (hosts.empty()) {
+      problem_ = lookup_.problem();
     }
-    return std::ranges::any_of(
-        addresses_, [this](const SocketAddress& address) { return enter(address, ticket_.place.name, ticket_.token); });
-  }
-
-  /// A container's name resolves only once it has started, so a failure is not final at first.
-  void look_up_host() {
-    try {
-      for (const int port : ticket_.place.ports) {
-        const std::vector<SocketAddress> found = resolve_place(ticket_.place, port);
-        addresses_.insert(addresses_.end(), found.begin(), found.end());
+    for (const int port : ticket_.place.ports) {
+      for (const std::string& host : hosts) {
+        if (enter(resolve({host, concat(port)}).front(), ticket_.place.name, ticket_.token)) {
+          return true;
+        }
       }
-    } catch (const Error& error) {
-      if (Clock::now() >= last_look_up_) {
-        throw;
-      }
-      addresses_.clear();
-      problem_ = error.what();
     }
+    return false;
   }
 
   bool enter_by_file() {
@@ -147,8 +139,7 @@ class RendezvousClient {
 
   const Ticket& ticket_;
   Clock::time_point deadline_;
-  Clock::time_point last_look_up_ = deadline_after(std::chrono::seconds(15));
-  std::vector<SocketAddress> addresses_;
+  HostLookup lookup_{ticket_.place};
   std::string problem_;
   Line line_;
 };

@@ -1,7 +1,7 @@
 // The rendezvous as rank 0 holds it: admit the job's ranks and nobody else, then relay their exchanges.
 #pragma once
 
-#include <sys/socket.h>
+#include <poll.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -16,6 +16,7 @@
 #include <rankmesh/launch/detail/rendezvous/client.hpp>
 #include <rankmesh/launch/detail/rendezvous/file.hpp>
 #include <rankmesh/launch/detail/rendezvous/sockets.hpp>
+#include <rankmesh/launch/detail/rendezvous/visitors.hpp>
 #include <rankmesh/util/log.hpp>
 
 namespace rankmesh::detail {
@@ -34,8 +35,10 @@ class RendezvousServer {
     open();
     while (!std::ranges::all_of(clients_, &Client::admitted)) {
       wait_for_news(&Client::admitted);
-      accept_visitors();
-      hear_visitors();
+      for (const Descriptor& listener : listeners_) {
+        visitors_.accept(listener, name_);
+      }
+      visitors_.hear([this](const Hello& hello, Line line) { judge(hello, std::move(line)); });
       if (file_) {
         file_->attend(listeners_);
       }
@@ -70,11 +73,7 @@ class RendezvousServer {
       }
     }
     // Those that are on their way in would otherwise look for rank 0 until their time is up.
-    for (const Line& visitor : visitors_) {
-      send_note(visitor.channel, NoteKind::failure, Verdict{Errc::peer_lost, 0, "rank 0 has called off start-up"},
-                limit);
-    }
-    visitors_.clear();
+    visitors_.dismiss({Errc::peer_lost, 0, "rank 0 has called off start-up"}, limit);
   }
 
  private:
@@ -84,8 +83,6 @@ class RendezvousServer {
     bool admitted = false;
     bool offered = false;
   };
-
-  static constexpr std::size_t room_for_strangers = 64;
 
   void open() {
     // If another rank 0 of this job is there already, entering as its client has it report the conflict to everyone.
@@ -97,7 +94,7 @@ class RendezvousServer {
       token_ += card.secret;
       return;
     }
-    listeners_ = open_listeners(ticket_);
+    listeners_ = open_listeners(ticket_, deadline_);
     if (listeners_.empty()) {
       rival.try_to_enter();
       throw_system_error(concat("listen at ", ticket_.place.describe()), EADDRINUSE);
@@ -113,13 +110,11 @@ class RendezvousServer {
   void wait_for_news(bool Client::* done) {
     constexpr Clock::duration file_interval = std::chrono::milliseconds(50);
     std::vector<pollfd> watched;
-    watched.reserve(listeners_.size() + visitors_.size() + clients_.size());
+    watched.reserve(listeners_.size() + clients_.size());
     for (const Descriptor& listener : listeners_) {
       watched.push_back({listener.get(), POLLIN, 0});
     }
-    for (const Line& visitor : visitors_) {
-      watched.push_back({visitor.channel.descriptor(), POLLIN, 0});
-    }
+    visitors_.watch(watched);
     const std::size_t first_client = watched.size();
     for (const Client& client : clients_) {
       if (client.admitted) {
@@ -167,45 +162,6 @@ class RendezvousServer {
       fail({Errc::peer_lost, rank, concat("rank ", rank, " went away during start-up")});
     }
     return true;
-  }
-
-  void accept_visitors() {
-    for (const Descriptor& listener : listeners_) {
-      Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-      if (!socket && (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)) {
-        throw_system_error("accept a connection");
-      }
-      std::optional<Line> line = socket ? make_line(std::move(socket)) : std::nullopt;
-      if (line && line->channel.send(NoteKind::greeting, bytes_of_text(banner_of(name_)), Clock::now())) {
-        visitors_.push_back(std::move(*line));
-      }
-      if (visitors_.size() > clients_.size() + room_for_strangers) {
-        visitors_.erase(visitors_.begin());  // a real rank that is dropped here comes again
-      }
-    }
-  }
-
-  void hear_visitors() {
-    for (auto visitor = visitors_.begin(); visitor != visitors_.end();) {
-      const std::optional<Note> note = visitor->channel.receive();
-      if (!note && !visitor->channel.ended()) {
-        ++visitor;
-        continue;
-      }
-      Line line = std::move(*visitor);
-      visitor = visitors_.erase(visitor);
-      if (const std::optional<Hello> hello = note ? read_hello(*note) : std::nullopt) {
-        judge(*hello, std::move(line));
-      }
-    }
-  }
-
-  static std::optional<Hello> read_hello(const Note& note) {
-    try {
-      return note.kind == NoteKind::greeting ? std::optional(body_of<Hello>(note)) : std::nullopt;
-    } catch (const Error&) {
-      return std::nullopt;
-    }
   }
 
   void judge(const Hello& hello, Line line) {
@@ -272,7 +228,7 @@ class RendezvousServer {
   std::string name_;
   std::string token_;
   std::vector<Client> clients_;
-  std::vector<Line> visitors_;
+  Visitors visitors_{clients_.size()};
   std::vector<Descriptor> listeners_;
   std::optional<RendezvousFile> file_;
   std::size_t turned_away_ = 0;

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstring>
 #include <optional>
@@ -18,6 +17,7 @@
 #include <vector>
 
 #include <rankmesh/launch/detail/environment/interfaces.hpp>
+#include <rankmesh/launch/detail/rendezvous/host_lookup.hpp>
 #include <rankmesh/launch/detail/rendezvous/notes.hpp>
 #include <rankmesh/transport/detail/socket/socket.hpp>
 
@@ -74,28 +74,11 @@ inline SocketOutcome try_to_listen(const SocketAddress& address) {
   return opened;
 }
 
-inline std::vector<SocketAddress> resolve_place(const MeetingPlace& place, int port) {
-  try {
-    return resolve({place.host, concat(port)});
-  } catch (const Error& error) {
-    throw Error(error.code(), concat(place.origin, ": ", error.what()));
-  }
-}
-
-inline std::string numeric_host(const SocketAddress& address) {
-  std::array<char, NI_MAXHOST> text{};
-  ::getnameinfo(address.get(), address.size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
-  return text.data();
-}
-
 /// The addresses that the place's host stands for. Many systems resolve their own name to 127.0.1.1, though other
 /// hosts know it by a real address; only then does rank 0 listen on more than it was told.
-inline std::vector<std::string> addresses_to_listen_on(const Ticket& ticket) {
+inline std::vector<std::string> addresses_to_listen_on(const Ticket& ticket, Clock::time_point deadline) {
   const std::string& host = ticket.place.host;
-  std::vector<std::string> addresses;
-  for (const SocketAddress& address : resolve_place(ticket.place, 0)) {
-    addresses.push_back(numeric_host(address));
-  }
+  std::vector<std::string> addresses = HostLookup(ticket.place).await_addresses(deadline);
   const bool only_loopback = std::ranges::all_of(addresses, is_loopback);
   const bool is_literal = host.find(':') != std::string::npos || ::inet_addr(host.c_str()) != INADDR_NONE;
   const bool means_loopback = is_literal || host.starts_with("localhost") || host.ends_with("localhost");
@@ -131,7 +114,7 @@ inline std::vector<Descriptor> listen_on_port(const std::vector<std::string>& ad
 }
 
 /// Rank 0's listeners at a place that is not a file. Empty if something else has taken it.
-inline std::vector<Descriptor> open_listeners(const Ticket& ticket) {
+inline std::vector<Descriptor> open_listeners(const Ticket& ticket, Clock::time_point deadline) {
   std::vector<Descriptor> listeners;
   if (ticket.place.kind == MeetingPlace::Kind::this_host) {
     SocketOutcome opened = try_to_listen(abstract_address(ticket.place.name));
@@ -142,7 +125,7 @@ inline std::vector<Descriptor> open_listeners(const Ticket& ticket) {
     }
     return listeners;
   }
-  const std::vector<std::string> addresses = addresses_to_listen_on(ticket);
+  const std::vector<std::string> addresses = addresses_to_listen_on(ticket, deadline);
   for (auto port = ticket.place.ports.begin(); listeners.empty() && port != ticket.place.ports.end(); ++port) {
     listeners = listen_on_port(addresses, *port, ticket.place);
   }

@@ -27,6 +27,7 @@
 #include <rankmesh/transport/detail/shm/process_memory.hpp>
 #include <rankmesh/transport/detail/shm/ring.hpp>
 #include <rankmesh/transport/detail/socket/handshake.hpp>
+#include <rankmesh/transport/detail/socket/rounds.hpp>
 #include <rankmesh/transport/detail/socket/socket.hpp>
 #include <rankmesh/util/detail/posix/mapping.hpp>
 #include <rankmesh/util/detail/settings.hpp>
@@ -110,6 +111,7 @@ struct ShmCard {
   std::uint32_t ring_bytes;  // 0 for the default
   std::uint64_t address_to_probe;
   std::uint64_t room_for_windows;
+  std::int32_t backlog;
 };
 
 /// How much address space the windows of all this host's ranks may take. Only what is used of it takes memory.
@@ -141,9 +143,12 @@ inline ShmCard make_shm_card(const Bootstrap& bootstrap) {
     ring_bytes = std::bit_ceil(parse_size("the option ring_bytes", *text, 4 * kibibyte, 256 * mebibyte));
   }
   const Secret name = random_secret();
-  return {sharing ? concat("rankmesh-", name[0], "-", name[1]) : "", random_secret(),
-          static_cast<std::uint32_t>(ring_bytes), single_copy ? ProcessMemory::address_to_probe() : 0,
-          room_for_windows()};
+  return {sharing ? concat("rankmesh-", name[0], "-", name[1]) : "",
+          random_secret(),
+          static_cast<std::uint32_t>(ring_bytes),
+          single_copy ? ProcessMemory::address_to_probe() : 0,
+          room_for_windows(),
+          backlog_limit()};
 }
 
 /// Places each region, and gives the size of the segment. Windows and default rings shrink as ranks multiply.
@@ -174,10 +179,11 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
   ShmSegment segment;
   segment.sockets = std::vector<Descriptor>(cards.size());
   int leader = bootstrap.rank;
-  for (int peer = 0; sharing && peer < bootstrap.rank; ++peer) {
+  Admission admission(listener, mine.secret, segment.sockets);
+  dial_in_rounds(bootstrap, cards, admission, [&](int peer) {
     const ShmCard& card = cards[static_cast<std::size_t>(peer)];
-    if (card.socket_name.empty()) {
-      continue;
+    if (!sharing || card.socket_name.empty()) {
+      return;
     }
     SocketOutcome dialled = dial(abstract_address(card.socket_name), bootstrap.deadline);
     if (dialled.socket) {
@@ -187,7 +193,7 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
     } else if (dialled.error != ECONNREFUSED) {
       throw_system_error(concat("connect to rank ", peer), dialled.error);
     }
-  }
+  });
 
   const std::vector<int> leaders = exchange_cards(bootstrap, leader);
   std::vector<int> higher;
@@ -202,7 +208,7 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
       }
     }
   }
-  admit(listener, mine.secret, higher, segment.sockets, bootstrap.deadline);
+  admission.await(higher, bootstrap.deadline);
 
   const std::size_t size = lay_out(segment.regions, room);
   Descriptor file;

@@ -1,8 +1,8 @@
 // Pairs up the ranks' sockets, and keeps strangers out.
 //
 // Each rank listens and publishes a random secret through the bootstrap. It dials every lower rank and presents that
-// rank's secret. Once all have dialled, each admits the higher ranks from its backlog, so nobody waits in accept() for
-// a rank that has failed.
+// rank's secret. Only once all have dialled does it wait for the higher ranks' connections, so nobody waits in accept()
+// for a rank that has failed.
 #pragma once
 
 #include <sys/random.h>
@@ -115,46 +115,65 @@ struct Visitor {
   bool introduced() const noexcept { return filled == sizeof(introduction); }
 };
 
-/// Accepts a connection from each rank in `missing`, into `sockets`, and drops every other.
-inline void admit(const Descriptor& listener, const Secret& secret, std::vector<int> missing,
-                  std::vector<Descriptor>& sockets, Clock::time_point deadline) {
-  const std::size_t max_visitors = missing.size() + 64;
-  const auto settle = [&](Visitor& visitor) {
-    if (!visitor.listen()) {
-      return false;
-    }
-    const auto& [shown, rank] = visitor.introduction;
-    if (visitor.introduced() && shown == secret && std::erase(missing, rank) == 1) {
-      sockets[static_cast<std::size_t>(rank)] = std::move(visitor.socket);
-    }
-    return true;
-  };
+/// Accepts connections, keeps those of the ranks that show the secret, and drops every other.
+class Admission {
+ public:
+  /// `sockets` has a place for each rank.
+  Admission(const Descriptor& listener, const Secret& secret, std::vector<Descriptor>& sockets)
+      : listener_(listener), secret_(secret), sockets_(sockets) {}
 
-  std::vector<Visitor> visitors;
-  while (!missing.empty()) {
-    std::vector<pollfd> watched{{listener.get(), POLLIN, 0}};
-    for (const Visitor& visitor : visitors) {
-      watched.push_back({visitor.socket.get(), POLLIN, 0});
+  /// Empties the listener's backlog, without waiting.
+  void take_waiting() {
+    for (Visitor& visitor : std::exchange(visitors_, {})) {
+      hear(std::move(visitor));
     }
-    if (!poll_until(watched, deadline) || Clock::now() > deadline) {
-      throw Error(Errc::timeout, concat("start-up timed out; no connection from rank ", missing), missing.front());
-    }
-    if (Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)); socket) {
-      visitors.push_back({std::move(socket)});
-    } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
-      throw_system_error("accept a connection");
-    }
-    std::vector<Visitor> waiting;
-    for (Visitor& visitor : visitors) {
-      if (!settle(visitor)) {
-        waiting.push_back(std::move(visitor));
+    const std::size_t most_visitors = sockets_.size() + room_for_strangers;
+    for (std::size_t count = 0; count < most_visitors; ++count) {
+      Descriptor socket = accept_from(listener_);
+      if (!socket) {
+        return;
+      }
+      hear({std::move(socket)});
+      if (visitors_.size() > most_visitors) {
+        visitors_.erase(visitors_.begin());
       }
     }
-    visitors = std::move(waiting);
-    if (visitors.size() > max_visitors) {
-      visitors.erase(visitors.begin());
+  }
+
+  /// Blocks until each of the `missing` ranks has a socket.
+  void await(std::vector<int> missing, Clock::time_point deadline) {
+    const auto has_come = [this](int rank) { return static_cast<bool>(sockets_[static_cast<std::size_t>(rank)]); };
+    for (std::erase_if(missing, has_come); !missing.empty(); std::erase_if(missing, has_come)) {
+      std::vector<pollfd> watched{{listener_.get(), POLLIN, 0}};
+      for (const Visitor& visitor : visitors_) {
+        watched.push_back({visitor.socket.get(), POLLIN, 0});
+      }
+      if (!poll_until(watched, deadline) || Clock::now() > deadline) {
+        throw Error(Errc::timeout, concat("start-up timed out; no connection from rank ", missing), missing.front());
+      }
+      take_waiting();
     }
   }
-}
+
+ private:
+  static constexpr std::size_t room_for_strangers = 64;
+
+  void hear(Visitor visitor) {
+    if (!visitor.listen()) {
+      visitors_.push_back(std::move(visitor));
+      return;
+    }
+    const auto& [shown, rank] = visitor.introduction;
+    const auto place = static_cast<std::size_t>(rank);
+    if (visitor.introduced() && shown == secret_ && place < sockets_.size() && !sockets_[place]) {
+      sockets_[place] = std::move(visitor.socket);
+    }
+  }
+
+  const Descriptor& listener_;
+  Secret secret_;
+  std::vector<Descriptor>& sockets_;
+  std::vector<Visitor> visitors_;
+};
 
 }  // namespace rankmesh::detail

@@ -70,6 +70,12 @@ inline std::vector<SocketAddress> resolve(const Endpoint& endpoint) {
   return addresses;
 }
 
+inline std::string numeric_host(const SocketAddress& address) {
+  std::array<char, NI_MAXHOST> text{};
+  ::getnameinfo(address.get(), address.size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
+}
+
 inline Endpoint local_endpoint(const Descriptor& socket) {
   SocketAddress address;
   std::array<char, NI_MAXHOST> host{};
@@ -108,6 +114,15 @@ inline Descriptor listen_on(const std::vector<SocketAddress>& addresses, std::st
     error = opened.socket ? errno : opened.error;
   }
   throw_system_error(concat("listen on ", name), error);
+}
+
+/// The next connection in the listener's backlog; none if it is empty.
+inline Descriptor accept_from(const Descriptor& listener) {
+  Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!socket && (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)) {
+    throw_system_error("accept a connection");
+  }
+  return socket;
 }
 
 inline SocketOutcome dial(const SocketAddress& address, Clock::time_point deadline) {

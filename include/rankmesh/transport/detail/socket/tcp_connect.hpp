@@ -4,8 +4,10 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -13,6 +15,7 @@
 
 #include <rankmesh/transport/detail/options.hpp>
 #include <rankmesh/transport/detail/socket/handshake.hpp>
+#include <rankmesh/transport/detail/socket/rounds.hpp>
 #include <rankmesh/transport/detail/socket/socket.hpp>
 
 namespace rankmesh::detail {
@@ -20,36 +23,39 @@ namespace rankmesh::detail {
 struct TcpCard {
   Endpoint endpoint;
   Secret secret;
+  std::int32_t backlog;
 };
+
+inline Descriptor dial_tcp_peer(const Bootstrap& bootstrap, int peer, const TcpCard& card) {
+  SocketOutcome dialled = dial(resolve(card.endpoint).front(), bootstrap.deadline);
+  if (!dialled.socket) {
+    throw Error(dialled.error == ETIMEDOUT ? Errc::timeout : Errc::peer_lost,
+                concat("cannot reach rank ", peer, " at ", card.endpoint.host, " port ", card.endpoint.port, ": ",
+                       std::generic_category().message(dialled.error)),
+                peer);
+  }
+  introduce(dialled.socket, bootstrap.rank, peer, card.secret);
+  return std::move(dialled.socket);
+}
 
 /// Connects to each of `peers`, and gives the sockets by rank. Every rank of the job must call it.
 inline std::vector<Descriptor> connect_over_tcp(const Bootstrap& bootstrap, const std::vector<int>& peers) {
   check_bootstrap(bootstrap);
   const std::string host = find_option(bootstrap, "address").value_or(bootstrap.address);
   const Descriptor listener = listen_on(resolve({host, "0"}), host);
-  const TcpCard mine{local_endpoint(listener), random_secret()};
+  const TcpCard mine{local_endpoint(listener), random_secret(), backlog_limit()};
   const std::vector<TcpCard> cards = exchange_cards(bootstrap, mine);
 
   std::vector<Descriptor> sockets(cards.size());
-  std::vector<int> higher;
-  for (const int peer : peers) {
-    if (peer > bootstrap.rank) {
-      higher.push_back(peer);
-      continue;
+  Admission admission(listener, mine.secret, sockets);
+  dial_in_rounds(bootstrap, cards, admission, [&](int peer) {
+    const auto place = static_cast<std::size_t>(peer);
+    if (std::ranges::find(peers, peer) != peers.end()) {
+      sockets[place] = dial_tcp_peer(bootstrap, peer, cards[place]);
     }
-    const auto& [endpoint, secret] = cards[static_cast<std::size_t>(peer)];
-    SocketOutcome dialled = dial(resolve(endpoint).front(), bootstrap.deadline);
-    if (!dialled.socket) {
-      throw Error(dialled.error == ETIMEDOUT ? Errc::timeout : Errc::peer_lost,
-                  concat("cannot reach rank ", peer, " at ", endpoint.host, " port ", endpoint.port, ": ",
-                         std::generic_category().message(dialled.error)),
-                  peer);
-    }
-    introduce(dialled.socket, bootstrap.rank, peer, secret);
-    sockets[static_cast<std::size_t>(peer)] = std::move(dialled.socket);
-  }
+  });
   await_every_rank(bootstrap);
-  admit(listener, mine.secret, higher, sockets, bootstrap.deadline);
+  admission.await(peers, bootstrap.deadline);
 
   for (const int peer : peers) {
     set_socket_option(sockets[static_cast<std::size_t>(peer)], IPPROTO_TCP, TCP_NODELAY, 1);
