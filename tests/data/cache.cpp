@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "data/scratch.hpp"
+#include "support/system_call.hpp"
 
 namespace {
 
@@ -150,4 +151,55 @@ TEST_CASE("fetch_once: a fetch that fails leaves nothing, and can be tried again
 
   const ScopedVariable blocked("RANKMESH_CACHE_DIR", cache.folder.write("file", ""));
   expect_error([] { rm::fetch_once("url", fetch_whole); }, Errc::system, "folder .../file/v1...: Not a directory");
+}
+
+TEST_CASE("fetch_once: where flock is absent or keeps nobody out, all who fetch at once get the file") {
+  for (const int answer : {0, ENOSYS, ENOLCK, EOPNOTSUPP}) {
+    const ScratchCache cache;
+    const SharedPage<std::atomic<int>> begun;
+    const SharedPage<std::atomic<int>> intact;
+    constexpr int processes = 3;
+    std::vector<ChildProcess> children;
+    children.reserve(processes);
+    for (int place = 0; place < processes; ++place) {
+      const auto fetch = [&](const fs::path& draft) {
+        write_file(draft, "whole");
+        ++*begun;
+        block_until([&] { return place == 0 ? *begun == processes : fs::exists(rm::cache_path("url")); });
+        *intact += contents_of(draft) == "whole" ? 1 : 0;
+        expect(place != 2, "the connection holds");
+      };
+      children.emplace_back([&] {
+        answer_system_call(SYS_flock, answer);
+        block_until([&] { return *begun == place; });
+        return contents_of(rm::fetch_once("url", fetch)) == "whole" ? 0 : 1;
+      });
+    }
+    for (ChildProcess& child : children) {
+      CHECK(end_of(child) == clean_end);
+    }
+    CHECK(*intact == processes);
+    CHECK(cache.contents() == std::vector<std::string>{"whole"});
+  }
+}
+
+TEST_CASE("fetch_once: a draft from another host is removed only once it has been idle") {
+  const ScratchCache cache;
+  const auto leave_draft = [](const std::string& name, std::chrono::minutes idle) {
+    fs::path folder = rm::detail::data::CacheEntry("url").drafts / name;
+    write_file(folder / "draft", name);
+    fs::last_write_time(folder / "draft", fs::file_time_type::clock::now() - idle);
+    fs::last_write_time(folder, fs::file_time_type::clock::now() - std::chrono::days(9));
+    return folder;
+  };
+  const fs::path ancient = leave_draft("0123456789abcdef-1-ancient", std::chrono::days(2));
+  const fs::path paused = leave_draft("0123456789abcdef-2-paused", std::chrono::hours(1));
+  const fs::path growing = leave_draft("0123456789abcdef-99999999-growing", std::chrono::minutes(0));
+  rm::fetch_once("url", [&](const fs::path& draft) {
+    CHECK_FALSE(fs::exists(ancient));
+    CHECK(fs::exists(paused));
+    fetch_whole(draft);
+  });
+  CHECK_FALSE(fs::exists(paused));
+  CHECK(fs::exists(growing / "draft"));
 }

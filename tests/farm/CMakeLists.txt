@@ -3,6 +3,7 @@ target_compile_definitions(farm_logic PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_D
 
 rankmesh_suite(farm_suite calls.cpp)
 
-rankmesh_job_objects(farm_survival_cases journals.cpp survival.cpp)
+rankmesh_job_objects(farm_survival_cases journals.cpp named_calls.cpp stopped_workers.cpp survival.cpp)
+target_compile_definitions(farm_survival_cases PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 rankmesh_test(farm_survival)
 target_link_libraries(farm_survival PRIVATE farm_survival_cases)

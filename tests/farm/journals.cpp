@@ -10,12 +10,13 @@
 #include <random>
 #include <thread>
 
-#include <rankmesh/farm/detail/journal/journal.hpp>
+#include <rankmesh/farm/detail/journal/session.hpp>
 #include <rankmesh/launch/detail/local/child.hpp>
 
 #include "support/job.hpp"
 #include "support/scratch_file.hpp"
 #include "support/shared_page.hpp"
+#include "support/system_call.hpp"
 
 namespace {
 
@@ -132,7 +133,7 @@ TEST_CASE("a journal of another job is refused on every rank, and left as it is"
     };
     refused("model 2", Errc::mismatch, "has the label \"model 1\", not \"model 2\"");
     refused("model 1", Errc::mismatch, "holds results of...not int");
-    std::optional<rm::detail::Journal> other_job;
+    std::optional<rm::detail::JournalSession> other_job;
     if (comm.rank() == 0) {
       other_job.emplace(sweep.file.path(), "model 1");
     }
@@ -153,4 +154,33 @@ TEST_CASE("a full disk is an error, and what fitted is kept") {
   const int kept = sweep.stored();
   CHECK(kept > 10);
   CHECK(sweep.run(3, numbers(100)) == 100 - kept);
+}
+
+TEST_CASE("a journal's folder is synced") {
+  Sweep sweep;
+  sweep.prepare = [] { answer_system_call(SYS_fsync, EIO); };
+  expect_error([&] { sweep.run(2, numbers(3)); }, Errc::worker_failed, "cannot sync the folder of the journal");
+  sweep.prepare = [] { answer_system_call(SYS_fsync, EINVAL); };
+  CHECK(sweep.run(2, numbers(3)) == 3);
+}
+
+TEST_CASE("many calls read the journal about once") {
+  const ScratchFile file;
+  const auto worker = [&](Communicator& comm) {
+    const auto bytes_read = [] {
+      const std::string counts = rm::detail::read_kernel_file("/proc/self/io");
+      return std::stoull(counts.substr(counts.find(' ')));
+    };
+    const rm::TaskManager farm{comm, {.allow_serial = true, .journal = file.path()}};
+    const std::uint64_t before = bytes_read();
+    for (int call = 0; call < 100; ++call) {
+      comm.wait(farm.map(Sweep::answer, numbers(50), {.name = call % 2 == 0 ? "" : concat("stage ", call)}));
+    }
+    return bytes_read() - before;
+  };
+  for (const char* run : {"first", "second"}) {
+    INFO(run);
+    const std::uint64_t read = rm::run_on_local_network(1, worker).at(0);
+    CHECK(read < 3 * file.read().size());
+  }
 }

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include <rankmesh/farm/detail/core/scheduler.hpp>
@@ -15,12 +16,14 @@ using namespace std::chrono_literals;
 using Indices = std::vector<std::size_t>;
 
 struct Farm final : Scheduler::Output {
-  Farm(int ranks, std::size_t tasks, const rm::FarmOptions& options = {})
+  Farm(int ranks, std::size_t tasks, const rm::FarmOptions& options = {}, int late_rank = -1)
       : layout(ranks, options),
         queue(std::vector<bool>(tasks), options.retries, options.max_worker_deaths),
         scheduler(layout, queue, options, *this) {
     for (int rank = 1; rank < ranks; ++rank) {
-      scheduler.on_ready(rank);
+      if (rank != late_rank) {
+        scheduler.on_ready(rank);
+      }
     }
     scheduler.advance(now);
   }
@@ -34,7 +37,8 @@ struct Farm final : Scheduler::Output {
   }
   void deliver(std::size_t task, rm::ConstBytes /*result*/) override { delivered.push_back(task); }
   int world_rank(int rank) const override { return 100 + rank; }
-  bool has_unread_report(int rank) override { return rank == unread; }
+  bool expects_report(int rank) override { return rank == unread; }
+  std::optional<std::uint64_t> task_mark(int /*rank*/) override { return mark; }
 
   void report(int rank, AttemptStatus status, std::size_t count = 1, Clock::duration took = 1s) {
     const std::vector<FarmEntry> attempts(count, {static_cast<std::uint64_t>(status), bytes_of_text("why")});
@@ -52,6 +56,7 @@ struct Farm final : Scheduler::Output {
   Indices delivered;
   std::string interruption;
   int unread = -1;
+  std::optional<std::uint64_t> mark = 0;
 };
 
 }  // namespace
@@ -118,4 +123,46 @@ TEST_CASE("when every group is stuck, the waiting tasks get one more timeout") {
   farm.pass(10s);
   CHECK(farm.scheduler.finished());
   CHECK(farm.queue.failures().at(2).message == "no worker is left to run it");
+}
+
+TEST_CASE("a task that has killed a worker goes last, after one that threw and the rest of its batch") {
+  Farm farm(3, 40, {.retries = 1});
+  farm.report(1, AttemptStatus::succeeded, 1, 1us);
+  REQUIRE(farm.given[0] == Indices{2, 3, 4, 5});
+  farm.mark = 1 + 3;
+  farm.scheduler.on_death(1);
+  farm.report(2, AttemptStatus::threw);
+  while (farm.given[1] != Indices{3} && !farm.scheduler.finished()) {
+    farm.report(2, AttemptStatus::succeeded, farm.given[1].size());
+  }
+  CHECK(farm.delivered.size() == 39);
+  CHECK(farm.queue.failures().empty());
+}
+
+TEST_CASE("with two groups left whose marks cannot be read, a batch is at most a thousandth of the tasks so far") {
+  for (const int ranks : {3, 4}) {
+    Farm farm(ranks, 100'000);
+    farm.mark.reset();
+    while (farm.delivered.size() < 5000) {
+      farm.report(1, AttemptStatus::succeeded, farm.given[0].size(), 1us);
+    }
+    CHECK(farm.given[0].size() == (ranks == 3 ? 6 : 4096));
+  }
+}
+
+TEST_CASE("a rank that does not enter the call is awaited for one timeout, or for as long as tasks need it") {
+  Farm spare(3, 1, {.task_timeout = 10s}, 2);
+  spare.report(1, AttemptStatus::succeeded);
+  spare.pass(9s);
+  CHECK_FALSE(spare.scheduler.finished());
+  spare.pass(1s);
+  CHECK(spare.scheduler.finished());
+
+  Farm needed(2, 1, {.task_timeout = 10s}, 1);
+  needed.pass(1h);
+  needed.pass(1h);
+  needed.scheduler.on_ready(1);
+  needed.pass(1s);
+  needed.report(1, AttemptStatus::succeeded);
+  CHECK(needed.delivered == Indices{0});
 }

@@ -77,6 +77,20 @@ TEST_CASE("a task that kills each worker is given up after the set count, and it
   }
 }
 
+TEST_CASE("a task that kills both workers does so only after the others have run" * doctest::test_suite("deaths")) {
+  const auto task = [](int number) {
+    if (number == 300) {
+      std::raise(SIGKILL);
+    }
+    return number;
+  };
+  outlive(3, 2, [&](Communicator& comm) -> Steps {
+    const rm::TaskManager farm{comm};
+    const Results results = co_await farm.try_map(task, std::views::iota(0, 900));
+    expect_all_but(results, 900, 300, Errc::peer_lost, "died while running it");
+  });
+}
+
 TEST_CASE("when no worker is left, the remaining tasks fail") {
   outlive(2, 1, [](Communicator& comm) -> Steps {
     const rm::TaskManager farm{comm};

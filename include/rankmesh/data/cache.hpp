@@ -7,11 +7,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <chrono>
 #include <concepts>
 #include <cstddef>
-#include <cstdlib>
+#include <exception>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -21,6 +20,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <rankmesh/data/detail/drafts.hpp>
 #include <rankmesh/data/detail/hex.hpp>
 #include <rankmesh/data/file_lock.hpp>
 #include <rankmesh/util/detail/hash/record.hpp>
@@ -96,34 +96,6 @@ inline bool is_cached(const CacheEntry& entry) {
   return found;
 }
 
-/// An empty folder for the holder of an entry's lock to fetch into. It is a new one each time, since a downloader that
-/// a killed holder started may still be writing to the last.
-class DraftFolder {
- public:
-  explicit DraftFolder(std::filesystem::path drafts) : drafts_(std::move(drafts)), own_(drafts_ / "XXXXXX") {
-    clear();
-    make_folders(drafts_);
-    if (::mkdtemp(own_.data()) == nullptr) {
-      check_step({errno, std::generic_category()}, "make a folder in", drafts_);
-    }
-  }
-
-  DraftFolder(const DraftFolder&) = delete;
-  DraftFolder& operator=(const DraftFolder&) = delete;
-  ~DraftFolder() { clear(); }
-
-  std::filesystem::path path() const { return own_; }
-
- private:
-  void clear() const {
-    std::error_code only_costs_space;
-    std::filesystem::remove_all(drafts_, only_costs_space);
-  }
-
-  std::filesystem::path drafts_;
-  std::string own_;
-};
-
 /// Flushes first: after a power cut, the name must not stand for bytes that were never written.
 inline void publish_draft(const std::filesystem::path& draft, const std::filesystem::path& file) {
   std::error_code error;
@@ -140,12 +112,38 @@ inline void publish_draft(const std::filesystem::path& draft, const std::filesys
   check_step(error, "move the fetched file to", file);
 }
 
-inline FileLock wait_for_turn(const CacheEntry& entry) {
-  if (std::optional<FileLock> lock = FileLock::try_lock_for(entry.lock, std::chrono::minutes(1))) {
-    return std::move(*lock);
+/// Nothing if the file system has no locks.
+inline std::optional<FileLock> wait_for_turn(const CacheEntry& entry) {
+  try {
+    if (std::optional<FileLock> lock = FileLock::try_lock_for(entry.lock, std::chrono::minutes(1))) {
+      return lock;
+    }
+    log_message(LogLevel::warning, concat("fetch_once has waited a minute for the holder of ", entry.lock.native()));
+    return FileLock(entry.lock);
+  } catch (const NoLocksError& error) {
+    log_message(LogLevel::warning, concat("fetch_once: ", error.what(), "; other processes may fetch this file too"));
+    return std::nullopt;
   }
-  log_message(LogLevel::warning, concat("fetch_once has waited a minute for the holder of ", entry.lock.native()));
-  return FileLock(entry.lock);
+}
+
+/// Where the lock does not keep them out, others may be fetching too. The first file to be whole serves them all, even
+/// one whose own fetch then fails, perhaps because its draft was taken for abandoned.
+template <std::invocable<const std::filesystem::path&> Fetch>
+void fetch_into_cache(const CacheEntry& entry, Fetch&& fetch) {
+  constexpr std::chrono::minutes idle_time_once_needless(1);
+  const DraftFolder folder(entry.drafts);
+  const std::filesystem::path draft = folder.path() / entry.file.filename();
+  try {
+    std::invoke(std::forward<Fetch>(fetch), draft);
+    if (!is_cached(entry)) {
+      publish_draft(draft, entry.file);
+    }
+  } catch (const std::exception&) {
+    if (!is_cached(entry)) {
+      throw;
+    }
+  }
+  folder.remove_abandoned(idle_time_once_needless);
 }
 
 }  // namespace detail::data
@@ -157,6 +155,7 @@ inline FileLock wait_for_turn(const CacheEntry& entry) {
 
 /// Gives `cache_path(url)`, once the whole file is there. If it is missing, one caller runs `fetch(draft)`, which must
 /// make the file `draft` or throw, and the others block. If that caller throws or dies, the next one fetches.
+/// Where `flock` is absent or reaches only one host, several may fetch, and all get the file.
 template <std::invocable<const std::filesystem::path&> Fetch>
 std::filesystem::path fetch_once(std::string_view url, Fetch&& fetch) {
   static_assert(std::is_void_v<std::invoke_result_t<Fetch, const std::filesystem::path&>>,
@@ -167,12 +166,9 @@ std::filesystem::path fetch_once(std::string_view url, Fetch&& fetch) {
     return entry.file;
   }
   detail::data::make_folders(entry.file.parent_path());
-  const FileLock lock = detail::data::wait_for_turn(entry);
+  const std::optional<FileLock> lock = detail::data::wait_for_turn(entry);
   if (!detail::data::is_cached(entry)) {
-    const detail::data::DraftFolder folder(entry.drafts);
-    const std::filesystem::path draft = folder.path() / entry.file.filename();
-    std::invoke(std::forward<Fetch>(fetch), draft);
-    detail::data::publish_draft(draft, entry.file);
+    detail::data::fetch_into_cache(entry, std::forward<Fetch>(fetch));
   }
   return entry.file;
 }

@@ -12,14 +12,24 @@
 #include <filesystem>
 #include <optional>
 #include <string_view>
+#include <system_error>
 #include <thread>
 #include <utility>
 
 #include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/posix/descriptor.hpp>
 #include <rankmesh/util/detail/text.hpp>
+#include <rankmesh/util/error.hpp>
 
 namespace rankmesh {
+namespace detail {
+
+/// The file system has no `flock`.
+struct NoLocksError : Error {
+  using Error::Error;
+};
+
+}  // namespace detail
 
 /// An exclusive `flock` on a file, which is made if it is missing and is never changed or removed. Holding the object
 /// is holding the lock. A lock that someone else holds gives no object; any other failure throws `Errc::system`.
@@ -110,6 +120,10 @@ class [[nodiscard]] FileLock {
       if (detail::retry_interrupted([&] { return ::flock(file.get(), operation); }) != 0) {
         if (errno == EWOULDBLOCK) {
           return {};
+        }
+        if (const int cause = errno; cause == ENOSYS || cause == ENOLCK || cause == EOPNOTSUPP) {
+          throw detail::NoLocksError(Errc::system, detail::concat("cannot lock ", path.native(), ": ",
+                                                                  std::generic_category().message(cause)));
         }
         fail("lock", path);
       }

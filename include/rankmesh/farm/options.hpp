@@ -4,6 +4,7 @@
 #include <chrono>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace rankmesh {
 
@@ -33,6 +34,13 @@ struct FarmOptions {
   bool results_on_root = false;
   /// Shows progress on the root's standard error.
   bool progress = true;
+};
+
+/// The settings of one call. Every rank passes the same.
+struct FarmCallOptions {
+  /// Stands for the call's function in the journal, which then finds each result by this and the task's content. It is
+  /// copied at once.
+  std::string_view name{};
 };
 
 }  // namespace rankmesh

@@ -78,11 +78,10 @@ class [[nodiscard]] TaskLoop {
  private:
   friend class TaskManager;
 
-  TaskLoop(const std::shared_ptr<detail::FarmState>& farm, Tasks tasks)
+  TaskLoop(const std::shared_ptr<detail::FarmState>& farm, const detail::FarmRequest& request, Tasks tasks)
       : comm_(detail::Access::make<AnyTransport>(farm->group)),
         tasks_(std::forward<Tasks>(tasks)),
-        call_(detail::begin_farm_call(farm,
-                                      detail::describe_work<void>(*farm, detail::FarmForm::of<"iterate">, tasks_))) {}
+        call_(detail::begin_farm_call(farm, detail::describe_work<void>(*farm, request, tasks_))) {}
 
   std::optional<Task> next_at_hand() {
     if (call_ == nullptr) {

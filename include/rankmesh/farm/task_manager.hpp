@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <exception>
 #include <memory>
+#include <source_location>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -20,7 +21,7 @@ namespace rankmesh {
 ///
 /// A task's function is `function(task)` or `function(task, group)`, plain or a coroutine; a tuple or pair is unpacked
 /// into arguments. All ranks of a group call it, and the first one's result counts. A call owns rvalue arguments, and
-/// borrows lvalues until it completes.
+/// borrows lvalues until it completes. Its `place` is for the journal; leave it out.
 class TaskManager {
  public:
   /// Does not communicate. Throws `invalid_argument` if an option is wrong, or no group can be formed.
@@ -60,19 +61,24 @@ class TaskManager {
   /// others still run, and then every rank throws a `TaskError` for the first.
   template <class Function, detail::TaskList Tasks>
     requires detail::TaskFunction<Function, detail::TaskOf<Tasks>>
-  asio::awaitable<detail::MapResult<detail::ResultOf<Function, Tasks>>> map(Function&& function, Tasks&& tasks) const {
+  asio::awaitable<detail::MapResult<detail::ResultOf<Function, Tasks>>> map(
+      Function&& function, Tasks&& tasks, FarmCallOptions options = {},
+      std::source_location place = std::source_location::current()) const {
+    detail::FarmRequest request(detail::FarmForm::of<"map">, options, place, function);
     return detail::map_tasks<detail::ResultOf<Function, Tasks>, detail::StoredArgument<Function>,
-                             detail::StoredArgument<Tasks>>(farm_, std::forward<Function>(function),
+                             detail::StoredArgument<Tasks>>(farm_, std::move(request), std::forward<Function>(function),
                                                             std::forward<Tasks>(tasks));
   }
 
   /// Like `map`, but gives each task's result or failure.
   template <class Function, detail::TaskList Tasks>
     requires detail::TaskFunction<Function, detail::TaskOf<Tasks>>
-  asio::awaitable<std::vector<TaskResult<detail::ResultOf<Function, Tasks>>>> try_map(Function&& function,
-                                                                                      Tasks&& tasks) const {
+  asio::awaitable<std::vector<TaskResult<detail::ResultOf<Function, Tasks>>>> try_map(
+      Function&& function, Tasks&& tasks, FarmCallOptions options = {},
+      std::source_location place = std::source_location::current()) const {
+    detail::FarmRequest request(detail::FarmForm::of<"try_map">, options, place, function);
     return detail::try_tasks<detail::ResultOf<Function, Tasks>, detail::StoredArgument<Function>,
-                             detail::StoredArgument<Tasks>>(farm_, std::forward<Function>(function),
+                             detail::StoredArgument<Tasks>>(farm_, std::move(request), std::forward<Function>(function),
                                                             std::forward<Tasks>(tasks));
   }
 
@@ -81,16 +87,21 @@ class TaskManager {
   template <class Function, detail::TaskList Tasks, class Callback>
     requires detail::TaskFunction<Function, detail::TaskOf<Tasks>> &&
              detail::ResultCallback<Callback, detail::ResultOf<Function, Tasks>>
-  asio::awaitable<void> stream(Function&& function, Tasks&& tasks, Callback&& on_result) const {
+  asio::awaitable<void> stream(Function&& function, Tasks&& tasks, Callback&& on_result, FarmCallOptions options = {},
+                               std::source_location place = std::source_location::current()) const {
+    detail::FarmRequest request(detail::FarmForm::of<"stream">, options, place, function);
     return detail::stream_tasks<detail::ResultOf<Function, Tasks>, detail::StoredArgument<Function>,
                                 detail::StoredArgument<Tasks>, detail::StoredArgument<Callback>>(
-        farm_, std::forward<Function>(function), std::forward<Tasks>(tasks), std::forward<Callback>(on_result));
+        farm_, std::move(request), std::forward<Function>(function), std::forward<Tasks>(tasks),
+        std::forward<Callback>(on_result));
   }
 
   /// Gives each worker its tasks in a loop: a range-for in a plain worker, or `co_await loop.next()` in a coroutine.
   template <detail::TaskList Tasks>
-  TaskLoop<Tasks> iterate(Tasks&& tasks) const {
-    return TaskLoop<Tasks>(farm_, std::forward<Tasks>(tasks));
+  TaskLoop<Tasks> iterate(Tasks&& tasks, FarmCallOptions options = {},
+                          std::source_location place = std::source_location::current()) const {
+    const detail::FarmRequest request(detail::FarmForm::of<"iterate">, options, place);
+    return TaskLoop<Tasks>(farm_, request, std::forward<Tasks>(tasks));
   }
 
  private:

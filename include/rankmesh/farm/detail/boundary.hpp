@@ -1,14 +1,15 @@
 // What a farm's typed side and its core share: the state that lasts from call to call, and a call without its types.
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
-#include <optional>
+#include <set>
+#include <source_location>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -21,13 +22,17 @@
 
 namespace rankmesh::detail {
 
-class Journal;
+class JournalSession;
+class SideDelivery;
 
 /// What all farms on one communicator share, since their calls are one sequence.
 struct FarmHistory {
   std::uint64_t calls = 0;
   bool in_call = false;
-  std::vector<int> stuck_ranks;  // on the root
+  // On the root: whom the last call has left behind, and what is still on its way to such ranks.
+  std::vector<int> stuck_ranks;
+  std::vector<int> absent_ranks;
+  std::vector<std::shared_ptr<SideDelivery>> deliveries;
 };
 
 /// One attempt at a task on this rank. It lasts until `succeed` has returned, or `fail` is called.
@@ -71,8 +76,7 @@ struct FarmState {
 
   /// Logs a rank's death, once.
   void note_death(int rank, std::string_view how) {
-    if (std::ranges::count(dead_ranks, rank) == 0) {
-      dead_ranks.push_back(rank);
+    if (dead_ranks.insert(rank).second) {
       log_message(LogLevel::warning, concat("TaskManager: ", how, "; the farm goes on without ",
                                             layout.group_of(rank) == FarmLayout::no_group ? "it" : "its group"));
     }
@@ -82,12 +86,14 @@ struct FarmState {
   FarmOptions options;
   FarmLayout layout;
   FarmHistory& history;
-  std::uint32_t calls = 0;
+  std::uint32_t unnamed_calls = 0;
+  bool has_named_calls = false;
   Attempt* attempt = nullptr;        // while this rank runs a task
   std::weak_ptr<bool> common_error;  // lives as long as the exception does
   // On the root.
-  std::shared_ptr<Journal> journal;
-  std::vector<int> dead_ranks;
+  std::size_t tasks = 0;  // of all calls so far
+  std::shared_ptr<JournalSession> journal;
+  std::set<int> dead_ranks;
 
  private:
   static FarmOptions checked(FarmOptions options) {
@@ -96,9 +102,17 @@ struct FarmState {
   }
 };
 
+/// What tells one call from another, besides its tasks.
+struct CallSite {
+  std::source_location place;
+  std::string_view function_type{};     // as the compiler spells it
+  std::uintptr_t function_address = 0;  // of a plain function, whose type says too little
+};
+
 /// One call, with its types erased. Only the root uses more than the terms.
 struct FarmWork {
   FarmTerms terms;
+  CallSite site;
   std::size_t task_count = 0;
   std::function<void(std::size_t index, ByteBuffer& out)> encode_task{};
   /// Takes each result as it comes. If this is empty, the results are kept, except by `iterate`.
@@ -108,7 +122,7 @@ struct FarmWork {
 /// How a call has ended on this rank.
 struct FarmOutcome {
   FarmVerdict verdict;
-  std::optional<ByteBuffer> results;
+  std::shared_ptr<const ByteBuffer> results;  // null if this rank gets none
 };
 
 /// Used as: while `fetch()` gives true, run what `begin_attempt()` begins; then `take_outcome()`. A rank that destroys

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <rankmesh/farm/options.hpp>
+#include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
 #include <rankmesh/util/split_ranks.hpp>
@@ -36,6 +37,12 @@ inline void check_farm_options(const FarmOptions& options) {
   }
 }
 
+/// How long the root waits for a rank that is not running a task, and yet does not answer.
+inline Clock::duration longest_silence(const FarmOptions& options) noexcept {
+  constexpr std::chrono::milliseconds least = std::chrono::seconds(1);
+  return options.task_timeout ? to_time_limit(std::max(*options.task_timeout, least)) : forever;
+}
+
 /// Which ranks run tasks together.
 class FarmLayout {
  public:
@@ -58,6 +65,7 @@ class FarmLayout {
 
   int ranks() const noexcept { return static_cast<int>(group_of_.size()); }
   const std::vector<RankGroup>& groups() const noexcept { return groups_; }
+  const RankGroup& group(int index) const noexcept { return groups_[static_cast<std::size_t>(index)]; }
   int group_of(int rank) const noexcept { return group_of_[static_cast<std::size_t>(rank)]; }
   bool is_serial() const noexcept { return group_of(0) != no_group; }
 

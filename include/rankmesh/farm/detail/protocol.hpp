@@ -32,6 +32,7 @@ struct FarmTerms {
   std::uint64_t result_type = 0;
   int cpus_per_task = 1;
   bool use_all_cpus = false;
+  std::string name{};
 
   bool operator==(const FarmTerms&) const = default;
 
@@ -39,6 +40,9 @@ struct FarmTerms {
   std::string describe_against(const FarmTerms& other) const {
     if (form != other.form) {
       return concat("called ", form.name());
+    }
+    if (name != other.name) {
+      return name.empty() ? "gave the call no name" : concat("named the call \"", name, "\"");
     }
     if (task_type != other.task_type) {
       return concat("has tasks of ", describe_type(task_type), hidden_difference(task_type, other.task_type));
@@ -50,7 +54,8 @@ struct FarmTerms {
   }
 };
 
-/// Where one member of a task's group takes its messages, and posts for its collectives.
+/// Where one member of a task's group takes its messages, and posts for its collectives. For a group of one, the
+/// area is that of its `TaskMark`.
 struct GroupPlace {
   std::uint32_t context = 0;
   AreaId area{};

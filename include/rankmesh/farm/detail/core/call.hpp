@@ -9,6 +9,7 @@
 
 #include <rankmesh/farm/detail/core/root.hpp>
 #include <rankmesh/farm/detail/core/worker.hpp>
+#include <rankmesh/mesh/detail/group/side_inbox.hpp>
 
 namespace rankmesh::detail {
 
@@ -51,8 +52,8 @@ class CoreFarmCall final : public FarmCall {
       over_ = served_all;
     }
     if (!over_) {
-      co_await receive(order_);
-      ByteReader in(order_.buffer.bytes());
+      co_await receive_order();
+      ByteReader in(orders_.message().bytes());
       if (decode<FarmTag>(in) == FarmTag::of<"START">) {
         worker_->take_order(in);
         co_return true;
@@ -60,8 +61,8 @@ class CoreFarmCall final : public FarmCall {
       over_ = true;
       take_verdict(in);
       if (outcome_.verdict.results_follow) {
-        co_await receive(order_);
-        outcome_.results = std::move(order_.buffer);
+        co_await receive_order();
+        outcome_.results = std::make_shared<ByteBuffer>(std::move(orders_.message()));
       }
     }
     co_return false;
@@ -88,10 +89,11 @@ class CoreFarmCall final : public FarmCall {
     return farm;
   }
 
-  asio::awaitable<void> receive(BufferSink& sink) const {
-    SideChannelWait wait(channel_);
-    wait.receive_from(0, sink);
-    co_await wait.completion();
+  asio::awaitable<void> receive_order() {
+    std::optional<int> sender;
+    while (!sender) {
+      sender = co_await orders_.next(worker_->show_life());
+    }
   }
 
   void take_verdict(ByteReader& in) {
@@ -130,7 +132,7 @@ class CoreFarmCall final : public FarmCall {
   SideChannel channel_;
   std::optional<FarmRoot> root_;
   std::optional<FarmWorker> worker_;
-  BufferSink order_;
+  SideInbox orders_{channel_, 0};
   FarmOutcome outcome_;
   bool over_ = false;
   int exceptions_before_ = std::uncaught_exceptions();

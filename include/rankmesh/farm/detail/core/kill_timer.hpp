@@ -16,21 +16,25 @@ namespace rankmesh::detail {
 /// It calls the kernel directly, because before glibc 2.34 the wrappers need a library of their own.
 class KillTimer {
  public:
-  explicit KillTimer(Clock::duration delay) {
+  KillTimer() {
     sigevent event{};
     event.sigev_notify = SIGEV_SIGNAL;
     event.sigev_signo = SIGKILL;
     if (::syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &id_) != 0) {
       throw_system_error("create the timer for kill_after");
     }
+  }
+
+  KillTimer(const KillTimer&) = delete;
+  ~KillTimer() { ::syscall(SYS_timer_delete, id_); }
+
+  /// Replaces the time that was set before.
+  void set(Clock::duration delay) const noexcept {
     const auto seconds = std::chrono::floor<std::chrono::seconds>(delay);
     itimerspec time{};
     time.it_value = {.tv_sec = seconds.count(), .tv_nsec = std::chrono::nanoseconds(delay - seconds).count()};
     ::syscall(SYS_timer_settime, id_, 0, &time, nullptr);
   }
-
-  KillTimer(const KillTimer&) = delete;
-  ~KillTimer() { ::syscall(SYS_timer_delete, id_); }
 
  private:
   int id_ = 0;

@@ -11,7 +11,7 @@
 
 #include <rankmesh/farm/detail/boundary.hpp>
 #include <rankmesh/farm/detail/core/task_queue.hpp>
-#include <rankmesh/farm/detail/journal/journal.hpp>
+#include <rankmesh/farm/detail/journal/calls.hpp>
 #include <rankmesh/util/detail/progress_bar.hpp>
 #include <rankmesh/util/log.hpp>
 
@@ -19,9 +19,11 @@ namespace rankmesh::detail {
 
 class FarmResults {
  public:
-  FarmResults(FarmState& farm, const FarmWork& work) : farm_(farm), work_(work), call_(farm.calls++) {
+  FarmResults(FarmState& farm, const FarmWork& work) : farm_(farm), work_(work), number_(farm.unnamed_calls) {
+    farm.unnamed_calls += work.terms.name.empty() ? 1U : 0U;
+    farm.has_named_calls = farm.has_named_calls || !work.terms.name.empty();
     if (!work.stream && work.terms.form != FarmForm::of<"iterate">) {
-      kept_.emplace();
+      kept_ = std::make_shared<ByteBuffer>();
     }
   }
 
@@ -61,8 +63,8 @@ class FarmResults {
     if (farm_.options.debug) {
       logging::emit(LogLevel::debug, concat("task ", task, " is done"));
     }
-    if (farm_.journal) {
-      farm_.journal->add(task, hash_of(task), result);
+    if (journal_) {
+      journal_->add(task, result);
       if (work_.stream) {
         save();  // the callback may take long, or throw
       }
@@ -71,8 +73,8 @@ class FarmResults {
   }
 
   void save() {
-    if (farm_.journal) {
-      farm_.journal->flush();
+    if (journal_) {
+      farm_.journal->file().flush();
     }
   }
 
@@ -92,8 +94,8 @@ class FarmResults {
 
   FarmOutcome finish() {
     bar_.reset();
-    if (farm_.journal) {
-      farm_.journal->sync();
+    if (journal_) {
+      farm_.journal->file().sync();
     }
     FarmVerdict verdict{
         .terms = work_.terms, .breakdown = {}, .task_count = work_.task_count, .failures = queue_->failures()};
@@ -109,22 +111,18 @@ class FarmResults {
   }
 
  private:
-  std::uint64_t hash_of(std::size_t task) {
-    scratch_.reset();
-    work_.encode_task(task, scratch_);
-    return task_hash(work_.terms.task_type, scratch_.bytes());
-  }
-
   void resume(std::vector<bool>& done) {
     if (!farm_.journal) {
-      farm_.journal = std::make_shared<Journal>(farm_.options.journal, farm_.options.label);
+      farm_.journal = std::make_shared<JournalSession>(farm_.options.journal, farm_.options.label);
     }
-    farm_.journal->resume(call_, work_.terms.result_type, [&](const JournalReader::Found& found) {
-      const std::uint64_t task = found.record.index;
-      if (task < done.size() && !done[task] && found.record.task_hash == hash_of(task)) {
-        done[task] = true;
-        pass_on(task, found.result);
-      }
+    if (work_.terms.name.empty()) {
+      journal_ = std::make_unique<UnnamedCall>(*farm_.journal, work_, number_, farm_.has_named_calls);
+    } else {
+      journal_ = std::make_unique<NamedCall>(*farm_.journal, work_);
+    }
+    journal_->resume([&](std::size_t task, ConstBytes result) {
+      done[task] = true;
+      pass_on(task, result);
     });
   }
 
@@ -140,11 +138,11 @@ class FarmResults {
 
   FarmState& farm_;
   const FarmWork& work_;
-  std::uint32_t call_;
+  std::uint32_t number_;  // among the calls that have no name
+  std::unique_ptr<JournalCall> journal_;
   std::optional<TaskQueue> queue_;
-  std::optional<ByteBuffer> kept_;
+  std::shared_ptr<ByteBuffer> kept_;
   std::optional<ProgressBar> bar_;
-  ByteBuffer scratch_;
   std::size_t logged_ = 0;
   bool in_callback_ = false;
 };

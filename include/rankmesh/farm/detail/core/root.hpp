@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <optional>
 #include <span>
@@ -14,7 +15,9 @@
 #include <rankmesh/farm/detail/boundary.hpp>
 #include <rankmesh/farm/detail/core/results.hpp>
 #include <rankmesh/farm/detail/core/scheduler.hpp>
-#include <rankmesh/mesh/detail/group/side_channel.hpp>
+#include <rankmesh/farm/detail/core/task_mark.hpp>
+#include <rankmesh/farm/detail/core/verdict.hpp>
+#include <rankmesh/mesh/detail/group/side_inbox.hpp>
 #include <rankmesh/util/detail/exceptions.hpp>
 
 namespace rankmesh::detail {
@@ -38,10 +41,8 @@ class FarmRoot final : private Scheduler::Output {
         begin();
       }
       while (step()) {
-        SideChannelWait wait(channel_);
-        wait.receive_from_any(report_, patience(), ended_links_);
-        co_await wait.completion();
-        if (const std::optional<int> sender = wait.sender()) {
+        const std::optional<int> sender = co_await reports_.next(patience(), ended_links_);
+        if (sender) {
           take_report(*sender);
         }
       }
@@ -55,7 +56,8 @@ class FarmRoot final : private Scheduler::Output {
     if (error) {
       break_down(error);
     }
-    co_await send_verdict(outcome);
+    dismissed_ = true;
+    co_await deliver_outcome(channel_, farm_, scheduler_->roster(), outcome);
     co_return true;
   }
 
@@ -65,27 +67,23 @@ class FarmRoot final : private Scheduler::Output {
       return;
     }
     const FarmVerdict verdict{.terms = work_.terms, .breakdown = breakdown, .failures = {}};
-    encode_exit(verdict);
-    for (int rank = 1; rank < farm_.layout.ranks(); ++rank) {
-      channel_.post(rank, message_.bytes());
-    }
+    post_verdict(channel_, farm_, verdict);
     for (const RankGroup& group : farm_.layout.groups()) {
-      if (breakdown && scheduler_ &&
-          std::ranges::any_of(group.ranks, [&](int rank) { return is(rank, State::busy); })) {
+      if (breakdown && scheduler_ && scheduler_->roster().any_is(group, RankState::busy)) {
         interrupt(group, breakdown->peer, breakdown->text);
       }
     }
   }
 
  private:
-  using State = Scheduler::State;
-
-  bool is(int rank, State state) const noexcept { return scheduler_->state(rank) == state; }
-
   void begin() {
-    scheduler_.emplace(farm_.layout, results_.begin(), farm_.options, static_cast<Scheduler::Output&>(*this));
+    scheduler_.emplace(farm_.layout, results_.begin(), farm_.options, static_cast<Scheduler::Output&>(*this),
+                       std::exchange(farm_.tasks, farm_.tasks + work_.task_count));
+    for (const int rank : farm_.history.absent_ranks) {
+      scheduler_->on_left_behind(rank, RankState::absent);
+    }
     for (const int rank : farm_.history.stuck_ranks) {
-      scheduler_->on_still_stuck(rank);
+      scheduler_->on_left_behind(rank, RankState::overdue);
     }
   }
 
@@ -111,10 +109,10 @@ class FarmRoot final : private Scheduler::Output {
     bool all_noticed = true;
     for (int rank = 1; rank < farm_.layout.ranks(); ++rank) {
       const Ending ending = channel_.ending_of(rank);
-      if (ending == Ending::none || (is(rank, State::gone) && ending != Ending::failed)) {
+      if (ending == Ending::none || (scheduler_->state(rank) == RankState::gone && ending != Ending::failed)) {
         continue;
       }
-      if (channel_.has_message_from(rank)) {
+      if (reports_.expects_message_from(rank)) {
         all_noticed = false;
       } else if (ending != Ending::vanished) {
         throw Error(Errc::peer_lost, channel_.why_ended(rank), world_rank(rank));
@@ -127,7 +125,7 @@ class FarmRoot final : private Scheduler::Output {
   }
 
   void take_report(int rank) {
-    ByteReader in(report_.buffer.bytes());
+    ByteReader in(reports_.message().bytes());
     const auto tag = decode<FarmTag>(in);
     const auto head = decode<ReportHead>(in);
     places_[static_cast<std::size_t>(rank)].next = head.next_place;
@@ -195,42 +193,15 @@ class FarmRoot final : private Scheduler::Output {
   void deliver(std::size_t task, ConstBytes result) override { results_.take(task, result); }
   int world_rank(int rank) const override { return channel_.world_rank(rank); }
 
-  bool has_unread_report(int rank) override {
+  bool expects_report(int rank) override {
     if (rank != 0) {
       channel_.catch_up_with(rank);
     }
-    return channel_.has_message_from(rank);
+    return reports_.expects_message_from(rank, longest_silence(farm_.options));
   }
 
-  void encode_exit(const FarmVerdict& verdict) {
-    message_.reset();
-    encode(message_, FarmTag::of<"EXIT">);
-    encode(message_, verdict);
-  }
-
-  /// A stuck rank finds its copy when it comes back.
-  asio::awaitable<void> send_verdict(const FarmOutcome& outcome) {
-    dismissed_ = true;
-    encode_exit(outcome.verdict);
-    std::vector<ConstBytes> messages{message_.bytes()};
-    if (outcome.verdict.results_follow) {
-      messages.push_back(outcome.results->bytes());
-    }
-    farm_.history.stuck_ranks.clear();
-    SideChannelWait wait(channel_);
-    for (int rank = 1; rank < farm_.layout.ranks(); ++rank) {
-      for (const ConstBytes bytes : messages) {
-        if (is(rank, State::ready)) {
-          wait.send(rank, bytes);
-        } else if (is(rank, State::overdue)) {
-          channel_.post(rank, bytes);
-        }
-      }
-      if (is(rank, State::overdue)) {
-        farm_.history.stuck_ranks.push_back(rank);
-      }
-    }
-    co_await wait.completion();
+  std::optional<std::uint64_t> task_mark(int rank) override {
+    return TaskMark::read(*farm_.group, rank, places_[static_cast<std::size_t>(rank)].next.area);
   }
 
   /// The farm's own errors are thrown alike on every rank. What the user's code threw comes through here as it is.
@@ -267,7 +238,7 @@ class FarmRoot final : private Scheduler::Output {
   FarmResults results_;
   std::optional<Scheduler> scheduler_;
   std::vector<Places> places_;
-  BufferSink report_;
+  SideInbox reports_{channel_, any_source};
   std::vector<FarmEntry> attempts_;
   ByteBuffer message_;
   Clock::time_point now_;

@@ -1,12 +1,10 @@
 // Decides which group runs which task, and what becomes of it. It does no I/O, and is told the time.
-//
-// A task normally goes out alone. But a lone worker that gets through tasks in microseconds would spend its time asking
-// for more, so it gets batches worth a fraction of a millisecond. If they turn out slower, it hands the rest back.
 #pragma once
 
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <optional>
 #include <span>
@@ -14,17 +12,14 @@
 #include <utility>
 #include <vector>
 
+#include <rankmesh/farm/detail/core/batch_sizes.hpp>
+#include <rankmesh/farm/detail/core/roster.hpp>
 #include <rankmesh/farm/detail/core/task_queue.hpp>
 #include <rankmesh/farm/detail/layout.hpp>
 #include <rankmesh/farm/detail/protocol.hpp>
 #include <rankmesh/util/detail/clock.hpp>
 
 namespace rankmesh::detail {
-
-/// A batch is meant to take this long.
-inline constexpr auto batch_time = std::chrono::microseconds(250);
-/// After this long, a worker hands back the rest of one.
-inline constexpr auto longest_batch_time = 4 * batch_time;
 
 /// Ranks are those of the farm's communicator.
 class Scheduler {
@@ -37,45 +32,41 @@ class Scheduler {
     virtual void interrupt(const RankGroup& group, int culprit, const std::string& reason) = 0;
     virtual void deliver(std::size_t task, ConstBytes result) = 0;
     virtual int world_rank(int rank) const = 0;
-    virtual bool has_unread_report(int rank) = 0;
+    /// Whether a report from the rank waits to be read, or is on its way.
+    virtual bool expects_report(int rank) = 0;
+    /// The rank's `TaskMark`, if it can be read.
+    virtual std::optional<std::uint64_t> task_mark(int rank) = 0;
 
    protected:
     ~Output() = default;
   };
 
-  enum class State {
-    expected,  ///< has yet to enter the call
-    ready,
-    busy,
-    overdue,  ///< stuck in a task of this call or an earlier one; nobody waits for it
-    gone,     ///< has died, or left the call
-  };
-
-  Scheduler(const FarmLayout& layout, TaskQueue& queue, const FarmOptions& options, Output& output)
+  /// The farm has had `earlier_tasks` in its earlier calls.
+  Scheduler(const FarmLayout& layout, TaskQueue& queue, const FarmOptions& options, Output& output,
+            std::size_t earlier_tasks = 0)
       : layout_(layout),
         queue_(queue),
         output_(output),
         timeout_(options.task_timeout ? to_time_limit(*options.task_timeout) : forever),
-        // In a batch, the root cannot tell which task is stuck, or to blame for a first death.
-        may_batch_(!options.task_timeout && options.max_worker_deaths > 1),
-        states_(static_cast<std::size_t>(layout.ranks()), State::expected),
-        teams_(layout.groups().size()),
-        awaited_(layout.ranks()) {
-    if (!layout.is_serial()) {
-      set_state(0, State::gone);
-    }
-  }
+        longest_silence_(longest_silence(options)),
+        earlier_tasks_(earlier_tasks),
+        roster_(layout),
+        batch_sizes_(layout.groups().size(), options),
+        teams_(layout.groups().size()) {}
 
-  State state(int rank) const noexcept { return states_[static_cast<std::size_t>(rank)]; }
-  bool finished() const noexcept { return queue_.closed() == queue_.size() && awaited_ == 0; }
+  const Roster& roster() const noexcept { return roster_; }
+  RankState state(int rank) const noexcept { return roster_.state(rank); }
+  bool finished() const noexcept { return queue_.closed() == queue_.size() && !roster_.awaits_anyone(); }
   /// No time limit passes before this.
   Clock::time_point next_deadline() const noexcept { return next_deadline_; }
 
-  void on_still_stuck(int rank) { set_state(rank, State::overdue); }
+  /// For a rank that an earlier call has left overdue or absent.
+  void on_left_behind(int rank, RankState state) { roster_.set(rank, state); }
 
   void on_ready(int rank) {
-    set_state(rank, State::ready);
-    if (const int index = layout_.group_of(rank); index != FarmLayout::no_group && all_are(index, State::ready)) {
+    roster_.set(rank, RankState::ready);
+    if (const int index = layout_.group_of(rank);
+        index != FarmLayout::no_group && roster_.all_are(group(index), RankState::ready)) {
       idle_.push_back(index);
     }
   }
@@ -87,21 +78,21 @@ class Scheduler {
       if (attempts.size() > team(index).batch.size()) {
         throw Error(Errc::protocol, concat("rank ", output_.world_rank(rank), " ran tasks that it was not given"));
       }
-      set_state(rank, State::ready);
+      roster_.set(rank, RankState::ready);
       group(index).ranks.size() == 1 ? settle_batch(index, attempts, took) : hear_member(index, rank, attempts);
     }
-    leaving ? set_state(rank, State::gone) : on_ready(rank);
+    leaving ? roster_.set(rank, RankState::gone) : on_ready(rank);
   }
 
   void on_death(int rank) {
-    set_state(rank, State::gone);
+    roster_.set(rank, RankState::gone);
     const int index = layout_.group_of(rank);
     if (index == FarmLayout::no_group || team(index).batch.empty()) {
       return;
     }
     const int culprit = output_.world_rank(rank);
     output_.interrupt(group(index), culprit, concat("rank ", culprit, " died in task ", team(index).batch.front()));
-    for (const std::size_t task : std::exchange(team(index).batch, {})) {
+    for (const std::size_t task : take_suspects(std::exchange(team(index).batch, {}), rank)) {
       queue_.lost_worker(task, culprit);
     }
   }
@@ -112,20 +103,20 @@ class Scheduler {
       expire(now);
     }
     for (; queue_.waiting() > 0 && !idle_.empty(); idle_.pop_front()) {
-      if (all_are(idle_.front(), State::ready)) {
+      if (roster_.all_are(group(idle_.front()), RankState::ready)) {
         start(idle_.front(), now);
       }
     }
-    if (queue_.waiting() == 0 || has_team_without(State::overdue)) {
+    if (queue_.waiting() == 0 || roster_.has_sound_group()) {
       last_hope_.reset();
       return;
     }
     // A group that was only slow, or that waited for a rank that was, gets one more chance to come back.
     if (!last_hope_) {
-      last_hope_ = deadline_after(std::max<Clock::duration>(timeout_, std::chrono::seconds(1)), now);
+      last_hope_ = deadline_after(longest_silence_, now);
     }
     next_deadline_ = std::min(next_deadline_, *last_hope_);
-    if (now >= *last_hope_ || !has_team_without(State::gone)) {
+    if (now >= *last_hope_ || roster_.groups_left() == 0) {
       queue_.give_up_waiting();
     }
   }
@@ -133,8 +124,6 @@ class Scheduler {
  private:
   struct Team {
     std::vector<std::size_t> batch;  // empty once the fate of its tasks is known
-    std::size_t batch_limit = 1;
-    bool start_over = false;  // the time of its current batch says nothing about the next
     Clock::time_point deadline = Clock::time_point::max();
     // What the members of a larger group have said so far.
     std::optional<std::pair<int, std::string>> echo;
@@ -144,49 +133,52 @@ class Scheduler {
   };
 
   Team& team(int index) noexcept { return teams_[static_cast<std::size_t>(index)]; }
-  const RankGroup& group(int index) const noexcept { return layout_.groups()[static_cast<std::size_t>(index)]; }
+  const RankGroup& group(int index) const noexcept { return layout_.group(index); }
   static AttemptStatus status_of(const FarmEntry& attempt) noexcept {
     return static_cast<AttemptStatus>(attempt.label);
   }
 
-  void set_state(int rank, State next) noexcept {
-    const auto is_awaited = [](State state) { return state == State::expected || state == State::busy ? 1 : 0; };
-    awaited_ += is_awaited(next) - is_awaited(std::exchange(states_[static_cast<std::size_t>(rank)], next));
+  /// Those of a dead worker's tasks that may have killed it. The others wait again.
+  std::vector<std::size_t> take_suspects(std::vector<std::size_t> batch, int rank) {
+    const std::optional<std::uint64_t> mark = batch.size() > 1 ? output_.task_mark(rank) : std::nullopt;
+    if (!mark) {
+      return batch;
+    }
+    const std::size_t last_begun = *mark - 1;
+    const std::size_t suspect = std::ranges::count(batch, last_begun) > 0 ? last_begun : batch.front();
+    std::erase(batch, suspect);
+    queue_.give_back(batch);
+    return {suspect};
   }
 
-  bool all_are(int index, State wanted) const noexcept {
-    return std::ranges::all_of(group(index).ranks, [&](int rank) { return state(rank) == wanted; });
-  }
-
-  /// Whether some group has no member that is gone or in this state.
-  bool has_team_without(State unwanted) const noexcept {
-    return std::ranges::any_of(layout_.groups(), [&](const RankGroup& candidate) {
-      return std::ranges::none_of(candidate.ranks,
-                                  [&](int rank) { return state(rank) == unwanted || state(rank) == State::gone; });
-    });
+  /// If a worker dies where the root cannot read its mark, each task of its batch is a suspect. With two groups left,
+  /// the culprit would then take the last one before some of the others have run. So those are kept few.
+  std::size_t batch_limit(int index) {
+    constexpr std::size_t tasks_for_each_at_risk = 1000;
+    const std::size_t limit = batch_sizes_.begin_batch(index, queue_.waiting());
+    if (limit == 1 || roster_.groups_left() != 2 || output_.task_mark(group(index).ranks.front())) {
+      return limit;
+    }
+    return std::min(limit, 1 + (earlier_tasks_ + queue_.closed()) / tasks_for_each_at_risk);
   }
 
   void start(int index, Clock::time_point now) {
     Team& started = team(index);
-    // Batches shrink towards the end, so that no group is left with much when the others have nothing.
-    const std::size_t share = queue_.waiting() / (4 * teams_.size()) + 1;
-    const int attempt = queue_.take(started.batch, std::min(started.batch_limit, share));
+    const int attempt = queue_.take(started.batch, batch_limit(index));
     const std::size_t sent = output_.start(group(index), started.batch, attempt);
     queue_.give_back(std::span(started.batch).subspan(sent));
     started.batch.resize(sent);
-    started.start_over = false;
     started.echo.reset();
     started.declined = false;
     started.left = false;
     started.deadline = deadline_after(timeout_, now);
     next_deadline_ = std::min(next_deadline_, started.deadline);
     for (const int rank : group(index).ranks) {
-      set_state(rank, State::busy);
+      roster_.set(rank, RankState::busy);
     }
   }
 
   void settle_batch(int index, std::span<const FarmEntry> attempts, Clock::duration took) {
-    constexpr std::size_t largest_batch = 4096;
     Team& lone = team(index);
     for (std::size_t place = 0; place < attempts.size(); ++place) {
       const FarmEntry& attempt = attempts[place];
@@ -201,23 +193,8 @@ class Scheduler {
       }
     }
     queue_.give_back(std::span(lone.batch).subspan(attempts.size()));
-    const bool handed_back = lone.batch.size() > attempts.size();
+    batch_sizes_.end_batch(index, attempts.size(), took, lone.batch.size() > attempts.size());
     lone.batch.clear();
-    if (handed_back && took > longest_batch_time) {
-      shrink_all_batches();
-    } else if (may_batch_ && !lone.start_over) {
-      const auto fitting = batch_time * std::ssize(attempts) / std::max(took, Clock::duration(1));
-      lone.batch_limit =
-          std::clamp<std::size_t>(static_cast<std::size_t>(fitting), 1, std::min(4 * lone.batch_limit, largest_batch));
-    }
-  }
-
-  /// The neighbours of a slow task are likely slow too, and must not go to one group together.
-  void shrink_all_batches() noexcept {
-    for (Team& each : teams_) {
-      each.batch_limit = 1;
-      each.start_over = true;
-    }
   }
 
   /// A first cause settles the attempt at once. Anything else has to wait for what the other members say.
@@ -238,7 +215,7 @@ class Scheduler {
       heard.result.reset();
       heard.result.append(attempts.front().bytes);
     }
-    if (std::ranges::none_of(group(index).ranks, [&](int member) { return state(member) == State::busy; })) {
+    if (!roster_.any_is(group(index), RankState::busy)) {
       settle_group(heard);
     }
   }
@@ -259,30 +236,53 @@ class Scheduler {
 
   void expire(Clock::time_point now) {
     next_deadline_ = Clock::time_point::max();
+    expire_entries(now);
     for (const RankGroup& candidate : layout_.groups()) {
-      Team& late = team(candidate.index);
-      // If the root was busy, an answer may have come in time and be waiting.
-      if (now < late.deadline ||
-          std::ranges::any_of(
-              candidate.ranks,
-              [&](int rank) { return state(rank) == State::busy && output_.has_unread_report(rank); })) {
-        next_deadline_ = std::min(next_deadline_, late.deadline);
-        continue;
+      expire_attempt(candidate, now);
+    }
+  }
+
+  void expire_entries(Clock::time_point now) {
+    if (!entry_deadline_) {
+      entry_deadline_ = deadline_after(longest_silence_, now);
+    }
+    if (now < *entry_deadline_) {
+      next_deadline_ = *entry_deadline_;
+      return;
+    }
+    entry_deadline_ = Clock::time_point::max();
+    for (int rank = 1; rank < layout_.ranks(); ++rank) {
+      if (state(rank) == RankState::expected && !output_.expects_report(rank)) {
+        roster_.set(rank, RankState::absent);
       }
-      std::vector<int> stuck;
-      for (const int rank : candidate.ranks) {
-        if (state(rank) == State::busy) {
-          set_state(rank, State::overdue);
-          stuck.push_back(output_.world_rank(rank));
-        }
+    }
+  }
+
+  void expire_attempt(const RankGroup& candidate, Clock::time_point now) {
+    constexpr auto time_to_next_look = std::chrono::milliseconds(100);
+    Team& late = team(candidate.index);
+    const auto is_answering = [&](int rank) { return state(rank) == RankState::busy && output_.expects_report(rank); };
+    // An answer may have begun in time, and be long, or wait for a root that was busy.
+    if (now >= late.deadline && std::ranges::any_of(candidate.ranks, is_answering)) {
+      late.deadline = now + time_to_next_look;
+    }
+    if (now < late.deadline) {
+      next_deadline_ = std::min(next_deadline_, late.deadline);
+      return;
+    }
+    std::vector<int> stuck;
+    for (const int rank : candidate.ranks) {
+      if (state(rank) == RankState::busy) {
+        roster_.set(rank, RankState::overdue);
+        stuck.push_back(output_.world_rank(rank));
       }
-      if (!stuck.empty() && !late.batch.empty()) {
-        const std::size_t task = std::exchange(late.batch, {}).front();
-        output_.interrupt(candidate, stuck.front(), concat("task ", task, " timed out after ", timeout_));
-        queue_.give_up(
-            {task, stuck.front(), Errc::timeout,
-             concat("timed out after ", timeout_, "; still in it: rank", stuck.size() == 1 ? " " : "s ", stuck)});
-      }
+    }
+    if (!stuck.empty() && !late.batch.empty()) {
+      const std::size_t task = std::exchange(late.batch, {}).front();
+      output_.interrupt(candidate, stuck.front(), concat("task ", task, " timed out after ", timeout_));
+      queue_.give_up(
+          {task, stuck.front(), Errc::timeout,
+           concat("timed out after ", timeout_, "; still in it: rank", stuck.size() == 1 ? " " : "s ", stuck)});
     }
   }
 
@@ -290,12 +290,14 @@ class Scheduler {
   TaskQueue& queue_;
   Output& output_;
   Clock::duration timeout_;
-  bool may_batch_;
-  std::vector<State> states_;
+  Clock::duration longest_silence_;
+  std::size_t earlier_tasks_;
+  Roster roster_;
+  BatchSizes batch_sizes_;
   std::vector<Team> teams_;
-  int awaited_;
   std::deque<int> idle_;
-  Clock::time_point next_deadline_ = Clock::time_point::max();
+  Clock::time_point next_deadline_ = Clock::time_point::min();
+  std::optional<Clock::time_point> entry_deadline_;
   std::optional<Clock::time_point> last_hope_;
 };
 

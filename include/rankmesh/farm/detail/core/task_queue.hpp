@@ -26,17 +26,18 @@ class TaskQueue {
 
   std::size_t size() const noexcept { return done_.size(); }
   std::size_t closed() const noexcept { return closed_; }
-  std::size_t waiting() const noexcept { return untouched_ + returned_.size() + troubled_.size(); }
+  std::size_t waiting() const noexcept { return untouched_ + returned_.size() + thrown_.size() + deadly_.size(); }
   const std::vector<TaskFailure>& failures() const noexcept { return failures_; }
 
-  /// Moves up to `limit` waiting tasks to the empty `batch`, and gives which attempt at them this is. A task that has
-  /// gone wrong before goes alone, so that it alone answers for what happens next.
+  /// Moves 1 to `limit` waiting tasks to the empty `batch`, and gives which attempt at them this is. A task that has
+  /// gone wrong before goes alone, so that it alone answers for what happens next. One that may have killed a worker
+  /// goes last, so that the others have run before it can kill another.
   int take(std::vector<std::size_t>& batch, std::size_t limit) {
-    if (!troubled_.empty()) {
-      batch.push_back(troubled_.front());
-      troubled_.pop_front();
-      const Record& record = records_.at(batch.front());
-      return 1 + record.throws + record.deaths;
+    if (!thrown_.empty()) {
+      return take_alone(thrown_, batch);
+    }
+    if (waiting() == deadly_.size()) {
+      return take_alone(deadly_, batch);
     }
     for (; batch.size() < limit && !returned_.empty(); returned_.pop_front()) {
       batch.push_back(returned_.front());
@@ -53,7 +54,7 @@ class TaskQueue {
   /// For tasks that were never begun.
   void give_back(std::span<const std::size_t> tasks) {
     const bool troubled = tasks.size() == 1 && records_.contains(tasks.front());
-    std::deque<std::size_t>& line = troubled ? troubled_ : returned_;
+    std::deque<std::size_t>& line = troubled ? line_for(records_.at(tasks.front())) : returned_;
     line.insert(line.begin(), tasks.begin(), tasks.end());
   }
 
@@ -65,8 +66,9 @@ class TaskQueue {
   }
 
   void threw(std::size_t task, int rank, std::string message) {
-    if (++records_[task].throws <= retries_) {
-      troubled_.push_back(task);
+    Record& record = records_[task];
+    if (++record.throws <= retries_) {
+      line_for(record).push_back(task);
     } else {
       give_up({task, rank, Errc::task_failed, std::move(message)});
     }
@@ -76,7 +78,7 @@ class TaskQueue {
     Record& record = records_[task];
     record.dead_ranks.push_back(rank);
     if (++record.deaths < max_deaths_) {
-      troubled_.push_back(task);
+      deadly_.push_back(task);
     } else {
       give_up({task, rank, Errc::peer_lost, describe_deaths(record)});
     }
@@ -105,6 +107,15 @@ class TaskQueue {
     std::vector<int> dead_ranks;
   };
 
+  std::deque<std::size_t>& line_for(const Record& record) noexcept { return record.deaths > 0 ? deadly_ : thrown_; }
+
+  int take_alone(std::deque<std::size_t>& line, std::vector<std::size_t>& batch) {
+    batch.push_back(line.front());
+    line.pop_front();
+    const Record& record = records_.at(batch.front());
+    return 1 + record.throws + record.deaths;
+  }
+
   static std::string describe_deaths(const Record& record) {
     return concat(record.deaths == 1 ? "rank " : "ranks ", record.dead_ranks, " died while running it");
   }
@@ -116,7 +127,8 @@ class TaskQueue {
   std::size_t untouched_ = 0;
   std::size_t closed_ = 0;
   std::deque<std::size_t> returned_;
-  std::deque<std::size_t> troubled_;
+  std::deque<std::size_t> thrown_;
+  std::deque<std::size_t> deadly_;
   std::unordered_map<std::size_t, Record> records_;
   std::vector<TaskFailure> failures_;
 };

@@ -14,8 +14,9 @@
 
 #include <rankmesh/collective/detail/engine_collectives.hpp>
 #include <rankmesh/farm/detail/boundary.hpp>
+#include <rankmesh/farm/detail/core/batch_sizes.hpp>
 #include <rankmesh/farm/detail/core/kill_timer.hpp>
-#include <rankmesh/farm/detail/core/scheduler.hpp>
+#include <rankmesh/farm/detail/core/task_mark.hpp>
 #include <rankmesh/mesh/detail/group/side_channel.hpp>
 #include <rankmesh/util/detail/events.hpp>
 #include <rankmesh/util/detail/exceptions.hpp>
@@ -27,7 +28,10 @@ class FarmWorker final : public Attempt {
  public:
   FarmWorker(FarmState& farm, const SideChannel& channel, const FarmTerms& terms) : farm_(farm), channel_(channel) {
     if (const int index = farm.layout.group_of(farm.group->rank); index != FarmLayout::no_group) {
-      ranks_ = farm.layout.groups()[static_cast<std::size_t>(index)].ranks;
+      ranks_ = farm.layout.group(index).ranks;
+    }
+    if (ranks_.size() == 1) {
+      mark_.emplace(*farm.group);
     }
     begin_report(FarmTag::of<"READY">);
     encode(report_, terms);
@@ -54,8 +58,9 @@ class FarmWorker final : public Attempt {
       next_group_.reset();
       next_group_.emplace(open_group());  // now, since another member may use it before this rank hears of the task
     }
-    const ReportHead head{std::chrono::nanoseconds(Clock::now() - order_time_).count(),
-                          next_group_ ? next_group_->place() : GroupPlace{no_context}, leaving ? 1U : 0U};
+    const GroupPlace place =
+        next_group_ ? next_group_->place() : GroupPlace{no_context, mark_ ? mark_->id() : AreaId()};
+    const ReportHead head{std::chrono::nanoseconds(Clock::now() - order_time_).count(), place, leaving ? 1U : 0U};
     copy_bytes(report_.bytes().data() + sizeof(std::int64_t), bytes_of(head));
     channel_.post(0, report_.bytes());
     begin_report(FarmTag::of<"DONE">);
@@ -64,6 +69,14 @@ class FarmWorker final : public Attempt {
   }
 
   bool has_reported() const noexcept { return has_reported_; }
+
+  /// Puts off `kill_after`, which also ends a rank that is stopped between attempts. Gives the time within which to
+  /// call this again.
+  Clock::duration show_life() {
+    constexpr Clock::duration interval = std::chrono::milliseconds(500);
+    set_kill_timer(interval);
+    return kill_timer_ ? interval : forever;
+  }
 
   /// Takes what follows START, which must stay where it is until the next report.
   void take_order(ByteReader order) {
@@ -89,9 +102,10 @@ class FarmWorker final : public Attempt {
       join(std::move(*next_group_), order_.places);
       next_group_.reset();
     }
-    if (const FarmOptions& options = farm_.options; options.kill_after && !farm_.layout.is_serial()) {
-      kill_timer_.emplace(to_time_limit(std::chrono::duration<double>(*options.task_timeout) + *options.kill_after));
+    if (mark_) {
+      mark_->begin(task_.label);
     }
+    set_kill_timer(Clock::duration::zero());
     farm_.attempt = this;
     started_ = event_start();
     return true;
@@ -154,6 +168,17 @@ class FarmWorker final : public Attempt {
     encode(report_, ReportHead());
   }
 
+  void set_kill_timer(Clock::duration extra) {
+    const FarmOptions& options = farm_.options;
+    if (!options.kill_after || ranks_.empty() || farm_.layout.is_serial()) {
+      return;
+    }
+    if (!kill_timer_) {
+      kill_timer_.emplace();
+    }
+    kill_timer_->set(to_time_limit(std::chrono::duration<double>(*options.task_timeout) + *options.kill_after + extra));
+  }
+
   OpenGroup open_group() const { return {channel_.open_attempt(), EngineCollectives::lease_area(*farm_.group)}; }
 
   void join(OpenGroup opened, const std::vector<GroupPlace>& places) {
@@ -173,7 +198,7 @@ class FarmWorker final : public Attempt {
   void end_attempt(TaskOutcome outcome) {
     report_event(started_, TaskEvent{.index = task_.label, .attempt = order_.attempt, .outcome = outcome});
     farm_.attempt = nullptr;
-    kill_timer_.reset();
+    show_life();
     group_.reset();
     joined_ = nullptr;
   }
@@ -189,6 +214,7 @@ class FarmWorker final : public Attempt {
   std::optional<OpenGroup> next_group_;
   std::shared_ptr<EngineGroup> joined_;
   std::optional<Communicator> group_;
+  std::optional<TaskMark> mark_;  // in a group of one
   std::optional<KillTimer> kill_timer_;
   EventTime started_;
   bool is_first_ = false;

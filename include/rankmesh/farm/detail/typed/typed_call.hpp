@@ -3,11 +3,15 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <ranges>
+#include <source_location>
+#include <string>
 #include <tuple>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -26,12 +30,37 @@ concept TaskList = std::ranges::forward_range<Tasks>;
 template <class Function, class Tasks>
 using ResultOf = Owned<typename Awaited<TaskReturn<std::remove_reference_t<Function>, TaskOf<Tasks>>>::Type>;
 
+/// A call as the program has written it. It owns the name, since an operation may start after its caller's statement.
+class FarmRequest {
+ public:
+  FarmRequest(FarmForm form, FarmCallOptions options, std::source_location place)
+      : form_(form), name_(options.name), site_{place} {}
+
+  template <class Function>
+  FarmRequest(FarmForm form, FarmCallOptions options, std::source_location place, const Function& function)
+      : FarmRequest(form, options, place) {
+    site_.function_type = typeid(std::decay_t<Function>).name();
+    if constexpr (std::is_function_v<std::remove_pointer_t<Function>>) {
+      site_.function_address = reinterpret_cast<std::uintptr_t>(function);
+    }
+  }
+
+  FarmWork work(const FarmOptions& options, std::uint64_t task_type, std::uint64_t result_type) const {
+    return {.terms = {form_, task_type, result_type, options.cpus_per_task, options.use_all_cpus, name_},
+            .site = site_};
+  }
+
+ private:
+  FarmForm form_;
+  std::string name_;
+  CallSite site_;
+};
+
 /// Borrows `tasks`, which only the root looks at.
 template <class Result, TaskList Tasks>
-FarmWork describe_work(const FarmState& farm, FarmForm form, Tasks& tasks) {
+FarmWork describe_work(const FarmState& farm, const FarmRequest& request, Tasks& tasks) {
   using Element = std::ranges::range_value_t<Tasks>;
-  FarmWork work{.terms = {form, encoded_fingerprint<TaskOf<Tasks>>, encoded_fingerprint<Storable<Result>>,
-                          farm.options.cpus_per_task, farm.options.use_all_cpus}};
+  FarmWork work = request.work(farm.options, encoded_fingerprint<TaskOf<Tasks>>, encoded_fingerprint<Storable<Result>>);
   if (farm.group->rank != 0) {
     return work;
   }
@@ -119,8 +148,9 @@ template <class Result>
 using MapResult = std::conditional_t<std::is_void_v<Result>, void, std::vector<Storable<Result>>>;
 
 template <class Result, class Function, class Tasks>
-asio::awaitable<MapResult<Result>> map_tasks(std::shared_ptr<FarmState> farm, Function function, Tasks tasks) {
-  FarmWork work = describe_work<Result>(*farm, FarmForm::of<"map">, tasks);
+asio::awaitable<MapResult<Result>> map_tasks(std::shared_ptr<FarmState> farm, FarmRequest request, Function function,
+                                             Tasks tasks) {
+  FarmWork work = describe_work<Result>(*farm, request, tasks);
   [[maybe_unused]] const FarmOutcome outcome = co_await run_tasks<TaskOf<Tasks>>(farm, work, function);
   if constexpr (!std::is_void_v<Result>) {
     std::vector<Result> results;
@@ -133,9 +163,9 @@ asio::awaitable<MapResult<Result>> map_tasks(std::shared_ptr<FarmState> farm, Fu
 }
 
 template <class Result, class Function, class Tasks>
-asio::awaitable<std::vector<TaskResult<Result>>> try_tasks(std::shared_ptr<FarmState> farm, Function function,
-                                                           Tasks tasks) {
-  FarmWork work = describe_work<Result>(*farm, FarmForm::of<"try_map">, tasks);
+asio::awaitable<std::vector<TaskResult<Result>>> try_tasks(std::shared_ptr<FarmState> farm, FarmRequest request,
+                                                           Function function, Tasks tasks) {
+  FarmWork work = describe_work<Result>(*farm, request, tasks);
   const FarmOutcome outcome = co_await run_tasks<TaskOf<Tasks>>(farm, work, function);
   std::vector<TaskResult<Result>> results;
   results.reserve(outcome.results ? outcome.verdict.task_count : 0);
@@ -161,8 +191,9 @@ void notify(Callback& callback, Values... values) {
 }
 
 template <class Result, class Function, class Tasks, class Callback>
-asio::awaitable<void> stream_tasks(std::shared_ptr<FarmState> farm, Function function, Tasks tasks, Callback callback) {
-  FarmWork work = describe_work<Result>(*farm, FarmForm::of<"stream">, tasks);
+asio::awaitable<void> stream_tasks(std::shared_ptr<FarmState> farm, FarmRequest request, Function function, Tasks tasks,
+                                   Callback callback) {
+  FarmWork work = describe_work<Result>(*farm, request, tasks);
   work.stream = [&callback](std::size_t index, [[maybe_unused]] ConstBytes bytes) {
     if constexpr (std::is_void_v<Result>) {
       notify(callback, index);

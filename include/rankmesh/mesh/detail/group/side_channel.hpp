@@ -2,10 +2,9 @@
 // tags, with waits that have no timeout and outlast a peer's death.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <forward_list>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,7 +12,6 @@
 
 #include <rankmesh/mesh/detail/group/engine_group.hpp>
 #include <rankmesh/mesh/detail/group/messenger.hpp>
-#include <rankmesh/mesh/detail/typed/any_awaitable.hpp>
 
 namespace rankmesh::detail {
 
@@ -33,8 +31,7 @@ class SideChannel {
   /// The channels of one group match by `number`, which must grow. What earlier ones have left unread is dropped.
   SideChannel(GroupPtr group, std::string_view name, std::uint64_t number)
       : owner_(std::move(group)), group_(EngineGroup::of(*owner_)), name_(name), number_(number) {
-    protocol().mailbox().discard_unmatched(group_.context.id, Lane::farm,
-                                           [&](std::uint64_t tag) { return tag < number; });
+    drop_stale_messages();
   }
 
   std::string_view name() const noexcept { return name_; }
@@ -93,6 +90,12 @@ class SideChannel {
 
  private:
   friend class SideChannelWait;
+  friend class SideDelivery;
+  friend class SideInbox;
+
+  struct NextSearch {
+    std::uint64_t number = 0;
+  };
 
   Protocol& protocol() const noexcept { return group_.engine.protocol(); }
   MatchKey key() const noexcept { return {number_, group_.context.id, Lane::farm}; }
@@ -101,124 +104,30 @@ class SideChannel {
     messenger.start(send, group_.context.member(rank), number_, {.call = CallKind::farm}, bytes);
   }
 
+  /// The search passes the messages of later channels too, so the more there are, the fewer channels make it.
+  void drop_stale_messages() const {
+    constexpr std::size_t messages_per_channel = 16;
+    NextSearch& next = group_.attachments.get<NextSearch>();
+    if (number_ < next.number) {
+      return;
+    }
+    std::size_t kept = 0;
+    protocol().mailbox().discard_unmatched(group_.context.id, Lane::farm, [&](std::uint64_t tag) {
+      kept += tag < number_ ? 0 : 1;
+      return tag < number_;
+    });
+    next.number = number_ + kept / messages_per_channel;
+  }
+
+  /// Words it as the failure of an operation is worded.
+  [[noreturn]] void raise(const Failure& failure) const {
+    throw Error(failure.code, concat("rank ", group_.own_world_rank, ": ", name_, ": ", failure.text), failure.peer);
+  }
+
   GroupPtr owner_;
   EngineGroup& group_;
   std::string_view name_;
   std::uint64_t number_;
-};
-
-/// Waits for one message, or for sends to end. The sink and the bytes must outlive it.
-class SideChannelWait final : public EngineOperation, private Listener {
- public:
-  explicit SideChannelWait(const SideChannel& channel)
-      : EngineOperation(channel.group_.engine, forever),
-        channel_(channel),
-        group_(channel.group_),
-        messenger_(group_.engine, group_.context, MessageUse::farm, *this) {
-    mutable_traits().logs_long_waits = false;
-  }
-
-  ~SideChannelWait() override { release(); }
-
-  void receive_from(int rank, Sink& sink) { receive(channel_.world_rank(rank), group_.context, sink); }
-
-  /// Also ends, empty-handed, after `patience`, or once more than `ended_links` links have ended.
-  void receive_from_any(Sink& sink, Clock::duration patience, int ended_links) {
-    patience_ = patience;
-    ended_links_ = ended_links;
-    // Not the communicator's context, where news of a death is for the user's own receives to take.
-    receive(any_source, channel_.protocol().contexts().nowhere(), sink);
-    group_.engine.loop().drive(*this);
-    advance();
-  }
-
-  /// That the peer is lost is no failure.
-  void send(int rank, ConstBytes bytes) {
-    ++pending_;
-    channel_.start(messenger_, sends_.emplace_front(), rank, bytes);
-  }
-
-  /// To be awaited once the messages have been started.
-  asio::awaitable<void> completion() {
-    settle();
-    return completion_of({}, *this);
-  }
-
-  /// The rank whose message came, if one did.
-  std::optional<int> sender() const noexcept {
-    return empty_handed_ ? std::nullopt : std::optional(group_.context.rank_of(receive_.source));
-  }
-
- private:
-  void receive(int world_rank, Context& context, Sink& sink) {
-    ++pending_;
-    messenger_.start(receive_, context, channel_.key(), world_rank, sink);
-  }
-
-  bool awaits_one_rank() const noexcept { return receive_.sink != nullptr && ended_links_ < 0; }
-
-  void completed(const FailurePtr& failure) noexcept override {
-    if (failure && (awaits_one_rank() || failure->code != Errc::peer_lost)) {
-      finish(failure);
-    }
-    empty_handed_ = empty_handed_ || failure;
-    settle();
-  }
-
-  void settle() noexcept {
-    if (--pending_ == 0) {
-      finish(nullptr);
-    }
-  }
-
-  void give_up() noexcept {
-    if (receive_.posted.linked()) {
-      empty_handed_ = true;
-      receive_.complete(nullptr);
-    }
-  }
-
-  bool advance() override {
-    if (done() || !receive_.posted.linked()) {
-      return false;
-    }
-    if (const FailurePtr& revoked = group_.context.revoked) {
-      receive_.complete(revoked);
-    } else if (channel_.ended_links() > ended_links_) {
-      give_up();
-    }
-    return !receive_.posted.linked();
-  }
-
-  bool poll() override {
-    return awaits_one_rank() ? channel_.protocol().poll(receive_.source) : channel_.protocol().poll_all();
-  }
-
-  std::string describe() const override { return std::string(channel_.name()); }
-  int awaited_peer() const noexcept override { return receive_.source; }
-  Clock::duration reminder() const noexcept override { return patience_; }
-
-  void remind(Clock::duration /*waited*/) override {
-    patience_ = forever;
-    give_up();
-  }
-
-  void release() override {
-    messenger_.withdraw(receive_);
-    for (Send& send : sends_) {
-      messenger_.withdraw(send);
-    }
-  }
-
-  const SideChannel& channel_;
-  EngineGroup& group_;
-  Receive receive_;
-  std::forward_list<Send> sends_;
-  Messenger messenger_;
-  int pending_ = 1;  // the messages, and one for starting them
-  int ended_links_ = -1;
-  bool empty_handed_ = false;
-  Clock::duration patience_ = forever;
 };
 
 }  // namespace rankmesh::detail
