@@ -10,10 +10,11 @@
 
 namespace rankmesh::cli {
 
+inline constexpr int killed_by_signal = 128;
+
 /// As a shell gives it.
 inline int shell_status(const ExitStatus& status) noexcept {
-  constexpr int killed = 128;
-  return status.signal != 0 ? killed + status.signal : status.code;
+  return status.signal != 0 ? killed_by_signal + status.signal : status.code;
 }
 
 class JobOutcome {
@@ -42,7 +43,17 @@ class JobOutcome {
   std::string pardon(int rank, const ExitStatus& status) {
     std::string text = describe(rank, status);
     blame_.pardon(rank);
+    exits_[rank] = status;
     return text;
+  }
+
+  /// Whether another rank has begun to join a job that this one has not.
+  bool is_awaited(int rank) const { return inbox_.joins_of(rank) < inbox_.most_joins(); }
+
+  /// For an awaited rank that has ended. Says how it did.
+  std::string excuse(int rank) {
+    inbox_.excuse(rank);
+    return exits_.at(rank).describe() + " before it joined the job";
   }
 
   /// Nothing if no rank has aborted the job, or ended badly on its own.

@@ -1,97 +1,100 @@
-// Starts the program as one rank, in a session of its own, with its output piped to the launcher.
+// Starts the program as one rank, which leads a process group, with its output piped to the launcher.
 #pragma once
 
 #include <fcntl.h>
-#include <termios.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "library.hpp"
-#include "output.hpp"
+#include "process.hpp"
+#include "relay.hpp"
 #include "signals.hpp"
+#include "terminal.hpp"
 
 namespace rankmesh::cli {
-
-struct Pipe {
-  Descriptor reader;
-  Descriptor writer;
-};
-
-inline Pipe open_pipe() {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
-    throw_system_error("open a pipe");
-  }
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
-
-/// A terminal if `target` is one, so that the rank's C library writes each line at once, as it would have there.
-inline Pipe open_stream_to(int target) {
-  Pipe stream;
-  if (::isatty(target) != 0) {
-    stream.reader = Descriptor(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
-  }
-  if (const char* name = ::unlockpt(stream.reader.get()) == 0 ? ::ptsname(stream.reader.get()) : nullptr) {
-    stream.writer = Descriptor(::open(name, O_WRONLY | O_NOCTTY | O_CLOEXEC));
-  }
-  if (termios mode{}; ::tcgetattr(stream.writer.get(), &mode) == 0) {
-    ::cfmakeraw(&mode);
-    ::tcsetattr(stream.writer.get(), TCSANOW, &mode);
-  } else {
-    stream = open_pipe();
-  }
-  ::fcntl(stream.reader.get(), F_SETFL, O_NONBLOCK);
-  return stream;
-}
 
 struct RankPlace {
   int rank = 0;
   int local_rank = 0;
   std::string prefix;
+  /// Whether standard input and the terminal are this rank's. At most one has them.
+  bool gets_input = false;
+
+  /// In the rank's own process.
+  void set_variables() const {
+    ::setenv("RANK", std::to_string(rank).c_str(), 1);
+    ::setenv("LOCAL_RANK", std::to_string(local_rank).c_str(), 1);
+  }
 };
 
+/// The launcher must adopt orphans, since a rank's processes are found among its children.
 class RankProcess {
  public:
-  RankProcess(std::vector<std::string> command, const RankPlace& place, const SignalSource& signals)
-      : rank_(place.rank), lifeline_(open_pipe()) {
-    Pipe output = open_stream_to(STDOUT_FILENO);
-    Pipe errors = open_stream_to(STDERR_FILENO);
+  RankProcess(std::vector<std::string> command, const RankPlace& place, const SignalSource& signals, Terminal& terminal,
+              Relay& relay)
+      : place_(place), lifeline_(open_pipe()) {
+    const Descriptor output = relay.open(STDOUT_FILENO, place.prefix, place.gets_input);
+    const Descriptor errors = relay.open(STDERR_FILENO, place.prefix, place.gets_input);
+    const bool gets_terminal = place.gets_input && terminal.exists();
     Pipe outcome = open_pipe();
     process_.emplace([&] {
-      ::setsid();
-      arm_lifeline();
-      ::dup2(output.writer.get(), STDOUT_FILENO);
-      ::dup2(errors.writer.get(), STDERR_FILENO);
-      if (place.rank != 0) {
-        ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+      signals.restore_in_child();
+      if (gets_terminal) {
+        Terminal::prepare_rank();
+      } else {
+        ::setsid();
       }
-      ::setenv("RANK", std::to_string(place.rank).c_str(), 1);
-      ::setenv("LOCAL_RANK", std::to_string(place.local_rank).c_str(), 1);
-      signals.unblock_in_child();
+      arm_lifeline();
+      ::dup2(output.get(), STDOUT_FILENO);
+      ::dup2(errors.get(), STDERR_FILENO);
+      if (!place.gets_input) {
+        ::close(STDIN_FILENO);
+        ::open("/dev/null", O_RDONLY);
+      }
+      place.set_variables();
       const int error = execute(command);
       [[maybe_unused]] const ssize_t written = ::write(outcome.writer.get(), &error, sizeof(error));
       return EXIT_FAILURE;
     });
+    group_ = process_->id();
     // The pipe ends with a successful exec, by when the process group exists to be signalled.
     outcome.writer = Descriptor();
+    if (gets_terminal) {
+      terminal.attach(group_);
+    }
     retry_interrupted([&] { return ::read(outcome.reader.get(), &start_error_, sizeof(start_error_)); });
-    streams_.emplace_back(std::move(output.reader), STDOUT_FILENO, place.prefix);
-    streams_.emplace_back(std::move(errors.reader), STDERR_FILENO, place.prefix);
   }
 
-  int rank() const noexcept { return rank_; }
+  const RankPlace& place() const noexcept { return place_; }
   /// Why the program could not be executed, or 0.
   int start_error() const noexcept { return start_error_; }
-  ChildProcess& process() noexcept { return *process_; }
-  std::vector<LineSource>& streams() noexcept { return streams_; }
+  pid_t group() const noexcept { return group_; }
+
+  /// Whether the process that was started has yet to be reaped.
+  bool is_running() const noexcept { return process_->id() != 0; }
+  const ExitStatus* reap() { return process_->status(); }
+
+  /// Whether anything is left of its group, such as the program behind a wrapper that has died. While a child of the
+  /// launcher is in the group, no other group can get its number.
+  bool has_processes() noexcept {
+    siginfo_t ignored{};
+    is_gone_ = is_gone_ || (!is_running() &&
+                            ::waitid(P_PGID, static_cast<id_t>(group_), &ignored, WEXITED | WNOHANG | WNOWAIT) != 0);
+    return !is_gone_;
+  }
+
+  void signal(int number) noexcept {
+    if (has_processes()) {
+      ::kill(-group_, number);
+    }
+  }
 
  private:
   static int execute(std::vector<std::string>& command) {
@@ -115,11 +118,12 @@ class RankProcess {
     ::fcntl(reader, F_SETFD, 0);
   }
 
-  int rank_;
+  RankPlace place_;
   Pipe lifeline_;  // its writer is destroyed first
   std::optional<ChildProcess> process_;
-  std::vector<LineSource> streams_;
+  pid_t group_ = 0;
   int start_error_ = 0;
+  bool is_gone_ = false;
 };
 
 }  // namespace rankmesh::cli

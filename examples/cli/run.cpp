@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <iostream>
@@ -9,6 +10,7 @@
 
 #include "commands.hpp"
 #include "library.hpp"
+#include "signals.hpp"
 #include "supervisor.hpp"
 
 namespace rankmesh::cli {
@@ -56,13 +58,28 @@ void set_common_variables(const RunArguments& arguments, const std::string& job)
   }
 }
 
-/// If one were closed, a pipe would get its number.
-void open_standard_descriptors() {
-  Descriptor null;
-  do {
-    null.release();
-    null = Descriptor(::open("/dev/null", O_RDWR));
-  } while (null && null.get() <= STDERR_FILENO);
+/// If one were closed, a pipe would get its number. It is opened the wrong way round, so that using it still fails.
+void fill_standard_descriptors() {
+  for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(number, F_GETFD) < 0) {
+      ::open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+    }
+  }
+}
+
+ExitStatus run_job(const RunArguments& arguments, const std::string& job, Clock::duration grace) {
+  Supervisor supervisor(job, grace, arguments.tolerate_failures);
+  for (int local_rank = 0; local_rank < arguments.ranks_per_node; ++local_rank) {
+    const int rank = arguments.node_rank * arguments.ranks_per_node + local_rank;
+    const RankPlace place{rank, local_rank, arguments.prefix ? concat("[", rank, "] ") : "", rank == 0};
+    if (const int error = supervisor.start(arguments.command, place); error != 0) {
+      constexpr int not_found = 127;
+      constexpr int not_executable = 126;
+      std::cerr << concat("rankmesh: cannot run ", arguments.command.front(), ": ", std::strerror(error), "\n");
+      return {.code = error == ENOENT ? not_found : not_executable};
+    }
+  }
+  return supervisor.watch();
 }
 
 }  // namespace
@@ -75,23 +92,17 @@ int run_command(const RunArguments& arguments) {
   const Clock::duration grace = parse_time_limit("--grace", arguments.grace);
   const std::string job = make_secret();
   set_common_variables(arguments, job);
-  open_standard_descriptors();
+  fill_standard_descriptors();
   constexpr rlim_t per_rank = 5;
   constexpr rlim_t spare = 64;
   make_room_for_descriptors(per_rank * static_cast<rlim_t>(arguments.ranks_per_node) + spare);
 
-  Supervisor supervisor(job, grace, arguments.tolerate_failures);
-  for (int local_rank = 0; local_rank < arguments.ranks_per_node; ++local_rank) {
-    const int rank = arguments.node_rank * arguments.ranks_per_node + local_rank;
-    const RankPlace place{rank, local_rank, arguments.prefix ? concat("[", rank, "] ") : ""};
-    if (const int error = supervisor.start(arguments.command, place); error != 0) {
-      constexpr int not_found = 127;
-      constexpr int not_executable = 126;
-      std::cerr << concat("rankmesh: cannot run ", arguments.command.front(), ": ", std::strerror(error), "\n");
-      return error == ENOENT ? not_found : not_executable;
-    }
+  const ExitStatus ending = run_job(arguments, job, grace);
+  if (ending.signal != 0) {
+    restore_default_action(ending.signal);
+    std::raise(ending.signal);
   }
-  return supervisor.watch();
+  return shell_status(ending);
 }
 
 }  // namespace rankmesh::cli

@@ -7,17 +7,20 @@
 #include <csignal>
 #include <cstddef>
 #include <cstring>
-#include <list>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "job_control.hpp"
 #include "library.hpp"
 #include "outcome.hpp"
-#include "output.hpp"
-#include "rank_process.hpp"
+#include "ranks.hpp"
+#include "relay.hpp"
 #include "signals.hpp"
+#include "terminal.hpp"
 
 namespace rankmesh::cli {
 
@@ -28,149 +31,153 @@ class Supervisor {
 
   /// Gives why the program could not be executed, or 0.
   int start(const std::vector<std::string>& command, const RankPlace& place) {
-    RankProcess& rank = ranks_.emplace_back(command, place, signals_);
-    running_.push_back(&rank);
+    const int error = ranks_.start(command, place, signals_, relay_);
     outcome_.read_reports();
-    return rank.start_error();
+    return error;
   }
 
-  /// Gives the status for the launcher to exit with.
-  int watch() {
-    while (!running_.empty()) {
-      escalate();
+  /// Gives how the launcher is to end.
+  ExitStatus watch() {
+    // When a wrapper script dies, the program behind it is still owed its grace period.
+    while (ranks_.any_is_running() || (is_ending() && ranks_.any_has_processes())) {
       step(next_signal_at_);
       reap();
+      escalate();
+      answer_for_absent_ranks();
     }
     finish_output();
     const int status = conclude();
     // A reader that has stalled may not keep a launcher that was told to stop.
-    while (!output_.empty() && Clock::now() < give_up_output_at_) {
+    while (!relay_.queue().empty() && Clock::now() < give_up_output_at_) {
       step(give_up_output_at_);
     }
-    if (status == 0 && output_.error() != 0) {
-      throw_system_error("write the ranks' output", output_.error());
+    if (status == 0 && relay_.queue().error() != 0) {
+      throw_system_error("write the ranks' output", relay_.queue().error());
     }
-    return status;
+    // A shell goes on with its loop or script unless the command has died of the Ctrl-C.
+    return {.signal = had_ctrl_c_ && !outcome_.blame().abort() ? SIGINT : 0, .code = status};
   }
 
  private:
-  static constexpr Clock::time_point never = Clock::time_point::max();
   /// How long ranks get to notice a failure and end by themselves, and their children to finish writing.
-  static constexpr std::chrono::seconds moment{1};
+  static constexpr Clock::duration moment = std::chrono::seconds(1);
+
+  bool is_ending() const noexcept { return stopping_ || failed_; }
 
   void step(Clock::time_point deadline) {
+    OutputQueue& queue = relay_.queue();
     std::vector<pollfd> watched{
-        {signals_.descriptor(), POLLIN, 0}, {outcome_.descriptor(), POLLIN, 0}, output_.interest()};
-    const std::size_t first_source = watched.size();
-    const std::vector<LineSource*> sources = output_.full() ? std::vector<LineSource*>() : open_sources();
-    for (const LineSource* source : sources) {
-      watched.push_back({source->descriptor(), POLLIN, 0});
+        {signals_.descriptor(), POLLIN, 0}, {outcome_.descriptor(), POLLIN, 0}, queue.interest()};
+    const std::size_t first_stream = watched.size();
+    const Clock::time_point due = relay_.watch(watched);
+    poll_until(watched, std::min(deadline, due));
+    take_signals();  // first, since a rank's output may answer a line that was typed
+    relay_.read(std::span(watched).subspan(first_stream));
+    if (!queue.empty() && job_control_.may_write_to(queue.interest().fd)) {
+      queue.write_some();
     }
-    poll_until(watched, deadline);
-    for (std::size_t index = 0; index < sources.size(); ++index) {
-      if (watched[first_source + index].revents != 0) {
-        sources[index]->read_some(output_);
-      }
-    }
-    output_.write_some();
     outcome_.read_reports();
-    while (const int number = signals_.next()) {
-      on_signal(number);
+    next_signal_at_ = deadline_after(job_control_.take_time_stopped(), next_signal_at_);
+  }
+
+  void take_signals() {
+    while (const std::optional<Signal> signal = signals_.next()) {
+      on_signal(*signal);
     }
   }
 
-  std::vector<LineSource*> open_sources() {
-    std::vector<LineSource*> sources;
-    for (RankProcess& rank : ranks_) {
-      for (LineSource& stream : rank.streams()) {
-        if (stream.descriptor() >= 0) {
-          sources.push_back(&stream);
-        }
-      }
-    }
-    return sources;
-  }
-
-  void on_signal(int number) {
+  void on_signal(const Signal& signal) {
+    const int number = signal.number;
     if (number == SIGCHLD) {
       child_ended_ = true;
-    } else if (number == SIGUSR1 || number == SIGUSR2) {
-      signal_ranks(number);
-    } else if (number == SIGTSTP) {
-      signal_ranks(SIGSTOP);
-      std::raise(SIGSTOP);
-      signal_ranks(SIGCONT);
-    } else if (number != SIGPIPE) {
-      // Only Ctrl-C is urgent when repeated: tools such as timeout(1) send one SIGTERM twice.
-      if (interrupted_by_ == 0 || number == SIGINT) {
-        stop_ranks(interrupted_by_ == 0 ? number : SIGKILL);
+    } else if (JobControl::handles(number)) {
+      if (!job_control_.on_signal(signal)) {
+        relay_.say("a rank needs the terminal, and no shell can bring this job to the foreground");
+        interrupt({SIGHUP});
       }
-      interrupted_by_ = interrupted_by_ == 0 ? number : interrupted_by_;
-      give_up_output_at_ = std::min(give_up_output_at_, deadline_after(grace_));
+    } else if (number == SIGPIPE && signal.sender == ::getpid()) {
+      return;  // the write has failed too
+    } else if (number == SIGUSR1 || number == SIGUSR2 || SignalSource::is_ignored(number)) {
+      forwarded_.insert(number);
+      ranks_.forward(signal);
+    } else {
+      interrupt(signal);
     }
+  }
+
+  void interrupt(const Signal& signal) {
+    // Only Ctrl-C is urgent when repeated: tools such as timeout(1) send one SIGTERM twice.
+    if (interrupted_by_ == 0 || signal.number == SIGINT) {
+      stop_ranks(interrupted_by_ == 0 ? signal : Signal{SIGKILL});
+    }
+    interrupted_by_ = interrupted_by_ == 0 ? signal.number : interrupted_by_;
+    had_ctrl_c_ = had_ctrl_c_ || signal.number == SIGINT;
+    give_up_output_at_ = std::min(give_up_output_at_, deadline_after(grace_));
   }
 
   void reap() {
     if (!std::exchange(child_ended_, false)) {
       return;
     }
-    std::erase_if(running_, [this](RankProcess* rank) {
-      const ExitStatus* status = rank->process().status();
-      if (status != nullptr) {
-        outcome_.read_reports();
-        on_exit(rank->rank(), *status);
-      }
-      return status != nullptr;
-    });
+    while (const std::optional<Ranks::Exit> exit = ranks_.next_exit()) {
+      take_signals();  // the rank may have died of a Ctrl-C that reached it first
+      outcome_.read_reports();
+      on_exit(exit->rank, exit->status);
+    }
   }
 
   /// A job ends with its first failed rank. A tolerant one ends only with rank 0, or with the last rank of this host.
   void on_exit(int rank, const ExitStatus& status) {
     const bool failed = shell_status(status) != 0 && !stopping_;
-    if (failed && outcome_.blame().tolerates_loss_of(rank) && ++pardoned_ < ranks_.size()) {
-      const bool goes_on = next_signal_at_ == never;
-      output_.push(STDERR_FILENO, concat("rankmesh: ", outcome_.pardon(rank, status),
-                                         goes_on ? "; the job goes on without it\n" : "\n"));
+    if (failed && outcome_.blame().tolerates_loss_of(rank) && ++pardoned_ < ranks_.all().size()) {
+      relay_.say(outcome_.pardon(rank, status) + (failed_ ? "" : "; the job goes on without it"));
       return;
     }
     outcome_.note_exit(rank, status, !stopping_);
-    if (failed) {
-      next_signal_at_ = std::min(next_signal_at_, deadline_after(moment));
+    if (failed && !std::exchange(failed_, true)) {
+      // A signal that has killed a wrapper has also reached the programs, which may be writing a checkpoint.
+      const bool was_signalled = forwarded_.contains(shell_status(status) - killed_by_signal);
+      next_signal_at_ = std::min(next_signal_at_, deadline_after(was_signalled ? std::max(grace_, moment) : moment));
+    }
+  }
+
+  void answer_for_absent_ranks() {
+    for (RankProcess& rank : ranks_.all()) {
+      const int number = rank.place().rank;
+      if (!is_ending() && !rank.is_running() && outcome_.is_awaited(number) && !rank.has_processes()) {
+        const std::string account = outcome_.excuse(number);
+        relay_.say(concat("rank ", number, " ", account));
+        ranks_.stand_in_for(rank.place(), "it " + account);
+      }
     }
   }
 
   void escalate() {
     if (const std::optional<JobAbort>& abort = outcome_.blame().abort(); abort && !stopping_) {
-      const bool caller_is_running = std::ranges::find(running_, abort->rank, &RankProcess::rank) != running_.end();
-      next_signal_at_ = std::min(next_signal_at_, stop_time_after_abort(caller_is_running));
+      failed_ = true;
+      next_signal_at_ = std::min(next_signal_at_, stop_time_after_abort(ranks_.is_running(abort->rank)));
     }
     if (Clock::now() >= next_signal_at_) {
-      stop_ranks(stopping_ ? SIGKILL : SIGTERM);
+      stop_ranks({stopping_ ? SIGKILL : SIGTERM});
     }
   }
 
-  void stop_ranks(int number) {
+  void stop_ranks(const Signal& signal) {
     stopping_ = true;
-    signal_ranks(number);
-    signal_ranks(SIGCONT);  // or a stopped rank could not act on it
-    next_signal_at_ = number == SIGKILL ? never : deadline_after(grace_);
+    job_control_.note_ending();
+    ranks_.forward(signal);
+    ranks_.signal(SIGCONT);  // or a stopped rank could not act on it
+    next_signal_at_ = signal.number == SIGKILL ? never : deadline_after(grace_);
   }
 
-  void signal_ranks(int number) {
-    for (RankProcess* rank : running_) {
-      rank->process().signal_group(number);
-    }
-  }
-
-  /// When a wrapper script dies of a signal, the program behind it is still owed its grace period.
+  /// A process that has left its rank's group may still be writing.
   void finish_output() {
-    const Clock::time_point deadline = stopping_ && next_signal_at_ != never ? next_signal_at_ : deadline_after(moment);
-    while (!open_sources().empty() && Clock::now() < deadline) {
-      step(deadline);
+    const Clock::time_point soon = deadline_after(moment);
+    const auto deadline = [&] { return stopping_ && next_signal_at_ != never ? next_signal_at_ : soon; };
+    while (relay_.has_open_streams() && Clock::now() < deadline()) {
+      step(deadline());
     }
-    for (LineSource* source : open_sources()) {
-      source->drain(output_);
-    }
+    relay_.drain();
     ranks_.clear();
   }
 
@@ -183,21 +190,28 @@ class Supervisor {
     if (!finding) {
       return 0;
     }
-    output_.push(STDERR_FILENO, concat("rankmesh: ", finding->text, "\n"));
-    output_.write_some();
+    if (const int error = relay_.queue().error(); error != 0) {
+      relay_.say(concat("cannot write the ranks' output: ", std::strerror(error)));
+    }
+    relay_.say(finding->text);
+    relay_.queue().write_some();
     return finding->status;
   }
 
   SignalSource signals_;
+  Terminal terminal_;
+  Relay relay_;
+  Ranks ranks_{terminal_};
+  JobControl job_control_{terminal_, ranks_, relay_};
   JobOutcome outcome_;
-  OutputQueue output_;
   Clock::duration grace_;
   std::size_t pardoned_ = 0;
-  std::list<RankProcess> ranks_;
-  std::vector<RankProcess*> running_;
+  std::set<int> forwarded_;  // without stopping the job
   Clock::time_point next_signal_at_ = never;
   Clock::time_point give_up_output_at_ = never;
   int interrupted_by_ = 0;
+  bool had_ctrl_c_ = false;
+  bool failed_ = false;
   bool stopping_ = false;
   bool child_ended_ = false;
 };

@@ -26,8 +26,11 @@ function(mpi_tests name module packages)
   add_test(NAME ${name}_suites COMMAND ${mpirun} -n 11 ${program} --test-suite-exclude=adapter,alone)
   add_test(NAME ${name}_adopts COMMAND ${mpirun} -n 3 ${program} --test-case=*adopts*)
   add_test(NAME ${name}_aborts COMMAND ${mpirun} -n 3 ${program} --test-case=*aborts*)
+  add_test(NAME ${name}_endings
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/endings ${mpirun} -n 3 ${program} --test-case=*leaves?early*)
   add_test(NAME ${name}_huge COMMAND ${mpirun} -n 2 ${program} ${huge_message})
-  set_tests_properties(${name}_adapter ${name}_suites ${name}_huge ${name}_adopts ${name}_aborts PROPERTIES TIMEOUT 600
+  set_tests_properties(${name}_adapter ${name}_suites ${name}_huge ${name}_adopts ${name}_aborts ${name}_endings
+    PROPERTIES TIMEOUT 600
     ENVIRONMENT "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;UCX_NET_DEVICES=lo")
   set_tests_properties(${name}_suites ${name}_huge PROPERTIES LABELS slow PROCESSORS 2)
   set_tests_properties(${name}_aborts PROPERTIES FAIL_REGULAR_EXPRESSION "the job went on"
@@ -37,6 +40,11 @@ endfunction()
 mpi_tests(openmpi ompi-c "libopenmpi-dev openmpi-bin"
           --oversubscribe --mca oob_tcp_if_include lo --mca pml ob1 --mca btl vader,self)
 mpi_tests(mpich mpich "libmpich-dev mpich" -iface lo)
+if(TARGET mpich_tests)
+  add_test(NAME mpich_session
+           COMMAND ${RANKMESH_MPIRUN_mpich} -iface lo -n 3 $<TARGET_FILE:mpich_tests> --minimal --test-case=*session*)
+  set_tests_properties(mpich_session PROPERTIES TIMEOUT 600 ENVIRONMENT UCX_NET_DEVICES=lo)
+endif()
 
 if(TARGET rankmesh::ucx)
   rankmesh_job_objects(ucx_cases ucx.cpp)

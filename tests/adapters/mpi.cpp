@@ -1,6 +1,7 @@
 // Runs the suites' jobs over MPI, and tests what only the MPI adapter does. Every rank of mpirun runs every case.
 #include <doctest/doctest.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <stdexcept>
@@ -70,6 +71,18 @@ TEST_CASE("mpi_comm gives a group a real communicator, without the other ranks" 
   });
 }
 
+TEST_CASE("mpi_comm handles errors as the program's communicator does" * doctest::test_suite("adapter")) {
+  MPI_Comm own = MPI_COMM_NULL;
+  MPI_Comm_dup(rm::detail::mpi_world(), &own);
+  MPI_Comm_set_errhandler(own, MPI_ERRORS_RETURN);
+  const PlainWorker worker = [](Communicator& comm) {
+    const int value = 0;
+    expect(MPI_Send(&value, 1, MPI_INT, comm.size(), 0, rm::mpi_comm(comm)) != MPI_SUCCESS, "the error is returned");
+  };
+  CHECK_NOTHROW(rm::run(rm::MpiTransport(own), worker));
+  MPI_Comm_free(&own);
+}
+
 TEST_CASE("a farm's task can call MPI on its group" * doctest::test_suite("adapter")) {
   run_job(4, [](Communicator& comm) -> Steps {
     const rm::TaskManager farm{comm, {.cpus_per_task = 3}};
@@ -133,6 +146,48 @@ TEST_CASE("the adapter adopts the program's MPI, and leaves it as it was" * doct
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   CHECK(own_message == value);
   CHECK(MPI_Finalize() == MPI_SUCCESS);
+}
+
+#if MPI_VERSION >= 4
+TEST_CASE("a job runs on a communicator from a session" * doctest::test_suite("alone")) {
+  MPI_Session session = MPI_SESSION_NULL;
+  MPI_Group everyone = MPI_GROUP_NULL;
+  MPI_Comm own = MPI_COMM_NULL;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Group_from_session_pset(session, "mpi://WORLD", &everyone);
+  MPI_Comm_create_from_group(everyone, "rankmesh-test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &own);
+  const auto worker = [](Communicator& comm) {
+    int count = comm.wait(rm::allreduce(comm, 1, rm::sum));
+    MPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT, MPI_SUM, rm::mpi_comm(comm));
+    return count;
+  };
+  CHECK(rm::run(rm::MpiTransport(own), worker) == 9);
+  MPI_Comm_free(&own);
+  MPI_Group_free(&everyone);
+  CHECK(MPI_Session_finalize(&session) == MPI_SUCCESS);
+}
+#endif
+
+// The script `endings` runs this, and checks how the job ends.
+TEST_CASE("rank 1 leaves early" * doctest::test_suite("alone")) {
+  const std::string when = rm::detail::environment_variable("WHEN").value_or("");
+  const int status = std::stoi(rm::detail::environment_variable("STATUS").value_or("0"));
+  const auto reach = [&, rank = rm::JobConfig().rank()](std::string_view point) {
+    if (rank == 1 && when == point) {
+      std::this_thread::sleep_for(status < 0 ? 1h : 0h);
+      std::exit(status);
+    }
+  };
+  const PlainWorker worker = [](Communicator& comm) { comm.wait(rm::barrier(comm)); };
+  reach("before");
+  rm::run(rm::MpiTransport(), worker);
+  reach("between");
+  rm::run(rm::MpiTransport(), worker);
+  reach("after");
+  if (when == "after") {
+    std::this_thread::sleep_for(300ms);
+    std::puts("the others finished their work");
+  }
 }
 
 // CTest checks what this prints.

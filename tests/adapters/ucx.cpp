@@ -1,7 +1,9 @@
 // What only the UCX adapter does. UCX_TLS says over what.
 #include <doctest/doctest.h>
 
+#include <atomic>
 #include <csignal>
+#include <future>
 #include <thread>
 #include <vector>
 
@@ -38,6 +40,53 @@ TEST_CASE("a killed peer is reported to those who wait for it over UCX" * doctes
                        doctest::Contains("rank 2 was killed by signal 9"), rm::Error);
   CHECK((*told)[0]);
   CHECK((*told)[1]);
+}
+
+TEST_CASE("a killed peer is reported over UCX before its parent has reaped it" * doctest::test_suite("adapter")) {
+  const SharedPage<std::atomic<int>> told;
+  const CoroutineWorker worker = [&](Communicator& comm) -> Steps {
+    std::vector<char> long_message(8 << 20);
+    co_await rm::barrier(comm);
+    if (comm.rank() == 3) {
+      co_await comm.send(0, 7);
+      const auto never_finished = comm.start(comm.send(2, long_message));
+      co_await comm.recv<int>(2);
+      ::kill(::getppid(), SIGSTOP);
+      std::raise(SIGKILL);
+    }
+    if (comm.rank() == 2) {
+      co_await comm.probe(3);
+      co_await comm.send(3, 0);
+    }
+    Steps operation = comm.rank() == 0   ? without_result(comm.recv<int>(3, 1))
+                      : comm.rank() == 1 ? comm.send(3, long_message)
+                                         : without_result(comm.recv<std::vector<char>>(3));
+    co_await expect_error(std::move(operation), rm::Errc::peer_lost, "rank 3 died", 3);
+    if (comm.rank() == 0) {
+      const int last_words = co_await comm.recv<int>(3);
+      expect_equal(last_words, 7);
+    }
+    if (++*told == 3) {
+      ::kill(::getppid(), SIGCONT);
+    }
+  };
+  // The launcher is stopped meanwhile, and so must not be this process.
+  const rm::LocalOptions options{.transport = "ucx", .grace = 60s, .mesh = {.buffer_bytes = 1 << 20}};
+  const PlainWorker launcher = [&](Communicator& /*comm*/) { rm::run_on_local_network(4, worker, options); };
+  CHECK_THROWS_WITH_AS(rm::run_on_local_network(1, launcher), doctest::Contains("rank 3 was killed"), rm::Error);
+  CHECK(*told == 3);
+}
+
+TEST_CASE("one thread may connect over UCX, and another run the mesh" * doctest::test_suite("adapter")) {
+  const auto factory = [](rm::Bootstrap& bootstrap) {
+    ucp_worker_attr_t attributes{};
+    attributes.field_mask = UCP_WORKER_ATTR_FIELD_THREAD_MODE;
+    ::ucp_worker_query(rm::detail::UcxWorker(bootstrap).get(), &attributes);
+    expect(attributes.thread_mode != UCS_THREAD_MODE_SINGLE, "the worker is not tied to one thread");
+    return std::async(std::launch::async, [&] { return rm::UcxTransport(bootstrap); }).get();
+  };
+  const auto worker = [](Communicator& comm) { return rm::allreduce(comm, 1, rm::sum); };
+  CHECK(rm::run_on_local_network(2, worker, {.transport = factory}) == std::vector{2, 2});
 }
 
 TEST_CASE("a rank that computes for longer than UCX's keepalive is not dead" * doctest::test_suite("adapter")) {

@@ -221,7 +221,7 @@ TEST_CASE("running out of descriptors names the limit") {
     expect(bootstrap.rank != 1 || ::setrlimit(RLIMIT_NOFILE, &none) == 0, "the limit is lowered");
     return rm::ShmTransport(bootstrap);
   };
-  check_fails(2, meet_all, {.transport = factory}, 1, "ulimit -n is 3; each rank needs");
+  check_fails(2, meet_all, {.transport = factory}, 1, "ulimit -n is 3; raise it to");
 }
 
 TEST_CASE("a child that a rank has forked does not hide its death") {

@@ -1,14 +1,21 @@
 // run_on_local_network when all goes well, and the input that it refuses.
 #include <doctest/doctest.h>
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <iostream>
 #include <set>
 
+#include <rankmesh/launch/detail/local/child.hpp>
 #include <rankmesh/transport/detail/socket/socket.hpp>
 
 #include "support/broadcast_rounds.hpp"
@@ -48,6 +55,38 @@ struct Variable {
   ~Variable() { ::unsetenv(name); }
   const char* name;
 };
+
+/// A file that is gone with its last descriptor, and that ranks can open by name.
+struct NamelessFile {
+  std::string text() const { return rm::detail::read_kernel_file(path.c_str()); }
+
+  rm::detail::Descriptor file{::memfd_create("text", MFD_CLOEXEC), "make a file"};
+  std::string path = concat("/proc/self/fd/", file.get());
+};
+
+/// What each of these appends to when it is run or destroyed.
+std::string exit_log;
+
+void note_exit(const char* who) {
+  std::ofstream(exit_log, std::ios::app) << who;
+}
+
+struct NotedAtExit {
+  ~NotedAtExit() { note_exit(who); }
+  const char* who;
+};
+
+/// From now on, the call fails in this process as it does before Linux 5.3.
+void remove_pidfd_open() {
+  constexpr unsigned pidfd_open_call = 434;
+  std::array<sock_filter, 4> steps{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, pidfd_open_call, 0, 1),
+                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+  const sock_fprog filter{steps.size(), steps.data()};
+  expect(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0,
+         "the filter is installed");
+}
 
 }  // namespace
 
@@ -163,6 +202,75 @@ TEST_CASE("buffered output is written once, whether the caller's or a rank's") {
   std::array<char, 100> text{};
   REQUIRE(std::fseek(file.get(), 0, SEEK_SET) == 0);
   CHECK(std::string(text.data(), std::fread(text.data(), 1, text.size(), file.get())) == "caller;rank;rank;rank;");
+}
+
+TEST_CASE("a rank's own static and thread-local streams are flushed, however it ends") {
+  for (const std::string_view ending : {"return", "throw", "exit"}) {
+    const NamelessFile file;
+    const auto worker = [&](Communicator& /*comm*/) {
+      static std::ofstream of_the_process(file.path, std::ios::app);
+      thread_local std::ofstream of_the_thread(file.path, std::ios::app);
+      of_the_process << "static;";
+      of_the_thread << "thread;";
+      std::fputs("stdio;", std::fopen(file.path.c_str(), "a"));
+      if (ending == "exit") {
+        std::exit(0);
+      }
+      return ending == "throw" ? throw std::runtime_error("no luck") : 0;
+    };
+    if (ending == "return") {
+      launch(1, worker);
+    } else {
+      CHECK_THROWS_AS(launch(1, worker), rm::Error);
+    }
+    CHECK(file.text() == "thread;static;stdio;");
+  }
+}
+
+TEST_CASE("a rank runs the exit handlers that it has registered, and none of its caller's") {
+  const NamelessFile file;
+  const auto rank = [](Communicator& /*comm*/) { return std::atexit([] { note_exit("rank;"); }); };
+  const auto caller = [&](Communicator& /*comm*/) {
+    exit_log = file.path;
+    std::atexit([] { note_exit("handler;"); });
+    static const NotedAtExit of_the_process{"static;"};
+    thread_local const NotedAtExit of_the_thread{"thread;"};
+    return launch(2, rank).front();
+  };
+  launch(1, caller);
+  CHECK(file.text() == "rank;rank;thread;static;handler;");
+}
+
+TEST_CASE("a rank that ends before it joins is named to the others, even in a tolerant job") {
+  for (const bool tolerant : {false, true}) {
+    const SharedPage<std::atomic<int>> told;
+    const auto factory = [&](rm::Bootstrap& bootstrap) {
+      if (bootstrap.rank == 1) {
+        std::exit(0);
+      }
+      try {
+        return rm::ShmTransport(bootstrap);
+      } catch (const rm::Error& error) {
+        *told += mentions(error.what(), "rank 1 exited with status 0") ? 1 : 0;
+        throw;
+      }
+    };
+    const rm::LocalOptions options{.transport = factory, .grace = 60s, .tolerate_failures = tolerant};
+    CHECK_NOTHROW(expect_error([&] { launch(3, sum_of_ranks, options); }, Errc::worker_failed,
+                               "rank 1 exited with status 0 before it joined the job", 1));
+    CHECK(*told == 2);
+  }
+}
+
+TEST_CASE("a job runs, and a death is noticed, on a kernel without pidfd_open") {
+  const auto caller = [](Communicator& /*comm*/) {
+    remove_pidfd_open();
+    expect(rm::detail::ChildProcess([] { return 0; }).exit_event() < 0, "the call is gone");
+    const auto die = [](Communicator& comm) { return comm.rank() == 1 ? std::raise(SIGKILL) : sum_of_ranks(comm); };
+    expect_error([&] { launch(2, die); }, Errc::worker_failed, "rank 1 was killed", 1);
+    return launch(3, sum_of_ranks).front();
+  };
+  CHECK(launch(1, caller) == Numbers{3});
 }
 
 TEST_CASE("a caller that has threads is warned before it forks") {

@@ -78,6 +78,24 @@ os.write(1, b"unfinished")"""
     def test_output_that_cannot_be_written_is_a_failure(self):
         with open("/dev/full", "wb") as full:
             self.fails(self.launch("-n", 1, "echo", "result", stdout=full), "No space left")
+            self.fails(self.launch("-n", 1, "yes", stdout=full), "No space left", 128 + signal.SIGPIPE)
+
+    def test_closed_streams_fail_as_they_would_without_the_launcher(self):
+        def launch(redirection, *command):
+            return self.start(["sh", "-c", f'exec "$@" {redirection}', "sh", RANKMESH, "run", "-n", 2, *command])
+
+        self.fails(launch(">&-", "echo", "result"), "Bad file descriptor")
+        self.fails(launch("<&-", "cat"), "Bad file descriptor")
+        self.assertEqual(self.output(launch("2>&-", "sh", "-c", "echo aside >&2; echo result")), ["result"] * 2)
+
+    def test_a_limit_that_is_too_low_is_named(self):
+        def launch(limit, *words):
+            return self.start(["sh", "-c", f'ulimit {limit}; exec "$@"', "sh", RANKMESH, "run", *words])
+
+        self.fails(launch("-n 40", "-n", 16, PROBE), "ulimit -n is 40; raise it to 144 ")
+        self.assertEqual(self.output(launch("-n 144", "-n", 16, PROBE)), sums(16))
+        self.fails(launch("-f 1024", "-n", 2, PROBE), "rank 0 exited with status 1 after it threw: .*ulimit -f")
+        self.assertEqual(self.output(launch("-f 1024", "-n", 2, "--transport", "tcp", PROBE)), sums(2))
 
     def test_the_first_cause_is_reported(self):
         self.fails(self.launch("-n", 4, PROBE, "throw"),
@@ -87,6 +105,25 @@ os.write(1, b"unfinished")"""
     def test_a_failure_stops_ranks_that_would_wait(self):
         launcher = self.launch("-n", 3, "sh", "-c", f'test "$RANK" = 2 && exit 7; exec {PROBE}')
         self.fails(launcher, "rankmesh: rank 2 exited with status 7\n$", 7)
+
+    def test_a_rank_that_ends_before_it_joins_is_named_to_the_others(self):
+        for absent, status, options in [("0", 0, []), ("2", 0, []), ("[01]", 0, []), ("1", 7, ["--tolerate-failures"])]:
+            with self.subTest(absent=absent, status=status):
+                script = f"case $RANK in {absent}) exit {status};; esac; exec {PROBE}"
+                launcher = self.launch("-n", 4, *options, "sh", "-c", script)
+                self.fails(launcher, f"peer {absent}: rank {absent} failed to start: it exited with status {status} "
+                                     "before it joined the job")
+
+    def test_a_rank_that_ends_between_two_jobs_is_named(self):
+        launcher = self.launch("-n", 3, "sh", "-c", f"{PROBE} && test $RANK = 1 || exec {PROBE}")
+        self.fails(launcher, "rank 1 failed to start: it exited with status 0 before it joined the job\n$")
+
+    def test_a_rank_that_ends_before_it_joins_is_named_on_other_nodes(self):
+        address = f"127.0.0.1:{self.port()}"
+        nodes = [self.launch("-n", 2, "--nnodes", 2, "--node-rank", node, "--master-addr", address, "sh", "-c",
+                             f"test $RANK = 3 || exec {PROBE}") for node in (0, 1)]
+        for node in nodes:
+            self.fails(node, "rank 3 failed to start: it exited with status 0")
 
     def test_a_tolerant_job_ends_only_with_rank_0(self):
         launcher = self.launch("-n", 4, "--tolerate-failures", PROBE, "farm")
@@ -132,8 +169,47 @@ for _ in range(2):
             launcher.popen.send_signal(signal.SIGUSR1)
             wait_until(lambda: launcher.out.count("SIGUSR1") == 2, "the first signal")
             launcher.popen.send_signal(number)
-            self.fails(launcher, f"stopped by signal {number:d}", 128 + number)
+            status = -number if number == signal.SIGINT else 128 + number
+            self.fails(launcher, f"stopped by signal {number:d}", status)
             self.assertEqual(launcher.out.count(number.name), 2)
+
+    def test_a_program_behind_a_wrapper_gets_its_grace(self):
+        script = """import os, signal, sys, time
+signal.pthread_sigmask(signal.SIG_BLOCK, {int(sys.argv[1])})
+print("pid", os.getpid(), flush=True)
+os.close(1)
+os.close(2)
+signal.sigwait({int(sys.argv[1])})
+time.sleep(1.5)
+open(os.environ["RANK"], "w").close()"""
+        jobs = []
+        for number in (signal.SIGUSR1, signal.SIGUSR2, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE):
+            folder = self.folder()
+            command = ["sh", "-c", '(exec "$@") & exec >&- 2>&-; wait', "wrapper", *PYTHON, script, number.value]
+            jobs.append((number, folder, self.launch("-n", 2, "--grace", "30s", *command, cwd=folder)))
+        for number, _, launcher in jobs:
+            self.pids(launcher, 2)
+            launcher.popen.send_signal(number)
+        for number, folder, launcher in jobs:
+            self.assertEqual(launcher.wait(), 128 + number)
+            self.assertEqual(sorted(os.listdir(folder)), ["0", "1"])
+
+    def test_what_a_failed_wrapper_leaves_is_told_to_stop(self):
+        script = "mkfifo up; (trap 'echo saved; exit' TERM; echo > up; while :; do sleep 0.02; done) & read a < up; exit 3"
+        launcher = self.launch("-n", 1, "sh", "-c", script, cwd=self.folder())
+        self.fails(launcher, "rank 0 exited with status 3", 3)
+        self.assertEqual(launcher.out, "saved\n")
+
+    def test_signals_that_are_ignored_at_the_start_stay_so(self):
+        folder = self.folder()
+        script = "echo pid $$; until [ -e enough ]; do sleep 0.02; done"
+        launcher = self.start(["sh", "-c", 'trap "" HUP INT QUIT TERM TSTP USR1; exec "$@"', "sh", RANKMESH, "run",
+                               "-n", 2, "--grace", "1ms", "sh", "-c", script], cwd=folder, process_group=0)
+        self.pids(launcher, 2)
+        for name in "HUP INT QUIT TERM TSTP USR1".split():
+            launcher.popen.send_signal(signal.Signals["SIG" + name])
+        (folder / "enough").touch()
+        self.assertEqual(launcher.wait(), 0, launcher.err)
 
     def test_ranks_that_ignore_a_signal_are_killed(self):
         launcher = self.launch("-n", 2, "--grace", "100ms", "sh", "-c", f"trap '' TERM; exec {PROBE} hang")
@@ -143,7 +219,7 @@ for _ in range(2):
         self.assertTrue(all(map(is_gone, pids)))
 
     def test_suspending_the_launcher_suspends_the_ranks(self):
-        launcher = self.launch("-n", 2, PROBE, "hang")
+        launcher = self.launch("-n", 2, PROBE, "hang", process_group=0)
         pids = [launcher.popen.pid, *self.pids(launcher, 2)]
         launcher.popen.send_signal(signal.SIGTSTP)
         wait_until(lambda: all(state_of(pid) == "T" for pid in pids), "all to stop")

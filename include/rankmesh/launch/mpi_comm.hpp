@@ -11,7 +11,7 @@ namespace rankmesh {
 namespace detail {
 
 struct OwnedMpiComm {
-  OwnedMpiComm(MPI_Comm parent, const Group& group) {
+  OwnedMpiComm(const MpiFabric& fabric, const Group& group) : lifetime(fabric.lifetime()) {
     std::vector<int> ranks;
     ranks.reserve(static_cast<std::size_t>(group.size));
     for (int rank = 0; rank < group.size; ++rank) {
@@ -19,9 +19,10 @@ struct OwnedMpiComm {
     }
     MPI_Group everyone = MPI_GROUP_NULL;
     MPI_Group members = MPI_GROUP_NULL;
-    MPI_Comm_group(parent, &everyone);
+    MPI_Comm_group(fabric.comm(), &everyone);
     MPI_Group_incl(everyone, static_cast<int>(ranks.size()), ranks.data(), &members);
-    MPI_Comm_create_group(parent, members, MpiFabric::spare_tag, &comm);
+    MPI_Comm_create_group(fabric.comm(), members, MpiFabric::spare_tag, &comm);
+    MPI_Comm_set_errhandler(comm, fabric.programs_handler());
     MPI_Group_free(&members);
     MPI_Group_free(&everyone);
   }
@@ -29,11 +30,12 @@ struct OwnedMpiComm {
   OwnedMpiComm(const OwnedMpiComm&) = delete;
 
   ~OwnedMpiComm() {
-    if (!mpi_is_finalized()) {
+    if (!lifetime.is_over()) {
       MPI_Comm_free(&comm);
     }
   }
 
+  MpiLifetime lifetime;
   MPI_Comm comm = MPI_COMM_NULL;
 };
 
@@ -49,7 +51,7 @@ MPI_Comm mpi_comm(const BasicCommunicator<T>& comm) {
   if (transport == nullptr) {
     group.reject("mpi_comm", "the job does not run on MPI; choose the transport \"mpi\"");
   }
-  return group.attachments.get<detail::OwnedMpiComm>(transport->native_handle(), group).comm;
+  return group.attachments.get<detail::OwnedMpiComm>(detail::MpiAccess::fabric(*transport), group).comm;
 }
 
 }  // namespace rankmesh

@@ -1,7 +1,9 @@
 // All that a launcher in a process of its own, such as the `rankmesh` command, takes from the library's insides.
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -72,6 +74,10 @@ struct JobSummary {
 
 RANKMESH_DECL JobSummary summarize(const JobConfig& config);
 
+/// Comes to the rendezvous as the rank that this environment describes, only to call start-up off. The ranks that wait
+/// there get `peer_lost`, with the reason. Blocks until they have all come.
+RANKMESH_DECL void call_off_start_up(const std::string& reason);
+
 /// Receives what the ranks report whose `RANKMESH_JOB` is `job`.
 class ReportInbox {
  public:
@@ -81,11 +87,26 @@ class ReportInbox {
   int descriptor() const noexcept { return socket_.get(); }
 
   /// Passes on each report that has come, without blocking. A suspect's account is " after it threw: " and the text.
-  RANKMESH_DECL void deliver_to(Blame& blame) const;
+  RANKMESH_DECL void deliver_to(Blame& blame);
+
+  /// How many jobs the rank has begun to join, and the most that any has.
+  int joins_of(int rank) const { return joins_.contains(rank) ? joins_.at(rank) : 0; }
+  int most_joins() const noexcept { return most_joins_; }
+
+  /// For a rank in whose name start-up is being called off: counts it as joining, and drops its reports.
+  void excuse(int rank) {
+    joins_[rank] = most_joins_;
+    excused_.insert(rank);
+  }
 
  private:
+  RANKMESH_DECL void deliver(ConstBytes datagram, Blame& blame);
+
   std::string job_;
   Descriptor socket_;
+  std::map<int, int> joins_;
+  int most_joins_ = 0;
+  std::set<int> excused_;
 };
 
 }  // namespace rankmesh::detail::launching

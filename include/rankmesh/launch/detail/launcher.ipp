@@ -3,6 +3,8 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -12,6 +14,7 @@
 #include <rankmesh/launch/detail/job_plan.hpp>
 #include <rankmesh/launch/detail/launcher.hpp>
 #include <rankmesh/launch/detail/rank_report.hpp>
+#include <rankmesh/launch/join.hpp>
 #include <rankmesh/transport/detail/socket/handshake.hpp>
 
 namespace rankmesh::detail::launching {
@@ -34,14 +37,23 @@ RANKMESH_DECL JobSummary summarize(const JobConfig& config) {
   return {plan.transport_name, plan.ticket.place.describe(), !plan.ticket.token.empty()};
 }
 
-inline void deliver_report(ConstBytes datagram, std::string_view job, Blame& blame) {
+RANKMESH_DECL void call_off_start_up(const std::string& reason) {
+  const auto refuse = [&reason](Bootstrap& /*bootstrap*/) -> AnyTransport { throw Error(Errc::peer_lost, reason); };
+  try {
+    join_job(JobConfig({.transport = refuse, .mesh = {.startup_timeout = std::chrono::milliseconds::max()}}));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the refusal, or the same news of another rank
+  }
+}
+
+RANKMESH_DECL void ReportInbox::deliver(ConstBytes datagram, Blame& blame) {
   ByteReader in(datagram);
   const auto report = decode<RankReport>(in);
-  if (report.job != job) {
+  if (report.job != job_ || excused_.contains(report.rank)) {
     return;
   }
   if (report.event == RankEvent::joining) {
     blame.pardon(report.rank);
+    most_joins_ = std::max(most_joins_, ++joins_[report.rank]);
   } else if (report.event == RankEvent::abort) {
     const int caller = decode<int>(in);
     const int status = decode<int>(in);
@@ -60,12 +72,12 @@ RANKMESH_DECL ReportInbox::ReportInbox(std::string job)
   }
 }
 
-RANKMESH_DECL void ReportInbox::deliver_to(Blame& blame) const {
+RANKMESH_DECL void ReportInbox::deliver_to(Blame& blame) {
   std::string datagram(2 * max_reason_bytes, '\0');
   ssize_t size = 0;
   while ((size = ::recv(socket_.get(), datagram.data(), datagram.size(), 0)) >= 0) {
     try {
-      deliver_report(bytes_of_text(datagram).first(static_cast<std::size_t>(size)), job_, blame);
+      deliver(bytes_of_text(datagram).first(static_cast<std::size_t>(size)), blame);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): any process of this host may send anything
     }
   }

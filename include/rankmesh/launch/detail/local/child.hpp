@@ -2,36 +2,22 @@
 #pragma once
 
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <concepts>
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <iostream>
 #include <string>
 #include <utility>
 
+#include <rankmesh/launch/detail/local/child_exit.hpp>
 #include <rankmesh/util/detail/posix/descriptor.hpp>
 #include <rankmesh/util/detail/text.hpp>
 
 namespace rankmesh::detail {
-
-inline void flush_standard_streams() {
-  std::cout.flush();
-  std::clog.flush();
-  std::wcout.flush();
-  std::fflush(nullptr);
-}
-
-/// Ends a forked process without running the exit handlers and static destructors that belong to its parent.
-[[noreturn]] inline void leave_child(int status) {
-  flush_standard_streams();
-  ::_exit(status);
-}
 
 /// How a process ended.
 struct ExitStatus {
@@ -53,12 +39,12 @@ class ChildProcess {
     const pid_t parent = ::getpid();
     pid_ = ::fork();
     if (pid_ < 0) {
-      throw_system_error("start a process");
+      throw_system_error(errno == EAGAIN ? "start a process (see ulimit -u)" : "start a process");
     }
     if (pid_ == 0) {
       become_child(parent, body);
     }
-    exit_event_ = Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, pid_, 0)));
+    exit_event_ = Descriptor(static_cast<int>(::syscall(pidfd_open_call, pid_, 0)));
   }
 
   ChildProcess(ChildProcess&& other) noexcept
@@ -71,19 +57,15 @@ class ChildProcess {
     }
   }
 
+  /// 0 once it has been reaped.
+  pid_t id() const noexcept { return pid_; }
+
   /// Becomes readable when the process ends; -1 where the kernel has no pidfd, and `status()` must be polled.
   int exit_event() const noexcept { return exit_event_.get(); }
 
   void signal(int number) const noexcept {
     if (pid_ > 0) {
       ::kill(pid_, number);
-    }
-  }
-
-  /// Signals the process group that it leads, as long as it runs.
-  void signal_group(int number) const noexcept {
-    if (pid_ > 0) {
-      ::kill(-pid_, number);
     }
   }
 
@@ -102,16 +84,17 @@ class ChildProcess {
   void disown() noexcept { pid_ = 0; }
 
  private:
+  /// Headers older than Linux 5.3 have no name for it.
+  static constexpr long pidfd_open_call = 434;
+
   template <class Body>
   [[noreturn]] static void become_child(pid_t parent, Body& body) noexcept {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (::getppid() != parent) {
       ::_exit(EXIT_FAILURE);
     }
-#if defined(__GLIBC__)
-    ::on_exit([](int status, void* /*argument*/) { leave_child(status); }, nullptr);
-#endif
-    leave_child(body());
+    ChildExit::mark_inherited_handlers();
+    ChildExit::leave(body());
   }
 
   pid_t pid_ = 0;

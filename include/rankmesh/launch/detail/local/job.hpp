@@ -51,7 +51,7 @@ class LocalJob {
       throw Error(Errc::worker_failed, describe_abort(*abort), abort->rank);
     }
     if (const Suspect* cause = blame_.first_cause()) {
-      throw Error(Errc::worker_failed, concat("rank ", cause->rank, " ", cause->account), cause->rank);
+      throw Error(Errc::worker_failed, describe(*cause), cause->rank);
     }
     std::vector<std::string> results;
     results.reserve(ranks_.size());
@@ -68,9 +68,13 @@ class LocalJob {
     Channel channel;
     std::optional<std::string> address;  // while it waits in an exchange
     std::string result;
+    bool joined = false;  // whether it has its transport
+    bool returned = false;
     bool reported = false;
     bool ended = false;
   };
+
+  static std::string describe(const Suspect& suspect) { return concat("rank ", suspect.rank, " ", suspect.account); }
 
   void start_ranks() {
     const auto ranks = static_cast<rlim_t>(plan_.size);
@@ -139,7 +143,10 @@ class LocalJob {
     rank.ended = rank.process ? status != nullptr : rank.channel.ended();
     if (rank.ended && !rank.reported) {
       const std::string how = status ? status->describe() : "ended";
-      on_failure({number, status && status->signal != 0 ? how : how + " before its worker returned"});
+      const char* stage = rank.joined ? "its worker returned" : "it joined the job";
+      on_failure({number, status && status->signal != 0 ? how : concat(how, " before ", stage)});
+    } else if (status && status->signal != 0 && rank.returned) {
+      log_message(LogLevel::warning, concat("rank ", number, " ", status->describe(), " after its worker returned"));
     }
   }
 
@@ -149,8 +156,13 @@ class LocalJob {
       rank.address = std::move(note.body);
       return;
     }
+    if (note.kind == NoteKind::greeting) {
+      rank.joined = true;
+      return;
+    }
     rank.reported = true;
     if (note.kind == NoteKind::result) {
+      rank.returned = true;
       rank.result = std::move(note.body);
     } else if (note.kind == NoteKind::abort) {
       blame_.note_abort(decode_payload<JobAbort>(bytes_of_text(note.body)));
@@ -160,13 +172,12 @@ class LocalJob {
     }
   }
 
+  /// Even a tolerant job cannot connect without one of its ranks.
   void on_failure(Suspect suspect) {
-    if (!blame_.tolerates_loss_of(suspect.rank)) {
+    if (!blame_.tolerates_loss_of(suspect.rank) || !ranks_[static_cast<std::size_t>(suspect.rank)].joined) {
       end_job(std::move(suspect));
     } else if (!is_ending()) {
-      log_message(LogLevel::warning,
-                  concat("rank ", suspect.rank, " ", suspect.account, "; the job goes on without it"));
-      tolerated_ = tolerated_.value_or(std::move(suspect));
+      log_message(LogLevel::warning, describe(suspect) + "; the job goes on without it");
     }
   }
 
@@ -197,9 +208,6 @@ class LocalJob {
       return;
     }
     exchange_deadline_ = std::min(exchange_deadline_, deadline_after(plan_.settings.startup_timeout));
-    if (tolerated_) {
-      end_job(*tolerated_);  // the ranks cannot connect without it
-    }
     if (!missing.empty() && !is_ending() && Clock::now() >= exchange_deadline_) {
       end_job({missing.front(),
                concat("did not start within ", plan_.settings.startup_timeout, "; missing ranks: ", missing)});
@@ -208,9 +216,12 @@ class LocalJob {
       return;
     }
     const Payload answer(addresses);
+    const Suspect* cause = blame_.first_cause();
+    const std::string refusal = cause != nullptr ? describe(*cause) : "another rank failed";
+    const NoteKind kind = is_ending() ? NoteKind::failure : NoteKind::exchange;
+    const ConstBytes body = is_ending() ? bytes_of_text(refusal) : answer.bytes();
     for (Rank& rank : ranks_) {
-      if (std::exchange(rank.address, std::nullopt) &&
-          (is_ending() || !rank.channel.send(NoteKind::exchange, answer.bytes(), exchange_deadline_))) {
+      if (std::exchange(rank.address, std::nullopt) && !rank.channel.send(kind, body, exchange_deadline_)) {
         rank.channel.hang_up();
       }
     }
@@ -220,7 +231,6 @@ class LocalJob {
   const LocalPlan& plan_;
   std::vector<Rank> ranks_;
   Blame blame_;
-  std::optional<Suspect> tolerated_;
   Clock::time_point stop_at_ = Clock::time_point::max();
   Clock::time_point exchange_deadline_ = Clock::time_point::max();
 };

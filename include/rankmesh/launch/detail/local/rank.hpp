@@ -41,8 +41,8 @@ struct LocalPlan {
 inline std::vector<std::string> exchange_through(Channel& launcher, const std::string& mine) {
   launcher.send(NoteKind::exchange, bytes_of_text(mine));
   const std::optional<Note> answer = launcher.await(Clock::time_point::max());
-  if (!answer) {
-    throw Error(Errc::cancelled, "start-up was called off, because another rank failed");
+  if (!answer || answer->kind == NoteKind::failure) {
+    throw Error(Errc::cancelled, "start-up was called off, because " + (answer ? answer->body : "another rank failed"));
   }
   return decode_payload<std::vector<std::string>>(bytes_of_text(answer->body));
 }
@@ -92,6 +92,7 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
       bootstrap.options = plan.rank_options[static_cast<std::size_t>(rank)];
     }
     AnyTransport transport = make_transport(plan.factory, bootstrap);
+    launcher->send(NoteKind::greeting, {});
     session.emplace();
     const auto watcher = plan.threads ? std::make_unique<StopWatcher>(*session, *launcher) : nullptr;
     session->connect(std::move(transport), settings_for_rank(plan, launcher));

@@ -168,6 +168,19 @@ inline std::size_t lay_out(std::vector<ShmRegion>& regions, std::size_t room) {
   return size;
 }
 
+/// The kernel counts it as a file, and kills a process that makes one larger than its limit.
+inline Descriptor create_memory_file(std::size_t size) {
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+    throw Error(Errc::system, concat("cannot create ", size, " bytes of shared memory: ulimit -f allows a file only ",
+                                     limit.rlim_cur, " bytes; raise it, or use the transport \"tcp\""));
+  }
+  Descriptor file(::memfd_create("rankmesh", MFD_CLOEXEC), "create shared memory");
+  if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
+    throw_system_error("size the shared memory");
+  }
+  return file;
+}
+
 /// Every rank of the job must call it.
 inline ShmSegment share_segment(const Bootstrap& bootstrap) {
   check_bootstrap(bootstrap);
@@ -213,10 +226,7 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
   const std::size_t size = lay_out(segment.regions, room);
   Descriptor file;
   if (leader == bootstrap.rank) {
-    file = Descriptor(::memfd_create("rankmesh", MFD_CLOEXEC), "create shared memory");
-    if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
-      throw_system_error("size the shared memory");
-    }
+    file = create_memory_file(size);
     for (const int peer : higher) {
       send_descriptor(segment.sockets[static_cast<std::size_t>(peer)], file, peer);
     }

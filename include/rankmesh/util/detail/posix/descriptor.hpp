@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstddef>
 #include <span>
@@ -22,11 +23,17 @@
 
 namespace rankmesh::detail {
 
+/// The most that this process has asked `make_room_for_descriptors` for.
+inline constinit std::atomic<rlim_t> descriptors_wanted{0};
+
 [[noreturn]] inline void throw_system_error(std::string_view action, int number = errno) {
   std::string text = concat("cannot ", action, ": ", std::generic_category().message(number));
   rlimit limit{};
   if (number == EMFILE && ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    text += concat(" (ulimit -n is ", limit.rlim_cur, "; each rank needs one descriptor a peer, and about ten more)");
+    const rlim_t wanted = descriptors_wanted;
+    const std::string advice = wanted > limit.rlim_cur ? concat("raise it to ", wanted, " for a job of this size")
+                                                       : "each rank needs one descriptor a peer, and about ten more";
+    text += concat(" (ulimit -n is ", limit.rlim_cur, "; ", advice, ")");
   }
   throw Error(Errc::system, text);
 }
@@ -104,6 +111,7 @@ inline bool poll_until(int descriptor, short events, Clock::time_point deadline)
 
 /// Raises this process's soft limit on descriptors to `needed`, as far as the hard limit allows.
 inline void make_room_for_descriptors(rlim_t needed) noexcept {
+  descriptors_wanted = std::max(needed, descriptors_wanted.load());
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed) {
     limit.rlim_cur = std::min(needed, limit.rlim_max);
