@@ -182,11 +182,19 @@ TEST_CASE("rank 1 leaves early" * doctest::test_suite("alone")) {
   reach("before");
   rm::run(rm::MpiTransport(), worker);
   reach("between");
+  if (when == "between" && status < 0) {
+    rm::run(worker, {.transport = "mpi", .mesh = {.startup_timeout = 300ms}});
+  }
   rm::run(rm::MpiTransport(), worker);
   reach("after");
   if (when == "after") {
     std::this_thread::sleep_for(300ms);
     std::puts("the others finished their work");
+  }
+  rm::detail::MpiRollCall::patience = when == "awaited" ? 300ms : rm::detail::forever;
+  reach("awaited");
+  if (when == "awaited") {
+    wait_for_all_ranks();
   }
 }
 

@@ -14,6 +14,7 @@
 #include <rankmesh/transport/bootstrap.hpp>
 #include <rankmesh/transport/shm.hpp>
 #include <rankmesh/transport/tcp.hpp>
+#include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/linkage.hpp>
 
 namespace rankmesh {
@@ -31,7 +32,7 @@ struct NamedTransport {
   std::string_view name;
   AnyTransport (*connect)(Bootstrap&) = nullptr;
   /// For one that finds its peers through a launcher of its own, and so needs no `Bootstrap`.
-  AnyTransport (*start_by_itself)() = nullptr;
+  AnyTransport (*start_by_itself)(Clock::duration startup_timeout) = nullptr;
 };
 
 /// The header of an optional transport calls this before main() starts. Gives true, to initialize a variable with.

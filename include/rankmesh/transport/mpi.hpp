@@ -73,8 +73,7 @@ struct MpiAccess {
   }
 };
 
-inline const bool mpi_is_registered =
-    register_transport({.name = "mpi", .start_by_itself = [] { return MpiAccess::start(mpi_startup_timeout()); }});
+inline const bool mpi_is_registered = register_transport({.name = "mpi", .start_by_itself = &MpiAccess::start});
 
 }  // namespace detail
 }  // namespace rankmesh

@@ -16,7 +16,7 @@ struct JobPlan {
   /// Empty if the program gave a factory.
   std::string transport_name;
   /// If this is set, there is no rendezvous and no `factory`.
-  AnyTransport (*self_start)() = nullptr;
+  AnyTransport (*self_start)(Clock::duration startup_timeout) = nullptr;
   AnyFactory factory;
   TransportOptions transport_options;
   MeshSettings settings;

@@ -48,7 +48,7 @@ AnyTransport connect_through(Rendezvous rendezvous, const JobPlan& plan, Clock::
 
 /// Under a launcher that is not its own, such a transport would make each process a job of one rank, in silence.
 inline AnyTransport start_by_itself(const JobPlan& plan) {
-  AnyTransport transport = plan.self_start();
+  AnyTransport transport = plan.self_start(plan.settings.startup_timeout);
   if (transport.size() == 1 && plan.ticket.size != 1) {
     throw Error(Errc::mismatch,
                 concat("the transport \"", plan.transport_name,

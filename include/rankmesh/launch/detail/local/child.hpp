@@ -69,6 +69,13 @@ class ChildProcess {
     }
   }
 
+  /// Signals the process group that it leads, as long as it runs.
+  void signal_group(int number) const noexcept {
+    if (pid_ > 0) {
+      ::kill(-pid_, number);
+    }
+  }
+
   /// Null while the process runs.
   const ExitStatus* status() {
     int raw = 0;
