@@ -22,6 +22,11 @@ inline sigset_t set_of(std::initializer_list<int> numbers) noexcept {
   return set;
 }
 
+/// Those whose meaning is the program's own affair, such as a scheduler's warning that time is running out.
+inline sigset_t signals_for_the_program() noexcept {
+  return set_of({SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGABRT});
+}
+
 /// Lets the signal take its default action from now on, and at once if it is pending.
 inline void restore_default_action(int number) noexcept {
   const sigset_t only = set_of({number});
@@ -34,14 +39,22 @@ struct Signal {
   /// Such as SI_KERNEL, for one from the terminal.
   int code = 0;
   pid_t sender = 0;
+
+  bool is_for_the_program() const noexcept {
+    const sigset_t set = signals_for_the_program();
+    return ::sigismember(&set, number) == 1;
+  }
 };
 
 /// They stay blocked until the process ends. Even one that is ignored can be read then.
 class SignalSource {
  public:
   SignalSource() : children_were_ignored_(std::signal(SIGCHLD, SIG_DFL) == SIG_IGN) {
-    sigset_t taken = set_of({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH,
-                             SIGURG, SIGCHLD, SIGPIPE});
+    sigset_t taken = signals_for_the_program();
+    for (const int number :
+         {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH, SIGURG, SIGCHLD, SIGPIPE}) {
+      ::sigaddset(&taken, number);
+    }
     source_ = Descriptor(::signalfd(-1, &taken, SFD_NONBLOCK | SFD_CLOEXEC), "watch for signals");
     ::sigaddset(&taken, SIGCONT);  // which then stays pending, to show that the launcher was stopped
     ::sigprocmask(SIG_BLOCK, &taken, &original_);

@@ -97,7 +97,7 @@ class Supervisor {
       }
     } else if (number == SIGPIPE && signal.sender == ::getpid()) {
       return;  // the write has failed too
-    } else if (number == SIGUSR1 || number == SIGUSR2 || SignalSource::is_ignored(number)) {
+    } else if (signal.is_for_the_program() || SignalSource::is_ignored(number)) {
       forwarded_.insert(number);
       ranks_.forward(signal);
     } else {

@@ -9,6 +9,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -109,7 +110,7 @@ class Terminal {
   /// Lends it unasked if no script or pipeline shares the job. A program that blocks SIGTTIN could not ask.
   void offer() const noexcept {
     if (rank_group_ != 0 && ::getpgrp() == ::getpid() && ::tcgetpgrp(STDIN_FILENO) == ::getpid() &&
-        ::isatty(STDOUT_FILENO) != 0) {
+        !leads_to_a_process(STDOUT_FILENO) && !leads_to_a_process(STDERR_FILENO)) {
       ::tcsetpgrp(device_.get(), rank_group_);
     }
   }
@@ -121,6 +122,12 @@ class Terminal {
   }
 
  private:
+  /// Some shells make their pipelines of sockets.
+  static bool leads_to_a_process(int descriptor) noexcept {
+    struct stat file{};
+    return ::fstat(descriptor, &file) == 0 && (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode));
+  }
+
   bool is_in_foreground() const noexcept { return is_lent() || ::tcgetpgrp(device_.get()) == ::getpgrp(); }
 
   /// It ends at SIGRTMIN, which comes after every other signal that is pending.

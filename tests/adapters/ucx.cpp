@@ -55,7 +55,8 @@ TEST_CASE("a killed peer is reported over UCX before its parent has reaped it" *
       std::raise(SIGKILL);
     }
     if (comm.rank() == 2) {
-      co_await comm.probe(3);
+      const rm::ProbeOptions from_3{.source = 3};
+      co_await comm.probe(from_3);
       co_await comm.send(3, 0);
     }
     Steps operation = comm.rank() == 0   ? without_result(comm.recv<int>(3, 1))

@@ -91,6 +91,16 @@ asio::awaitable<void> farm_out(rm::Communicator& comm) {
   say("sum ", std::accumulate(results.begin(), results.end(), 0));
 }
 
+/// Its tasks are slow until there is a file called "enough".
+asio::awaitable<void> farm_slowly(rm::Communicator& comm) {
+  const rm::TaskManager farm{comm};
+  const auto task = [](int value) {
+    std::this_thread::sleep_for(::access("enough", F_OK) == 0 ? 0ms : 200ms);
+    return value;
+  };
+  co_await farm.map(task, std::views::iota(0, 1000));
+}
+
 asio::awaitable<int> own_the_loop(asio::any_io_executor executor, rm::AnyTransport transport) {
   rm::Communicator comm = co_await rm::connect(executor, std::move(transport));
   const int sum = co_await sum_up(comm);
@@ -183,6 +193,8 @@ void act(const std::string& action) {
     rm::run(&farm_out);
   } else if (action == "threads") {
     broadcast_among_threads();
+  } else if (action == "slow-farm") {
+    rm::run(&farm_slowly);
   } else if (action == "local") {
     rm::run_on_local_network(2, &sum_up, {.transport = options.transport});
   } else if (action == "own-loop") {

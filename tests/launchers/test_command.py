@@ -183,9 +183,9 @@ signal.sigwait({int(sys.argv[1])})
 time.sleep(1.5)
 open(os.environ["RANK"], "w").close()"""
         jobs = []
-        for number in (signal.SIGUSR1, signal.SIGUSR2, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE):
+        for number in (signal.Signals["SIG" + name] for name in "USR1 USR2 ALRM XCPU ABRT TERM HUP PIPE".split()):
             folder = self.folder()
-            command = ["sh", "-c", '(exec "$@") & exec >&- 2>&-; wait', "wrapper", *PYTHON, script, number.value]
+            command = ["sh", "-c", 'ulimit -c 0; (exec "$@") & exec >&- 2>&-; wait', "wrapper", *PYTHON, script, number.value]
             jobs.append((number, folder, self.launch("-n", 2, "--grace", "30s", *command, cwd=folder)))
         for number, _, launcher in jobs:
             self.pids(launcher, 2)

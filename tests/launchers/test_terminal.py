@@ -12,7 +12,7 @@ import sys
 import termios
 import unittest
 
-from harness import RANKMESH, Case, is_gone, need_programs, state_of, wait_until
+from harness import PROBE, RANKMESH, Case, is_gone, need_programs, state_of, wait_until
 
 need_programs("bash", "setsid")
 
@@ -29,7 +29,7 @@ class Terminal(Case):
         self.files = self.folder()
         self.text = ""
         self.seen = 0
-        variables = {"PS1": "shell> ", "TERM": "dumb", "HISTFILE": "", "R": RANKMESH}
+        variables = {"PS1": "shell> ", "TERM": "dumb", "HISTFILE": "", "R": RANKMESH, "P": PROBE}
         shell = self.start(["setsid", "--ctty", "bash", "--norc", "-i", "-b"], variables, cwd=self.files,
                            stdin=self.device, stdout=self.device, stderr=self.device)
         self.addCleanup(shell.popen.send_signal, signal.SIGHUP)
@@ -108,6 +108,13 @@ fi""")
             (self.files / fifo).write_text("\n")
         self.expect_status(0)
         self.assertEqual(self.rows()[1:3], ["[1] a whole line", "[0] 90% done"])
+
+    def test_the_farms_bar_shows_while_it_runs(self):
+        self.type("$R run -n 2 $P slow-farm\n")
+        self.expect(r"\] \d{1,3}/1000 ")
+        (self.files / "enough").touch()
+        self.expect_status(0)
+        self.assertRegex(self.rows()[1], r"\[#{20}\] 1000/1000 ")
 
     def test_slow_lines_stay_whole(self):
         self.script("app", "for line in 1 2 3; do for piece in 1 2 3; do printf $RANK; sleep 0.03; done; echo .; done")
@@ -211,6 +218,8 @@ print("again" if signal.sigtimedwait({signal.SIGINT}, 0.1) else "once")""", f"{s
                            "print('got', input())", f"{sys.executable} -S")
         self.type("$R run -n 1 ./app\none\n")
         self.expect("got one.*shell> ")
+        self.type("$R run -n 1 ./app > answer; cat answer\nagain\n")
+        self.expect("got again.*shell> ")
         self.type('echo "got $($R run -n 1 timeout 60 head -n 1)"\ntwo\n')
         self.expect("got two")
 
@@ -227,6 +236,16 @@ print("again" if signal.sigtimedwait({signal.SIGINT}, 0.1) else "once")""", f"{s
         self.expect("24 196.*24 196")
         self.resize(30, 100)
         self.expect(r"\[0\] 30 96.*\[1\] 30 96|\[1\] 30 96.*\[0\] 30 96")
+
+    def test_without_a_shell_ctrl_z_is_dropped(self):
+        self.script("app", READER)
+        self.type("exec $R run -n 2 ./app\n")
+        pids = self.pids()
+        self.type(CTRL_Z + "one\n")
+        self.expect("got one")
+        self.type(CTRL_C)
+        self.expect("stopped by signal 2")
+        wait_until(lambda: all(map(is_gone, [self.shell, *pids])), "the job to end")
 
     def test_a_hang_up_ends_the_job_unless_it_is_under_nohup(self):
         self.script("app", 'echo "pid $$" > /proc/$SHELL_ID/fd/1; until [ -e enough ]; do sleep 0.02; done; touch $1')
