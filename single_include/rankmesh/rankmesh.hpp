@@ -5690,6 +5690,120 @@ inline Record floating_record(long double value) noexcept {
 
 }  // namespace rankmesh::detail::hashing
 
+// ---- rankmesh/farm/detail/journal/format.hpp ----
+// The bytes of a farm's journal. docs/reference/journal.md is the specification. Users keep these files, so every later
+// release must read each version that was ever written.
+//
+// Version 2 only adds kinds of record. A file of version 1 becomes one of version 2 by the change of a single byte,
+// which no crash can leave half done.
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace rankmesh::detail {
+
+inline constexpr std::string_view journal_magic = "RMJOURN\n";
+inline constexpr std::uint32_t first_journal_version = 1;
+inline constexpr std::uint32_t journal_version = 2;
+
+inline std::uint64_t checksum_of(ConstBytes bytes) noexcept {
+  return hashing::digest_bytes(bytes.data(), bytes.size());
+}
+
+inline void encode_header_fields(ByteBuffer& out, std::uint32_t version, std::string_view label) {
+  out.append(bytes_of_text(journal_magic));
+  encode(out, version);
+  encode(out, static_cast<std::uint32_t>(label.size()));
+  out.append(bytes_of_text(label));
+}
+
+/// It is the same in every version.
+inline std::uint64_t header_checksum(std::string_view label) {
+  ByteBuffer fields;
+  encode_header_fields(fields, first_journal_version, label);
+  return checksum_of(fields.bytes());
+}
+
+inline void encode_journal_header(ByteBuffer& out, std::string_view label) {
+  encode_header_fields(out, journal_version, label);
+  encode(out, header_checksum(label));
+}
+
+/// What a record is for.
+struct RecordKey {
+  std::uint64_t index = 0;
+  std::uint64_t hash = 0;
+
+  bool operator==(const RecordKey&) const = default;
+
+  struct Hash {
+    std::size_t operator()(const RecordKey& key) const noexcept { return key.hash; }
+  };
+};
+
+/// Comes before each result.
+struct JournalRecord {
+  /// In place of a call's number: a result of a named call.
+  static constexpr std::uint32_t named = 0xFFFF'FFFF;
+  /// In place of a call's number: no result, but the place in the source of the call whose number is the key's index.
+  static constexpr std::uint32_t place = 0xFFFF'FFFE;
+  /// In place of a result's type: the place is also that of the call's results from version 1.
+  static constexpr std::uint64_t claims_older_results = 1;
+
+  RecordKey key;
+  std::uint64_t result_type = 0;
+  std::uint64_t size = 0;
+  std::uint64_t result_checksum = 0;
+  std::uint32_t call = 0;
+  std::uint32_t checksum = 0;
+
+  /// It depends on where the record is, so that one inside a result is never taken for the next.
+  std::uint32_t checksum_at(std::uint64_t offset) const noexcept {
+    const std::uint64_t fields = checksum_of(bytes_of(*this).first(offsetof(JournalRecord, checksum)));
+    return static_cast<std::uint32_t>(fields + offset);
+  }
+
+  bool stands_for(ConstBytes result) const noexcept {
+    return result.size() == size && checksum_of(result) == result_checksum;
+  }
+};
+
+static_assert(sizeof(JournalRecord) == 48);
+
+inline RecordKey unnamed_key(std::uint64_t index, std::uint64_t task_type, ConstBytes encoded_task) noexcept {
+  return {index, hashing::digest_of<std::uint64_t>(task_type, checksum_of(encoded_task))};
+}
+
+/// The key of each task of a named call. It has 128 bits, since nothing else tells the tasks apart. Equal tasks get
+/// different keys, since their results may differ.
+template <std::invocable<std::size_t, ByteBuffer&> EncodeTask>
+std::vector<RecordKey> named_keys(std::string_view name, std::uint64_t task_type, std::size_t task_count,
+                                  const EncodeTask& encode_task) {
+  ByteBuffer text;
+  encode(text, std::uint64_t{name.size()});
+  text.append(bytes_of_text(name));
+  encode(text, task_type);
+  const std::size_t common_size = text.size();
+
+  std::vector<RecordKey> keys;
+  keys.reserve(task_count);
+  std::unordered_map<RecordKey, std::uint64_t, RecordKey::Hash> earlier(task_count);
+  for (std::size_t task = 0; task < task_count; ++task) {
+    text.resize(common_size);
+    encode_task(task, text);
+    const XXH128_hash_t content = XXH3_128bits(text.bytes().data(), text.size());
+    const std::uint64_t equals_before = earlier[{content.low64, content.high64}]++;
+    keys.push_back({content.low64, content.high64 + equals_before});
+  }
+  return keys;
+}
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/util/detail/posix/descriptor.hpp ----
 // Owns file descriptors, and turns failed system calls into errors that name the cause.
 
@@ -5700,6 +5814,7 @@ inline Record floating_record(long double value) noexcept {
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstddef>
 #include <span>
@@ -5710,11 +5825,17 @@ inline Record floating_record(long double value) noexcept {
 
 namespace rankmesh::detail {
 
+/// The most that this process has asked `make_room_for_descriptors` for.
+inline constinit std::atomic<rlim_t> descriptors_wanted{0};
+
 [[noreturn]] inline void throw_system_error(std::string_view action, int number = errno) {
   std::string text = concat("cannot ", action, ": ", std::generic_category().message(number));
   rlimit limit{};
   if (number == EMFILE && ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    text += concat(" (ulimit -n is ", limit.rlim_cur, "; each rank needs one descriptor a peer, and about ten more)");
+    const rlim_t wanted = descriptors_wanted;
+    const std::string advice = wanted > limit.rlim_cur ? concat("raise it to ", wanted, " for a job of this size")
+                                                       : "each rank needs one descriptor a peer, and about ten more";
+    text += concat(" (ulimit -n is ", limit.rlim_cur, "; ", advice, ")");
   }
   throw Error(Errc::system, text);
 }
@@ -5792,6 +5913,7 @@ inline bool poll_until(int descriptor, short events, Clock::time_point deadline)
 
 /// Raises this process's soft limit on descriptors to `needed`, as far as the hard limit allows.
 inline void make_room_for_descriptors(rlim_t needed) noexcept {
+  descriptors_wanted = std::max(needed, descriptors_wanted.load());
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed) {
     limit.rlim_cur = std::min(needed, limit.rlim_max);
@@ -5801,15 +5923,13 @@ inline void make_room_for_descriptors(rlim_t needed) noexcept {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/farm/detail/journal/format.hpp ----
-// The bytes of a farm's journal, and a reader that finds its whole records. docs/reference/journal.md is the
-// specification. Users keep these files, so every later release must read each version that was ever written.
+// ---- rankmesh/farm/detail/journal/reader.hpp ----
+// Finds the whole records in a journal of any version.
 
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -5819,49 +5939,17 @@ inline void make_room_for_descriptors(rlim_t needed) noexcept {
 
 namespace rankmesh::detail {
 
-inline constexpr std::string_view journal_magic = "RMJOURN\n";
-inline constexpr std::uint32_t journal_version = 1;
-
-inline std::uint64_t checksum_of(ConstBytes bytes) noexcept {
-  return hashing::digest_bytes(bytes.data(), bytes.size());
-}
-
-inline std::uint64_t task_hash(std::uint64_t task_type, ConstBytes encoded_task) noexcept {
-  return hashing::digest_of<std::uint64_t>(task_type, checksum_of(encoded_task));
-}
-
-inline void encode_journal_header(ByteBuffer& out, std::string_view label) {
-  out.append(bytes_of_text(journal_magic));
-  encode(out, journal_version);
-  encode(out, static_cast<std::uint32_t>(label.size()));
-  out.append(bytes_of_text(label));
-  encode(out, checksum_of(out.bytes()));
-}
-
-/// Comes before each result.
-struct JournalRecord {
-  std::uint64_t index = 0;
-  std::uint64_t task_hash = 0;
-  std::uint64_t result_type = 0;
-  std::uint64_t size = 0;
-  std::uint64_t result_checksum = 0;
-  std::uint32_t call = 0;
-  std::uint32_t checksum = 0;
-
-  /// It depends on where the record is, so that one inside a result is never taken for the next.
-  std::uint32_t checksum_at(std::uint64_t offset) const noexcept {
-    const std::uint64_t fields = checksum_of(bytes_of(*this).first(offsetof(JournalRecord, checksum)));
-    return static_cast<std::uint32_t>(fields + offset);
-  }
+/// A record, and where in its file it is.
+struct StoredResult {
+  JournalRecord record;
+  std::uint64_t offset = 0;
 };
-
-static_assert(sizeof(JournalRecord) == 48);
 
 /// Reads a journal from its start. It never allocates for more bytes than the file has.
 class JournalReader {
  public:
   struct Found {
-    JournalRecord record;
+    StoredResult stored;
     ConstBytes result;  // until the next call
   };
 
@@ -5879,8 +5967,11 @@ class JournalReader {
 
   /// Nothing if the file ends within its header, as it does if a job was killed while making it.
   const std::optional<std::string>& label() const noexcept { return label_; }
+  std::uint32_t version() const noexcept { return version_; }
   /// Where the last whole record so far ends.
   std::uint64_t whole_size() const noexcept { return whole_size_; }
+  /// Whether anything follows that.
+  bool has_torn_end() const noexcept { return size_ > whole_size_; }
   /// How many bytes so far belong to no whole record, not counting one that the end of the file cuts short.
   std::uint64_t damaged_bytes() const noexcept { return damaged_bytes_; }
 
@@ -5897,10 +5988,10 @@ class JournalReader {
         continue;
       }
       const ConstBytes result = read(offset + sizeof(record), record.size);
-      if (result.size() == record.size && checksum_of(result) == record.result_checksum) {
+      if (record.stands_for(result)) {
         damaged_bytes_ += offset - whole_size_;
         whole_size_ = offset + sizeof(record) + record.size;
-        return Found{record, result};
+        return Found{{record, offset}, result};
       }
     }
     if (label_ && !ends_in_torn_record()) {
@@ -5909,11 +6000,34 @@ class JournalReader {
     return std::nullopt;
   }
 
+  /// Reads a record's result again, until the next call. Nothing if the file no longer has it.
+  std::optional<ConstBytes> result_of(const StoredResult& stored) {
+    const std::uint64_t start = stored.offset + sizeof(JournalRecord);
+    size_ = std::max(size_, start + stored.record.size);  // it may have been written since this reader was made
+    const ConstBytes result = read(start, stored.record.size);
+    return stored.record.stands_for(result) ? std::optional(result) : std::nullopt;
+  }
+
+  /// To be called once the file has been changed.
+  void forget_bytes() noexcept { window_.trim(read_ahead); }
+
+  void check_type(const JournalRecord& record, std::uint64_t wanted, std::string_view call_name = {}) const {
+    if (record.result_type != wanted) {
+      refuse(concat("holds results of ", describe_type(record.result_type), ", not ", describe_type(wanted),
+                    hidden_difference(wanted, record.result_type),
+                    call_name.empty() ? "" : concat(", under the name \"", call_name, "\"")),
+             Errc::mismatch);
+    }
+  }
+
   [[noreturn]] void refuse(std::string_view reason, Errc code = Errc::invalid_argument) const {
     throw Error(code, concat("the journal ", path_, " ", reason));
   }
 
  private:
+  /// It is small, since each result that is read again out of order costs this much.
+  static constexpr std::size_t read_ahead = 16 * kibibyte;
+
   void read_header() {
     constexpr std::size_t fixed_size = 16;
     const ConstBytes fixed = read(0, fixed_size);
@@ -5924,8 +6038,9 @@ class JournalReader {
       return;
     }
     ByteReader in(fixed.subspan(journal_magic.size()));
-    if (const auto version = decode<std::uint32_t>(in); version != journal_version) {
-      refuse(concat("has format version ", version, ", and this rankmesh reads version ", journal_version),
+    version_ = decode<std::uint32_t>(in);
+    if (version_ < first_journal_version || version_ > journal_version) {
+      refuse(concat("has format version ", version_, ", and this rankmesh reads versions up to ", journal_version),
              Errc::mismatch);
     }
     const std::size_t label_size = decode<std::uint32_t>(in);
@@ -5936,7 +6051,7 @@ class JournalReader {
     const ConstBytes header = read(0, header_size);
     ByteReader last(slice(header, fixed_size + label_size, sizeof(std::uint64_t)));
     if (header.size() < header_size ||
-        decode<std::uint64_t>(last) != checksum_of(header.first(fixed_size + label_size))) {
+        decode<std::uint64_t>(last) != header_checksum(text_of(header.subspan(fixed_size, label_size)))) {
       refuse("has a damaged header", Errc::protocol);
     }
     label_ = text_of(header.subspan(fixed_size, label_size));
@@ -5965,7 +6080,7 @@ class JournalReader {
     count = std::min(count, size_ - std::min(offset, size_));
     if (offset < window_offset_ || offset + count > window_offset_ + window_.size()) {
       window_offset_ = offset;
-      const Bytes room = window_.reset(std::max<std::uint64_t>(count, 256 * kibibyte));
+      const Bytes room = window_.reset(std::max<std::uint64_t>(count, read_ahead));
       std::size_t filled = 0;
       for (ssize_t got = 1; got > 0 && filled < room.size(); filled += static_cast<std::size_t>(got)) {
         got = retry_interrupted([&] {
@@ -5983,28 +6098,13 @@ class JournalReader {
   int file_;
   std::string path_;
   std::uint64_t size_ = 0;
+  std::uint32_t version_ = journal_version;
   std::optional<std::string> label_;
   std::uint64_t whole_size_ = 0;
   std::uint64_t damaged_bytes_ = 0;
   ByteBuffer window_;
   std::uint64_t window_offset_ = 0;
 };
-
-/// Calls `visit` with each whole record of one call, whose results must have this type.
-template <std::invocable<const JournalReader::Found&> Visit>
-void for_each_record(JournalReader& reader, std::uint32_t call, std::uint64_t result_type, Visit visit) {
-  while (const auto found = reader.next()) {
-    const std::uint64_t stored_type = found->record.result_type;
-    if (found->record.call == call && stored_type != result_type) {
-      reader.refuse(concat("holds results of ", describe_type(stored_type), ", not ", describe_type(result_type),
-                           hidden_difference(result_type, stored_type)),
-                    Errc::mismatch);
-    }
-    if (found->record.call == call) {
-      visit(*found);
-    }
-  }
-}
 
 }  // namespace rankmesh::detail
 
@@ -6013,27 +6113,66 @@ void for_each_record(JournalReader& reader, std::uint32_t call, std::uint64_t re
 
 #include <fcntl.h>
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <ranges>
 #include <string>
+#include <string_view>
+#include <type_traits>
+#include <unordered_map>
 
 namespace rankmesh {
+namespace detail {
+
+/// `index_of` gives the index of a record's task, or nothing if the record is not wanted.
+template <class Result, std::invocable<const JournalRecord&> IndexOf>
+std::map<std::size_t, Result> read_results(const std::string& path, std::string_view call_name, IndexOf index_of) {
+  const std::string action = concat("open the journal ", path);
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), action);
+  JournalReader reader(file.get(), path);
+  std::map<std::size_t, Result> results;
+  while (const auto found = reader.next()) {
+    if (const std::optional<std::size_t> index = index_of(found->stored.record)) {
+      reader.check_type(found->stored.record, encoded_fingerprint<Result>, call_name);
+      results.erase(*index);
+      results.emplace(*index, decode_whole<Result>(found->result));
+    }
+  }
+  return results;
+}
+
+}  // namespace detail
 
 /// The results that a journal holds so far, by task index; of several, the latest. A job may be writing to it.
-/// `call` counts the calls of the farm that wrote it, from 0.
+/// `call` counts, from 0, the farm's calls that have no name.
 template <class Result>
 std::map<std::size_t, Result> read_journal(const std::string& path, std::uint32_t call = 0) {
-  const std::string action = detail::concat("open the journal ", path);
-  const detail::Descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), action);
-  detail::JournalReader reader(file.get(), path);
-  std::map<std::size_t, Result> results;
-  detail::for_each_record(reader, call, detail::encoded_fingerprint<Result>,
-                          [&](const detail::JournalReader::Found& found) {
-                            results.erase(found.record.index);
-                            results.emplace(found.record.index, detail::decode_whole<Result>(found.result));
-                          });
-  return results;
+  return detail::read_results<Result>(path, {}, [&](const detail::JournalRecord& record) {
+    return record.call == call ? std::optional<std::size_t>(record.key.index) : std::nullopt;
+  });
+}
+
+/// The results that a call with this name and these tasks would find, by their index in `tasks`.
+template <class Result, std::ranges::forward_range Tasks>
+std::map<std::size_t, Result> read_journal(const std::string& path, std::string_view name, Tasks&& tasks) {
+  using Task = detail::Owned<detail::ElementOf<std::remove_cvref_t<Tasks>>>;
+  auto next = std::ranges::begin(tasks);
+  const auto encode_next = [&](std::size_t /*index*/, detail::ByteBuffer& out) {
+    detail::encode<std::ranges::range_value_t<Tasks>>(out, *next);
+    ++next;
+  };
+  const auto count = static_cast<std::size_t>(std::ranges::distance(tasks));
+  std::unordered_map<detail::RecordKey, std::size_t, detail::RecordKey::Hash> indices(count);
+  for (const detail::RecordKey& key : detail::named_keys(name, detail::encoded_fingerprint<Task>, count, encode_next)) {
+    indices.emplace(key, indices.size());
+  }
+  return detail::read_results<Result>(path, name, [&](const detail::JournalRecord& record) {
+    const auto found = record.call == detail::JournalRecord::named ? indices.find(record.key) : indices.end();
+    return found != indices.end() ? std::optional(found->second) : std::nullopt;
+  });
 }
 
 }  // namespace rankmesh
@@ -6044,6 +6183,7 @@ std::map<std::size_t, Result> read_journal(const std::string& path, std::uint32_
 #include <chrono>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace rankmesh {
 
@@ -6073,6 +6213,13 @@ struct FarmOptions {
   bool results_on_root = false;
   /// Shows progress on the root's standard error.
   bool progress = true;
+};
+
+/// The settings of one call. Every rank passes the same.
+struct FarmCallOptions {
+  /// Stands for the call's function in the journal, which then finds each result by this and the task's content. It is
+  /// copied at once.
+  std::string_view name{};
 };
 
 }  // namespace rankmesh
@@ -6183,6 +6330,12 @@ inline void check_farm_options(const FarmOptions& options) {
   }
 }
 
+/// How long the root waits for a rank that is not running a task, and yet does not answer.
+inline Clock::duration longest_silence(const FarmOptions& options) noexcept {
+  constexpr std::chrono::milliseconds least = std::chrono::seconds(1);
+  return options.task_timeout ? to_time_limit(std::max(*options.task_timeout, least)) : forever;
+}
+
 /// Which ranks run tasks together.
 class FarmLayout {
  public:
@@ -6205,6 +6358,7 @@ class FarmLayout {
 
   int ranks() const noexcept { return static_cast<int>(group_of_.size()); }
   const std::vector<RankGroup>& groups() const noexcept { return groups_; }
+  const RankGroup& group(int index) const noexcept { return groups_[static_cast<std::size_t>(index)]; }
   int group_of(int rank) const noexcept { return group_of_[static_cast<std::size_t>(rank)]; }
   bool is_serial() const noexcept { return group_of(0) != no_group; }
 
@@ -6921,6 +7075,7 @@ struct FarmTerms {
   std::uint64_t result_type = 0;
   int cpus_per_task = 1;
   bool use_all_cpus = false;
+  std::string name{};
 
   bool operator==(const FarmTerms&) const = default;
 
@@ -6928,6 +7083,9 @@ struct FarmTerms {
   std::string describe_against(const FarmTerms& other) const {
     if (form != other.form) {
       return concat("called ", form.name());
+    }
+    if (name != other.name) {
+      return name.empty() ? "gave the call no name" : concat("named the call \"", name, "\"");
     }
     if (task_type != other.task_type) {
       return concat("has tasks of ", describe_type(task_type), hidden_difference(task_type, other.task_type));
@@ -6939,7 +7097,8 @@ struct FarmTerms {
   }
 };
 
-/// Where one member of a task's group takes its messages, and posts for its collectives.
+/// Where one member of a task's group takes its messages, and posts for its collectives. For a group of one, the
+/// area is that of its `TaskMark`.
 struct GroupPlace {
   std::uint32_t context = 0;
   AreaId area{};
@@ -7118,27 +7277,32 @@ inline void log_message(LogLevel level, std::string_view text) noexcept {
 // ---- rankmesh/farm/detail/boundary.hpp ----
 // What a farm's typed side and its core share: the state that lasts from call to call, and a call without its types.
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
-#include <optional>
+#include <set>
+#include <source_location>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 namespace rankmesh::detail {
 
-class Journal;
+class JournalSession;
+class SideDelivery;
 
 /// What all farms on one communicator share, since their calls are one sequence.
 struct FarmHistory {
   std::uint64_t calls = 0;
   bool in_call = false;
-  std::vector<int> stuck_ranks;  // on the root
+  // On the root: whom the last call has left behind, and what is still on its way to such ranks.
+  std::vector<int> stuck_ranks;
+  std::vector<int> absent_ranks;
+  std::vector<std::shared_ptr<SideDelivery>> deliveries;
 };
 
 /// One attempt at a task on this rank. It lasts until `succeed` has returned, or `fail` is called.
@@ -7182,8 +7346,7 @@ struct FarmState {
 
   /// Logs a rank's death, once.
   void note_death(int rank, std::string_view how) {
-    if (std::ranges::count(dead_ranks, rank) == 0) {
-      dead_ranks.push_back(rank);
+    if (dead_ranks.insert(rank).second) {
       log_message(LogLevel::warning, concat("TaskManager: ", how, "; the farm goes on without ",
                                             layout.group_of(rank) == FarmLayout::no_group ? "it" : "its group"));
     }
@@ -7193,12 +7356,14 @@ struct FarmState {
   FarmOptions options;
   FarmLayout layout;
   FarmHistory& history;
-  std::uint32_t calls = 0;
+  std::uint32_t unnamed_calls = 0;
+  bool has_named_calls = false;
   Attempt* attempt = nullptr;        // while this rank runs a task
   std::weak_ptr<bool> common_error;  // lives as long as the exception does
   // On the root.
-  std::shared_ptr<Journal> journal;
-  std::vector<int> dead_ranks;
+  std::size_t tasks = 0;  // of all calls so far
+  std::shared_ptr<JournalSession> journal;
+  std::set<int> dead_ranks;
 
  private:
   static FarmOptions checked(FarmOptions options) {
@@ -7207,9 +7372,17 @@ struct FarmState {
   }
 };
 
+/// What tells one call from another, besides its tasks.
+struct CallSite {
+  std::source_location place;
+  std::string_view function_type{};     // as the compiler spells it
+  std::uintptr_t function_address = 0;  // of a plain function, whose type says too little
+};
+
 /// One call, with its types erased. Only the root uses more than the terms.
 struct FarmWork {
   FarmTerms terms;
+  CallSite site;
   std::size_t task_count = 0;
   std::function<void(std::size_t index, ByteBuffer& out)> encode_task{};
   /// Takes each result as it comes. If this is empty, the results are kept, except by `iterate`.
@@ -7219,7 +7392,7 @@ struct FarmWork {
 /// How a call has ended on this rank.
 struct FarmOutcome {
   FarmVerdict verdict;
-  std::optional<ByteBuffer> results;
+  std::shared_ptr<const ByteBuffer> results;  // null if this rank gets none
 };
 
 /// Used as: while `fetch()` gives true, run what `begin_attempt()` begins; then `take_outcome()`. A rank that destroys
@@ -7329,11 +7502,15 @@ using TaskReturn = decltype(invoke_task(std::declval<Function&>(), std::declval<
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <ranges>
+#include <source_location>
+#include <string>
 #include <tuple>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -7349,12 +7526,37 @@ concept TaskList = std::ranges::forward_range<Tasks>;
 template <class Function, class Tasks>
 using ResultOf = Owned<typename Awaited<TaskReturn<std::remove_reference_t<Function>, TaskOf<Tasks>>>::Type>;
 
+/// A call as the program has written it. It owns the name, since an operation may start after its caller's statement.
+class FarmRequest {
+ public:
+  FarmRequest(FarmForm form, FarmCallOptions options, std::source_location place)
+      : form_(form), name_(options.name), site_{place} {}
+
+  template <class Function>
+  FarmRequest(FarmForm form, FarmCallOptions options, std::source_location place, const Function& function)
+      : FarmRequest(form, options, place) {
+    site_.function_type = typeid(std::decay_t<Function>).name();
+    if constexpr (std::is_function_v<std::remove_pointer_t<Function>>) {
+      site_.function_address = reinterpret_cast<std::uintptr_t>(function);
+    }
+  }
+
+  FarmWork work(const FarmOptions& options, std::uint64_t task_type, std::uint64_t result_type) const {
+    return {.terms = {form_, task_type, result_type, options.cpus_per_task, options.use_all_cpus, name_},
+            .site = site_};
+  }
+
+ private:
+  FarmForm form_;
+  std::string name_;
+  CallSite site_;
+};
+
 /// Borrows `tasks`, which only the root looks at.
 template <class Result, TaskList Tasks>
-FarmWork describe_work(const FarmState& farm, FarmForm form, Tasks& tasks) {
+FarmWork describe_work(const FarmState& farm, const FarmRequest& request, Tasks& tasks) {
   using Element = std::ranges::range_value_t<Tasks>;
-  FarmWork work{.terms = {form, encoded_fingerprint<TaskOf<Tasks>>, encoded_fingerprint<Storable<Result>>,
-                          farm.options.cpus_per_task, farm.options.use_all_cpus}};
+  FarmWork work = request.work(farm.options, encoded_fingerprint<TaskOf<Tasks>>, encoded_fingerprint<Storable<Result>>);
   if (farm.group->rank != 0) {
     return work;
   }
@@ -7442,8 +7644,9 @@ template <class Result>
 using MapResult = std::conditional_t<std::is_void_v<Result>, void, std::vector<Storable<Result>>>;
 
 template <class Result, class Function, class Tasks>
-asio::awaitable<MapResult<Result>> map_tasks(std::shared_ptr<FarmState> farm, Function function, Tasks tasks) {
-  FarmWork work = describe_work<Result>(*farm, FarmForm::of<"map">, tasks);
+asio::awaitable<MapResult<Result>> map_tasks(std::shared_ptr<FarmState> farm, FarmRequest request, Function function,
+                                             Tasks tasks) {
+  FarmWork work = describe_work<Result>(*farm, request, tasks);
   [[maybe_unused]] const FarmOutcome outcome = co_await run_tasks<TaskOf<Tasks>>(farm, work, function);
   if constexpr (!std::is_void_v<Result>) {
     std::vector<Result> results;
@@ -7456,9 +7659,9 @@ asio::awaitable<MapResult<Result>> map_tasks(std::shared_ptr<FarmState> farm, Fu
 }
 
 template <class Result, class Function, class Tasks>
-asio::awaitable<std::vector<TaskResult<Result>>> try_tasks(std::shared_ptr<FarmState> farm, Function function,
-                                                           Tasks tasks) {
-  FarmWork work = describe_work<Result>(*farm, FarmForm::of<"try_map">, tasks);
+asio::awaitable<std::vector<TaskResult<Result>>> try_tasks(std::shared_ptr<FarmState> farm, FarmRequest request,
+                                                           Function function, Tasks tasks) {
+  FarmWork work = describe_work<Result>(*farm, request, tasks);
   const FarmOutcome outcome = co_await run_tasks<TaskOf<Tasks>>(farm, work, function);
   std::vector<TaskResult<Result>> results;
   results.reserve(outcome.results ? outcome.verdict.task_count : 0);
@@ -7484,8 +7687,9 @@ void notify(Callback& callback, Values... values) {
 }
 
 template <class Result, class Function, class Tasks, class Callback>
-asio::awaitable<void> stream_tasks(std::shared_ptr<FarmState> farm, Function function, Tasks tasks, Callback callback) {
-  FarmWork work = describe_work<Result>(*farm, FarmForm::of<"stream">, tasks);
+asio::awaitable<void> stream_tasks(std::shared_ptr<FarmState> farm, FarmRequest request, Function function, Tasks tasks,
+                                   Callback callback) {
+  FarmWork work = describe_work<Result>(*farm, request, tasks);
   work.stream = [&callback](std::size_t index, [[maybe_unused]] ConstBytes bytes) {
     if constexpr (std::is_void_v<Result>) {
       notify(callback, index);
@@ -7576,11 +7780,10 @@ class [[nodiscard]] TaskLoop {
  private:
   friend class TaskManager;
 
-  TaskLoop(const std::shared_ptr<detail::FarmState>& farm, Tasks tasks)
+  TaskLoop(const std::shared_ptr<detail::FarmState>& farm, const detail::FarmRequest& request, Tasks tasks)
       : comm_(detail::Access::make<AnyTransport>(farm->group)),
         tasks_(std::forward<Tasks>(tasks)),
-        call_(detail::begin_farm_call(farm,
-                                      detail::describe_work<void>(*farm, detail::FarmForm::of<"iterate">, tasks_))) {}
+        call_(detail::begin_farm_call(farm, detail::describe_work<void>(*farm, request, tasks_))) {}
 
   std::optional<Task> next_at_hand() {
     if (call_ == nullptr) {
@@ -7612,6 +7815,7 @@ class [[nodiscard]] TaskLoop {
 #include <cstddef>
 #include <exception>
 #include <memory>
+#include <source_location>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -7623,7 +7827,7 @@ namespace rankmesh {
 ///
 /// A task's function is `function(task)` or `function(task, group)`, plain or a coroutine; a tuple or pair is unpacked
 /// into arguments. All ranks of a group call it, and the first one's result counts. A call owns rvalue arguments, and
-/// borrows lvalues until it completes.
+/// borrows lvalues until it completes. Its `place` is for the journal; leave it out.
 class TaskManager {
  public:
   /// Does not communicate. Throws `invalid_argument` if an option is wrong, or no group can be formed.
@@ -7663,19 +7867,24 @@ class TaskManager {
   /// others still run, and then every rank throws a `TaskError` for the first.
   template <class Function, detail::TaskList Tasks>
     requires detail::TaskFunction<Function, detail::TaskOf<Tasks>>
-  asio::awaitable<detail::MapResult<detail::ResultOf<Function, Tasks>>> map(Function&& function, Tasks&& tasks) const {
+  asio::awaitable<detail::MapResult<detail::ResultOf<Function, Tasks>>> map(
+      Function&& function, Tasks&& tasks, FarmCallOptions options = {},
+      std::source_location place = std::source_location::current()) const {
+    detail::FarmRequest request(detail::FarmForm::of<"map">, options, place, function);
     return detail::map_tasks<detail::ResultOf<Function, Tasks>, detail::StoredArgument<Function>,
-                             detail::StoredArgument<Tasks>>(farm_, std::forward<Function>(function),
+                             detail::StoredArgument<Tasks>>(farm_, std::move(request), std::forward<Function>(function),
                                                             std::forward<Tasks>(tasks));
   }
 
   /// Like `map`, but gives each task's result or failure.
   template <class Function, detail::TaskList Tasks>
     requires detail::TaskFunction<Function, detail::TaskOf<Tasks>>
-  asio::awaitable<std::vector<TaskResult<detail::ResultOf<Function, Tasks>>>> try_map(Function&& function,
-                                                                                      Tasks&& tasks) const {
+  asio::awaitable<std::vector<TaskResult<detail::ResultOf<Function, Tasks>>>> try_map(
+      Function&& function, Tasks&& tasks, FarmCallOptions options = {},
+      std::source_location place = std::source_location::current()) const {
+    detail::FarmRequest request(detail::FarmForm::of<"try_map">, options, place, function);
     return detail::try_tasks<detail::ResultOf<Function, Tasks>, detail::StoredArgument<Function>,
-                             detail::StoredArgument<Tasks>>(farm_, std::forward<Function>(function),
+                             detail::StoredArgument<Tasks>>(farm_, std::move(request), std::forward<Function>(function),
                                                             std::forward<Tasks>(tasks));
   }
 
@@ -7684,16 +7893,21 @@ class TaskManager {
   template <class Function, detail::TaskList Tasks, class Callback>
     requires detail::TaskFunction<Function, detail::TaskOf<Tasks>> &&
              detail::ResultCallback<Callback, detail::ResultOf<Function, Tasks>>
-  asio::awaitable<void> stream(Function&& function, Tasks&& tasks, Callback&& on_result) const {
+  asio::awaitable<void> stream(Function&& function, Tasks&& tasks, Callback&& on_result, FarmCallOptions options = {},
+                               std::source_location place = std::source_location::current()) const {
+    detail::FarmRequest request(detail::FarmForm::of<"stream">, options, place, function);
     return detail::stream_tasks<detail::ResultOf<Function, Tasks>, detail::StoredArgument<Function>,
                                 detail::StoredArgument<Tasks>, detail::StoredArgument<Callback>>(
-        farm_, std::forward<Function>(function), std::forward<Tasks>(tasks), std::forward<Callback>(on_result));
+        farm_, std::move(request), std::forward<Function>(function), std::forward<Tasks>(tasks),
+        std::forward<Callback>(on_result));
   }
 
   /// Gives each worker its tasks in a loop: a range-for in a plain worker, or `co_await loop.next()` in a coroutine.
   template <detail::TaskList Tasks>
-  TaskLoop<Tasks> iterate(Tasks&& tasks) const {
-    return TaskLoop<Tasks>(farm_, std::forward<Tasks>(tasks));
+  TaskLoop<Tasks> iterate(Tasks&& tasks, FarmCallOptions options = {},
+                          std::source_location place = std::source_location::current()) const {
+    const detail::FarmRequest request(detail::FarmForm::of<"iterate">, options, place);
+    return TaskLoop<Tasks>(farm_, request, std::forward<Tasks>(tasks));
   }
 
  private:
@@ -8370,7 +8584,7 @@ struct NamedTransport {
   std::string_view name;
   AnyTransport (*connect)(Bootstrap&) = nullptr;
   /// For one that finds its peers through a launcher of its own, and so needs no `Bootstrap`.
-  AnyTransport (*start_by_itself)() = nullptr;
+  AnyTransport (*start_by_itself)(Clock::duration startup_timeout) = nullptr;
 };
 
 /// The header of an optional transport calls this before main() starts. Gives true, to initialize a variable with.
@@ -9790,17 +10004,18 @@ class TaskQueue {
 
   std::size_t size() const noexcept { return done_.size(); }
   std::size_t closed() const noexcept { return closed_; }
-  std::size_t waiting() const noexcept { return untouched_ + returned_.size() + troubled_.size(); }
+  std::size_t waiting() const noexcept { return untouched_ + returned_.size() + thrown_.size() + deadly_.size(); }
   const std::vector<TaskFailure>& failures() const noexcept { return failures_; }
 
-  /// Moves up to `limit` waiting tasks to the empty `batch`, and gives which attempt at them this is. A task that has
-  /// gone wrong before goes alone, so that it alone answers for what happens next.
+  /// Moves 1 to `limit` waiting tasks to the empty `batch`, and gives which attempt at them this is. A task that has
+  /// gone wrong before goes alone, so that it alone answers for what happens next. One that may have killed a worker
+  /// goes last, so that the others have run before it can kill another.
   int take(std::vector<std::size_t>& batch, std::size_t limit) {
-    if (!troubled_.empty()) {
-      batch.push_back(troubled_.front());
-      troubled_.pop_front();
-      const Record& record = records_.at(batch.front());
-      return 1 + record.throws + record.deaths;
+    if (!thrown_.empty()) {
+      return take_alone(thrown_, batch);
+    }
+    if (waiting() == deadly_.size()) {
+      return take_alone(deadly_, batch);
     }
     for (; batch.size() < limit && !returned_.empty(); returned_.pop_front()) {
       batch.push_back(returned_.front());
@@ -9817,7 +10032,7 @@ class TaskQueue {
   /// For tasks that were never begun.
   void give_back(std::span<const std::size_t> tasks) {
     const bool troubled = tasks.size() == 1 && records_.contains(tasks.front());
-    std::deque<std::size_t>& line = troubled ? troubled_ : returned_;
+    std::deque<std::size_t>& line = troubled ? line_for(records_.at(tasks.front())) : returned_;
     line.insert(line.begin(), tasks.begin(), tasks.end());
   }
 
@@ -9829,8 +10044,9 @@ class TaskQueue {
   }
 
   void threw(std::size_t task, int rank, std::string message) {
-    if (++records_[task].throws <= retries_) {
-      troubled_.push_back(task);
+    Record& record = records_[task];
+    if (++record.throws <= retries_) {
+      line_for(record).push_back(task);
     } else {
       give_up({task, rank, Errc::task_failed, std::move(message)});
     }
@@ -9840,7 +10056,7 @@ class TaskQueue {
     Record& record = records_[task];
     record.dead_ranks.push_back(rank);
     if (++record.deaths < max_deaths_) {
-      troubled_.push_back(task);
+      deadly_.push_back(task);
     } else {
       give_up({task, rank, Errc::peer_lost, describe_deaths(record)});
     }
@@ -9869,6 +10085,15 @@ class TaskQueue {
     std::vector<int> dead_ranks;
   };
 
+  std::deque<std::size_t>& line_for(const Record& record) noexcept { return record.deaths > 0 ? deadly_ : thrown_; }
+
+  int take_alone(std::deque<std::size_t>& line, std::vector<std::size_t>& batch) {
+    batch.push_back(line.front());
+    line.pop_front();
+    const Record& record = records_.at(batch.front());
+    return 1 + record.throws + record.deaths;
+  }
+
   static std::string describe_deaths(const Record& record) {
     return concat(record.deaths == 1 ? "rank " : "ranks ", record.dead_ranks, " died while running it");
   }
@@ -9880,7 +10105,8 @@ class TaskQueue {
   std::size_t untouched_ = 0;
   std::size_t closed_ = 0;
   std::deque<std::size_t> returned_;
-  std::deque<std::size_t> troubled_;
+  std::deque<std::size_t> thrown_;
+  std::deque<std::size_t> deadly_;
   std::unordered_map<std::size_t, Record> records_;
   std::vector<TaskFailure> failures_;
 };
@@ -9965,81 +10191,86 @@ class ForkShield {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/farm/detail/journal/journal.hpp ----
-// Keeps a farm's results in a file as they arrive, and gives them back to a rerun.
+// ---- rankmesh/farm/detail/journal/file.hpp ----
+// A journal's file as a farm writes it: locked against other jobs, and only ever added to.
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <climits>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <utility>
 
 namespace rankmesh::detail {
 
-/// A journal that is open for appending, and locked against other jobs for as long.
-class Journal {
+/// Nothing in the file changes before `accept`, so that one which is refused stays as it is.
+class JournalFile {
  public:
-  Journal(std::string path, std::string label)
-      : path_(std::move(path)), label_(std::move(label)), file_(open_locked(path_)) {
-    shield_.add(file_.get());  // or a child would keep the lock after the job has ended
-  }
-
-  /// Starts a call by showing `visit` what earlier runs of it have left. A refused file is not changed.
+  /// Reads the file, once, and shows `visit` each whole record.
   template <std::invocable<const JournalReader::Found&> Visit>
-  void resume(std::uint32_t call, std::uint64_t result_type, Visit visit) {
-    JournalReader reader(file_.get(), path_);
-    if (reader.label() && *reader.label() != label_) {
-      reader.refuse(concat("has the label \"", *reader.label(), "\", not \"", label_, "\""), Errc::mismatch);
+  JournalFile(std::string path, std::string label, Visit visit)
+      : path_(std::move(path)), label_(std::move(label)), file_(open_locked(path_)), reader_(file_.get(), path_) {
+    shield_.add(file_.get());  // or a child would keep the lock after the job has ended
+    if (reader_.label() && *reader_.label() != label_) {
+      reader_.refuse(concat("has the label \"", *reader_.label(), "\", not \"", label_, "\""), Errc::mismatch);
     }
-    for_each_record(reader, call, result_type, visit);
-    if (reader.damaged_bytes() > 0) {
-      log_message(LogLevel::warning, concat("the journal ", path_, " has ", reader.damaged_bytes(),
-                                            " damaged bytes; the results that were there are computed again"));
-    }
-    call_ = call;
-    result_type_ = result_type;
-    size_ = reader.whole_size();
-    unwritten_.reset();
-    if (retry_interrupted([&] { return ::ftruncate(file_.get(), static_cast<off_t>(size_)); }) != 0) {
-      throw_system_error(concat("drop the torn end of the journal ", path_));
-    }
-    if (!reader.label()) {
-      encode_journal_header(unwritten_, label_);
-      flush();
+    while (const auto found = reader_.next()) {
+      visit(*found);
     }
   }
 
-  void add(std::uint64_t index, std::uint64_t task_hash, ConstBytes result) {
-    JournalRecord record{index, task_hash, result_type_, result.size(), checksum_of(result), call_};
-    record.checksum = record.checksum_at(size_ + unwritten_.size());
-    unwritten_.append(bytes_of(record));
+  const std::string& path() const noexcept { return path_; }
+  JournalReader& reader() noexcept { return reader_; }
+
+  /// Makes the file ready for a call, which can then add to it, and read all that was added before.
+  void accept() {
+    if (!is_accepted_) {
+      sync_folder();
+      repair();
+      is_accepted_ = true;
+    }
+    flush();
+  }
+
+  StoredResult add(std::uint32_t call, const RecordKey& key, std::uint64_t result_type, ConstBytes result) {
+    if (unwritten_.size() == 0) {
+      find_end();
+    }
+    StoredResult stored{{key, result_type, result.size(), checksum_of(result), call}, end_ + unwritten_.size()};
+    stored.record.checksum = stored.record.checksum_at(stored.offset);
+    unwritten_.append(bytes_of(stored.record));
     unwritten_.append(result);
+    return stored;
   }
 
-  /// After this, what was added survives the death of this process.
+  /// After this, what was added survives the death of this process. If it throws, it can be tried again.
   void flush() {
-    ConstBytes rest = unwritten_.bytes();
-    while (!rest.empty()) {
-      const ssize_t written =
-          retry_interrupted([&] { return ::pwrite(file_.get(), rest.data(), rest.size(), static_cast<off_t>(size_)); });
-      if (written < 0) {
-        throw_system_error(concat("write the journal ", path_));
-      }
-      size_ += take_front(rest, static_cast<std::size_t>(written)).size();
+    if (unwritten_.size() == 0) {
+      return;
     }
+    if (version_ != journal_version) {
+      write_at(journal_magic.size(), bytes_of(journal_version).first(1));
+      sync_data();  // or a crash could leave new records for an old release to misread
+      version_ = journal_version;
+    }
+    write_at(end_, unwritten_.bytes());
+    end_ += unwritten_.size();
     unwritten_.trim(mebibyte);
   }
 
   /// After this, it also survives that of the host. A network file system may only now say that it is full.
   void sync() {
     flush();
-    if (retry_interrupted([&] { return ::fdatasync(file_.get()); }) != 0 && errno != EINVAL) {
-      throw_system_error(concat("write the journal ", path_));
+    if (!is_synced_) {
+      sync_data();
     }
   }
 
@@ -10052,27 +10283,354 @@ class Journal {
       return file;
     }
     if (errno == EWOULDBLOCK) {
-      throw Error(Errc::system, concat("the journal ", path, " is in use by another job"));
+      throw Error(Errc::system, concat("the journal ", path, " is in use by another job or farm"));
     }
     log_message(LogLevel::warning, concat("the file system cannot lock the journal ", path,
                                           ", so nothing keeps a second job from writing to it"));
     return file;
   }
 
+  void repair() {
+    if (reader_.damaged_bytes() > 0) {
+      log_message(LogLevel::warning, concat("the journal ", path_, " has ", reader_.damaged_bytes(),
+                                            " damaged bytes; the results that were there are computed again"));
+    }
+    const auto whole_size = static_cast<off_t>(reader_.whole_size());
+    if (reader_.has_torn_end() && retry_interrupted([&] { return ::ftruncate(file_.get(), whole_size); }) != 0) {
+      throw_system_error(concat("drop the torn end of the journal ", path_));
+    }
+    reader_.forget_bytes();
+    if (!reader_.label()) {
+      ByteBuffer header;
+      encode_journal_header(header, label_);
+      write_at(0, header.bytes());
+    }
+  }
+
+  /// A new file's name is safe from a crash only after this, and a job that was killed may have made the file. A folder
+  /// that cannot be opened, such as one that may only be written to, cannot be synced either.
+  void sync_folder() const {
+    std::array<char, PATH_MAX> whole_path{};
+    if (::realpath(path_.c_str(), whole_path.data()) == nullptr) {
+      return;
+    }
+    const Descriptor folder(::open(::dirname(whole_path.data()), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (folder && retry_interrupted([&] { return ::fsync(folder.get()); }) != 0 && errno != EINVAL) {
+      throw_system_error(concat("sync the folder of the journal ", path_));
+    }
+  }
+
+  /// Where the lock does not reach every host, another job may have added records, and those are not written over.
+  void find_end() {
+    const off_t end = ::lseek(file_.get(), 0, SEEK_END);
+    if (end < 0) {
+      throw_system_error(concat("examine the journal ", path_));
+    }
+    end_ = static_cast<std::uint64_t>(end);
+  }
+
+  void write_at(std::uint64_t offset, ConstBytes rest) {
+    is_synced_ = false;
+    while (!rest.empty()) {
+      const ssize_t written = retry_interrupted(
+          [&] { return ::pwrite(file_.get(), rest.data(), rest.size(), static_cast<off_t>(offset)); });
+      if (written < 0) {
+        throw_system_error(concat("write the journal ", path_));
+      }
+      offset += take_front(rest, static_cast<std::size_t>(written)).size();
+    }
+  }
+
+  void sync_data() {
+    if (retry_interrupted([&] { return ::fdatasync(file_.get()); }) != 0 && errno != EINVAL) {
+      throw_system_error(concat("write the journal ", path_));
+    }
+    is_synced_ = true;
+  }
+
   std::string path_;
   std::string label_;
   Descriptor file_;
   ForkShield shield_;
-  std::uint32_t call_ = 0;
-  std::uint64_t result_type_ = 0;
-  std::uint64_t size_ = 0;
+  JournalReader reader_;
+  std::uint32_t version_ = reader_.label() ? reader_.version() : journal_version;
+  std::uint64_t end_ = 0;  // where the unwritten bytes belong
   ByteBuffer unwritten_;
+  bool is_accepted_ = false;
+  bool is_synced_ = false;
 };
 
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_HWLOC) || defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/farm/detail/journal/session.hpp ----
+// What a farm keeps of its journal from call to call: the file, and where each result in it is.
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// Where a call is written, in terms that last from one build to the next.
+struct CallPlace {
+  static CallPlace of(const CallSite& site) {
+    std::string_view file = site.place.file_name();
+    file.remove_prefix(file.rfind('/') + 1);
+    return {concat(file, ":", site.place.line(), ":", site.place.column()),
+            checksum_of(bytes_of_text(site.function_type))};
+  }
+
+  bool operator==(const CallPlace&) const = default;
+
+  std::string text;
+  std::uint64_t function_type = 0;
+};
+
+/// The results that one call has stored under its number, from one place.
+struct NumberedResults {
+  std::optional<CallPlace> place;  // unknown in version 1
+  std::vector<StoredResult> results;
+};
+
+class JournalSession {
+ public:
+  JournalSession(std::string path, std::string label)
+      : file_(std::move(path), std::move(label), [this](const JournalReader::Found& found) { enter(found); }) {}
+
+  JournalFile& file() noexcept { return file_; }
+
+  /// Oldest first. A number is used once, so they are then forgotten.
+  std::vector<NumberedResults> take_numbered(std::uint32_t number) {
+    const auto node = numbered_.extract(number);
+    return node ? std::move(node.mapped()) : std::vector<NumberedResults>();
+  }
+
+  /// Null if there is none.
+  const StoredResult* find_named(const RecordKey& key) const {
+    const auto found = named_.find(key);
+    return found != named_.end() ? &found->second : nullptr;
+  }
+
+  void add_named(const RecordKey& key, std::uint64_t result_type, ConstBytes result) {
+    named_.insert_or_assign(key, file_.add(JournalRecord::named, key, result_type, result));
+  }
+
+  /// The first call that has had this name.
+  const CallSite& first_site_of(const std::string& name, const CallSite& site) {
+    return names_.try_emplace(name, site).first->second;
+  }
+
+  /// A call in a loop would otherwise repeat its warning.
+  void warn_once(const std::string& text) {
+    if (warnings_.insert(text).second) {
+      log_message(LogLevel::warning, text);
+    }
+  }
+
+ private:
+  void enter(const JournalReader::Found& found) {
+    const JournalRecord& record = found.stored.record;
+    if (record.call == JournalRecord::named) {
+      named_.insert_or_assign(record.key, found.stored);
+    } else if (record.call == JournalRecord::place) {
+      std::vector<NumberedResults>& runs = numbered_[record.key.index];
+      runs.emplace_back().place = {std::string(text_of(found.result)), record.key.hash};
+      if (record.result_type == JournalRecord::claims_older_results && !runs.front().place) {
+        runs.front().place = runs.back().place;
+      }
+    } else {
+      std::vector<NumberedResults>& runs = numbered_[record.call];
+      if (runs.empty()) {
+        runs.emplace_back();
+      }
+      runs.back().results.push_back(found.stored);
+    }
+  }
+
+  std::unordered_map<std::uint64_t, std::vector<NumberedResults>> numbered_;
+  std::unordered_map<RecordKey, StoredResult, RecordKey::Hash> named_;
+  std::unordered_map<std::string, CallSite> names_;
+  std::set<std::string> warnings_;
+  JournalFile file_;  // last, since it fills the tables as it opens
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/farm/detail/journal/calls.hpp ----
+// How one call finds its results in the journal, and adds to them: by its name, or for want of one, by its number.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class JournalCall {
+ public:
+  using Reuse = std::function<void(std::size_t task, ConstBytes result)>;
+
+  virtual ~JournalCall() = default;
+
+  /// Calls `reuse` once for each task that has a result. If their type is wrong, it throws before it changes anything.
+  virtual void resume(const Reuse& reuse) = 0;
+  virtual void add(std::size_t task, ConstBytes result) = 0;
+};
+
+class NamedCall final : public JournalCall {
+ public:
+  NamedCall(JournalSession& session, const FarmWork& work)
+      : session_(session),
+        work_(work),
+        keys_(named_keys(work.terms.name, work.terms.task_type, work.task_count, work.encode_task)) {}
+
+  void resume(const Reuse& reuse) override {
+    JournalReader& reader = session_.file().reader();
+    std::vector<std::pair<StoredResult, std::size_t>> found;
+    for (std::size_t task = 0; task < keys_.size(); ++task) {
+      if (const StoredResult* stored = session_.find_named(keys_[task])) {
+        reader.check_type(stored->record, work_.terms.result_type, work_.terms.name);
+        found.emplace_back(*stored, task);
+      }
+    }
+    session_.file().accept();
+    check_function(!found.empty());
+    std::ranges::sort(found, {}, [](const auto& entry) { return entry.first.offset; });
+    for (const auto& [stored, task] : found) {
+      if (const std::optional<ConstBytes> result = reader.result_of(stored)) {
+        reuse(task, *result);
+      }
+    }
+  }
+
+  void add(std::size_t task, ConstBytes result) override {
+    session_.add_named(keys_[task], work_.terms.result_type, result);
+  }
+
+ private:
+  /// A name that was copied along with its line would give one function the results of another.
+  void check_function(bool reuses_results) {
+    const CallSite& own = work_.site;
+    const CallSite& first = session_.first_site_of(work_.terms.name, own);
+    if (reuses_results &&
+        (first.function_type != own.function_type || first.function_address != own.function_address)) {
+      session_.warn_once(concat("the calls at ", CallPlace::of(first).text, " and ", CallPlace::of(own).text,
+                                " have different functions, but share the name \"", work_.terms.name,
+                                "\", and so their results in the journal ", session_.file().path(),
+                                "; if the functions give different results, give each call its own name"));
+    }
+  }
+
+  JournalSession& session_;
+  const FarmWork& work_;
+  std::vector<RecordKey> keys_;
+};
+
+class UnnamedCall final : public JournalCall {
+ public:
+  UnnamedCall(JournalSession& session, const FarmWork& work, std::uint32_t number, bool follows_named_call)
+      : session_(session),
+        work_(work),
+        place_(CallPlace::of(work.site)),
+        number_(number),
+        follows_named_call_(follows_named_call) {}
+
+  void resume(const Reuse& reuse) override {
+    JournalReader& reader = session_.file().reader();
+    const std::vector<NumberedResults> runs = session_.take_numbered(number_);
+    for (const NumberedResults& run : runs) {
+      for (const StoredResult& stored : run.results) {
+        reader.check_type(stored.record, work_.terms.result_type);
+      }
+    }
+    session_.file().accept();
+    is_placed_ = !runs.empty() && runs.back().place == place_;
+    std::vector<bool> done(work_.task_count);
+    for (const NumberedResults& run : runs) {
+      bool is_checked = false;
+      for (const StoredResult& stored : run.results) {
+        const std::uint64_t task = stored.record.key.index;
+        const bool is_wanted = task < done.size() && !done[task] && stored.record.key == key_of(task);
+        if (const std::optional<ConstBytes> result = is_wanted ? reader.result_of(stored) : std::nullopt) {
+          if (!std::exchange(is_checked, true)) {
+            check_place(run.place);
+          }
+          done[task] = true;
+          reuse(task, *result);
+        }
+      }
+    }
+  }
+
+  void add(std::size_t task, ConstBytes result) override {
+    if (!is_placed_) {
+      record_place(0);
+    }
+    session_.file().add(number_, key_of(task), work_.terms.result_type, result);
+  }
+
+ private:
+  RecordKey key_of(std::size_t task) {
+    scratch_.reset();
+    work_.encode_task(task, scratch_);
+    return unnamed_key(task, work_.terms.task_type, scratch_.bytes());
+  }
+
+  void record_place(std::uint64_t claim) {
+    session_.file().add(JournalRecord::place, {number_, place_.function_type}, claim, bytes_of_text(place_.text));
+    is_placed_ = true;
+  }
+
+  /// Version 1 knows no places, so its results are taken to be this call's. But it numbered every call, so they may be
+  /// those of one that has since been named.
+  void check_place(const std::optional<CallPlace>& stored) {
+    if (!stored && !follows_named_call_) {
+      record_place(JournalRecord::claims_older_results);
+    } else if (!stored) {
+      warn("before the farm had named calls");
+    } else if (stored->text != place_.text) {
+      warn(concat("by the call at ", stored->text));
+    } else if (stored->function_type != place_.function_type) {
+      warn("for another function");
+    }
+  }
+
+  void warn(std::string_view how_stored) {
+    session_.warn_once(concat("the ", work_.terms.form.name(), " at ", place_.text,
+                              " reuses results that were stored in the journal ", session_.file().path(), " ",
+                              how_stored,
+                              ". They are wrong if that was another call. To be safe, name each call, as in "
+                              "{.name = \"stage\"}"));
+  }
+
+  JournalSession& session_;
+  const FarmWork& work_;
+  CallPlace place_;
+  std::uint32_t number_;
+  bool follows_named_call_;
+  bool is_placed_ = false;  // the file's last place for this number is this call's
+  ByteBuffer scratch_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_HWLOC) || defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
 // ---- rankmesh/util/detail/settings.hpp ----
 // Parses sizes and times from options and environment variables, naming the setting when one is wrong.
 
@@ -10158,7 +10716,7 @@ inline std::size_t parse_size(std::string_view name, std::string_view text, std:
 }
 
 }  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_HWLOC) || defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_HWLOC) || defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
 // ---- rankmesh/util/detail/progress_bar.hpp ----
@@ -10302,9 +10860,11 @@ namespace rankmesh::detail {
 
 class FarmResults {
  public:
-  FarmResults(FarmState& farm, const FarmWork& work) : farm_(farm), work_(work), call_(farm.calls++) {
+  FarmResults(FarmState& farm, const FarmWork& work) : farm_(farm), work_(work), number_(farm.unnamed_calls) {
+    farm.unnamed_calls += work.terms.name.empty() ? 1U : 0U;
+    farm.has_named_calls = farm.has_named_calls || !work.terms.name.empty();
     if (!work.stream && work.terms.form != FarmForm::of<"iterate">) {
-      kept_.emplace();
+      kept_ = std::make_shared<ByteBuffer>();
     }
   }
 
@@ -10344,8 +10904,8 @@ class FarmResults {
     if (farm_.options.debug) {
       logging::emit(LogLevel::debug, concat("task ", task, " is done"));
     }
-    if (farm_.journal) {
-      farm_.journal->add(task, hash_of(task), result);
+    if (journal_) {
+      journal_->add(task, result);
       if (work_.stream) {
         save();  // the callback may take long, or throw
       }
@@ -10354,8 +10914,8 @@ class FarmResults {
   }
 
   void save() {
-    if (farm_.journal) {
-      farm_.journal->flush();
+    if (journal_) {
+      farm_.journal->file().flush();
     }
   }
 
@@ -10375,8 +10935,8 @@ class FarmResults {
 
   FarmOutcome finish() {
     bar_.reset();
-    if (farm_.journal) {
-      farm_.journal->sync();
+    if (journal_) {
+      farm_.journal->file().sync();
     }
     FarmVerdict verdict{
         .terms = work_.terms, .breakdown = {}, .task_count = work_.task_count, .failures = queue_->failures()};
@@ -10392,22 +10952,18 @@ class FarmResults {
   }
 
  private:
-  std::uint64_t hash_of(std::size_t task) {
-    scratch_.reset();
-    work_.encode_task(task, scratch_);
-    return task_hash(work_.terms.task_type, scratch_.bytes());
-  }
-
   void resume(std::vector<bool>& done) {
     if (!farm_.journal) {
-      farm_.journal = std::make_shared<Journal>(farm_.options.journal, farm_.options.label);
+      farm_.journal = std::make_shared<JournalSession>(farm_.options.journal, farm_.options.label);
     }
-    farm_.journal->resume(call_, work_.terms.result_type, [&](const JournalReader::Found& found) {
-      const std::uint64_t task = found.record.index;
-      if (task < done.size() && !done[task] && found.record.task_hash == hash_of(task)) {
-        done[task] = true;
-        pass_on(task, found.result);
-      }
+    if (work_.terms.name.empty()) {
+      journal_ = std::make_unique<UnnamedCall>(*farm_.journal, work_, number_, farm_.has_named_calls);
+    } else {
+      journal_ = std::make_unique<NamedCall>(*farm_.journal, work_);
+    }
+    journal_->resume([&](std::size_t task, ConstBytes result) {
+      done[task] = true;
+      pass_on(task, result);
     });
   }
 
@@ -10423,11 +10979,11 @@ class FarmResults {
 
   FarmState& farm_;
   const FarmWork& work_;
-  std::uint32_t call_;
+  std::uint32_t number_;  // among the calls that have no name
+  std::unique_ptr<JournalCall> journal_;
   std::optional<TaskQueue> queue_;
-  std::optional<ByteBuffer> kept_;
+  std::shared_ptr<ByteBuffer> kept_;
   std::optional<ProgressBar> bar_;
-  ByteBuffer scratch_;
   std::size_t logged_ = 0;
   bool in_callback_ = false;
 };
@@ -10436,8 +10992,8 @@ class FarmResults {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/farm/detail/core/scheduler.hpp ----
-// Decides which group runs which task, and what becomes of it. It does no I/O, and is told the time.
+// ---- rankmesh/farm/detail/core/batch_sizes.hpp ----
+// How many tasks a group gets at a time.
 //
 // A task normally goes out alone. But a lone worker that gets through tasks in microseconds would spend its time asking
 // for more, so it gets batches worth a fraction of a millisecond. If they turn out slower, it hands the rest back.
@@ -10445,11 +11001,6 @@ class FarmResults {
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
-#include <deque>
-#include <optional>
-#include <span>
-#include <string>
-#include <utility>
 #include <vector>
 
 namespace rankmesh::detail {
@@ -10458,6 +11009,165 @@ namespace rankmesh::detail {
 inline constexpr auto batch_time = std::chrono::microseconds(250);
 /// After this long, a worker hands back the rest of one.
 inline constexpr auto longest_batch_time = 4 * batch_time;
+
+class BatchSizes {
+ public:
+  BatchSizes(std::size_t groups, const FarmOptions& options)
+      // In a batch, the root cannot always tell which task is stuck, or to blame for a first death.
+      : may_batch_(!options.task_timeout && options.max_worker_deaths > 1), paces_(groups) {}
+
+  /// The most tasks for the batch that a group is about to get, when `waiting` are left.
+  std::size_t begin_batch(int group, std::size_t waiting) noexcept {
+    // Batches shrink towards the end, so that no group is left with much when the others have nothing.
+    const std::size_t share = waiting / (4 * paces_.size()) + 1;
+    pace(group).start_over = false;
+    return std::min(pace(group).limit, share);
+  }
+
+  /// A lone worker has run that many tasks of its batch.
+  void end_batch(int group, std::size_t ran, Clock::duration took, bool handed_back) noexcept {
+    constexpr std::size_t largest_batch = 4096;
+    Pace& own = pace(group);
+    if (handed_back && took > longest_batch_time) {
+      // The neighbours of a slow task are likely slow too, and must not go to one group together.
+      std::ranges::fill(paces_, Pace{.start_over = true});
+    } else if (may_batch_ && !own.start_over) {
+      const auto fitting = batch_time * static_cast<Clock::rep>(ran) / std::max(took, Clock::duration(1));
+      own.limit = std::clamp<std::size_t>(static_cast<std::size_t>(fitting), 1, std::min(4 * own.limit, largest_batch));
+    }
+  }
+
+ private:
+  struct Pace {
+    std::size_t limit = 1;
+    bool start_over = false;  // the time of the current batch says nothing about the next
+  };
+
+  Pace& pace(int group) noexcept { return paces_[static_cast<std::size_t>(group)]; }
+
+  bool may_batch_;
+  std::vector<Pace> paces_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/farm/detail/core/roster.hpp ----
+// Where each rank stands in one call of a farm, as far as the root knows.
+
+#include <array>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+enum class RankState {
+  expected,  ///< has yet to enter the call
+  absent,    ///< has been expected for too long; only tasks that have no other group wait for it
+  ready,
+  busy,
+  overdue,  ///< stuck in a task of this call or an earlier one; nobody waits for it
+  gone,     ///< has died, or left the call
+};
+
+/// Ranks are those of the farm's communicator. Every answer takes the same time, however many there are.
+class Roster {
+ public:
+  explicit Roster(const FarmLayout& layout)
+      : layout_(layout),
+        states_(static_cast<std::size_t>(layout.ranks()), RankState::expected),
+        tallies_(layout.groups().size()),
+        awaited_(layout.ranks()),
+        groups_left_(static_cast<int>(layout.groups().size())),
+        sound_groups_(groups_left_) {
+    for (const RankGroup& group : layout.groups()) {
+      members(group, RankState::expected) = group.ranks.size();
+    }
+    if (!layout.is_serial()) {
+      set(0, RankState::gone);
+    }
+  }
+
+  RankState state(int rank) const noexcept { return states_[static_cast<std::size_t>(rank)]; }
+  /// Whether the call must still hear from some rank before it ends.
+  bool awaits_anyone() const noexcept { return awaited_ > 0; }
+  /// How many groups have no member that is gone.
+  int groups_left() const noexcept { return groups_left_; }
+  /// Whether some group has no member that is gone or overdue.
+  bool has_sound_group() const noexcept { return sound_groups_ > 0; }
+
+  bool all_are(const RankGroup& group, RankState wanted) const noexcept {
+    return members(group, wanted) == group.ranks.size();
+  }
+
+  bool any_is(const RankGroup& group, RankState wanted) const noexcept { return members(group, wanted) > 0; }
+
+  /// A rank that is gone never comes back.
+  void set(int rank, RankState next) noexcept {
+    if (state(rank) == RankState::gone) {
+      return;
+    }
+    const RankState last = std::exchange(states_[static_cast<std::size_t>(rank)], next);
+    awaited_ += (is_awaited(next) ? 1 : 0) - (is_awaited(last) ? 1 : 0);
+    if (const int index = layout_.group_of(rank); index != FarmLayout::no_group) {
+      const RankGroup& group = layout_.group(index);
+      count_group(group, -1);
+      --members(group, last);
+      ++members(group, next);
+      count_group(group, 1);
+    }
+  }
+
+ private:
+  /// How many members of a group are in each state.
+  using Tally = std::array<std::size_t, static_cast<std::size_t>(RankState::gone) + 1>;
+
+  static bool is_awaited(RankState state) noexcept { return state == RankState::expected || state == RankState::busy; }
+
+  std::size_t& members(const RankGroup& group, RankState state) noexcept {
+    return tallies_[static_cast<std::size_t>(group.index)][static_cast<std::size_t>(state)];
+  }
+
+  std::size_t members(const RankGroup& group, RankState state) const noexcept {
+    return tallies_[static_cast<std::size_t>(group.index)][static_cast<std::size_t>(state)];
+  }
+
+  void count_group(const RankGroup& group, int change) noexcept {
+    if (!any_is(group, RankState::gone)) {
+      groups_left_ += change;
+      sound_groups_ += any_is(group, RankState::overdue) ? 0 : change;
+    }
+  }
+
+  const FarmLayout& layout_;
+  std::vector<RankState> states_;
+  std::vector<Tally> tallies_;
+  int awaited_;
+  int groups_left_;
+  int sound_groups_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/farm/detail/core/scheduler.hpp ----
+// Decides which group runs which task, and what becomes of it. It does no I/O, and is told the time.
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
 
 /// Ranks are those of the farm's communicator.
 class Scheduler {
@@ -10470,45 +11180,41 @@ class Scheduler {
     virtual void interrupt(const RankGroup& group, int culprit, const std::string& reason) = 0;
     virtual void deliver(std::size_t task, ConstBytes result) = 0;
     virtual int world_rank(int rank) const = 0;
-    virtual bool has_unread_report(int rank) = 0;
+    /// Whether a report from the rank waits to be read, or is on its way.
+    virtual bool expects_report(int rank) = 0;
+    /// The rank's `TaskMark`, if it can be read.
+    virtual std::optional<std::uint64_t> task_mark(int rank) = 0;
 
    protected:
     ~Output() = default;
   };
 
-  enum class State {
-    expected,  ///< has yet to enter the call
-    ready,
-    busy,
-    overdue,  ///< stuck in a task of this call or an earlier one; nobody waits for it
-    gone,     ///< has died, or left the call
-  };
-
-  Scheduler(const FarmLayout& layout, TaskQueue& queue, const FarmOptions& options, Output& output)
+  /// The farm has had `earlier_tasks` in its earlier calls.
+  Scheduler(const FarmLayout& layout, TaskQueue& queue, const FarmOptions& options, Output& output,
+            std::size_t earlier_tasks = 0)
       : layout_(layout),
         queue_(queue),
         output_(output),
         timeout_(options.task_timeout ? to_time_limit(*options.task_timeout) : forever),
-        // In a batch, the root cannot tell which task is stuck, or to blame for a first death.
-        may_batch_(!options.task_timeout && options.max_worker_deaths > 1),
-        states_(static_cast<std::size_t>(layout.ranks()), State::expected),
-        teams_(layout.groups().size()),
-        awaited_(layout.ranks()) {
-    if (!layout.is_serial()) {
-      set_state(0, State::gone);
-    }
-  }
+        longest_silence_(longest_silence(options)),
+        earlier_tasks_(earlier_tasks),
+        roster_(layout),
+        batch_sizes_(layout.groups().size(), options),
+        teams_(layout.groups().size()) {}
 
-  State state(int rank) const noexcept { return states_[static_cast<std::size_t>(rank)]; }
-  bool finished() const noexcept { return queue_.closed() == queue_.size() && awaited_ == 0; }
+  const Roster& roster() const noexcept { return roster_; }
+  RankState state(int rank) const noexcept { return roster_.state(rank); }
+  bool finished() const noexcept { return queue_.closed() == queue_.size() && !roster_.awaits_anyone(); }
   /// No time limit passes before this.
   Clock::time_point next_deadline() const noexcept { return next_deadline_; }
 
-  void on_still_stuck(int rank) { set_state(rank, State::overdue); }
+  /// For a rank that an earlier call has left overdue or absent.
+  void on_left_behind(int rank, RankState state) { roster_.set(rank, state); }
 
   void on_ready(int rank) {
-    set_state(rank, State::ready);
-    if (const int index = layout_.group_of(rank); index != FarmLayout::no_group && all_are(index, State::ready)) {
+    roster_.set(rank, RankState::ready);
+    if (const int index = layout_.group_of(rank);
+        index != FarmLayout::no_group && roster_.all_are(group(index), RankState::ready)) {
       idle_.push_back(index);
     }
   }
@@ -10520,21 +11226,21 @@ class Scheduler {
       if (attempts.size() > team(index).batch.size()) {
         throw Error(Errc::protocol, concat("rank ", output_.world_rank(rank), " ran tasks that it was not given"));
       }
-      set_state(rank, State::ready);
+      roster_.set(rank, RankState::ready);
       group(index).ranks.size() == 1 ? settle_batch(index, attempts, took) : hear_member(index, rank, attempts);
     }
-    leaving ? set_state(rank, State::gone) : on_ready(rank);
+    leaving ? roster_.set(rank, RankState::gone) : on_ready(rank);
   }
 
   void on_death(int rank) {
-    set_state(rank, State::gone);
+    roster_.set(rank, RankState::gone);
     const int index = layout_.group_of(rank);
     if (index == FarmLayout::no_group || team(index).batch.empty()) {
       return;
     }
     const int culprit = output_.world_rank(rank);
     output_.interrupt(group(index), culprit, concat("rank ", culprit, " died in task ", team(index).batch.front()));
-    for (const std::size_t task : std::exchange(team(index).batch, {})) {
+    for (const std::size_t task : take_suspects(std::exchange(team(index).batch, {}), rank)) {
       queue_.lost_worker(task, culprit);
     }
   }
@@ -10545,20 +11251,20 @@ class Scheduler {
       expire(now);
     }
     for (; queue_.waiting() > 0 && !idle_.empty(); idle_.pop_front()) {
-      if (all_are(idle_.front(), State::ready)) {
+      if (roster_.all_are(group(idle_.front()), RankState::ready)) {
         start(idle_.front(), now);
       }
     }
-    if (queue_.waiting() == 0 || has_team_without(State::overdue)) {
+    if (queue_.waiting() == 0 || roster_.has_sound_group()) {
       last_hope_.reset();
       return;
     }
     // A group that was only slow, or that waited for a rank that was, gets one more chance to come back.
     if (!last_hope_) {
-      last_hope_ = deadline_after(std::max<Clock::duration>(timeout_, std::chrono::seconds(1)), now);
+      last_hope_ = deadline_after(longest_silence_, now);
     }
     next_deadline_ = std::min(next_deadline_, *last_hope_);
-    if (now >= *last_hope_ || !has_team_without(State::gone)) {
+    if (now >= *last_hope_ || roster_.groups_left() == 0) {
       queue_.give_up_waiting();
     }
   }
@@ -10566,8 +11272,6 @@ class Scheduler {
  private:
   struct Team {
     std::vector<std::size_t> batch;  // empty once the fate of its tasks is known
-    std::size_t batch_limit = 1;
-    bool start_over = false;  // the time of its current batch says nothing about the next
     Clock::time_point deadline = Clock::time_point::max();
     // What the members of a larger group have said so far.
     std::optional<std::pair<int, std::string>> echo;
@@ -10577,49 +11281,52 @@ class Scheduler {
   };
 
   Team& team(int index) noexcept { return teams_[static_cast<std::size_t>(index)]; }
-  const RankGroup& group(int index) const noexcept { return layout_.groups()[static_cast<std::size_t>(index)]; }
+  const RankGroup& group(int index) const noexcept { return layout_.group(index); }
   static AttemptStatus status_of(const FarmEntry& attempt) noexcept {
     return static_cast<AttemptStatus>(attempt.label);
   }
 
-  void set_state(int rank, State next) noexcept {
-    const auto is_awaited = [](State state) { return state == State::expected || state == State::busy ? 1 : 0; };
-    awaited_ += is_awaited(next) - is_awaited(std::exchange(states_[static_cast<std::size_t>(rank)], next));
+  /// Those of a dead worker's tasks that may have killed it. The others wait again.
+  std::vector<std::size_t> take_suspects(std::vector<std::size_t> batch, int rank) {
+    const std::optional<std::uint64_t> mark = batch.size() > 1 ? output_.task_mark(rank) : std::nullopt;
+    if (!mark) {
+      return batch;
+    }
+    const std::size_t last_begun = *mark - 1;
+    const std::size_t suspect = std::ranges::count(batch, last_begun) > 0 ? last_begun : batch.front();
+    std::erase(batch, suspect);
+    queue_.give_back(batch);
+    return {suspect};
   }
 
-  bool all_are(int index, State wanted) const noexcept {
-    return std::ranges::all_of(group(index).ranks, [&](int rank) { return state(rank) == wanted; });
-  }
-
-  /// Whether some group has no member that is gone or in this state.
-  bool has_team_without(State unwanted) const noexcept {
-    return std::ranges::any_of(layout_.groups(), [&](const RankGroup& candidate) {
-      return std::ranges::none_of(candidate.ranks,
-                                  [&](int rank) { return state(rank) == unwanted || state(rank) == State::gone; });
-    });
+  /// If a worker dies where the root cannot read its mark, each task of its batch is a suspect. With two groups left,
+  /// the culprit would then take the last one before some of the others have run. So those are kept few.
+  std::size_t batch_limit(int index) {
+    constexpr std::size_t tasks_for_each_at_risk = 1000;
+    const std::size_t limit = batch_sizes_.begin_batch(index, queue_.waiting());
+    if (limit == 1 || roster_.groups_left() != 2 || output_.task_mark(group(index).ranks.front())) {
+      return limit;
+    }
+    return std::min(limit, 1 + (earlier_tasks_ + queue_.closed()) / tasks_for_each_at_risk);
   }
 
   void start(int index, Clock::time_point now) {
     Team& started = team(index);
-    // Batches shrink towards the end, so that no group is left with much when the others have nothing.
-    const std::size_t share = queue_.waiting() / (4 * teams_.size()) + 1;
-    const int attempt = queue_.take(started.batch, std::min(started.batch_limit, share));
+    const int attempt = queue_.take(started.batch, batch_limit(index));
     const std::size_t sent = output_.start(group(index), started.batch, attempt);
     queue_.give_back(std::span(started.batch).subspan(sent));
     started.batch.resize(sent);
-    started.start_over = false;
     started.echo.reset();
     started.declined = false;
     started.left = false;
     started.deadline = deadline_after(timeout_, now);
     next_deadline_ = std::min(next_deadline_, started.deadline);
     for (const int rank : group(index).ranks) {
-      set_state(rank, State::busy);
+      roster_.set(rank, RankState::busy);
     }
   }
 
   void settle_batch(int index, std::span<const FarmEntry> attempts, Clock::duration took) {
-    constexpr std::size_t largest_batch = 4096;
     Team& lone = team(index);
     for (std::size_t place = 0; place < attempts.size(); ++place) {
       const FarmEntry& attempt = attempts[place];
@@ -10634,23 +11341,8 @@ class Scheduler {
       }
     }
     queue_.give_back(std::span(lone.batch).subspan(attempts.size()));
-    const bool handed_back = lone.batch.size() > attempts.size();
+    batch_sizes_.end_batch(index, attempts.size(), took, lone.batch.size() > attempts.size());
     lone.batch.clear();
-    if (handed_back && took > longest_batch_time) {
-      shrink_all_batches();
-    } else if (may_batch_ && !lone.start_over) {
-      const auto fitting = batch_time * std::ssize(attempts) / std::max(took, Clock::duration(1));
-      lone.batch_limit =
-          std::clamp<std::size_t>(static_cast<std::size_t>(fitting), 1, std::min(4 * lone.batch_limit, largest_batch));
-    }
-  }
-
-  /// The neighbours of a slow task are likely slow too, and must not go to one group together.
-  void shrink_all_batches() noexcept {
-    for (Team& each : teams_) {
-      each.batch_limit = 1;
-      each.start_over = true;
-    }
   }
 
   /// A first cause settles the attempt at once. Anything else has to wait for what the other members say.
@@ -10671,7 +11363,7 @@ class Scheduler {
       heard.result.reset();
       heard.result.append(attempts.front().bytes);
     }
-    if (std::ranges::none_of(group(index).ranks, [&](int member) { return state(member) == State::busy; })) {
+    if (!roster_.any_is(group(index), RankState::busy)) {
       settle_group(heard);
     }
   }
@@ -10692,30 +11384,53 @@ class Scheduler {
 
   void expire(Clock::time_point now) {
     next_deadline_ = Clock::time_point::max();
+    expire_entries(now);
     for (const RankGroup& candidate : layout_.groups()) {
-      Team& late = team(candidate.index);
-      // If the root was busy, an answer may have come in time and be waiting.
-      if (now < late.deadline ||
-          std::ranges::any_of(
-              candidate.ranks,
-              [&](int rank) { return state(rank) == State::busy && output_.has_unread_report(rank); })) {
-        next_deadline_ = std::min(next_deadline_, late.deadline);
-        continue;
+      expire_attempt(candidate, now);
+    }
+  }
+
+  void expire_entries(Clock::time_point now) {
+    if (!entry_deadline_) {
+      entry_deadline_ = deadline_after(longest_silence_, now);
+    }
+    if (now < *entry_deadline_) {
+      next_deadline_ = *entry_deadline_;
+      return;
+    }
+    entry_deadline_ = Clock::time_point::max();
+    for (int rank = 1; rank < layout_.ranks(); ++rank) {
+      if (state(rank) == RankState::expected && !output_.expects_report(rank)) {
+        roster_.set(rank, RankState::absent);
       }
-      std::vector<int> stuck;
-      for (const int rank : candidate.ranks) {
-        if (state(rank) == State::busy) {
-          set_state(rank, State::overdue);
-          stuck.push_back(output_.world_rank(rank));
-        }
+    }
+  }
+
+  void expire_attempt(const RankGroup& candidate, Clock::time_point now) {
+    constexpr auto time_to_next_look = std::chrono::milliseconds(100);
+    Team& late = team(candidate.index);
+    const auto is_answering = [&](int rank) { return state(rank) == RankState::busy && output_.expects_report(rank); };
+    // An answer may have begun in time, and be long, or wait for a root that was busy.
+    if (now >= late.deadline && std::ranges::any_of(candidate.ranks, is_answering)) {
+      late.deadline = now + time_to_next_look;
+    }
+    if (now < late.deadline) {
+      next_deadline_ = std::min(next_deadline_, late.deadline);
+      return;
+    }
+    std::vector<int> stuck;
+    for (const int rank : candidate.ranks) {
+      if (state(rank) == RankState::busy) {
+        roster_.set(rank, RankState::overdue);
+        stuck.push_back(output_.world_rank(rank));
       }
-      if (!stuck.empty() && !late.batch.empty()) {
-        const std::size_t task = std::exchange(late.batch, {}).front();
-        output_.interrupt(candidate, stuck.front(), concat("task ", task, " timed out after ", timeout_));
-        queue_.give_up(
-            {task, stuck.front(), Errc::timeout,
-             concat("timed out after ", timeout_, "; still in it: rank", stuck.size() == 1 ? " " : "s ", stuck)});
-      }
+    }
+    if (!stuck.empty() && !late.batch.empty()) {
+      const std::size_t task = std::exchange(late.batch, {}).front();
+      output_.interrupt(candidate, stuck.front(), concat("task ", task, " timed out after ", timeout_));
+      queue_.give_up(
+          {task, stuck.front(), Errc::timeout,
+           concat("timed out after ", timeout_, "; still in it: rank", stuck.size() == 1 ? " " : "s ", stuck)});
     }
   }
 
@@ -10723,12 +11438,14 @@ class Scheduler {
   TaskQueue& queue_;
   Output& output_;
   Clock::duration timeout_;
-  bool may_batch_;
-  std::vector<State> states_;
+  Clock::duration longest_silence_;
+  std::size_t earlier_tasks_;
+  Roster roster_;
+  BatchSizes batch_sizes_;
   std::vector<Team> teams_;
-  int awaited_;
   std::deque<int> idle_;
-  Clock::time_point next_deadline_ = Clock::time_point::max();
+  Clock::time_point next_deadline_ = Clock::time_point::min();
+  std::optional<Clock::time_point> entry_deadline_;
   std::optional<Clock::time_point> last_hope_;
 };
 
@@ -10771,6 +11488,260 @@ struct Context {
       return world_rank;
     }
     return static_cast<int>(std::ranges::find(members, world_rank, &Member::world_rank) - members.begin());
+  }
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/runtime/host_groups.hpp ----
+// How a group's members are spread over hosts, for collectives that cross each slow link only once.
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// Ranks here are those of the group. Ranks of one machine that share no memory count as being on different hosts.
+struct HostGroups {
+  std::vector<int> neighbours;  // on this rank's host, itself included
+  std::vector<int> leaders;     // the first rank of each host
+  std::vector<int> host_of;     // for each rank, an index into `leaders`
+  // Each rank's part of a long allgather goes to one rank of every other host. These take the strangers in turn.
+  std::vector<int> strangers;  // the ranks of other hosts
+  std::vector<int> importers;  // of this rank's part
+  bool in_rank_order = true;   // whether each host is a run of consecutive ranks
+
+  /// Nothing if two levels would gain nothing: there is one host, or each rank is its own.
+  static std::optional<HostGroups> of(const std::vector<Member>& members, int rank, const Placement& placement) {
+    HostGroups found;
+    std::map<int, int> indices;
+    for (const Member& member : members) {
+      const int name = placement.host_groups[static_cast<std::size_t>(member.world_rank)];
+      const auto [entry, is_new] = indices.emplace(name, static_cast<int>(indices.size()));
+      if (is_new) {
+        found.leaders.push_back(static_cast<int>(found.host_of.size()));
+      }
+      found.host_of.push_back(entry->second);
+    }
+    if (found.leaders.size() == 1 || found.leaders.size() == members.size()) {
+      return std::nullopt;
+    }
+    found.in_rank_order = std::ranges::is_sorted(found.host_of);
+    std::vector<std::vector<int>> hosts(found.leaders.size());
+    for (int peer = 0; peer < static_cast<int>(members.size()); ++peer) {
+      hosts[static_cast<std::size_t>(found.index_of(peer))].push_back(peer);
+      (found.index_of(peer) == found.index_of(rank) ? found.neighbours : found.strangers).push_back(peer);
+    }
+    for (const std::vector<int>& host : hosts) {
+      if (found.index_of(host.front()) != found.index_of(rank)) {
+        const auto place_among_strangers = rank - (std::ranges::lower_bound(host, rank) - host.begin());
+        found.importers.push_back(host[static_cast<std::size_t>(place_among_strangers) % host.size()]);
+      }
+    }
+    return found;
+  }
+
+  int index_of(int rank) const noexcept { return host_of[static_cast<std::size_t>(rank)]; }
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/runtime/partition.hpp ----
+// Cuts one of the caller's buffers into a part for each rank, to send from or to receive into.
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// How long the parts of a buffer are. They lie one after another in rank order.
+class PartSizes {
+ public:
+  /// Equal parts.
+  PartSizes(ConstBytes whole, int ranks) noexcept : ranks_(ranks), unit_(whole.size() / static_cast<unsigned>(ranks)) {}
+
+  PartSizes(const Counts& counts, std::size_t element_size) noexcept
+      : counts_(&counts), ranks_(static_cast<int>(counts.size())), unit_(element_size) {}
+
+  int ranks() const noexcept { return ranks_; }
+
+  std::size_t operator[](int rank) const {
+    return counts_ != nullptr ? static_cast<std::size_t>((*counts_)[rank]) * unit_ : unit_;
+  }
+
+ private:
+  const Counts* counts_ = nullptr;
+  int ranks_;
+  std::size_t unit_;
+};
+
+class InputPartition {
+ public:
+  /// Of each part, it gives at most `limit` bytes, from `offset` on.
+  Parts cut(ConstBytes whole, const PartSizes& sizes, std::size_t offset = 0, std::size_t limit = ~std::size_t{0}) {
+    parts_.resize(static_cast<std::size_t>(sizes.ranks()));
+    for (int rank = 0; ConstBytes & part : parts_) {
+      part = slice(take_front(whole, sizes[rank++]), offset, limit);
+    }
+    return parts_;
+  }
+
+  Parts cut(const Buffers& buffers, int ranks) {
+    return cut(buffers.in, buffers.counts != nullptr ? PartSizes(buffers.counts->in, buffers.element_size)
+                                                     : PartSizes(buffers.in, ranks));
+  }
+
+ private:
+  std::vector<ConstBytes> parts_;
+};
+
+class OutputPartition {
+ public:
+  /// `type` is that of the buffers, for an error about a part that has the wrong length.
+  Sinks cut(const Buffers& buffers, const Context& context, std::uint64_t type) {
+    context_ = &context;
+    type_ = type;
+    element_size_ = buffers.element_size;
+    Bytes whole = buffers.out;
+    const PartSizes sizes = buffers.counts != nullptr ? PartSizes(buffers.counts->out, element_size_)
+                                                      : PartSizes(whole, static_cast<int>(context.members.size()));
+    if (const auto ranks = static_cast<std::size_t>(sizes.ranks()); ranks != parts_.size()) {
+      make_sinks(ranks);
+    }
+    for (PartSink& part : parts_) {
+      part.target = whole.first(sizes[part.rank]);
+      whole = whole.subspan(part.target.size());
+    }
+    return sinks_;
+  }
+
+  Bytes part(int rank) const noexcept { return parts_[static_cast<std::size_t>(rank)].target; }
+
+ private:
+  struct PartSink final : Sink {
+    Bytes prepare(std::size_t size) override {
+      if (size != target.size()) {
+        owner->refuse(*this, size);
+      }
+      return target;
+    }
+
+    const OutputPartition* owner = nullptr;
+    int rank = 0;
+    Bytes target;
+  };
+
+  [[gnu::noinline]] void make_sinks(std::size_t ranks) {
+    sinks_.clear();
+    sinks_.reserve(ranks);
+    parts_.resize(ranks);
+    for (PartSink& part : parts_) {
+      part.owner = this;
+      part.rank = static_cast<int>(sinks_.size());
+      sinks_.push_back(&part);
+    }
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse(const PartSink& part, std::size_t size) const {
+    const int peer = context_->member(part.rank).world_rank;
+    throw Error(Errc::mismatch,
+                concat("rank ", peer, " sent ", describe_values(type_, size / element_size_),
+                       ", but the count for it is ", part.target.size() / element_size_),
+                peer);
+  }
+
+  const Context* context_ = nullptr;
+  std::uint64_t type_ = 0;
+  std::size_t element_size_ = 1;
+  std::vector<PartSink> parts_;
+  std::vector<Sink*> sinks_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/runtime/workspace.hpp ----
+// The memory that one running collective works in. It is reused, so that a warm collective allocates nothing.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// One rank's side of a broadcast by messages: the bytes that it passes on, and on other ranks than the root the sink
+/// that they come from.
+class Relay final : public Sink {
+ public:
+  Relay(ConstBytes source, Sink& sink) noexcept : bytes(source), sink_(sink) {}
+
+  /// An empty message announces that the size follows.
+  Bytes prepare(std::size_t size) override { return size == 0 ? Bytes() : accept(size); }
+
+  Bytes accept(std::size_t size) {
+    target = sink_.prepare(size);
+    bytes = target;
+    return target;
+  }
+
+  ConstBytes bytes;
+  Bytes target;
+  std::uint64_t announced_size = 0;
+
+ private:
+  Sink& sink_;
+};
+
+struct Workspace {
+  /// Either a send or a receive.
+  struct Message {
+    Send send;
+    Receive receive;
+    ExactSink sink;
+  };
+
+  std::vector<std::unique_ptr<Message>> messages;
+  BufferSink incoming;
+  ByteBuffer outgoing;
+  ByteBuffer scratch;
+  std::vector<Bytes> targets;
+  InputPartition input;
+  OutputPartition output;
+  ExactSink whole_output;
+  Sink* only_sink = nullptr;
+  std::optional<Relay> relay;
+  ByteBuffer pieces;
+  std::vector<ExactSink> piece_sinks;
+  ByteBuffer partial;  // the result so far, on a rank that has no output for it
+  ByteBuffer split_choices;
+  // For a collective on two levels.
+  std::vector<int> leaders;
+  std::vector<BufferSink> staged;
+  std::vector<Sink*> team_sinks;
+  BufferSink relayed;
+
+  void trim() noexcept {
+    constexpr std::size_t kept_bytes = 8 * mebibyte;
+    incoming.buffer.trim(kept_bytes);
+    outgoing.trim(kept_bytes);
+    scratch.trim(kept_bytes);
+    relayed.buffer.trim(kept_bytes);
+    pieces.trim(kept_bytes);
+    partial.trim(kept_bytes);
+    for (BufferSink& sink : staged) {
+      sink.buffer.trim(kept_bytes / staged.size());
+    }
   }
 };
 
@@ -11584,6 +12555,292 @@ class Links {
   Ending worst_ending_ = Ending::none;
   int ended_count_ = 0;
   std::uint64_t setbacks_ = 0;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/window/area_pool.hpp ----
+// Lends the areas of this rank's window to its communicators.
+//
+// A rank may destroy a communicator while others have yet to read what it posted. So an area that is given back is lent
+// again only once each of those has finished the last step, given up its own area, or died.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class AreaPool : public std::enable_shared_from_this<AreaPool> {
+ public:
+  /// Has an area until it is destroyed, if there was one to spare.
+  class Lease {
+   public:
+    explicit Lease(AreaPool& pool, bool wanted = true) noexcept : pool_(&pool), id_(wanted ? pool.take() : AreaId()) {}
+    Lease(Lease&& other) noexcept : pool_(other.pool_), id_(std::exchange(other.id_, {})) {}
+    ~Lease() { give_back({}, 0); }
+
+    AreaPool& pool() const noexcept { return *pool_; }
+    AreaId id() const noexcept { return id_; }
+
+    void give_back(std::vector<MemberArea> readers, std::uint64_t last_step) noexcept {
+      if (id_.index != AreaId::none) {
+        pool_->give_back(std::exchange(id_, {}), std::move(readers), last_step);
+      }
+    }
+
+   private:
+    AreaPool* pool_;
+    AreaId id_;
+  };
+
+  explicit AreaPool(Links& links)
+      : links_(links), uses_(links.transport().window(links.rank()).size() / window_bytes) {}
+
+  AnyTransport& transport() const noexcept { return links_.transport(); }
+
+  /// Nothing if that rank has no such area, or does not share it.
+  std::optional<MemberArea> find(int world_rank, AreaId id) const {
+    WindowArea* memory = area(world_rank, id.index);
+    return memory != nullptr ? std::optional(MemberArea{memory, id.generation, world_rank}) : std::nullopt;
+  }
+
+ private:
+  struct Use {
+    bool is_lent = false;
+    std::vector<MemberArea> readers;
+    std::uint64_t last_step = 0;
+  };
+
+  WindowArea* area(int world_rank, std::size_t index) const {
+    const Bytes memory = slice(transport().window(world_rank), index * window_bytes, window_bytes);
+    return memory.size() == window_bytes ? reinterpret_cast<WindowArea*>(memory.data()) : nullptr;
+  }
+
+  bool is_free(const Use& use) const noexcept {
+    return !use.is_lent && std::ranges::all_of(use.readers, [&](const MemberArea& reader) {
+      return reader.memory->finished.load() >= use.last_step || reader.is_given_up() ||
+             links_[reader.world_rank].ending == Ending::vanished;
+    });
+  }
+
+  /// The first that is free, so that the others take no memory until they are needed.
+  AreaId take() noexcept {
+    const auto use = std::ranges::find_if(uses_, [&](const Use& candidate) { return is_free(candidate); });
+    if (use == uses_.end()) {
+      return {};
+    }
+    const auto index = static_cast<std::uint32_t>(use - uses_.begin());
+    WindowArea& own = *area(links_.rank(), index);
+    const std::uint32_t generation = ++own.generation;
+    own.finished.store(0);
+    for (std::uint64_t step = 1; step <= std::min(use->last_step, WindowArea::slot_count); ++step) {
+      own.slots[step % WindowArea::slot_count].step.store(0, std::memory_order_relaxed);
+    }
+    *use = {true, {}, 0};
+    return {index, generation};
+  }
+
+  void give_back(AreaId id, std::vector<MemberArea> readers, std::uint64_t last_step) noexcept {
+    area(links_.rank(), id.index)->generation.store(id.generation + 1);
+    uses_[id.index] = {false, std::move(readers), last_step};
+  }
+
+  Links& links_;
+  std::vector<Use> uses_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/window/window.hpp ----
+// The areas in which a communicator's members on one host run their collectives, and the rules for sharing them.
+//
+// All ranks go through the same numbered steps. In a step a rank may post, in its own area, a slot for the others to
+// read; then it marks the step finished. Slots are reused in a circle, so a rank that only posts can run ahead, until
+// it would overwrite what someone has yet to finish with.
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// A condition: a counter that world rank `rank` writes has reached a value.
+struct Watch {
+  const std::atomic<std::uint64_t>* counter = nullptr;
+  std::uint64_t at_least = 0;
+  int rank = 0;
+
+  bool met() const noexcept { return counter->load() >= at_least; }
+};
+
+class Window {
+ public:
+  using Slot = WindowArea::Slot;
+  static constexpr std::size_t slot_count = WindowArea::slot_count;
+  static constexpr std::size_t slot_bytes = WindowArea::slot_bytes;
+  static constexpr std::size_t chunk_count = WindowArea::chunk_count;
+  static constexpr std::size_t chunk_bytes = WindowArea::chunk_bytes;
+
+  /// `lease` is for `members[rank]`.
+  Window(AreaPool::Lease lease, std::vector<MemberArea> members, int rank) noexcept
+      : lease_(std::move(lease)),
+        members_(std::move(members)),
+        rank_(rank),
+        size_(static_cast<int>(members_.size())),
+        own_(&area(rank)) {}
+
+  Window(const Window&) = delete;
+
+  ~Window() {
+    // A collective that failed may have posted in a step that it did not finish.
+    const std::uint64_t last_step = has_posted() ? step_ : step_ - 1;
+    lease_.give_back(std::move(members_), last_step);
+  }
+
+  int rank() const noexcept { return rank_; }
+  int size() const noexcept { return size_; }
+  int world_rank(int rank) const noexcept { return member(rank).world_rank; }
+  const MemberArea& member(int rank) const noexcept { return members_[static_cast<std::size_t>(rank)]; }
+
+  /// The step that this rank is in.
+  std::uint64_t step() const noexcept { return step_; }
+
+  bool has_posted() const noexcept { return posted_step_ == step_; }
+
+  /// Starts to take this step's slot from the ranks that poll it, while the collective is being set up.
+  void expect_post() const noexcept { claim_slot(step_, 0); }
+
+  /// What must happen before this rank can write a body of `bytes` in this step, if anything.
+  std::optional<Watch> obstacle_to_posting(std::size_t bytes) noexcept {
+    const std::uint64_t circle = bytes <= slot_bytes ? slot_count : chunk_count;
+    if (step_ <= finished_by_all_ + circle) {
+      return std::nullopt;
+    }
+    return find_obstacle(circle);
+  }
+
+  /// Where a body of `size` bytes lies that `rank` posts in `step`.
+  std::byte* body(int rank, std::uint64_t step, std::size_t size) const noexcept {
+    return size <= slot_bytes ? slot(rank, step).body.data() : area(rank).chunks[step % chunk_count].data();
+  }
+
+  Slot& slot(int rank, std::uint64_t step) const noexcept { return area(rank).slots[step % slot_count]; }
+
+  /// Publishes this step's slot, whose body has been written.
+  void post(const CollectiveLog::Entry& entry, std::uint64_t total_size) {
+    Slot& own = own_->slots[step_ % slot_count];
+    own.number = static_cast<std::uint32_t>(entry.number);
+    own.digest = entry.digest;
+    own.signature = entry.signature;
+    own.total_size = total_size;
+    posted_step_ = step_;
+    announce(own.step);
+    claim_slot(step_ + steps_ahead, total_size);
+  }
+
+  Watch posted_by(int peer) const noexcept { return {&slot(peer, step_).step, step_, world_rank(peer)}; }
+
+  /// Met once `peer` has finished with the chunk that this step uses again.
+  Watch chunk_read_by(int peer) const noexcept { return {&area(peer).finished, step_ - chunk_count, world_rank(peer)}; }
+
+  /// Whether the slot that `peer` has posted in this step belongs to the call of `entry`.
+  bool agrees(int peer, const CollectiveLog::Entry& entry) const noexcept {
+    const Slot& theirs = slot(peer, step_);
+    return theirs.digest == entry.digest && theirs.signature == entry.signature && !member(peer).is_reused();
+  }
+
+  void finish_step() {
+    announce(own_->finished);
+    ++step_;
+  }
+
+  /// Asks a peer, given by world rank, to wake this rank whenever it posts or finishes a step.
+  void watch_for(const void* sleeper, int world_peer) noexcept {
+    const auto peer =
+        static_cast<int>(std::ranges::find(members_, world_peer, &MemberArea::world_rank) - members_.begin());
+    unwatch_for(sleeper_);
+    sleeper_ = sleeper;
+    own_->awaited.store(peer + 1);
+    area(peer).watchers.fetch_add(1);
+  }
+
+  void unwatch_for(const void* sleeper) noexcept {
+    if (sleeper_ == sleeper && std::exchange(sleeper_, nullptr) != nullptr) {
+      area(own_->awaited.exchange(0) - 1).watchers.fetch_sub(1);
+    }
+  }
+
+  /// Turns are given in the order in which they are asked for. This is met when it is the asker's turn.
+  Watch ask_for_turn() noexcept { return {&turn_, tickets_++, world_rank(rank_)}; }
+  bool is_unclaimed() const noexcept { return tickets_ == turn_.load(std::memory_order_relaxed); }
+  void end_turn() noexcept { turn_.store(turn_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
+
+ private:
+  static constexpr std::uint64_t steps_ahead = 2;  // not the next, which the others are about to poll
+
+  [[gnu::noinline]] std::optional<Watch> find_obstacle(std::uint64_t circle) noexcept {
+    std::uint64_t least = step_;
+    for (int peer = 0; peer < size(); ++peer) {
+      const std::uint64_t finished = area(peer).finished.load();
+      if (finished + circle < step_) {
+        return Watch{&area(peer).finished, step_ - circle, world_rank(peer)};
+      }
+      least = std::min(least, finished);
+    }
+    finished_by_all_ = least;
+    return std::nullopt;
+  }
+
+  /// Takes the lines of a slot from the cores that last read it, in the hope that it will hold as much as this one did.
+  void claim_slot(std::uint64_t step, std::size_t size) const noexcept {
+    const auto* const start = reinterpret_cast<const std::byte*>(&own_->slots[step % slot_count]);
+    const std::size_t used = offsetof(Slot, body) + (size <= slot_bytes ? size : 0);
+    for (std::size_t offset = 0; offset < used; offset += cache_line) {
+      prefetch_for_writing(start + offset);
+    }
+  }
+
+  WindowArea& area(int rank) const noexcept { return *member(rank).memory; }
+
+  void announce(std::atomic<std::uint64_t>& counter) {
+    publish(counter, step_);
+    if (own_->watchers.load() > 0) [[unlikely]] {
+      wake_watchers();
+    }
+  }
+
+  [[gnu::noinline]] void wake_watchers() const {
+    for (int peer = 0; peer < size(); ++peer) {
+      if (area(peer).awaited.load() == rank_ + 1) {
+        lease_.pool().transport().wake(world_rank(peer));
+      }
+    }
+  }
+
+  AreaPool::Lease lease_;
+  std::vector<MemberArea> members_;
+  int rank_;
+  int size_;
+  WindowArea* own_;
+  const void* sleeper_ = nullptr;
+  std::uint64_t tickets_ = 0;
+  std::atomic<std::uint64_t> turn_ = 0;
+  std::uint64_t step_ = 1;
+  std::uint64_t posted_step_ = 0;
+  std::uint64_t finished_by_all_ = 0;
 };
 
 }  // namespace rankmesh::detail
@@ -15865,1046 +17122,6 @@ class EngineGroup final : public Group {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/mesh/detail/group/side_channel.hpp ----
-// All that a service such as the task farm has of the engine: messages in a lane of their own, apart from the user's
-// tags, with waits that have no timeout and outlast a peer's death.
-
-#include <cstdint>
-#include <forward_list>
-#include <memory>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-#include <utility>
-
-namespace rankmesh::detail {
-
-/// Fails every operation of this rank now, and tells its peers soon after.
-inline void fail_rank_soon(Group& group, const std::string& reason) {
-  EngineGroup::of(group).engine.shutdown().fail_soon(reason);
-}
-
-/// Whether the group was made for, or within, an attempt at a task.
-inline bool belongs_to_attempt(Group& group) noexcept {
-  return !EngineGroup::of(group).context.attempts.empty();
-}
-
-/// Ranks are those of the group, but for a culprit, which is a world rank.
-class SideChannel {
- public:
-  /// The channels of one group match by `number`, which must grow. What earlier ones have left unread is dropped.
-  SideChannel(GroupPtr group, std::string_view name, std::uint64_t number)
-      : owner_(std::move(group)), group_(EngineGroup::of(*owner_)), name_(name), number_(number) {
-    protocol().mailbox().discard_unmatched(group_.context.id, Lane::farm,
-                                           [&](std::uint64_t tag) { return tag < number; });
-  }
-
-  std::string_view name() const noexcept { return name_; }
-  int world_rank(int rank) const noexcept { return group_.world_rank(rank); }
-
-  /// Whether this rank's mesh has closed or failed.
-  bool is_closed() const noexcept { return protocol().closed() != nullptr; }
-  /// How many of this rank's links have ended, in this group or not.
-  int ended_links() const noexcept { return protocol().links().ended_count(); }
-  Ending ending_of(int rank) const noexcept { return protocol().links()[world_rank(rank)].ending; }
-  const std::string& why_ended(int rank) const noexcept { return protocol().links()[world_rank(rank)].failure->text; }
-
-  /// Sends without waiting, from a copy if need be. If the peer is lost, its link says so.
-  void post(int rank, ConstBytes bytes) const {
-    struct Nobody final : Listener {
-      void completed(const FailurePtr& /*failure*/) noexcept override {}
-    } nobody;
-    Send send;
-    Messenger messenger(group_.engine, group_.context, MessageUse::farm, nobody);
-    start(messenger, send, rank, bytes);
-    messenger.withdraw(send);
-    messenger.trace().leave_sends();
-  }
-
-  /// Takes in what the rank has sent so far.
-  void catch_up_with(int rank) const {
-    while (!has_message_from(rank) && protocol().poll(world_rank(rank))) {
-    }
-  }
-
-  bool has_message_from(int rank) const noexcept {
-    return protocol().mailbox().matcher().find_arrival(key(), world_rank(rank)) != nullptr;
-  }
-
-  /// Opens a group for one attempt at a task. It has no members yet, and the groups split from it end with it.
-  std::shared_ptr<EngineGroup> open_attempt() const {
-    std::shared_ptr<EngineGroup> opened = group_.open_child();
-    opened->context.attempts.push_back(opened->context.id);
-    return opened;
-  }
-
-  /// Whether the attempt has been revoked, or has lost a member.
-  bool is_doomed(const EngineGroup& attempt) const noexcept {
-    return attempt.context.revoked || protocol().links().death_among(attempt.context);
-  }
-
-  /// Has the members of an attempt fail every operation in it. This rank need not be one of them.
-  void revoke(std::span<const Member> members, int culprit, std::string_view reason) const {
-    protocol().contexts().revoke(members, culprit, reason);
-  }
-
-  /// Tells the members of an attempt not to wait for anything more from this rank.
-  void depart(std::span<const Member> members, std::string_view reason) const {
-    protocol().contexts().depart(members, reason);
-  }
-
- private:
-  friend class SideChannelWait;
-
-  Protocol& protocol() const noexcept { return group_.engine.protocol(); }
-  MatchKey key() const noexcept { return {number_, group_.context.id, Lane::farm}; }
-
-  void start(Messenger& messenger, Send& send, int rank, ConstBytes bytes) const {
-    messenger.start(send, group_.context.member(rank), number_, {.call = CallKind::farm}, bytes);
-  }
-
-  GroupPtr owner_;
-  EngineGroup& group_;
-  std::string_view name_;
-  std::uint64_t number_;
-};
-
-/// Waits for one message, or for sends to end. The sink and the bytes must outlive it.
-class SideChannelWait final : public EngineOperation, private Listener {
- public:
-  explicit SideChannelWait(const SideChannel& channel)
-      : EngineOperation(channel.group_.engine, forever),
-        channel_(channel),
-        group_(channel.group_),
-        messenger_(group_.engine, group_.context, MessageUse::farm, *this) {
-    mutable_traits().logs_long_waits = false;
-  }
-
-  ~SideChannelWait() override { release(); }
-
-  void receive_from(int rank, Sink& sink) { receive(channel_.world_rank(rank), group_.context, sink); }
-
-  /// Also ends, empty-handed, after `patience`, or once more than `ended_links` links have ended.
-  void receive_from_any(Sink& sink, Clock::duration patience, int ended_links) {
-    patience_ = patience;
-    ended_links_ = ended_links;
-    // Not the communicator's context, where news of a death is for the user's own receives to take.
-    receive(any_source, channel_.protocol().contexts().nowhere(), sink);
-    group_.engine.loop().drive(*this);
-    advance();
-  }
-
-  /// That the peer is lost is no failure.
-  void send(int rank, ConstBytes bytes) {
-    ++pending_;
-    channel_.start(messenger_, sends_.emplace_front(), rank, bytes);
-  }
-
-  /// To be awaited once the messages have been started.
-  asio::awaitable<void> completion() {
-    settle();
-    return completion_of({}, *this);
-  }
-
-  /// The rank whose message came, if one did.
-  std::optional<int> sender() const noexcept {
-    return empty_handed_ ? std::nullopt : std::optional(group_.context.rank_of(receive_.source));
-  }
-
- private:
-  void receive(int world_rank, Context& context, Sink& sink) {
-    ++pending_;
-    messenger_.start(receive_, context, channel_.key(), world_rank, sink);
-  }
-
-  bool awaits_one_rank() const noexcept { return receive_.sink != nullptr && ended_links_ < 0; }
-
-  void completed(const FailurePtr& failure) noexcept override {
-    if (failure && (awaits_one_rank() || failure->code != Errc::peer_lost)) {
-      finish(failure);
-    }
-    empty_handed_ = empty_handed_ || failure;
-    settle();
-  }
-
-  void settle() noexcept {
-    if (--pending_ == 0) {
-      finish(nullptr);
-    }
-  }
-
-  void give_up() noexcept {
-    if (receive_.posted.linked()) {
-      empty_handed_ = true;
-      receive_.complete(nullptr);
-    }
-  }
-
-  bool advance() override {
-    if (done() || !receive_.posted.linked()) {
-      return false;
-    }
-    if (const FailurePtr& revoked = group_.context.revoked) {
-      receive_.complete(revoked);
-    } else if (channel_.ended_links() > ended_links_) {
-      give_up();
-    }
-    return !receive_.posted.linked();
-  }
-
-  bool poll() override {
-    return awaits_one_rank() ? channel_.protocol().poll(receive_.source) : channel_.protocol().poll_all();
-  }
-
-  std::string describe() const override { return std::string(channel_.name()); }
-  int awaited_peer() const noexcept override { return receive_.source; }
-  Clock::duration reminder() const noexcept override { return patience_; }
-
-  void remind(Clock::duration /*waited*/) override {
-    patience_ = forever;
-    give_up();
-  }
-
-  void release() override {
-    messenger_.withdraw(receive_);
-    for (Send& send : sends_) {
-      messenger_.withdraw(send);
-    }
-  }
-
-  const SideChannel& channel_;
-  EngineGroup& group_;
-  Receive receive_;
-  std::forward_list<Send> sends_;
-  Messenger messenger_;
-  int pending_ = 1;  // the messages, and one for starting them
-  int ended_links_ = -1;
-  bool empty_handed_ = false;
-  Clock::duration patience_ = forever;
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/farm/detail/core/root.hpp ----
-// The root's part in one call of a farm: it connects the scheduler to the other ranks, the journal and the user.
-
-#include <algorithm>
-#include <chrono>
-#include <cstddef>
-#include <exception>
-#include <optional>
-#include <span>
-#include <string>
-#include <utility>
-#include <vector>
-
-namespace rankmesh::detail {
-
-class FarmRoot final : private Scheduler::Output {
- public:
-  FarmRoot(FarmState& farm, const SideChannel& channel, const FarmWork& work)
-      : farm_(farm),
-        channel_(channel),
-        work_(work),
-        results_(farm, work),
-        places_(static_cast<std::size_t>(farm.layout.ranks())) {}
-
-  FarmRoot(const FarmRoot&) = delete;
-
-  /// Serves the other ranks until the call is over, or, giving false, until this rank has a task of its own.
-  asio::awaitable<bool> serve(FarmOutcome& outcome) {
-    std::exception_ptr error;
-    try {
-      if (!scheduler_) {
-        begin();
-      }
-      while (step()) {
-        SideChannelWait wait(channel_);
-        wait.receive_from_any(report_, patience(), ended_links_);
-        co_await wait.completion();
-        if (const std::optional<int> sender = wait.sender()) {
-          take_report(*sender);
-        }
-      }
-      if (std::exchange(has_own_task_, false)) {
-        co_return false;
-      }
-      outcome = results_.finish();
-    } catch (...) {
-      error = std::current_exception();
-    }
-    if (error) {
-      break_down(error);
-    }
-    co_await send_verdict(outcome);
-    co_return true;
-  }
-
-  /// Ends the call on the other ranks, unless it has ended already. Without a breakdown, it had no tasks.
-  void dismiss(const std::optional<Breakdown>& breakdown) {
-    if (std::exchange(dismissed_, true)) {
-      return;
-    }
-    const FarmVerdict verdict{.terms = work_.terms, .breakdown = breakdown, .failures = {}};
-    encode_exit(verdict);
-    for (int rank = 1; rank < farm_.layout.ranks(); ++rank) {
-      channel_.post(rank, message_.bytes());
-    }
-    for (const RankGroup& group : farm_.layout.groups()) {
-      if (breakdown && scheduler_ &&
-          std::ranges::any_of(group.ranks, [&](int rank) { return is(rank, State::busy); })) {
-        interrupt(group, breakdown->peer, breakdown->text);
-      }
-    }
-  }
-
- private:
-  using State = Scheduler::State;
-
-  bool is(int rank, State state) const noexcept { return scheduler_->state(rank) == state; }
-
-  void begin() {
-    scheduler_.emplace(farm_.layout, results_.begin(), farm_.options, static_cast<Scheduler::Output&>(*this));
-    for (const int rank : farm_.history.stuck_ranks) {
-      scheduler_->on_still_stuck(rank);
-    }
-  }
-
-  /// Does what needs no message; true if there is more to wait for.
-  bool step() {
-    if (channel_.ended_links() != ended_links_) {
-      notice_ended_links();
-    }
-    now_ = Clock::now();
-    scheduler_->advance(now_);
-    results_.show_progress();
-    return !has_own_task_ && !(scheduler_->finished() && now_ >= linger_until_);
-  }
-
-  Clock::duration patience() const noexcept {
-    constexpr auto between_redraws = std::chrono::milliseconds(500);
-    const Clock::time_point until = scheduler_->finished() ? linger_until_ : scheduler_->next_deadline();
-    return std::min<Clock::duration>(until - now_, between_redraws);
-  }
-
-  /// What a rank said before it ended comes first.
-  void notice_ended_links() {
-    bool all_noticed = true;
-    for (int rank = 1; rank < farm_.layout.ranks(); ++rank) {
-      const Ending ending = channel_.ending_of(rank);
-      if (ending == Ending::none || (is(rank, State::gone) && ending != Ending::failed)) {
-        continue;
-      }
-      if (channel_.has_message_from(rank)) {
-        all_noticed = false;
-      } else if (ending != Ending::vanished) {
-        throw Error(Errc::peer_lost, channel_.why_ended(rank), world_rank(rank));
-      } else {
-        farm_.note_death(rank, channel_.why_ended(rank));
-        scheduler_->on_death(rank);
-      }
-    }
-    ended_links_ = all_noticed ? channel_.ended_links() : ended_links_;
-  }
-
-  void take_report(int rank) {
-    ByteReader in(report_.buffer.bytes());
-    const auto tag = decode<FarmTag>(in);
-    const auto head = decode<ReportHead>(in);
-    places_[static_cast<std::size_t>(rank)].next = head.next_place;
-    if (tag == FarmTag::of<"READY">) {
-      check_terms(rank, decode<FarmTerms>(in));
-      scheduler_->on_ready(rank);
-      return;
-    }
-    attempts_.clear();
-    while (in.left() > 0) {
-      attempts_.push_back(FarmEntry::read(in));
-      results_.note_attempt(rank, attempts_.back());
-    }
-    const std::size_t failures_before = results_.queue().failures().size();
-    scheduler_->on_done(rank, attempts_, std::chrono::nanoseconds(head.nanoseconds), head.leaving != 0);
-    results_.save();
-    if (head.leaving != 0 && results_.queue().failures().size() > failures_before) {
-      // An exception has left that rank's loop. If it goes on to end the rank, the link will bring its text.
-      linger_until_ = Clock::now() + std::chrono::milliseconds(500);
-    }
-  }
-
-  void check_terms(int rank, const FarmTerms& theirs) const {
-    if (theirs != work_.terms) {
-      throw Error(Errc::mismatch,
-                  concat("rank ", world_rank(rank), " ", theirs.describe_against(work_.terms), ", rank ", world_rank(0),
-                         " ", work_.terms.describe_against(theirs)),
-                  world_rank(rank));
-    }
-  }
-
-  std::size_t start(const RankGroup& group, std::span<const std::size_t> tasks, int attempt) override {
-    constexpr std::size_t enough_bytes = 64 * kibibyte;
-    OrderHead head{attempt, {}};
-    for (const int rank : group.ranks) {
-      Places& places = places_[static_cast<std::size_t>(rank)];
-      places.current = places.next;
-      if (group.ranks.size() > 1) {
-        head.places.push_back(places.current);
-      }
-    }
-    message_.reset();
-    encode(message_, FarmTag::of<"START">);
-    encode(message_, head);
-    std::size_t count = 0;
-    do {
-      FarmEntry::write(message_, tasks[count], [&] { work_.encode_task(tasks[count], message_); });
-      results_.note_start(tasks[count], group, attempt);
-    } while (++count < tasks.size() && message_.size() < enough_bytes);
-    for (const int rank : group.ranks) {
-      channel_.post(rank, message_.bytes());
-    }
-    has_own_task_ = farm_.layout.is_serial();
-    return count;
-  }
-
-  void interrupt(const RankGroup& group, int culprit, const std::string& reason) override {
-    std::vector<Member> members;
-    for (const int rank : group.ranks) {
-      members.push_back({world_rank(rank), places_[static_cast<std::size_t>(rank)].current.context});
-    }
-    channel_.revoke(members, culprit < 0 ? world_rank(0) : culprit, reason);
-  }
-
-  void deliver(std::size_t task, ConstBytes result) override { results_.take(task, result); }
-  int world_rank(int rank) const override { return channel_.world_rank(rank); }
-
-  bool has_unread_report(int rank) override {
-    if (rank != 0) {
-      channel_.catch_up_with(rank);
-    }
-    return channel_.has_message_from(rank);
-  }
-
-  void encode_exit(const FarmVerdict& verdict) {
-    message_.reset();
-    encode(message_, FarmTag::of<"EXIT">);
-    encode(message_, verdict);
-  }
-
-  /// A stuck rank finds its copy when it comes back.
-  asio::awaitable<void> send_verdict(const FarmOutcome& outcome) {
-    dismissed_ = true;
-    encode_exit(outcome.verdict);
-    std::vector<ConstBytes> messages{message_.bytes()};
-    if (outcome.verdict.results_follow) {
-      messages.push_back(outcome.results->bytes());
-    }
-    farm_.history.stuck_ranks.clear();
-    SideChannelWait wait(channel_);
-    for (int rank = 1; rank < farm_.layout.ranks(); ++rank) {
-      for (const ConstBytes bytes : messages) {
-        if (is(rank, State::ready)) {
-          wait.send(rank, bytes);
-        } else if (is(rank, State::overdue)) {
-          channel_.post(rank, bytes);
-        }
-      }
-      if (is(rank, State::overdue)) {
-        farm_.history.stuck_ranks.push_back(rank);
-      }
-    }
-    co_await wait.completion();
-  }
-
-  /// The farm's own errors are thrown alike on every rank. What the user's code threw comes through here as it is.
-  [[noreturn]] void break_down(const std::exception_ptr& error) {
-    const Breakdown breakdown = breakdown_from(error);
-    dismiss(breakdown);
-    if (breakdown.code == Errc::cancelled) {
-      std::rethrow_exception(error);
-    }
-    farm_.raise(channel_.name(), breakdown);
-  }
-
-  Breakdown breakdown_from(const std::exception_ptr& error) const {
-    try {
-      std::rethrow_exception(error);
-    } catch (const Error& ours) {
-      if (!results_.is_in_callback() && !channel_.is_closed() &&
-          ours.code().category() == make_error_code(Errc::system).category()) {
-        return {static_cast<Errc>(ours.code().value()), ours.peer(), ours.what()};
-      }
-    } catch (...) {  // NOLINT(bugprone-empty-catch): described below
-    }
-    return {Errc::cancelled, world_rank(0), concat("rank ", world_rank(0), " threw: ", describe_exception(error))};
-  }
-
-  struct Places {
-    GroupPlace current;
-    GroupPlace next;
-  };
-
-  FarmState& farm_;
-  const SideChannel& channel_;
-  const FarmWork& work_;
-  FarmResults results_;
-  std::optional<Scheduler> scheduler_;
-  std::vector<Places> places_;
-  BufferSink report_;
-  std::vector<FarmEntry> attempts_;
-  ByteBuffer message_;
-  Clock::time_point now_;
-  Clock::time_point linger_until_;
-  int ended_links_ = 0;
-  bool has_own_task_ = false;
-  bool dismissed_ = false;
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/collective/detail/runtime/host_groups.hpp ----
-// How a group's members are spread over hosts, for collectives that cross each slow link only once.
-
-#include <algorithm>
-#include <cstddef>
-#include <map>
-#include <optional>
-#include <vector>
-
-namespace rankmesh::detail {
-
-/// Ranks here are those of the group. Ranks of one machine that share no memory count as being on different hosts.
-struct HostGroups {
-  std::vector<int> neighbours;  // on this rank's host, itself included
-  std::vector<int> leaders;     // the first rank of each host
-  std::vector<int> host_of;     // for each rank, an index into `leaders`
-  // Each rank's part of a long allgather goes to one rank of every other host. These take the strangers in turn.
-  std::vector<int> strangers;  // the ranks of other hosts
-  std::vector<int> importers;  // of this rank's part
-  bool in_rank_order = true;   // whether each host is a run of consecutive ranks
-
-  /// Nothing if two levels would gain nothing: there is one host, or each rank is its own.
-  static std::optional<HostGroups> of(const std::vector<Member>& members, int rank, const Placement& placement) {
-    HostGroups found;
-    std::map<int, int> indices;
-    for (const Member& member : members) {
-      const int name = placement.host_groups[static_cast<std::size_t>(member.world_rank)];
-      const auto [entry, is_new] = indices.emplace(name, static_cast<int>(indices.size()));
-      if (is_new) {
-        found.leaders.push_back(static_cast<int>(found.host_of.size()));
-      }
-      found.host_of.push_back(entry->second);
-    }
-    if (found.leaders.size() == 1 || found.leaders.size() == members.size()) {
-      return std::nullopt;
-    }
-    found.in_rank_order = std::ranges::is_sorted(found.host_of);
-    std::vector<std::vector<int>> hosts(found.leaders.size());
-    for (int peer = 0; peer < static_cast<int>(members.size()); ++peer) {
-      hosts[static_cast<std::size_t>(found.index_of(peer))].push_back(peer);
-      (found.index_of(peer) == found.index_of(rank) ? found.neighbours : found.strangers).push_back(peer);
-    }
-    for (const std::vector<int>& host : hosts) {
-      if (found.index_of(host.front()) != found.index_of(rank)) {
-        const auto place_among_strangers = rank - (std::ranges::lower_bound(host, rank) - host.begin());
-        found.importers.push_back(host[static_cast<std::size_t>(place_among_strangers) % host.size()]);
-      }
-    }
-    return found;
-  }
-
-  int index_of(int rank) const noexcept { return host_of[static_cast<std::size_t>(rank)]; }
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/collective/detail/runtime/partition.hpp ----
-// Cuts one of the caller's buffers into a part for each rank, to send from or to receive into.
-
-#include <cstddef>
-#include <cstdint>
-#include <vector>
-
-namespace rankmesh::detail {
-
-/// How long the parts of a buffer are. They lie one after another in rank order.
-class PartSizes {
- public:
-  /// Equal parts.
-  PartSizes(ConstBytes whole, int ranks) noexcept : ranks_(ranks), unit_(whole.size() / static_cast<unsigned>(ranks)) {}
-
-  PartSizes(const Counts& counts, std::size_t element_size) noexcept
-      : counts_(&counts), ranks_(static_cast<int>(counts.size())), unit_(element_size) {}
-
-  int ranks() const noexcept { return ranks_; }
-
-  std::size_t operator[](int rank) const {
-    return counts_ != nullptr ? static_cast<std::size_t>((*counts_)[rank]) * unit_ : unit_;
-  }
-
- private:
-  const Counts* counts_ = nullptr;
-  int ranks_;
-  std::size_t unit_;
-};
-
-class InputPartition {
- public:
-  /// Of each part, it gives at most `limit` bytes, from `offset` on.
-  Parts cut(ConstBytes whole, const PartSizes& sizes, std::size_t offset = 0, std::size_t limit = ~std::size_t{0}) {
-    parts_.resize(static_cast<std::size_t>(sizes.ranks()));
-    for (int rank = 0; ConstBytes & part : parts_) {
-      part = slice(take_front(whole, sizes[rank++]), offset, limit);
-    }
-    return parts_;
-  }
-
-  Parts cut(const Buffers& buffers, int ranks) {
-    return cut(buffers.in, buffers.counts != nullptr ? PartSizes(buffers.counts->in, buffers.element_size)
-                                                     : PartSizes(buffers.in, ranks));
-  }
-
- private:
-  std::vector<ConstBytes> parts_;
-};
-
-class OutputPartition {
- public:
-  /// `type` is that of the buffers, for an error about a part that has the wrong length.
-  Sinks cut(const Buffers& buffers, const Context& context, std::uint64_t type) {
-    context_ = &context;
-    type_ = type;
-    element_size_ = buffers.element_size;
-    Bytes whole = buffers.out;
-    const PartSizes sizes = buffers.counts != nullptr ? PartSizes(buffers.counts->out, element_size_)
-                                                      : PartSizes(whole, static_cast<int>(context.members.size()));
-    if (const auto ranks = static_cast<std::size_t>(sizes.ranks()); ranks != parts_.size()) {
-      make_sinks(ranks);
-    }
-    for (PartSink& part : parts_) {
-      part.target = whole.first(sizes[part.rank]);
-      whole = whole.subspan(part.target.size());
-    }
-    return sinks_;
-  }
-
-  Bytes part(int rank) const noexcept { return parts_[static_cast<std::size_t>(rank)].target; }
-
- private:
-  struct PartSink final : Sink {
-    Bytes prepare(std::size_t size) override {
-      if (size != target.size()) {
-        owner->refuse(*this, size);
-      }
-      return target;
-    }
-
-    const OutputPartition* owner = nullptr;
-    int rank = 0;
-    Bytes target;
-  };
-
-  [[gnu::noinline]] void make_sinks(std::size_t ranks) {
-    sinks_.clear();
-    sinks_.reserve(ranks);
-    parts_.resize(ranks);
-    for (PartSink& part : parts_) {
-      part.owner = this;
-      part.rank = static_cast<int>(sinks_.size());
-      sinks_.push_back(&part);
-    }
-  }
-
-  [[noreturn, gnu::cold, gnu::noinline]] void refuse(const PartSink& part, std::size_t size) const {
-    const int peer = context_->member(part.rank).world_rank;
-    throw Error(Errc::mismatch,
-                concat("rank ", peer, " sent ", describe_values(type_, size / element_size_),
-                       ", but the count for it is ", part.target.size() / element_size_),
-                peer);
-  }
-
-  const Context* context_ = nullptr;
-  std::uint64_t type_ = 0;
-  std::size_t element_size_ = 1;
-  std::vector<PartSink> parts_;
-  std::vector<Sink*> sinks_;
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/collective/detail/runtime/workspace.hpp ----
-// The memory that one running collective works in. It is reused, so that a warm collective allocates nothing.
-
-#include <cstddef>
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <vector>
-
-namespace rankmesh::detail {
-
-/// One rank's side of a broadcast by messages: the bytes that it passes on, and on other ranks than the root the sink
-/// that they come from.
-class Relay final : public Sink {
- public:
-  Relay(ConstBytes source, Sink& sink) noexcept : bytes(source), sink_(sink) {}
-
-  /// An empty message announces that the size follows.
-  Bytes prepare(std::size_t size) override { return size == 0 ? Bytes() : accept(size); }
-
-  Bytes accept(std::size_t size) {
-    target = sink_.prepare(size);
-    bytes = target;
-    return target;
-  }
-
-  ConstBytes bytes;
-  Bytes target;
-  std::uint64_t announced_size = 0;
-
- private:
-  Sink& sink_;
-};
-
-struct Workspace {
-  /// Either a send or a receive.
-  struct Message {
-    Send send;
-    Receive receive;
-    ExactSink sink;
-  };
-
-  std::vector<std::unique_ptr<Message>> messages;
-  BufferSink incoming;
-  ByteBuffer outgoing;
-  ByteBuffer scratch;
-  std::vector<Bytes> targets;
-  InputPartition input;
-  OutputPartition output;
-  ExactSink whole_output;
-  Sink* only_sink = nullptr;
-  std::optional<Relay> relay;
-  ByteBuffer pieces;
-  std::vector<ExactSink> piece_sinks;
-  ByteBuffer partial;  // the result so far, on a rank that has no output for it
-  ByteBuffer split_choices;
-  // For a collective on two levels.
-  std::vector<int> leaders;
-  std::vector<BufferSink> staged;
-  std::vector<Sink*> team_sinks;
-  BufferSink relayed;
-
-  void trim() noexcept {
-    constexpr std::size_t kept_bytes = 8 * mebibyte;
-    incoming.buffer.trim(kept_bytes);
-    outgoing.trim(kept_bytes);
-    scratch.trim(kept_bytes);
-    relayed.buffer.trim(kept_bytes);
-    pieces.trim(kept_bytes);
-    partial.trim(kept_bytes);
-    for (BufferSink& sink : staged) {
-      sink.buffer.trim(kept_bytes / staged.size());
-    }
-  }
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/collective/detail/window/area_pool.hpp ----
-// Lends the areas of this rank's window to its communicators.
-//
-// A rank may destroy a communicator while others have yet to read what it posted. So an area that is given back is lent
-// again only once each of those has finished the last step, given up its own area, or died.
-
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <utility>
-#include <vector>
-
-namespace rankmesh::detail {
-
-class AreaPool : public std::enable_shared_from_this<AreaPool> {
- public:
-  /// Has an area until it is destroyed, if there was one to spare.
-  class Lease {
-   public:
-    explicit Lease(AreaPool& pool, bool wanted = true) noexcept : pool_(&pool), id_(wanted ? pool.take() : AreaId()) {}
-    Lease(Lease&& other) noexcept : pool_(other.pool_), id_(std::exchange(other.id_, {})) {}
-    ~Lease() { give_back({}, 0); }
-
-    AreaPool& pool() const noexcept { return *pool_; }
-    AreaId id() const noexcept { return id_; }
-
-    void give_back(std::vector<MemberArea> readers, std::uint64_t last_step) noexcept {
-      if (id_.index != AreaId::none) {
-        pool_->give_back(std::exchange(id_, {}), std::move(readers), last_step);
-      }
-    }
-
-   private:
-    AreaPool* pool_;
-    AreaId id_;
-  };
-
-  explicit AreaPool(Links& links)
-      : links_(links), uses_(links.transport().window(links.rank()).size() / window_bytes) {}
-
-  AnyTransport& transport() const noexcept { return links_.transport(); }
-
-  /// Nothing if that rank has no such area, or does not share it.
-  std::optional<MemberArea> find(int world_rank, AreaId id) const {
-    WindowArea* memory = area(world_rank, id.index);
-    return memory != nullptr ? std::optional(MemberArea{memory, id.generation, world_rank}) : std::nullopt;
-  }
-
- private:
-  struct Use {
-    bool is_lent = false;
-    std::vector<MemberArea> readers;
-    std::uint64_t last_step = 0;
-  };
-
-  WindowArea* area(int world_rank, std::size_t index) const {
-    const Bytes memory = slice(transport().window(world_rank), index * window_bytes, window_bytes);
-    return memory.size() == window_bytes ? reinterpret_cast<WindowArea*>(memory.data()) : nullptr;
-  }
-
-  bool is_free(const Use& use) const noexcept {
-    return !use.is_lent && std::ranges::all_of(use.readers, [&](const MemberArea& reader) {
-      return reader.memory->finished.load() >= use.last_step || reader.is_given_up() ||
-             links_[reader.world_rank].ending == Ending::vanished;
-    });
-  }
-
-  /// The first that is free, so that the others take no memory until they are needed.
-  AreaId take() noexcept {
-    const auto use = std::ranges::find_if(uses_, [&](const Use& candidate) { return is_free(candidate); });
-    if (use == uses_.end()) {
-      return {};
-    }
-    const auto index = static_cast<std::uint32_t>(use - uses_.begin());
-    WindowArea& own = *area(links_.rank(), index);
-    const std::uint32_t generation = ++own.generation;
-    own.finished.store(0);
-    for (std::uint64_t step = 1; step <= std::min(use->last_step, WindowArea::slot_count); ++step) {
-      own.slots[step % WindowArea::slot_count].step.store(0, std::memory_order_relaxed);
-    }
-    *use = {true, {}, 0};
-    return {index, generation};
-  }
-
-  void give_back(AreaId id, std::vector<MemberArea> readers, std::uint64_t last_step) noexcept {
-    area(links_.rank(), id.index)->generation.store(id.generation + 1);
-    uses_[id.index] = {false, std::move(readers), last_step};
-  }
-
-  Links& links_;
-  std::vector<Use> uses_;
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/collective/detail/window/window.hpp ----
-// The areas in which a communicator's members on one host run their collectives, and the rules for sharing them.
-//
-// All ranks go through the same numbered steps. In a step a rank may post, in its own area, a slot for the others to
-// read; then it marks the step finished. Slots are reused in a circle, so a rank that only posts can run ahead, until
-// it would overwrite what someone has yet to finish with.
-
-#include <algorithm>
-#include <atomic>
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <utility>
-#include <vector>
-
-namespace rankmesh::detail {
-
-/// A condition: a counter that world rank `rank` writes has reached a value.
-struct Watch {
-  const std::atomic<std::uint64_t>* counter = nullptr;
-  std::uint64_t at_least = 0;
-  int rank = 0;
-
-  bool met() const noexcept { return counter->load() >= at_least; }
-};
-
-class Window {
- public:
-  using Slot = WindowArea::Slot;
-  static constexpr std::size_t slot_count = WindowArea::slot_count;
-  static constexpr std::size_t slot_bytes = WindowArea::slot_bytes;
-  static constexpr std::size_t chunk_count = WindowArea::chunk_count;
-  static constexpr std::size_t chunk_bytes = WindowArea::chunk_bytes;
-
-  /// `lease` is for `members[rank]`.
-  Window(AreaPool::Lease lease, std::vector<MemberArea> members, int rank) noexcept
-      : lease_(std::move(lease)),
-        members_(std::move(members)),
-        rank_(rank),
-        size_(static_cast<int>(members_.size())),
-        own_(&area(rank)) {}
-
-  Window(const Window&) = delete;
-
-  ~Window() {
-    // A collective that failed may have posted in a step that it did not finish.
-    const std::uint64_t last_step = has_posted() ? step_ : step_ - 1;
-    lease_.give_back(std::move(members_), last_step);
-  }
-
-  int rank() const noexcept { return rank_; }
-  int size() const noexcept { return size_; }
-  int world_rank(int rank) const noexcept { return member(rank).world_rank; }
-  const MemberArea& member(int rank) const noexcept { return members_[static_cast<std::size_t>(rank)]; }
-
-  /// The step that this rank is in.
-  std::uint64_t step() const noexcept { return step_; }
-
-  bool has_posted() const noexcept { return posted_step_ == step_; }
-
-  /// Starts to take this step's slot from the ranks that poll it, while the collective is being set up.
-  void expect_post() const noexcept { claim_slot(step_, 0); }
-
-  /// What must happen before this rank can write a body of `bytes` in this step, if anything.
-  std::optional<Watch> obstacle_to_posting(std::size_t bytes) noexcept {
-    const std::uint64_t circle = bytes <= slot_bytes ? slot_count : chunk_count;
-    if (step_ <= finished_by_all_ + circle) {
-      return std::nullopt;
-    }
-    return find_obstacle(circle);
-  }
-
-  /// Where a body of `size` bytes lies that `rank` posts in `step`.
-  std::byte* body(int rank, std::uint64_t step, std::size_t size) const noexcept {
-    return size <= slot_bytes ? slot(rank, step).body.data() : area(rank).chunks[step % chunk_count].data();
-  }
-
-  Slot& slot(int rank, std::uint64_t step) const noexcept { return area(rank).slots[step % slot_count]; }
-
-  /// Publishes this step's slot, whose body has been written.
-  void post(const CollectiveLog::Entry& entry, std::uint64_t total_size) {
-    Slot& own = own_->slots[step_ % slot_count];
-    own.number = static_cast<std::uint32_t>(entry.number);
-    own.digest = entry.digest;
-    own.signature = entry.signature;
-    own.total_size = total_size;
-    posted_step_ = step_;
-    announce(own.step);
-    claim_slot(step_ + steps_ahead, total_size);
-  }
-
-  Watch posted_by(int peer) const noexcept { return {&slot(peer, step_).step, step_, world_rank(peer)}; }
-
-  /// Met once `peer` has finished with the chunk that this step uses again.
-  Watch chunk_read_by(int peer) const noexcept { return {&area(peer).finished, step_ - chunk_count, world_rank(peer)}; }
-
-  /// Whether the slot that `peer` has posted in this step belongs to the call of `entry`.
-  bool agrees(int peer, const CollectiveLog::Entry& entry) const noexcept {
-    const Slot& theirs = slot(peer, step_);
-    return theirs.digest == entry.digest && theirs.signature == entry.signature && !member(peer).is_reused();
-  }
-
-  void finish_step() {
-    announce(own_->finished);
-    ++step_;
-  }
-
-  /// Asks a peer, given by world rank, to wake this rank whenever it posts or finishes a step.
-  void watch_for(const void* sleeper, int world_peer) noexcept {
-    const auto peer =
-        static_cast<int>(std::ranges::find(members_, world_peer, &MemberArea::world_rank) - members_.begin());
-    unwatch_for(sleeper_);
-    sleeper_ = sleeper;
-    own_->awaited.store(peer + 1);
-    area(peer).watchers.fetch_add(1);
-  }
-
-  void unwatch_for(const void* sleeper) noexcept {
-    if (sleeper_ == sleeper && std::exchange(sleeper_, nullptr) != nullptr) {
-      area(own_->awaited.exchange(0) - 1).watchers.fetch_sub(1);
-    }
-  }
-
-  /// Turns are given in the order in which they are asked for. This is met when it is the asker's turn.
-  Watch ask_for_turn() noexcept { return {&turn_, tickets_++, world_rank(rank_)}; }
-  bool is_unclaimed() const noexcept { return tickets_ == turn_.load(std::memory_order_relaxed); }
-  void end_turn() noexcept { turn_.store(turn_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
-
- private:
-  static constexpr std::uint64_t steps_ahead = 2;  // not the next, which the others are about to poll
-
-  [[gnu::noinline]] std::optional<Watch> find_obstacle(std::uint64_t circle) noexcept {
-    std::uint64_t least = step_;
-    for (int peer = 0; peer < size(); ++peer) {
-      const std::uint64_t finished = area(peer).finished.load();
-      if (finished + circle < step_) {
-        return Watch{&area(peer).finished, step_ - circle, world_rank(peer)};
-      }
-      least = std::min(least, finished);
-    }
-    finished_by_all_ = least;
-    return std::nullopt;
-  }
-
-  /// Takes the lines of a slot from the cores that last read it, in the hope that it will hold as much as this one did.
-  void claim_slot(std::uint64_t step, std::size_t size) const noexcept {
-    const auto* const start = reinterpret_cast<const std::byte*>(&own_->slots[step % slot_count]);
-    const std::size_t used = offsetof(Slot, body) + (size <= slot_bytes ? size : 0);
-    for (std::size_t offset = 0; offset < used; offset += cache_line) {
-      prefetch_for_writing(start + offset);
-    }
-  }
-
-  WindowArea& area(int rank) const noexcept { return *member(rank).memory; }
-
-  void announce(std::atomic<std::uint64_t>& counter) {
-    publish(counter, step_);
-    if (own_->watchers.load() > 0) [[unlikely]] {
-      wake_watchers();
-    }
-  }
-
-  [[gnu::noinline]] void wake_watchers() const {
-    for (int peer = 0; peer < size(); ++peer) {
-      if (area(peer).awaited.load() == rank_ + 1) {
-        lease_.pool().transport().wake(world_rank(peer));
-      }
-    }
-  }
-
-  AreaPool::Lease lease_;
-  std::vector<MemberArea> members_;
-  int rank_;
-  int size_;
-  WindowArea* own_;
-  const void* sleeper_ = nullptr;
-  std::uint64_t tickets_ = 0;
-  std::atomic<std::uint64_t> turn_ = 0;
-  std::uint64_t step_ = 1;
-  std::uint64_t posted_step_ = 0;
-  std::uint64_t finished_by_all_ = 0;
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/collective/detail/runtime/resources.hpp ----
 // What all the collectives of one group use: how it is spread over hosts, its window, and memory to work in.
 
@@ -19833,6 +20050,849 @@ class EngineCollectives final : public Collectives {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/farm/detail/core/task_mark.hpp ----
+// A word of shared memory in which a worker shows which task it is in. If it dies in a batch, the root reads there
+// which task is to blame.
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+namespace rankmesh::detail {
+
+/// The word is the step counter of an area that no communicator has. It is one more than the index of the task that
+/// was begun last, or 0.
+class TaskMark {
+ public:
+  explicit TaskMark(const Group& farm_group)
+      : lease_(EngineCollectives::lease_area(farm_group)), area_(lease_.pool().find(farm_group.own_world_rank, id())) {}
+
+  AreaId id() const noexcept { return lease_.id(); }
+
+  void begin(std::uint64_t task) const noexcept {
+    if (area_) {
+      area_->memory->finished.store(task + 1, std::memory_order_relaxed);
+    }
+  }
+
+  /// Nothing if that rank has no mark, or shares no memory with this one.
+  static std::optional<std::uint64_t> read(const Group& farm_group, int rank, AreaId id) {
+    const std::optional<MemberArea> area =
+        EngineCollectives::lease_area(farm_group).pool().find(farm_group.world_rank(rank), id);
+    return area ? std::optional(area->memory->finished.load()) : std::nullopt;
+  }
+
+ private:
+  AreaPool::Lease lease_;
+  std::optional<MemberArea> area_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/group/side_channel.hpp ----
+// All that a service such as the task farm has of the engine: messages in a lane of their own, apart from the user's
+// tags, with waits that have no timeout and outlast a peer's death.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// Fails every operation of this rank now, and tells its peers soon after.
+inline void fail_rank_soon(Group& group, const std::string& reason) {
+  EngineGroup::of(group).engine.shutdown().fail_soon(reason);
+}
+
+/// Whether the group was made for, or within, an attempt at a task.
+inline bool belongs_to_attempt(Group& group) noexcept {
+  return !EngineGroup::of(group).context.attempts.empty();
+}
+
+/// Ranks are those of the group, but for a culprit, which is a world rank.
+class SideChannel {
+ public:
+  /// The channels of one group match by `number`, which must grow. What earlier ones have left unread is dropped.
+  SideChannel(GroupPtr group, std::string_view name, std::uint64_t number)
+      : owner_(std::move(group)), group_(EngineGroup::of(*owner_)), name_(name), number_(number) {
+    drop_stale_messages();
+  }
+
+  std::string_view name() const noexcept { return name_; }
+  int world_rank(int rank) const noexcept { return group_.world_rank(rank); }
+
+  /// Whether this rank's mesh has closed or failed.
+  bool is_closed() const noexcept { return protocol().closed() != nullptr; }
+  /// How many of this rank's links have ended, in this group or not.
+  int ended_links() const noexcept { return protocol().links().ended_count(); }
+  Ending ending_of(int rank) const noexcept { return protocol().links()[world_rank(rank)].ending; }
+  const std::string& why_ended(int rank) const noexcept { return protocol().links()[world_rank(rank)].failure->text; }
+
+  /// Sends without waiting, from a copy if need be. If the peer is lost, its link says so.
+  void post(int rank, ConstBytes bytes) const {
+    struct Nobody final : Listener {
+      void completed(const FailurePtr& /*failure*/) noexcept override {}
+    } nobody;
+    Send send;
+    Messenger messenger(group_.engine, group_.context, MessageUse::farm, nobody);
+    start(messenger, send, rank, bytes);
+    messenger.withdraw(send);
+    messenger.trace().leave_sends();
+  }
+
+  /// Takes in what the rank has sent so far.
+  void catch_up_with(int rank) const {
+    while (!has_message_from(rank) && protocol().poll(world_rank(rank))) {
+    }
+  }
+
+  bool has_message_from(int rank) const noexcept {
+    return protocol().mailbox().matcher().find_arrival(key(), world_rank(rank)) != nullptr;
+  }
+
+  /// Opens a group for one attempt at a task. It has no members yet, and the groups split from it end with it.
+  std::shared_ptr<EngineGroup> open_attempt() const {
+    std::shared_ptr<EngineGroup> opened = group_.open_child();
+    opened->context.attempts.push_back(opened->context.id);
+    return opened;
+  }
+
+  /// Whether the attempt has been revoked, or has lost a member.
+  bool is_doomed(const EngineGroup& attempt) const noexcept {
+    return attempt.context.revoked || protocol().links().death_among(attempt.context);
+  }
+
+  /// Has the members of an attempt fail every operation in it. This rank need not be one of them.
+  void revoke(std::span<const Member> members, int culprit, std::string_view reason) const {
+    protocol().contexts().revoke(members, culprit, reason);
+  }
+
+  /// Tells the members of an attempt not to wait for anything more from this rank.
+  void depart(std::span<const Member> members, std::string_view reason) const {
+    protocol().contexts().depart(members, reason);
+  }
+
+ private:
+  friend class SideChannelWait;
+  friend class SideDelivery;
+  friend class SideInbox;
+
+  struct NextSearch {
+    std::uint64_t number = 0;
+  };
+
+  Protocol& protocol() const noexcept { return group_.engine.protocol(); }
+  MatchKey key() const noexcept { return {number_, group_.context.id, Lane::farm}; }
+
+  void start(Messenger& messenger, Send& send, int rank, ConstBytes bytes) const {
+    messenger.start(send, group_.context.member(rank), number_, {.call = CallKind::farm}, bytes);
+  }
+
+  /// The search passes the messages of later channels too, so the more there are, the fewer channels make it.
+  void drop_stale_messages() const {
+    constexpr std::size_t messages_per_channel = 16;
+    NextSearch& next = group_.attachments.get<NextSearch>();
+    if (number_ < next.number) {
+      return;
+    }
+    std::size_t kept = 0;
+    protocol().mailbox().discard_unmatched(group_.context.id, Lane::farm, [&](std::uint64_t tag) {
+      kept += tag < number_ ? 0 : 1;
+      return tag < number_;
+    });
+    next.number = number_ + kept / messages_per_channel;
+  }
+
+  /// Words it as the failure of an operation is worded.
+  [[noreturn]] void raise(const Failure& failure) const {
+    throw Error(failure.code, concat("rank ", group_.own_world_rank, ": ", name_, ": ", failure.text), failure.peer);
+  }
+
+  GroupPtr owner_;
+  EngineGroup& group_;
+  std::string_view name_;
+  std::uint64_t number_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/group/side_wait.hpp ----
+// How a service waits for the messages of its side channel. They outlast each wait, so that no peer can prolong one.
+
+#include <chrono>
+#include <cstddef>
+#include <limits>
+#include <string>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// Messages in progress.
+class SideTraffic {
+ public:
+  /// Whether a wait for them should end.
+  virtual bool has_news() const noexcept = 0;
+
+ protected:
+  ~SideTraffic() = default;
+
+  /// To be called whenever one of them ends.
+  void notify() const noexcept {
+    if (wait_ != nullptr) {
+      wait_->advance();
+    }
+  }
+
+ private:
+  friend class SideChannelWait;
+
+  EngineOperation* wait_ = nullptr;
+};
+
+/// Serves the links until the traffic has news, or `patience` is over.
+class SideChannelWait final : public EngineOperation {
+ public:
+  /// `peer` is the world rank whose link the traffic needs, or `any_source`.
+  SideChannelWait(const SideChannel& channel, SideTraffic& traffic, int peer, Clock::duration patience)
+      : EngineOperation(channel.group_.engine, forever),
+        channel_(channel),
+        traffic_(traffic),
+        peer_(peer),
+        patience_(patience) {
+    mutable_traits().logs_long_waits = false;
+    traffic.wait_ = this;
+    channel.group_.engine.loop().drive(*this);
+    advance();
+  }
+
+  ~SideChannelWait() override { traffic_.wait_ = nullptr; }
+
+  asio::awaitable<void> completion() { return completion_of({}, *this); }
+
+ private:
+  bool advance() override {
+    if (done() || !traffic_.has_news()) {
+      return false;
+    }
+    finish(nullptr);
+    return true;
+  }
+
+  bool poll() override {
+    const bool moved = peer_ == any_source ? channel_.protocol().poll_all() : channel_.protocol().poll(peer_);
+    return advance() || moved;
+  }
+
+  std::string describe() const override { return std::string(channel_.name()); }
+  int awaited_peer() const noexcept override { return peer_; }
+  Clock::duration reminder() const noexcept override { return patience_; }
+  void remind(Clock::duration /*waited*/) override { finish(nullptr); }
+
+  const SideChannel& channel_;
+  SideTraffic& traffic_;
+  int peer_;
+  Clock::duration patience_;
+};
+
+/// Tells a transfer that is slow from one whose peer has stopped. Only time that this rank spends waiting counts.
+class StallWatch {
+ public:
+  /// Of the bytes that are left, `unseen` may be moving without any sign on this rank.
+  void note_wait(Clock::duration waited, std::size_t left, std::size_t unseen) noexcept {
+    constexpr auto slowest_byte = std::chrono::nanoseconds(10);
+    if (std::exchange(left_, left) == left) {
+      stalled_ += waited;
+    } else {
+      stalled_ = -slowest_byte * static_cast<Clock::rep>(unseen);
+    }
+  }
+
+  bool has_stalled_for(Clock::duration time) const noexcept { return stalled_ >= time; }
+
+ private:
+  std::size_t left_ = std::numeric_limits<std::size_t>::max();
+  Clock::duration stalled_{};
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/group/side_delivery.hpp ----
+// Sends the same messages to many ranks of a side channel, without a copy for each.
+
+#include <cstddef>
+#include <forward_list>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// It may outlive its channel. One that is unfinished had better, since some transports cannot let go of a send's
+/// bytes before the receiver has them.
+class SideDelivery final : private SideTraffic, private Listener {
+ public:
+  using Message = std::shared_ptr<const ByteBuffer>;
+
+  SideDelivery(const SideChannel& channel, std::vector<Message> messages)
+      : mesh_(channel.group_.mesh),
+        messages_(std::move(messages)),
+        messenger_(channel.group_.engine, channel.group_.context, MessageUse::farm, *this) {}
+
+  SideDelivery(const SideDelivery&) = delete;
+
+  ~SideDelivery() {
+    for (Parcel& parcel : parcels_) {
+      messenger_.withdraw(parcel.send);
+    }
+  }
+
+  /// That the rank is lost is no failure.
+  void send_to(const SideChannel& channel, int rank) {
+    for (const Message& message : messages_) {
+      ++pending_;
+      channel.start(messenger_, parcels_.emplace_front(rank).send, rank, message->bytes());
+    }
+  }
+
+  bool is_over() const noexcept { return pending_ == 0; }
+
+  /// Ends when every send has, or when none has moved for `limit`.
+  asio::awaitable<void> wait(const SideChannel& channel, Clock::duration limit) {
+    constexpr int looks_per_limit = 8;
+    StallWatch watch;
+    while (!has_news() && !watch.has_stalled_for(limit)) {
+      const Clock::time_point start = Clock::now();
+      SideChannelWait turn(channel, *this, any_source, limit / looks_per_limit);
+      co_await turn.completion();
+      const std::size_t left = bytes_left();
+      watch.note_wait(Clock::now() - start, left, left);
+    }
+    if (failure_) {
+      channel.raise(*failure_);
+    }
+  }
+
+  /// Those that have yet to get a message. One may be named more than once.
+  std::vector<int> unreached_ranks() const {
+    std::vector<int> ranks;
+    for (const Parcel& parcel : parcels_) {
+      if (parcel.send.outgoing != nullptr) {
+        ranks.push_back(parcel.rank);
+      }
+    }
+    return ranks;
+  }
+
+ private:
+  struct Parcel {
+    explicit Parcel(int to) noexcept : rank(to) {}
+
+    int rank;
+    Send send;
+  };
+
+  bool has_news() const noexcept override { return is_over() || failure_ != nullptr; }
+
+  void completed(const FailurePtr& failure) noexcept override {
+    if (failure && failure->code != Errc::peer_lost) {
+      failure_ = failure;
+    }
+    --pending_;
+    notify();
+  }
+
+  std::size_t bytes_left() const noexcept {
+    std::size_t left = 0;
+    for (const Parcel& parcel : parcels_) {
+      left += parcel.send.outgoing != nullptr ? parcel.send.outgoing->body.size() : 0;
+    }
+    return left;
+  }
+
+  std::shared_ptr<Mesh> mesh_;
+  std::vector<Message> messages_;
+  std::forward_list<Parcel> parcels_;
+  Messenger messenger_;
+  std::size_t pending_ = 0;
+  FailurePtr failure_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/farm/detail/core/verdict.hpp ----
+// How the root tells the other ranks that a call is over, and gives them its results.
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+inline SideDelivery::Message encode_exit(const FarmVerdict& verdict) {
+  const auto message = std::make_shared<ByteBuffer>();
+  encode(*message, FarmTag::of<"EXIT">);
+  encode(*message, verdict);
+  return message;
+}
+
+/// For a call that ends early. It does not wait.
+inline void post_verdict(const SideChannel& channel, const FarmState& farm, const FarmVerdict& verdict) {
+  const SideDelivery::Message message = encode_exit(verdict);
+  for (int rank = 1; rank < farm.layout.ranks(); ++rank) {
+    channel.post(rank, message->bytes());
+  }
+}
+
+/// Waits only for the ranks that are ready, and only while they go on taking what is sent. The others find their copy
+/// when they come back, and the next call does not wait for them either.
+inline asio::awaitable<void> deliver_outcome(const SideChannel& channel, FarmState& farm, const Roster& roster,
+                                             const FarmOutcome& outcome) {
+  std::vector<SideDelivery::Message> messages(1, encode_exit(outcome.verdict));
+  if (outcome.verdict.results_follow) {
+    messages.push_back(outcome.results);
+  }
+  FarmHistory& history = farm.history;
+  history.stuck_ranks.clear();
+  history.absent_ranks.clear();
+  std::erase_if(history.deliveries, [](const std::shared_ptr<SideDelivery>& earlier) { return earlier->is_over(); });
+
+  const auto delivery = std::make_shared<SideDelivery>(channel, messages);
+  for (int rank = 1; rank < farm.layout.ranks(); ++rank) {
+    const RankState state = roster.state(rank);
+    if (state == RankState::ready) {
+      delivery->send_to(channel, rank);
+    } else if (state != RankState::gone) {
+      (state == RankState::absent ? history.absent_ranks : history.stuck_ranks).push_back(rank);
+      for (const SideDelivery::Message& message : messages) {
+        channel.post(rank, message->bytes());
+      }
+    }
+  }
+  co_await delivery->wait(channel, longest_silence(farm.options));
+  if (!delivery->is_over()) {
+    const std::vector<int> unreached = delivery->unreached_ranks();
+    history.absent_ranks.insert(history.absent_ranks.end(), unreached.begin(), unreached.end());
+    history.deliveries.push_back(delivery);
+  }
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/group/side_inbox.hpp ----
+// Receives the messages of a side channel, from one rank or from all.
+//
+// It takes one at a time, which bounds its memory. But if a sender stops in the middle of one, the messages of the
+// other ranks go past it.
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <list>
+#include <optional>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// Each rank's messages are given in the order in which it sent them.
+class SideInbox final : private SideTraffic {
+ public:
+  /// `source` is a rank, or `any_source`. Only in the first case is the loss of a rank a failure.
+  SideInbox(const SideChannel& channel, int source)
+      : channel_(channel), source_(source == any_source ? any_source : channel.world_rank(source)) {}
+
+  SideInbox(const SideInbox&) = delete;
+
+  /// Gives the sender of the next message. It may give nothing at any time, and does so after `patience`. From any
+  /// source, it also does so once more than `ended_links` links have ended.
+  asio::awaitable<std::optional<int>> next(Clock::duration patience, int ended_links = 0) {
+    if (slots_.empty() || (hears_all() && std::ranges::none_of(slots_, &Slot::is_active))) {
+      slots_.emplace_back(*this);
+    }
+    ended_links_ = ended_links;
+    was_listening_ = slots_.back().is_posted();
+    const bool is_watching = hears_all() && slots_.front().receive.arrival != nullptr;
+    const Clock::time_point start = is_watching ? Clock::now() : Clock::time_point();
+    const bool holds_up_others = hears_all() && !was_listening_;
+    SideChannelWait wait(channel_, *this, source_, holds_up_others ? std::min(patience, longest_hold_up) : patience);
+    co_await wait.completion();
+    if (is_watching) {
+      note_wait(Clock::now() - start);
+    }
+    co_return take();
+  }
+
+  /// What `next` has announced. It lasts until `next` is called again.
+  ByteBuffer& message() noexcept { return message_; }
+
+  /// Whether a message from the rank waits, or is on its way and has not stalled for `limit`.
+  bool expects_message_from(int rank, Clock::duration limit = forever) const noexcept {
+    const auto slot = std::ranges::find(slots_, channel_.world_rank(rank), &Slot::source);
+    if (slot == slots_.end()) {
+      return channel_.has_message_from(rank);
+    }
+    return slot->is_over() || !slot->watch.has_stalled_for(limit);
+  }
+
+ private:
+  /// For how long a message may stand still before others go past it.
+  static constexpr Clock::duration longest_hold_up = std::chrono::milliseconds(20);
+
+  /// One receive.
+  struct Slot final : Listener {
+    explicit Slot(SideInbox& owner)
+        : inbox(owner), messenger(owner.group().engine, owner.group().context, MessageUse::farm, *this) {
+      sink.buffer = std::move(owner.message_);
+      // From any source not the communicator's context, where news of a death is for the user's own receives to take.
+      Context& context = owner.hears_all() ? messenger.protocol().contexts().nowhere() : owner.group().context;
+      messenger.start(receive, context, owner.channel_.key(), owner.source_, sink);
+    }
+
+    Slot(const Slot&) = delete;
+    ~Slot() { messenger.withdraw(receive); }
+
+    int source() const noexcept { return receive.source; }
+    bool is_posted() const noexcept { return receive.posted.linked(); }
+    bool is_over() const noexcept { return !receive.in_progress(); }
+    bool is_active() const noexcept { return !is_over() && !watch.has_stalled_for(longest_hold_up); }
+
+    void completed(const FailurePtr& cause) noexcept override {
+      failure = cause;
+      inbox.notify();
+    }
+
+    SideInbox& inbox;
+    BufferSink sink;
+    Receive receive;
+    Messenger messenger;
+    StallWatch watch;
+    FailurePtr failure;
+  };
+
+  using Slots = std::list<Slot>;
+
+  EngineGroup& group() const noexcept { return channel_.group_; }
+  bool hears_all() const noexcept { return source_ == any_source; }
+
+  /// The first that is over, and not behind another from the same rank.
+  Slots::const_iterator first_over() const noexcept {
+    auto slot = slots_.begin();
+    while (slot != slots_.end() &&
+           !(slot->is_over() && std::ranges::find(slots_, slot->source(), &Slot::source) == slot)) {
+      ++slot;
+    }
+    return slot;
+  }
+
+  bool has_news() const noexcept override {
+    if (first_over() != slots_.end()) {
+      return true;
+    }
+    const bool has_begun_to_come = was_listening_ && !slots_.back().is_posted();
+    return hears_all() && (has_begun_to_come || group().context.revoked || channel_.ended_links() > ended_links_);
+  }
+
+  void note_wait(Clock::duration waited) noexcept {
+    for (Slot& slot : slots_) {
+      if (const Arrival* arrival = slot.receive.arrival) {
+        const std::size_t left = arrival->header.size - arrival->filled;
+        slot.watch.note_wait(waited, left, channel_.protocol().links().transport().moves_bulk() ? left : 0);
+      }
+    }
+  }
+
+  std::optional<int> take() {
+    const auto over = first_over();
+    if (over == slots_.end()) {
+      if (hears_all() && group().context.revoked) {
+        channel_.raise(*group().context.revoked);
+      }
+      return std::nullopt;
+    }
+    Slots taken;
+    taken.splice(taken.end(), slots_, over);
+    Slot& slot = taken.front();
+    if (!slot.failure) {
+      message_ = std::move(slot.sink.buffer);
+      return group().context.rank_of(slot.source());
+    }
+    if (!hears_all() || slot.failure->code != Errc::peer_lost) {
+      channel_.raise(*slot.failure);
+    }
+    return std::nullopt;
+  }
+
+  const SideChannel& channel_;
+  int source_;
+  ByteBuffer message_;
+  Slots slots_;  // oldest first; only the last can be without a message
+  int ended_links_ = 0;
+  bool was_listening_ = false;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/farm/detail/core/root.hpp ----
+// The root's part in one call of a farm: it connects the scheduler to the other ranks, the journal and the user.
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class FarmRoot final : private Scheduler::Output {
+ public:
+  FarmRoot(FarmState& farm, const SideChannel& channel, const FarmWork& work)
+      : farm_(farm),
+        channel_(channel),
+        work_(work),
+        results_(farm, work),
+        places_(static_cast<std::size_t>(farm.layout.ranks())) {}
+
+  FarmRoot(const FarmRoot&) = delete;
+
+  /// Serves the other ranks until the call is over, or, giving false, until this rank has a task of its own.
+  asio::awaitable<bool> serve(FarmOutcome& outcome) {
+    std::exception_ptr error;
+    try {
+      if (!scheduler_) {
+        begin();
+      }
+      while (step()) {
+        const std::optional<int> sender = co_await reports_.next(patience(), ended_links_);
+        if (sender) {
+          take_report(*sender);
+        }
+      }
+      if (std::exchange(has_own_task_, false)) {
+        co_return false;
+      }
+      outcome = results_.finish();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    if (error) {
+      break_down(error);
+    }
+    dismissed_ = true;
+    co_await deliver_outcome(channel_, farm_, scheduler_->roster(), outcome);
+    co_return true;
+  }
+
+  /// Ends the call on the other ranks, unless it has ended already. Without a breakdown, it had no tasks.
+  void dismiss(const std::optional<Breakdown>& breakdown) {
+    if (std::exchange(dismissed_, true)) {
+      return;
+    }
+    const FarmVerdict verdict{.terms = work_.terms, .breakdown = breakdown, .failures = {}};
+    post_verdict(channel_, farm_, verdict);
+    for (const RankGroup& group : farm_.layout.groups()) {
+      if (breakdown && scheduler_ && scheduler_->roster().any_is(group, RankState::busy)) {
+        interrupt(group, breakdown->peer, breakdown->text);
+      }
+    }
+  }
+
+ private:
+  void begin() {
+    scheduler_.emplace(farm_.layout, results_.begin(), farm_.options, static_cast<Scheduler::Output&>(*this),
+                       std::exchange(farm_.tasks, farm_.tasks + work_.task_count));
+    for (const int rank : farm_.history.absent_ranks) {
+      scheduler_->on_left_behind(rank, RankState::absent);
+    }
+    for (const int rank : farm_.history.stuck_ranks) {
+      scheduler_->on_left_behind(rank, RankState::overdue);
+    }
+  }
+
+  /// Does what needs no message; true if there is more to wait for.
+  bool step() {
+    if (channel_.ended_links() != ended_links_) {
+      notice_ended_links();
+    }
+    now_ = Clock::now();
+    scheduler_->advance(now_);
+    results_.show_progress();
+    return !has_own_task_ && !(scheduler_->finished() && now_ >= linger_until_);
+  }
+
+  Clock::duration patience() const noexcept {
+    constexpr auto between_redraws = std::chrono::milliseconds(500);
+    const Clock::time_point until = scheduler_->finished() ? linger_until_ : scheduler_->next_deadline();
+    return std::min<Clock::duration>(until - now_, between_redraws);
+  }
+
+  /// What a rank said before it ended comes first.
+  void notice_ended_links() {
+    bool all_noticed = true;
+    for (int rank = 1; rank < farm_.layout.ranks(); ++rank) {
+      const Ending ending = channel_.ending_of(rank);
+      if (ending == Ending::none || (scheduler_->state(rank) == RankState::gone && ending != Ending::failed)) {
+        continue;
+      }
+      if (reports_.expects_message_from(rank)) {
+        all_noticed = false;
+      } else if (ending != Ending::vanished) {
+        throw Error(Errc::peer_lost, channel_.why_ended(rank), world_rank(rank));
+      } else {
+        farm_.note_death(rank, channel_.why_ended(rank));
+        scheduler_->on_death(rank);
+      }
+    }
+    ended_links_ = all_noticed ? channel_.ended_links() : ended_links_;
+  }
+
+  void take_report(int rank) {
+    ByteReader in(reports_.message().bytes());
+    const auto tag = decode<FarmTag>(in);
+    const auto head = decode<ReportHead>(in);
+    places_[static_cast<std::size_t>(rank)].next = head.next_place;
+    if (tag == FarmTag::of<"READY">) {
+      check_terms(rank, decode<FarmTerms>(in));
+      scheduler_->on_ready(rank);
+      return;
+    }
+    attempts_.clear();
+    while (in.left() > 0) {
+      attempts_.push_back(FarmEntry::read(in));
+      results_.note_attempt(rank, attempts_.back());
+    }
+    const std::size_t failures_before = results_.queue().failures().size();
+    scheduler_->on_done(rank, attempts_, std::chrono::nanoseconds(head.nanoseconds), head.leaving != 0);
+    results_.save();
+    if (head.leaving != 0 && results_.queue().failures().size() > failures_before) {
+      // An exception has left that rank's loop. If it goes on to end the rank, the link will bring its text.
+      linger_until_ = Clock::now() + std::chrono::milliseconds(500);
+    }
+  }
+
+  void check_terms(int rank, const FarmTerms& theirs) const {
+    if (theirs != work_.terms) {
+      throw Error(Errc::mismatch,
+                  concat("rank ", world_rank(rank), " ", theirs.describe_against(work_.terms), ", rank ", world_rank(0),
+                         " ", work_.terms.describe_against(theirs)),
+                  world_rank(rank));
+    }
+  }
+
+  std::size_t start(const RankGroup& group, std::span<const std::size_t> tasks, int attempt) override {
+    constexpr std::size_t enough_bytes = 64 * kibibyte;
+    OrderHead head{attempt, {}};
+    for (const int rank : group.ranks) {
+      Places& places = places_[static_cast<std::size_t>(rank)];
+      places.current = places.next;
+      if (group.ranks.size() > 1) {
+        head.places.push_back(places.current);
+      }
+    }
+    message_.reset();
+    encode(message_, FarmTag::of<"START">);
+    encode(message_, head);
+    std::size_t count = 0;
+    do {
+      FarmEntry::write(message_, tasks[count], [&] { work_.encode_task(tasks[count], message_); });
+      results_.note_start(tasks[count], group, attempt);
+    } while (++count < tasks.size() && message_.size() < enough_bytes);
+    for (const int rank : group.ranks) {
+      channel_.post(rank, message_.bytes());
+    }
+    has_own_task_ = farm_.layout.is_serial();
+    return count;
+  }
+
+  void interrupt(const RankGroup& group, int culprit, const std::string& reason) override {
+    std::vector<Member> members;
+    for (const int rank : group.ranks) {
+      members.push_back({world_rank(rank), places_[static_cast<std::size_t>(rank)].current.context});
+    }
+    channel_.revoke(members, culprit < 0 ? world_rank(0) : culprit, reason);
+  }
+
+  void deliver(std::size_t task, ConstBytes result) override { results_.take(task, result); }
+  int world_rank(int rank) const override { return channel_.world_rank(rank); }
+
+  bool expects_report(int rank) override {
+    if (rank != 0) {
+      channel_.catch_up_with(rank);
+    }
+    return reports_.expects_message_from(rank, longest_silence(farm_.options));
+  }
+
+  std::optional<std::uint64_t> task_mark(int rank) override {
+    return TaskMark::read(*farm_.group, rank, places_[static_cast<std::size_t>(rank)].next.area);
+  }
+
+  /// The farm's own errors are thrown alike on every rank. What the user's code threw comes through here as it is.
+  [[noreturn]] void break_down(const std::exception_ptr& error) {
+    const Breakdown breakdown = breakdown_from(error);
+    dismiss(breakdown);
+    if (breakdown.code == Errc::cancelled) {
+      std::rethrow_exception(error);
+    }
+    farm_.raise(channel_.name(), breakdown);
+  }
+
+  Breakdown breakdown_from(const std::exception_ptr& error) const {
+    try {
+      std::rethrow_exception(error);
+    } catch (const Error& ours) {
+      if (!results_.is_in_callback() && !channel_.is_closed() &&
+          ours.code().category() == make_error_code(Errc::system).category()) {
+        return {static_cast<Errc>(ours.code().value()), ours.peer(), ours.what()};
+      }
+    } catch (...) {  // NOLINT(bugprone-empty-catch): described below
+    }
+    return {Errc::cancelled, world_rank(0), concat("rank ", world_rank(0), " threw: ", describe_exception(error))};
+  }
+
+  struct Places {
+    GroupPlace current;
+    GroupPlace next;
+  };
+
+  FarmState& farm_;
+  const SideChannel& channel_;
+  const FarmWork& work_;
+  FarmResults results_;
+  std::optional<Scheduler> scheduler_;
+  std::vector<Places> places_;
+  SideInbox reports_{channel_, any_source};
+  std::vector<FarmEntry> attempts_;
+  ByteBuffer message_;
+  Clock::time_point now_;
+  Clock::time_point linger_until_;
+  int ended_links_ = 0;
+  bool has_own_task_ = false;
+  bool dismissed_ = false;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/farm/detail/core/kill_timer.hpp ----
 // Has the kernel kill this process at a set time, whatever it is stuck in by then.
 
@@ -19848,21 +20908,25 @@ namespace rankmesh::detail {
 /// It calls the kernel directly, because before glibc 2.34 the wrappers need a library of their own.
 class KillTimer {
  public:
-  explicit KillTimer(Clock::duration delay) {
+  KillTimer() {
     sigevent event{};
     event.sigev_notify = SIGEV_SIGNAL;
     event.sigev_signo = SIGKILL;
     if (::syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &id_) != 0) {
       throw_system_error("create the timer for kill_after");
     }
+  }
+
+  KillTimer(const KillTimer&) = delete;
+  ~KillTimer() { ::syscall(SYS_timer_delete, id_); }
+
+  /// Replaces the time that was set before.
+  void set(Clock::duration delay) const noexcept {
     const auto seconds = std::chrono::floor<std::chrono::seconds>(delay);
     itimerspec time{};
     time.it_value = {.tv_sec = seconds.count(), .tv_nsec = std::chrono::nanoseconds(delay - seconds).count()};
     ::syscall(SYS_timer_settime, id_, 0, &time, nullptr);
   }
-
-  KillTimer(const KillTimer&) = delete;
-  ~KillTimer() { ::syscall(SYS_timer_delete, id_); }
 
  private:
   int id_ = 0;
@@ -19893,7 +20957,10 @@ class FarmWorker final : public Attempt {
  public:
   FarmWorker(FarmState& farm, const SideChannel& channel, const FarmTerms& terms) : farm_(farm), channel_(channel) {
     if (const int index = farm.layout.group_of(farm.group->rank); index != FarmLayout::no_group) {
-      ranks_ = farm.layout.groups()[static_cast<std::size_t>(index)].ranks;
+      ranks_ = farm.layout.group(index).ranks;
+    }
+    if (ranks_.size() == 1) {
+      mark_.emplace(*farm.group);
     }
     begin_report(FarmTag::of<"READY">);
     encode(report_, terms);
@@ -19920,8 +20987,9 @@ class FarmWorker final : public Attempt {
       next_group_.reset();
       next_group_.emplace(open_group());  // now, since another member may use it before this rank hears of the task
     }
-    const ReportHead head{std::chrono::nanoseconds(Clock::now() - order_time_).count(),
-                          next_group_ ? next_group_->place() : GroupPlace{no_context}, leaving ? 1U : 0U};
+    const GroupPlace place =
+        next_group_ ? next_group_->place() : GroupPlace{no_context, mark_ ? mark_->id() : AreaId()};
+    const ReportHead head{std::chrono::nanoseconds(Clock::now() - order_time_).count(), place, leaving ? 1U : 0U};
     copy_bytes(report_.bytes().data() + sizeof(std::int64_t), bytes_of(head));
     channel_.post(0, report_.bytes());
     begin_report(FarmTag::of<"DONE">);
@@ -19930,6 +20998,14 @@ class FarmWorker final : public Attempt {
   }
 
   bool has_reported() const noexcept { return has_reported_; }
+
+  /// Puts off `kill_after`, which also ends a rank that is stopped between attempts. Gives the time within which to
+  /// call this again.
+  Clock::duration show_life() {
+    constexpr Clock::duration interval = std::chrono::milliseconds(500);
+    set_kill_timer(interval);
+    return kill_timer_ ? interval : forever;
+  }
 
   /// Takes what follows START, which must stay where it is until the next report.
   void take_order(ByteReader order) {
@@ -19955,9 +21031,10 @@ class FarmWorker final : public Attempt {
       join(std::move(*next_group_), order_.places);
       next_group_.reset();
     }
-    if (const FarmOptions& options = farm_.options; options.kill_after && !farm_.layout.is_serial()) {
-      kill_timer_.emplace(to_time_limit(std::chrono::duration<double>(*options.task_timeout) + *options.kill_after));
+    if (mark_) {
+      mark_->begin(task_.label);
     }
+    set_kill_timer(Clock::duration::zero());
     farm_.attempt = this;
     started_ = event_start();
     return true;
@@ -20020,6 +21097,17 @@ class FarmWorker final : public Attempt {
     encode(report_, ReportHead());
   }
 
+  void set_kill_timer(Clock::duration extra) {
+    const FarmOptions& options = farm_.options;
+    if (!options.kill_after || ranks_.empty() || farm_.layout.is_serial()) {
+      return;
+    }
+    if (!kill_timer_) {
+      kill_timer_.emplace();
+    }
+    kill_timer_->set(to_time_limit(std::chrono::duration<double>(*options.task_timeout) + *options.kill_after + extra));
+  }
+
   OpenGroup open_group() const { return {channel_.open_attempt(), EngineCollectives::lease_area(*farm_.group)}; }
 
   void join(OpenGroup opened, const std::vector<GroupPlace>& places) {
@@ -20039,7 +21127,7 @@ class FarmWorker final : public Attempt {
   void end_attempt(TaskOutcome outcome) {
     report_event(started_, TaskEvent{.index = task_.label, .attempt = order_.attempt, .outcome = outcome});
     farm_.attempt = nullptr;
-    kill_timer_.reset();
+    show_life();
     group_.reset();
     joined_ = nullptr;
   }
@@ -20055,6 +21143,7 @@ class FarmWorker final : public Attempt {
   std::optional<OpenGroup> next_group_;
   std::shared_ptr<EngineGroup> joined_;
   std::optional<Communicator> group_;
+  std::optional<TaskMark> mark_;  // in a group of one
   std::optional<KillTimer> kill_timer_;
   EventTime started_;
   bool is_first_ = false;
@@ -20115,8 +21204,8 @@ class CoreFarmCall final : public FarmCall {
       over_ = served_all;
     }
     if (!over_) {
-      co_await receive(order_);
-      ByteReader in(order_.buffer.bytes());
+      co_await receive_order();
+      ByteReader in(orders_.message().bytes());
       if (decode<FarmTag>(in) == FarmTag::of<"START">) {
         worker_->take_order(in);
         co_return true;
@@ -20124,8 +21213,8 @@ class CoreFarmCall final : public FarmCall {
       over_ = true;
       take_verdict(in);
       if (outcome_.verdict.results_follow) {
-        co_await receive(order_);
-        outcome_.results = std::move(order_.buffer);
+        co_await receive_order();
+        outcome_.results = std::make_shared<ByteBuffer>(std::move(orders_.message()));
       }
     }
     co_return false;
@@ -20152,10 +21241,11 @@ class CoreFarmCall final : public FarmCall {
     return farm;
   }
 
-  asio::awaitable<void> receive(BufferSink& sink) const {
-    SideChannelWait wait(channel_);
-    wait.receive_from(0, sink);
-    co_await wait.completion();
+  asio::awaitable<void> receive_order() {
+    std::optional<int> sender;
+    while (!sender) {
+      sender = co_await orders_.next(worker_->show_life());
+    }
   }
 
   void take_verdict(ByteReader& in) {
@@ -20194,7 +21284,7 @@ class CoreFarmCall final : public FarmCall {
   SideChannel channel_;
   std::optional<FarmRoot> root_;
   std::optional<FarmWorker> worker_;
-  BufferSink order_;
+  SideInbox orders_{channel_, 0};
   FarmOutcome outcome_;
   bool over_ = false;
   int exceptions_before_ = std::uncaught_exceptions();
@@ -20445,6 +21535,12 @@ inline std::vector<SocketAddress> resolve(const Endpoint& endpoint) {
   return addresses;
 }
 
+inline std::string numeric_host(const SocketAddress& address) {
+  std::array<char, NI_MAXHOST> text{};
+  ::getnameinfo(address.get(), address.size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
+}
+
 inline Endpoint local_endpoint(const Descriptor& socket) {
   SocketAddress address;
   std::array<char, NI_MAXHOST> host{};
@@ -20483,6 +21579,15 @@ inline Descriptor listen_on(const std::vector<SocketAddress>& addresses, std::st
     error = opened.socket ? errno : opened.error;
   }
   throw_system_error(concat("listen on ", name), error);
+}
+
+/// The next connection in the listener's backlog; none if it is empty.
+inline Descriptor accept_from(const Descriptor& listener) {
+  Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!socket && (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)) {
+    throw_system_error("accept a connection");
+  }
+  return socket;
 }
 
 inline SocketOutcome dial(const SocketAddress& address, Clock::time_point deadline) {
@@ -21705,6 +22810,540 @@ RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor exec
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/environment/launchers.hpp ----
+// The launchers that rankmesh knows, and the variables in which each describes its job.
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+/// Those from `by_hand` to `torchrun` set RANK and WORLD_SIZE, and the later ones are in `known_launchers`.
+enum class Launcher {
+  none,
+  by_hand,
+  rankmesh,
+  torchrun,
+  open_mpi,
+  mpich,
+  mvapich,
+  flux,
+  slurm,
+  jsrun,
+  pals,
+  alps,
+  pmi,
+  pmix,
+  blaunch,
+};
+
+/// The names of one launcher's variables. An empty name stands for one that it does not have.
+struct LauncherVariables {
+  Launcher launcher = Launcher::none;
+  std::string_view name{};
+  const char* rank = "";
+  int first_rank = 0;
+  /// Tells this launcher from others that set the same `rank`.
+  const char* needs = "";
+  const char* size = "";
+  /// The number of ranks on this host.
+  const char* local_size = "";
+  /// The number of hosts.
+  const char* hosts = "";
+  /// Set anew by each launch, and not copied by wrapper scripts, so it shows where among the ancestors a launch began.
+  const char* mark = "";
+  /// Together they tell the job from every other on the host.
+  std::array<const char*, 3> job{"", "", ""};
+};
+
+/// Where nothing shows which of two launchers is inside the other, the earlier row counts. An mpirun starts its helpers
+/// through the scheduler, and most launchers also set the variables of PMI or PMIx.
+inline constexpr std::array<LauncherVariables, 13> known_launchers{{
+    {.launcher = Launcher::open_mpi,
+     .name = "mpirun (Open MPI)",
+     .rank = "OMPI_COMM_WORLD_RANK",
+     .size = "OMPI_COMM_WORLD_SIZE",
+     .local_size = "OMPI_COMM_WORLD_LOCAL_SIZE",
+     .mark = "PMIX_NAMESPACE",
+     // Before version 5 the job's number has only 16 bits of its own, so the server's address is added.
+     .job = {"PMIX_NAMESPACE", "PMIX_SERVER_URI2", "OMPI_MCA_orte_hnp_uri"}},
+    {.launcher = Launcher::mpich,
+     .name = "mpirun (MPICH)",
+     .rank = "PMI_RANK",
+     .needs = "MPI_LOCALNRANKS",
+     .size = "PMI_SIZE",
+     .local_size = "MPI_LOCALNRANKS",
+     .mark = "PMI_FD"},
+    {.launcher = Launcher::mvapich,
+     .name = "mpirun_rsh (MVAPICH)",
+     .rank = "MV2_COMM_WORLD_RANK",
+     .size = "MV2_COMM_WORLD_SIZE",
+     .local_size = "MV2_COMM_WORLD_LOCAL_SIZE",
+     .mark = "PMI_PORT",
+     .job = {"PMI_PORT", "", ""}},
+    {.launcher = Launcher::mvapich,
+     .name = "mpirun_rsh (MVAPICH)",
+     .rank = "MVP_COMM_WORLD_RANK",
+     .size = "MVP_COMM_WORLD_SIZE",
+     .local_size = "MVP_COMM_WORLD_LOCAL_SIZE",
+     .mark = "PMI_PORT",
+     .job = {"PMI_PORT", "", ""}},
+    // With -pmi-port.
+    {.launcher = Launcher::mpich,
+     .name = "mpirun (MPICH)",
+     .rank = "PMI_ID",
+     .needs = "PMI_PORT",
+     .local_size = "MPI_LOCALNRANKS",
+     .mark = "PMI_PORT",
+     .job = {"PMI_PORT", "", ""}},
+    {.launcher = Launcher::flux,
+     .name = "flux run",
+     .rank = "FLUX_TASK_RANK",
+     .size = "FLUX_JOB_SIZE",
+     .hosts = "FLUX_JOB_NNODES",
+     .mark = "FLUX_JOB_ID",
+     .job = {"FLUX_JOB_ID", "FLUX_URI", ""}},
+    {.launcher = Launcher::slurm,
+     .name = "srun",
+     .rank = "SLURM_PROCID",
+     .size = "SLURM_STEP_NUM_TASKS",
+     .mark = "SLURM_TASK_PID",
+     .job = {"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID"}},
+    {.launcher = Launcher::jsrun,
+     .name = "jsrun",
+     .rank = "JSM_NAMESPACE_RANK",
+     .size = "JSM_NAMESPACE_SIZE",
+     .local_size = "JSM_NAMESPACE_LOCAL_SIZE",
+     .mark = "PMIX_NAMESPACE",
+     .job = {"PMIX_NAMESPACE", "PMIX_SERVER_URI2", ""}},
+    {.launcher = Launcher::pals,
+     .name = "mpiexec (Cray PALS)",
+     .rank = "PALS_RANKID",
+     .size = "PMI_SIZE",
+     .local_size = "PALS_LOCAL_SIZE",
+     .mark = "PALS_APID",
+     .job = {"PALS_APID", "", ""}},
+    {.launcher = Launcher::pmi, .name = "a PMI launcher", .rank = "PMI_RANK", .size = "PMI_SIZE", .mark = "PMI_FD"},
+    {.launcher = Launcher::alps, .name = "aprun", .rank = "ALPS_APP_PE", .mark = "ALPS_APP_ID"},
+    {.launcher = Launcher::pmix, .name = "a PMIx launcher", .rank = "PMIX_RANK", .mark = "PMIX_NAMESPACE"},
+    {.launcher = Launcher::blaunch,
+     .name = "blaunch",
+     .rank = "LSF_PM_TASKID",
+     .first_rank = 1,
+     .mark = "LSF_PM_TASKID"},
+}};
+
+inline std::string_view name_of(Launcher launcher) noexcept {
+  switch (launcher) {
+    case Launcher::none:
+      return "none";
+    case Launcher::by_hand:
+      return "by hand";
+    case Launcher::rankmesh:
+      return "rankmesh run";
+    case Launcher::torchrun:
+      return "torchrun";
+    default:
+      return std::ranges::find(known_launchers, launcher, &LauncherVariables::launcher)->name;
+  }
+}
+
+/// Whether it comes with an MPI library.
+inline bool is_mpirun(Launcher launcher) noexcept {
+  return launcher == Launcher::open_mpi || launcher == Launcher::mpich || launcher == Launcher::mvapich;
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/environment/variables.hpp ----
+// Reads the numbers that launchers put in environment variables.
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+namespace rankmesh::detail {
+
+inline constexpr int unknown_size = 0;
+inline constexpr int largest_job = 1 << 24;
+
+/// Nothing unless `text` is a whole number from `least` to `most`.
+inline std::optional<int> integer_in(std::string_view text, int least, int most) {
+  const std::string_view digits = trim_blanks(text);
+  int number = 0;
+  const auto [rest, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  if (error != std::errc() || rest != digits.data() + digits.size() || number < least || number > most) {
+    return std::nullopt;
+  }
+  return number;
+}
+
+inline int parse_integer(std::string_view name, std::string_view text, int least, int most) {
+  const std::optional<int> number = integer_in(text, least, most);
+  if (!number) {
+    throw_bad_setting(name, text, concat("a whole number from ", least, " to ", most));
+  }
+  return *number;
+}
+
+inline bool is_set(const char* variable) {
+  return environment_variable(variable).has_value();
+}
+
+/// For a variable that is only a hint, so that a bad value is no error.
+inline std::optional<int> number_in(const char* variable) {
+  return integer_in(environment_variable(variable).value_or(""), 0, largest_job);
+}
+
+inline std::string required_variable(const char* variable, std::string_view reason) {
+  const auto text = environment_variable(variable);
+  if (!text) {
+    throw Error(Errc::invalid_argument, concat(variable, " is not set; ", reason));
+  }
+  return *text;
+}
+
+/// `unknown_size` if it is not set.
+inline int read_size(const char* variable) {
+  const auto text = environment_variable(variable);
+  return text ? parse_integer(variable, *text, 1, largest_job) : unknown_size;
+}
+
+/// The variable holds `first` for rank 0.
+inline int read_rank(const char* variable, int first, int size, std::string_view size_name) {
+  const std::string text = required_variable(variable, concat("it must come with ", size_name));
+  const int rank = parse_integer(variable, text, first, first + largest_job - 1) - first;
+  if (size != unknown_size && rank >= size) {
+    throw_bad_setting(variable, text, concat(first == 0 ? "less than " : "at most ", size_name, ", which is ", size));
+  }
+  return rank;
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/environment/job_identity.hpp ----
+// Tells a job from the others on its host, in a way that all its ranks there agree on.
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace rankmesh::detail {
+
+inline std::string values_of(std::span<const char* const> variables) {
+  std::string values;
+  for (const char* variable : variables) {
+    values += environment_variable(variable).value_or("") + "\n";
+  }
+  return values;
+}
+
+/// MPICH's ranks inherit the socket by which their proxy talks to mpirun, if mpirun has forked that proxy itself.
+inline std::optional<std::string> name_of_control_socket() {
+  struct stat status{};
+  if (::fstat(number_in("HYDI_CONTROL_FD").value_or(-1), &status) != 0 || !S_ISSOCK(status.st_mode)) {
+    return std::nullopt;
+  }
+  return concat("socket ", status.st_ino);
+}
+
+/// Since Linux 6.9, a process has an inode whose number is the same from every PID namespace.
+inline std::optional<std::string> name_of_maker(int socket) {
+  constexpr int peer_pidfd = 77;  // SO_PEERPIDFD, which older headers lack
+  constexpr long pidfs_magic = 0x50494446;
+  int number = -1;
+  socklen_t size = sizeof(number);
+  if (::getsockopt(socket, SOL_SOCKET, peer_pidfd, &number, &size) != 0) {
+    return std::nullopt;
+  }
+  const Descriptor process(number);
+  struct statfs system{};
+  struct stat status{};
+  if (::fstatfs(process.get(), &system) != 0 || system.f_type != pidfs_magic || ::fstat(process.get(), &status) != 0) {
+    return std::nullopt;
+  }
+  return concat("process ", status.st_ino);
+}
+
+/// Names the process that started this host's ranks; empty if that is hidden by a PID namespace. A PMI launcher gives
+/// each rank one end of a socket pair, which remembers who made it, even if a script stands between the two.
+inline std::string name_of_launching_process() {
+  const int socket = number_in("PMI_FD").value_or(-1);
+  if (const std::optional<std::string> name = name_of_maker(socket)) {
+    return *name;
+  }
+  ucred maker{};
+  socklen_t size = sizeof(maker);
+  const bool has_maker = ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &maker, &size) == 0 && maker.uid != uid_t(-1);
+  const pid_t process = has_maker ? maker.pid : ::getppid();
+  struct stat numbering{};
+  ::stat("/proc/self/ns/pid", &numbering);
+  return process > 0 ? concat(process, " in ", numbering.st_ino) : "";
+}
+
+/// Empty if nothing tells.
+inline std::string identity_of_job(const LauncherVariables& launcher) {
+  if (launcher.launcher == Launcher::slurm ||
+      std::ranges::any_of(launcher.job, [](const char* name) { return is_set(name); })) {
+    return values_of(launcher.job);
+  }
+  const std::optional<std::string> socket =
+      launcher.launcher == Launcher::mpich ? name_of_control_socket() : std::nullopt;
+  return socket ? *socket : name_of_launching_process();
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/environment/processes.hpp ----
+// What /proc shows of the processes that led to this one. Variables are inherited, so only that tells who set them.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdlib>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// A process that is gone, hidden or another user's shows nothing.
+class ProcessView {
+ public:
+  /// `name` is that of its folder in /proc.
+  explicit ProcessView(std::string_view name)
+      : folder_(concat("/proc/", name, "/")), variables_(strings_in("environ")) {}
+
+  ProcessView parent() const {
+    constexpr std::string_view label = "\nPPid:";
+    const std::string status = read_kernel_file((folder_ + "status").c_str());
+    const std::size_t found = status.find(label);
+    const long number = found == std::string::npos ? 0 : std::strtol(&status[found + label.size()], nullptr, 10);
+    return ProcessView(concat(number));
+  }
+
+  std::vector<std::string> arguments() const { return strings_in("cmdline"); }
+
+  /// Whether this process has the variable, and that one was started with the same value.
+  bool shares(const char* variable) const {
+    const auto value = environment_variable(variable);
+    return value && std::ranges::find(variables_, concat(variable, "=", *value)) != variables_.end();
+  }
+
+  bool reads_a_pseudo_terminal() const {
+    constexpr std::string_view terminals = "/dev/pts/";
+    std::string start(terminals.size(), '\0');
+    return ::readlink((folder_ + "fd/0").c_str(), start.data(), start.size()) > 0 && start == terminals;
+  }
+
+ private:
+  /// The file ends each string with a null character.
+  std::vector<std::string> strings_in(const char* name) const {
+    constexpr std::size_t page = 4096;
+    const Descriptor file(::open((folder_ + name).c_str(), O_RDONLY | O_CLOEXEC));
+    std::array<char, page> chunk{};
+    std::string text;
+    ssize_t got = 0;
+    while ((got = ::read(file.get(), chunk.data(), chunk.size())) > 0) {
+      text.append(chunk.data(), static_cast<std::size_t>(got));
+    }
+    std::vector<std::string> strings;
+    for (std::size_t start = 0; start < text.size(); start += strings.back().size() + 1) {
+      strings.emplace_back(&text[start]);
+    }
+    return strings;
+  }
+
+  std::string folder_;
+  std::vector<std::string> variables_;
+};
+
+/// The ancestors through which this process has inherited the variable, the parent first.
+inline std::vector<ProcessView> ancestors_with(const char* variable) {
+  std::vector<ProcessView> ancestors;
+  for (ProcessView next = ProcessView("self").parent(); next.shares(variable); next = next.parent()) {
+    ancestors.push_back(next);
+  }
+  return ancestors;
+}
+
+/// Whether some ancestor had `earlier` already, but not yet `later`.
+inline bool was_set_after(const char* later, const char* earlier) {
+  return environment_variable(later) && ancestors_with(later).size() < ancestors_with(earlier).size();
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/environment/slurm.hpp ----
+// Finds where Slurm's variables mislead: batch scripts and interactive shells have those of a task too.
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// The process that Slurm started, of which this one is a descendant or the same. Nothing if it cannot be seen.
+inline std::optional<ProcessView> slurm_task_process() {
+  const std::optional<int> number = number_in("SLURM_TASK_PID");
+  if (!number) {
+    return std::nullopt;
+  }
+  const ProcessView task(concat(*number));
+  // An mpirun copies the variable to other hosts, where one of its own ranks may have that number.
+  const std::vector<std::string> starter = task.parent().arguments();
+  const bool is_slurms = starter.empty() || starter.front().starts_with("slurmstepd");
+  return is_slurms && task.shares("SLURM_TASK_PID") ? std::optional(task) : std::nullopt;
+}
+
+/// The shell of salloc, for one, runs in a step whose number is reserved.
+inline bool has_numbered_step() {
+  constexpr std::string_view lowest_reserved = "4294967280";
+  const std::string step = environment_variable("SLURM_STEP_ID").value_or("0");
+  const bool is_reserved = step.starts_with('-') || (step.size() == lowest_reserved.size() && step >= lowest_reserved);
+  return (is_set("SLURM_STEP_NUM_TASKS") || is_set("SLURM_STEP_NODELIST")) && !is_reserved;
+}
+
+/// A script that was submitted from inside a step inherits that step's variables.
+inline bool is_in_batch_script() {
+  // SLURM_GTIDS lists this node's tasks, and is set anew for the script.
+  if (environment_variable("SLURM_GTIDS") != "0") {
+    return false;
+  }
+  // A real step on one node would list all its tasks, unless it is heterogeneous.
+  if (number_in("SLURM_STEP_NUM_NODES") == 1 && number_in("SLURM_STEP_NUM_TASKS") > 1 && !is_set("SLURM_HET_SIZE")) {
+    return true;
+  }
+  const std::optional<ProcessView> task = slurm_task_process();
+  const auto has_argument = [](const ProcessView& process, std::string_view ending) {
+    return std::ranges::any_of(process.arguments(), [&](const std::string& word) { return word.ends_with(ending); });
+  };
+  // The script may have replaced itself with exec, and its parent, "slurmstepd: [7.batch]", may be hidden.
+  return task && (has_argument(*task, "/slurm_script") || has_argument(task->parent(), ".batch]"));
+}
+
+/// A shell that has neither a script nor a command takes its commands from its input.
+inline bool is_interactive_shell(const ProcessView& process) {
+  constexpr std::array<std::string_view, 8> shells{"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"};
+  const std::vector<std::string> words = process.arguments();
+  if (words.empty()) {
+    return false;
+  }
+  const std::string_view program = std::string_view(words.front()).substr(words.front().find_last_of("/-") + 1);
+  const auto is_option = [](const std::string& word) { return word.starts_with('-'); };
+  return std::ranges::find(shells, program) != shells.end() && std::all_of(words.begin() + 1, words.end(), is_option) &&
+         process.reads_a_pseudo_terminal();
+}
+
+/// `srun --pty bash` gives only task 0 a terminal, so the other tasks' shells have ended. SLURM_PTY_PORT alone proves
+/// nothing: `srun --pty ./app` runs every rank, and so does an srun that is typed into such a shell.
+inline bool is_typed_into_a_shell() {
+  return is_set("SLURM_PTY_PORT") && std::ranges::any_of(ancestors_with("SLURM_TASK_PID"), is_interactive_shell);
+}
+
+/// Whether this node shows that task 0 is not on `first_node`. The list of nodes is sorted by name, which the tasks of
+/// a heterogeneous job or of an arbitrary distribution need not be.
+inline bool is_task_0_elsewhere(std::string_view first_node) {
+  const auto node = environment_variable("SLURMD_NODENAME");
+  const auto tasks = environment_variable("SLURM_GTIDS");
+  return node && tasks && (*node == first_node) != (*tasks == "0" || tasks->starts_with("0,"));
+}
+
+/// Whether the other tasks of a step run this program too.
+inline bool is_slurm_task() {
+  return has_numbered_step() && !is_in_batch_script() && !is_typed_into_a_shell();
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/environment/nesting.hpp ----
+// Finds the launcher that started this process, among all those whose variables it has inherited.
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// Whether Slurm's `task` began with this launcher's variables. They were then copied from where srun or sbatch was
+/// called, or Slurm has set them itself for an MPI library.
+inline bool came_with(const ProcessView& task, const LauncherVariables& launcher) {
+  const auto is_unchanged = [&](const char* variable) { return !is_set(variable) || task.shares(variable); };
+  return is_unchanged(launcher.rank) && is_unchanged(launcher.size) && is_unchanged(launcher.mark);
+}
+
+/// The launchers that have given this process a rank, in the order of `known_launchers`.
+inline std::vector<LauncherVariables> launchers_in_effect() {
+  const std::optional<ProcessView> task = slurm_task_process();
+  std::vector<LauncherVariables> found;
+  for (const LauncherVariables& launcher : known_launchers) {
+    if (!is_set(launcher.rank) || (*launcher.needs != '\0' && !is_set(launcher.needs))) {
+      continue;
+    }
+    if (launcher.launcher == Launcher::slurm ? is_slurm_task() : !(task && came_with(*task, launcher))) {
+      found.push_back(launcher);
+    }
+  }
+  return found;
+}
+
+/// False where the ancestors do not show it.
+inline bool runs_inside(const LauncherVariables& inner, const LauncherVariables& outer) {
+  return was_set_after(inner.mark, outer.mark);
+}
+
+/// `launchers` is not empty.
+inline LauncherVariables innermost_of(const std::vector<LauncherVariables>& launchers) {
+  LauncherVariables innermost = launchers.front();
+  for (const LauncherVariables& launcher : std::span(launchers).subspan(1)) {
+    if (runs_inside(launcher, innermost)) {
+      innermost = launcher;
+    }
+  }
+  return innermost;
+}
+
+/// This process's rank as the launcher has it, or 0 if that is no number.
+inline int rank_shown_by(const LauncherVariables& launcher) {
+  return number_in(launcher.rank).value_or(launcher.first_rank) - launcher.first_rank;
+}
+
+/// The fewest ranks that the launcher's job can have, by its variables.
+inline int least_size_shown_by(const LauncherVariables& launcher) {
+  return std::max(
+      {rank_shown_by(launcher) + 1, number_in(launcher.size).value_or(1), number_in(launcher.local_size).value_or(1)});
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/launch/detail/environment/node_list.hpp ----
 // Reads Slurm's compressed lists of nodes, such as "gpu[08-11,14],rack[1-2]n[1-4]".
 
@@ -21754,45 +23393,15 @@ inline NodeList parse_node_list(std::string_view text) {
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/launch/detail/environment/environment.hpp ----
-// Recognizes the launcher that started this process, from the variables that it set.
+// Reads this process's place in its job from the variables that its launcher has set.
 
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <charconv>
-#include <initializer_list>
-#include <limits>
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace rankmesh::detail {
-
-inline constexpr int unknown_size = 0;
-inline constexpr int largest_job = 1 << 24;
-
-enum class Launcher { none, by_hand, rankmesh, torchrun, open_mpi, mpich, slurm };
-
-inline std::string_view name_of(Launcher launcher) noexcept {
-  switch (launcher) {
-    case Launcher::none:
-      return "none";
-    case Launcher::by_hand:
-      return "by hand";
-    case Launcher::rankmesh:
-      return "rankmesh run";
-    case Launcher::torchrun:
-      return "torchrun";
-    case Launcher::open_mpi:
-      return "mpirun (Open MPI)";
-    case Launcher::mpich:
-      return "mpirun (MPICH)";
-    case Launcher::slurm:
-      return "srun";
-  }
-  return "unknown";
-}
 
 enum class Spread { unknown, one_host, several_hosts };
 
@@ -21802,120 +23411,61 @@ struct Launch {
   int rank = 0;
   int size = 1;
   Spread spread = Spread::unknown;
-  /// The same for the job's ranks on one host, and different for every other job there.
+  /// The same for the job's ranks on one host, and different for every other job there. Empty if nothing tells.
   std::string identity{};
   /// Where rank 0 runs, if the launcher tells.
   std::string first_host{};
-
-  bool is_mpi() const noexcept { return launcher == Launcher::open_mpi || launcher == Launcher::mpich; }
+  /// What to set, if the launcher has given a rank and no size. The size is then 1 if the job may be that small.
+  std::string missing_size{};
+  /// A warning, if the variables suggest that the user meant another job than this.
+  std::string doubt{};
 };
 
-inline int parse_integer(std::string_view name, std::string_view text, int least, int most) {
-  const std::string_view digits = trim_blanks(text);
-  int number = 0;
-  const auto [rest, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  if (error != std::errc() || rest != digits.data() + digits.size() || number < least || number > most) {
-    throw_bad_setting(name, text, concat("a whole number from ", least, " to ", most));
-  }
-  return number;
-}
-
-inline bool is_set(const char* variable) {
-  return environment_variable(variable).has_value();
-}
-
-inline std::string required_variable(const char* variable, std::string_view reason) {
-  const auto text = environment_variable(variable);
-  if (!text) {
-    throw Error(Errc::invalid_argument, concat(variable, " is not set; ", reason));
-  }
-  return *text;
-}
-
-inline std::string values_of(std::initializer_list<const char*> variables) {
-  std::string values;
-  for (const char* variable : variables) {
-    values += environment_variable(variable).value_or("") + "\n";
-  }
-  return values;
-}
-
-inline int read_rank(const char* variable, int size, std::string_view size_name) {
-  const std::string text = required_variable(variable, concat("it must come with ", size_name));
-  const int rank = parse_integer(variable, text, 0, largest_job - 1);
-  if (size != unknown_size && rank >= size) {
-    throw_bad_setting(variable, text, concat("less than ", size_name, ", which is ", size));
-  }
-  return rank;
-}
-
-inline int read_size(const char* variable, std::string_view reason) {
-  return parse_integer(variable, required_variable(variable, reason), 1, largest_job);
-}
-
-inline Spread read_spread(const char* local_size_variable, int size) {
-  if (size == unknown_size || !is_set(local_size_variable)) {
+inline Spread spread_of(int local_size, int size) noexcept {
+  if (size == unknown_size || local_size == unknown_size) {
     return Spread::unknown;
   }
-  return read_size(local_size_variable, "") >= size ? Spread::one_host : Spread::several_hosts;
+  return local_size >= size ? Spread::one_host : Spread::several_hosts;
 }
 
-inline Launch read_rank_and_size(Launcher launcher, const char* rank_variable, const char* size_variable) {
-  const int size = read_size(size_variable, concat("it must come with ", rank_variable));
-  return {.launcher = launcher, .rank = read_rank(rank_variable, size, size_variable), .size = size};
-}
-
-/// Names the process that started this host's ranks. MPICH gives each rank one end of a socket pair, which remembers
-/// who made it, even if a script stands between the two.
-inline std::string launching_process() {
-  pid_t process = ::getppid();
-  if (const auto text = environment_variable("PMI_FD")) {
-    ucred maker{};
-    socklen_t size = sizeof(maker);
-    const int socket = parse_integer("PMI_FD", *text, 0, std::numeric_limits<int>::max());
-    if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &maker, &size) == 0 && maker.pid > 0) {
-      process = maker.pid;
-    }
+inline void read_hosts(const LauncherVariables& launcher, Launch& launch) {
+  if (launcher.launcher == Launcher::slurm) {
+    const NodeList nodes = parse_node_list(required_variable("SLURM_STEP_NODELIST", "srun sets it for every task"));
+    launch.spread = nodes.has_more ? Spread::several_hosts : Spread::one_host;
+    launch.first_host = nodes.first;
+  } else if (is_set(launcher.hosts)) {
+    launch.spread = read_size(launcher.hosts) == 1 ? Spread::one_host : Spread::several_hosts;
+  } else {
+    launch.spread = spread_of(read_size(launcher.local_size), launch.size);
   }
-  struct stat numbering{};
-  ::stat("/proc/self/ns/pid", &numbering);
-  return concat(process, " in ", numbering.st_ino);
 }
 
-inline Launch read_open_mpi() {
-  Launch launch = read_rank_and_size(Launcher::open_mpi, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE");
-  launch.spread = read_spread("OMPI_COMM_WORLD_LOCAL_SIZE", launch.size);
-  // Before version 5 the job's number has only 16 bits of its own, so the server's address is added.
-  launch.identity = is_set("PMIX_NAMESPACE") || is_set("OMPI_MCA_orte_hnp_uri")
-                        ? values_of({"PMIX_NAMESPACE", "PMIX_SERVER_URI2", "OMPI_MCA_orte_hnp_uri"})
-                        : launching_process();
-  return launch;
-}
-
-inline Launch read_mpich() {
-  Launch launch = read_rank_and_size(Launcher::mpich, "PMI_RANK", "PMI_SIZE");
-  launch.spread = read_spread("MPI_LOCALNRANKS", launch.size);
-  launch.identity = launching_process();
-  return launch;
-}
-
-inline Launch read_slurm() {
-  Launch launch = read_rank_and_size(Launcher::slurm, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
-  const NodeList nodes = parse_node_list(required_variable("SLURM_STEP_NODELIST", "srun sets it for every task"));
-  launch.spread = nodes.has_more ? Spread::several_hosts : Spread::one_host;
-  launch.first_host = nodes.first;
-  launch.identity = values_of({"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID"});
+/// WORLD_SIZE stands in where the launcher gives no size.
+inline Launch read_launcher(const LauncherVariables& launcher) {
+  const char* size_variable = is_set(launcher.size) ? launcher.size : "WORLD_SIZE";
+  Launch launch{.launcher = launcher.launcher, .size = read_size(size_variable), .identity = identity_of_job(launcher)};
+  launch.rank = read_rank(launcher.rank, launcher.first_rank, launch.size, size_variable);
+  read_hosts(launcher, launch);
+  const int least_size = least_size_shown_by(launcher);
+  if (launch.size == unknown_size) {
+    launch.missing_size = concat(launcher.name, " has set ", launcher.rank, " but ",
+                                 *launcher.size == '\0' ? "gives no size" : concat("not ", launcher.size),
+                                 "; set WORLD_SIZE to the number of ranks, or use the MPI transport");
+    if (least_size == 1) {
+      launch.size = 1;
+      launch.doubt = "this process runs as a job of one rank: " + launch.missing_size;
+    }
+  } else if (launch.size < least_size && !is_set(launcher.size)) {
+    throw_bad_setting(size_variable, concat(launch.size), concat("at least ", launcher.local_size, ", ", least_size));
+  }
   return launch;
 }
 
 /// RANK and WORLD_SIZE, unless the program gives them. Only rank 0 has to know the size.
 inline Launch read_plain_variables(std::optional<int> rank, std::optional<int> size) {
-  Launch launch{.launcher = Launcher::by_hand, .size = size.value_or(unknown_size)};
-  if (!size && is_set("WORLD_SIZE")) {
-    launch.size = read_size("WORLD_SIZE", "");
-  }
+  Launch launch{.launcher = Launcher::by_hand, .size = size ? *size : read_size("WORLD_SIZE")};
   const std::string_view size_name = size ? "RunOptions::size" : "WORLD_SIZE";
-  launch.rank = rank ? *rank : read_rank("RANK", launch.size, size_name);
+  launch.rank = rank ? *rank : read_rank("RANK", 0, launch.size, size_name);
   if (launch.size == unknown_size && launch.rank == 0) {
     throw Error(Errc::invalid_argument, "WORLD_SIZE is not set; rank 0 must know how many ranks to wait for");
   }
@@ -21926,10 +23476,12 @@ inline Launch read_plain_variables(std::optional<int> rank, std::optional<int> s
   if (rank || size) {
     return launch;
   }
-  launch.spread = read_spread("LOCAL_WORLD_SIZE", launch.size);
+  if (launch.size != unknown_size) {
+    launch.spread = spread_of(read_size("LOCAL_WORLD_SIZE"), launch.size);
+  }
   if (is_set("TORCHELASTIC_RUN_ID") || is_set("TORCHELASTIC_USE_AGENT_STORE")) {
     launch.launcher = Launcher::torchrun;
-    launch.identity = values_of({"MASTER_PORT", "TORCHELASTIC_RUN_ID"});
+    launch.identity = values_of(std::array{"MASTER_PORT", "TORCHELASTIC_RUN_ID"});
   } else if (const auto job = environment_variable("RANKMESH_JOB")) {
     launch.launcher = Launcher::rankmesh;
     launch.identity = *job;
@@ -21937,32 +23489,59 @@ inline Launch read_plain_variables(std::optional<int> rank, std::optional<int> s
   return launch;
 }
 
-/// A batch script and the shell of salloc have SLURM_PROCID too, but are no step that srun has numbered.
-inline bool is_slurm_step() {
-  const std::string step = environment_variable("SLURM_STEP_ID").value_or("0");
-  const bool is_reserved = step.starts_with('-') || (step.size() == 10 && step >= "4294967280");
-  return is_set("SLURM_PROCID") && (is_set("SLURM_STEP_NUM_TASKS") || is_set("SLURM_STEP_NODELIST")) && !is_reserved;
+inline std::string describe_claim(const LauncherVariables& launcher) {
+  return concat(launcher.name, " has made this process rank ", rank_shown_by(launcher), " of ",
+                is_set(launcher.size) ? "" : "at least ", least_size_shown_by(launcher));
 }
 
-/// Launchers nest, and the innermost counts: torchrun or mpirun may run under srun.
-inline Launch detect_launch() {
-  if (is_set("RANK")) {
-    return read_plain_variables(std::nullopt, std::nullopt);
+/// A launcher may start each host's torchrun, so one that merely has fewer ranks is no cause for doubt.
+inline std::string doubt_about_rank(const Launch& plain, const LauncherVariables& launcher) {
+  const int size = least_size_shown_by(launcher);
+  const bool has_more_ranks = plain.size != unknown_size && size > plain.size;
+  const bool is_same_job = plain.launcher == Launcher::by_hand && size == plain.size;
+  const bool has_another_rank =
+      size > 1 && rank_shown_by(launcher) != plain.rank && (is_same_job || was_set_after(launcher.mark, "RANK"));
+  if (!has_more_ranks && !has_another_rank) {
+    return {};
   }
-  if (is_set("OMPI_COMM_WORLD_RANK")) {
-    return read_open_mpi();
-  }
-  // srun --mpi=pmi2 sets PMI_RANK too, but not MPI_LOCALNRANKS.
-  if (is_set("PMI_RANK") && (is_set("MPI_LOCALNRANKS") || !is_slurm_step())) {
-    return read_mpich();
-  }
-  if (is_slurm_step()) {
-    return read_slurm();
-  }
-  if (is_set("WORLD_SIZE") && read_size("WORLD_SIZE", "") > 1) {
-    throw Error(Errc::invalid_argument, "RANK is not set; it must come with WORLD_SIZE");
+  return concat(describe_claim(launcher), ", but RANK wins and makes it rank ", plain.rank,
+                plain.size == unknown_size ? "" : concat(" of ", plain.size),
+                "; unset RANK and WORLD_SIZE if they were left by another job");
+}
+
+inline std::string doubt_about_running_alone(const LauncherVariables& chosen,
+                                             const std::vector<LauncherVariables>& launchers) {
+  for (const LauncherVariables& other : launchers) {
+    if (least_size_shown_by(other) > 1 && !runs_inside(chosen, other)) {
+      return concat(describe_claim(other), ", but ", chosen.name, " wins and makes it a job of one rank; unset ",
+                    chosen.rank, " if it was left by another job");
+    }
   }
   return {};
+}
+
+/// RANK wins, and otherwise the innermost launcher counts.
+inline Launch detect_launch() {
+  const std::vector<LauncherVariables> launchers = launchers_in_effect();
+  if (is_set("RANK")) {
+    Launch launch = read_plain_variables(std::nullopt, std::nullopt);
+    if (!launchers.empty()) {
+      launch.doubt = doubt_about_rank(launch, innermost_of(launchers));
+    }
+    return launch;
+  }
+  if (launchers.empty()) {
+    if (read_size("WORLD_SIZE") > 1) {
+      throw Error(Errc::invalid_argument, "RANK is not set; it must come with WORLD_SIZE");
+    }
+    return {};
+  }
+  const LauncherVariables innermost = innermost_of(launchers);
+  Launch launch = read_launcher(innermost);
+  if (launch.size == 1 && launch.doubt.empty()) {
+    launch.doubt = doubt_about_running_alone(innermost, launchers);
+  }
+  return launch;
 }
 
 }  // namespace rankmesh::detail
@@ -22099,11 +23678,14 @@ struct MeetingPlace {
   std::string path{};
   /// The settings that it came from, for errors.
   std::string origin{};
+  /// The launcher has not said that the job is on one host, and nothing else was there to go by.
+  bool is_guess = false;
 
   std::string describe() const {
     switch (kind) {
       case Kind::this_host:
-        return concat("the Unix socket @", name);
+        return concat("the Unix socket @", name,
+                      is_guess ? " (if the job spans hosts, give every rank MASTER_ADDR=host:port of rank 0)" : "");
       case Kind::tcp:
         return concat(host, " port ", ports, " (", origin, ")");
       case Kind::file:
@@ -22184,30 +23766,54 @@ inline MeetingPlace place_at_master(const Launch& launch) {
   return {.kind = MeetingPlace::Kind::tcp, .host = host, .ports = {*port}, .origin = origin};
 }
 
+inline MeetingPlace place_on_first_node(const Launch& launch) {
+  if (is_task_0_elsewhere(launch.first_host)) {
+    throw Error(Errc::invalid_argument, concat("rank 0 is not on ", launch.first_host,
+                                               ", the first node of SLURM_STEP_NODELIST; set MASTER_ADDR to its node"));
+  }
+  MeetingPlace place = place_with_derived_ports(launch, launch.first_host, "SLURM_STEP_NODELIST");
+  if (const auto text = environment_variable("MASTER_PORT")) {
+    place.ports = {parse_integer("MASTER_PORT", *text, 1, highest_port)};
+    place.origin += " and MASTER_PORT";
+  }
+  return place;
+}
+
+/// For a job that is not known to be on one host, and whose rank 0 has no address.
+inline MeetingPlace place_without_master(const Launch& launch) {
+  const bool mostly_has_one_host = is_mpirun(launch.launcher) || launch.launcher == Launcher::pmi;
+  if (launch.spread == Spread::unknown && mostly_has_one_host && !launch.identity.empty()) {
+    MeetingPlace place = place_on_this_host(launch);
+    place.is_guess = true;
+    return place;
+  }
+  const std::string_view cause = launch.spread == Spread::several_hosts ? "this job spans hosts"
+                                 : launch.spread == Spread::unknown     ? "this job may span hosts"
+                                                                        : "this rank has a PID namespace of its own";
+  throw Error(Errc::invalid_argument,
+              concat(cause, ", and ", name_of(launch.launcher),
+                     " does not tell where rank 0 is. Either use the MPI transport (build with rankmesh::mpi, and set "
+                     "RANKMESH_TRANSPORT=mpi), or give every rank MASTER_ADDR=host:port, with rank 0's host and a free "
+                     "port",
+                     launch.launcher == Launcher::open_mpi ? "; mpirun passes it on with -x" : ""));
+}
+
 inline MeetingPlace place_from_launcher(const Launch& launch) {
   if (launch.size == 1) {
     return {};
   }
   const bool has_master = is_set("MASTER_ADDR");
-  if (launch.is_mpi() && !has_master && launch.spread == Spread::several_hosts) {
-    throw Error(Errc::invalid_argument,
-                "this job spans hosts, and mpirun does not tell where rank 0 is. Either build with the MPI transport "
-                "(rankmesh::mpi), or pass MASTER_ADDR and MASTER_PORT of rank 0's host to every rank, with Open MPI's "
-                "-x or MPICH's -genv");
-  }
-  if (launch.launcher == Launcher::slurm && !has_master && launch.spread == Spread::several_hosts) {
-    MeetingPlace place = place_with_derived_ports(launch, launch.first_host, "SLURM_STEP_NODELIST");
-    if (const auto text = environment_variable("MASTER_PORT")) {
-      place.ports = {parse_integer("MASTER_PORT", *text, 1, highest_port)};
-      place.origin += " and MASTER_PORT";
-    }
-    return place;
+  if (launch.launcher == Launcher::rankmesh) {
+    return has_master ? place_at_master(launch) : place_on_this_host(launch);
   }
   // A MASTER_ADDR that lingers in the shell must not bring two launchers' jobs together. `rankmesh run` clears it.
-  const bool is_local = launch.launcher == Launcher::rankmesh
-                            ? !has_master
-                            : launch.spread == Spread::one_host || (launch.is_mpi() && !has_master);
-  return is_local && launch.launcher != Launcher::by_hand ? place_on_this_host(launch) : place_at_master(launch);
+  if (launch.spread == Spread::one_host && !launch.identity.empty()) {
+    return place_on_this_host(launch);
+  }
+  if (has_master || launch.launcher == Launcher::by_hand || launch.launcher == Launcher::torchrun) {
+    return place_at_master(launch);
+  }
+  return launch.launcher == Launcher::slurm ? place_on_first_node(launch) : place_without_master(launch);
 }
 
 inline std::string absolute_path(std::string_view path) {
@@ -22226,6 +23832,9 @@ inline std::string absolute_path(std::string_view path) {
 inline MeetingPlace choose_meeting_place(std::string_view origin, std::string_view url, const Launch& launch) {
   constexpr std::string_view tcp = "tcp://";
   constexpr std::string_view file = "file://";
+  if (!launch.missing_size.empty() && launch.size == unknown_size) {
+    throw Error(Errc::invalid_argument, launch.missing_size);
+  }
   url = trim_blanks(url);
   if (url == "env://") {
     return place_from_launcher(launch);
@@ -22297,7 +23906,7 @@ struct JobPlan {
   /// Empty if the program gave a factory.
   std::string transport_name;
   /// If this is set, there is no rendezvous and no `factory`.
-  AnyTransport (*self_start)() = nullptr;
+  AnyTransport (*self_start)(Clock::duration startup_timeout) = nullptr;
   AnyFactory factory;
   TransportOptions transport_options;
   MeshSettings settings;
@@ -22311,6 +23920,8 @@ struct JobPlan {
 // ---- rankmesh/launch/detail/job_config.ipp ----
 // Makes a rank's plan from its options and the environment.
 
+#include <algorithm>
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22318,6 +23929,9 @@ struct JobPlan {
 namespace rankmesh {
 
 namespace detail {
+
+/// How long ranks wait at a place that was guessed before the log says what to set.
+inline constexpr Clock::duration patience_with_a_guess = std::chrono::seconds(1);
 
 inline Launch read_launch(const RunOptions& options) {
   if (options.rank) {
@@ -22331,7 +23945,8 @@ inline Launch read_launch(const RunOptions& options) {
 
 inline void choose_transport(JobPlan& plan, const TransportChoice& choice, const Launch& launch) {
   plan.transport_name = choice.name();
-  if (plan.transport_name == "auto" && launch.is_mpi() && launch.spread == Spread::several_hosts &&
+  const bool may_span_hosts = launch.spread == Spread::several_hosts || !launch.missing_size.empty();
+  if (plan.transport_name == "auto" && is_mpirun(launch.launcher) && may_span_hosts &&
       find_transport("mpi") != nullptr) {
     plan.transport_name = "mpi";
   }
@@ -22371,13 +23986,17 @@ inline JobPlan plan_job(const RunOptions& options) {
     throw Error(Errc::invalid_argument, concat("the job has ", launch.size, " ranks, and at most ", largest_meeting,
                                                " can meet at a rendezvous; use the transport \"mpi\""));
   }
-  plan.ticket.wait_warning = plan.settings.wait_warning;
   plan.ticket.token = read_token();
   plan.ticket.chosen_address = chosen_interface_address();
   plan.ticket.place = options.rendezvous.empty()
                           ? choose_meeting_place("RANKMESH_RENDEZVOUS",
                                                  environment_variable("RANKMESH_RENDEZVOUS").value_or("env://"), launch)
                           : choose_meeting_place("RunOptions::rendezvous", options.rendezvous, launch);
+  plan.ticket.wait_warning = plan.ticket.place.is_guess ? std::min(plan.settings.wait_warning, patience_with_a_guess)
+                                                        : plan.settings.wait_warning;
+  if (!launch.doubt.empty()) {
+    log_message(LogLevel::warning, launch.doubt);
+  }
   return plan;
 }
 
@@ -22395,6 +24014,75 @@ RANKMESH_DECL std::optional<int> JobConfig::size() const noexcept {
 }
 
 }  // namespace rankmesh
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/rendezvous/host_lookup.hpp ----
+// Looks up the name of rank 0's host, again and again: a container's name resolves only some time after it has started,
+// and may lead to an earlier container's address until then.
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class HostLookup {
+ public:
+  explicit HostLookup(const MeetingPlace& place) : place_(place) {}
+
+  /// The latest addresses that the name has had, in numbers. Empty until it resolves.
+  const std::vector<std::string>& addresses() {
+    if (Clock::now() >= next_look_) {
+      look();
+      next_look_ = deadline_after(interval);
+    }
+    return addresses_;
+  }
+
+  /// Blocks until the name resolves.
+  const std::vector<std::string>& await_addresses(Clock::time_point deadline) {
+    while (addresses().empty()) {
+      if (Clock::now() >= deadline) {
+        throw Error(Errc::timeout, concat("start-up timed out; ", place_.origin, ": ", problem_));
+      }
+      std::this_thread::sleep_until(std::min(next_look_, deadline));
+    }
+    return addresses_;
+  }
+
+  /// Why there are no addresses.
+  const std::string& problem() const noexcept { return problem_; }
+
+ private:
+  // Every rank asks the same name server.
+  static constexpr std::chrono::milliseconds interval{500};
+
+  void look() {
+    try {
+      std::vector<std::string> found;
+      for (const SocketAddress& address : resolve({place_.host, "0"})) {
+        found.push_back(numeric_host(address));
+      }
+      addresses_ = std::move(found);
+    } catch (const Error& error) {
+      if (problem_.empty()) {
+        log_message(LogLevel::warning, concat(place_.origin, ": ", error.what(), "; start-up keeps trying"));
+      }
+      problem_ = error.what();
+    }
+  }
+
+  const MeetingPlace& place_;
+  Clock::time_point next_look_{};
+  std::vector<std::string> addresses_;
+  std::string problem_;
+};
+
+}  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
@@ -22628,7 +24316,6 @@ inline std::string describe_ranks(const std::vector<int>& ranks) {
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstring>
 #include <optional>
@@ -22690,28 +24377,11 @@ inline SocketOutcome try_to_listen(const SocketAddress& address) {
   return opened;
 }
 
-inline std::vector<SocketAddress> resolve_place(const MeetingPlace& place, int port) {
-  try {
-    return resolve({place.host, concat(port)});
-  } catch (const Error& error) {
-    throw Error(error.code(), concat(place.origin, ": ", error.what()));
-  }
-}
-
-inline std::string numeric_host(const SocketAddress& address) {
-  std::array<char, NI_MAXHOST> text{};
-  ::getnameinfo(address.get(), address.size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
-  return text.data();
-}
-
 /// The addresses that the place's host stands for. Many systems resolve their own name to 127.0.1.1, though other
 /// hosts know it by a real address; only then does rank 0 listen on more than it was told.
-inline std::vector<std::string> addresses_to_listen_on(const Ticket& ticket) {
+inline std::vector<std::string> addresses_to_listen_on(const Ticket& ticket, Clock::time_point deadline) {
   const std::string& host = ticket.place.host;
-  std::vector<std::string> addresses;
-  for (const SocketAddress& address : resolve_place(ticket.place, 0)) {
-    addresses.push_back(numeric_host(address));
-  }
+  std::vector<std::string> addresses = HostLookup(ticket.place).await_addresses(deadline);
   const bool only_loopback = std::ranges::all_of(addresses, is_loopback);
   const bool is_literal = host.find(':') != std::string::npos || ::inet_addr(host.c_str()) != INADDR_NONE;
   const bool means_loopback = is_literal || host.starts_with("localhost") || host.ends_with("localhost");
@@ -22747,7 +24417,7 @@ inline std::vector<Descriptor> listen_on_port(const std::vector<std::string>& ad
 }
 
 /// Rank 0's listeners at a place that is not a file. Empty if something else has taken it.
-inline std::vector<Descriptor> open_listeners(const Ticket& ticket) {
+inline std::vector<Descriptor> open_listeners(const Ticket& ticket, Clock::time_point deadline) {
   std::vector<Descriptor> listeners;
   if (ticket.place.kind == MeetingPlace::Kind::this_host) {
     SocketOutcome opened = try_to_listen(abstract_address(ticket.place.name));
@@ -22758,7 +24428,7 @@ inline std::vector<Descriptor> open_listeners(const Ticket& ticket) {
     }
     return listeners;
   }
-  const std::vector<std::string> addresses = addresses_to_listen_on(ticket);
+  const std::vector<std::string> addresses = addresses_to_listen_on(ticket, deadline);
   for (auto port = ticket.place.ports.begin(); listeners.empty() && port != ticket.place.ports.end(); ++port) {
     listeners = listen_on_port(addresses, *port, ticket.place);
   }
@@ -22806,8 +24476,8 @@ inline std::optional<Line> knock(const SocketAddress& address, const std::string
 // Pairs up the ranks' sockets, and keeps strangers out.
 //
 // Each rank listens and publishes a random secret through the bootstrap. It dials every lower rank and presents that
-// rank's secret. Once all have dialled, each admits the higher ranks from its backlog, so nobody waits in accept() for
-// a rank that has failed.
+// rank's secret. Only once all have dialled does it wait for the higher ranks' connections, so nobody waits in accept()
+// for a rank that has failed.
 
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -22913,47 +24583,66 @@ struct Visitor {
   bool introduced() const noexcept { return filled == sizeof(introduction); }
 };
 
-/// Accepts a connection from each rank in `missing`, into `sockets`, and drops every other.
-inline void admit(const Descriptor& listener, const Secret& secret, std::vector<int> missing,
-                  std::vector<Descriptor>& sockets, Clock::time_point deadline) {
-  const std::size_t max_visitors = missing.size() + 64;
-  const auto settle = [&](Visitor& visitor) {
-    if (!visitor.listen()) {
-      return false;
-    }
-    const auto& [shown, rank] = visitor.introduction;
-    if (visitor.introduced() && shown == secret && std::erase(missing, rank) == 1) {
-      sockets[static_cast<std::size_t>(rank)] = std::move(visitor.socket);
-    }
-    return true;
-  };
+/// Accepts connections, keeps those of the ranks that show the secret, and drops every other.
+class Admission {
+ public:
+  /// `sockets` has a place for each rank.
+  Admission(const Descriptor& listener, const Secret& secret, std::vector<Descriptor>& sockets)
+      : listener_(listener), secret_(secret), sockets_(sockets) {}
 
-  std::vector<Visitor> visitors;
-  while (!missing.empty()) {
-    std::vector<pollfd> watched{{listener.get(), POLLIN, 0}};
-    for (const Visitor& visitor : visitors) {
-      watched.push_back({visitor.socket.get(), POLLIN, 0});
+  /// Empties the listener's backlog, without waiting.
+  void take_waiting() {
+    for (Visitor& visitor : std::exchange(visitors_, {})) {
+      hear(std::move(visitor));
     }
-    if (!poll_until(watched, deadline) || Clock::now() > deadline) {
-      throw Error(Errc::timeout, concat("start-up timed out; no connection from rank ", missing), missing.front());
-    }
-    if (Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)); socket) {
-      visitors.push_back({std::move(socket)});
-    } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
-      throw_system_error("accept a connection");
-    }
-    std::vector<Visitor> waiting;
-    for (Visitor& visitor : visitors) {
-      if (!settle(visitor)) {
-        waiting.push_back(std::move(visitor));
+    const std::size_t most_visitors = sockets_.size() + room_for_strangers;
+    for (std::size_t count = 0; count < most_visitors; ++count) {
+      Descriptor socket = accept_from(listener_);
+      if (!socket) {
+        return;
+      }
+      hear({std::move(socket)});
+      if (visitors_.size() > most_visitors) {
+        visitors_.erase(visitors_.begin());
       }
     }
-    visitors = std::move(waiting);
-    if (visitors.size() > max_visitors) {
-      visitors.erase(visitors.begin());
+  }
+
+  /// Blocks until each of the `missing` ranks has a socket.
+  void await(std::vector<int> missing, Clock::time_point deadline) {
+    const auto has_come = [this](int rank) { return static_cast<bool>(sockets_[static_cast<std::size_t>(rank)]); };
+    for (std::erase_if(missing, has_come); !missing.empty(); std::erase_if(missing, has_come)) {
+      std::vector<pollfd> watched{{listener_.get(), POLLIN, 0}};
+      for (const Visitor& visitor : visitors_) {
+        watched.push_back({visitor.socket.get(), POLLIN, 0});
+      }
+      if (!poll_until(watched, deadline) || Clock::now() > deadline) {
+        throw Error(Errc::timeout, concat("start-up timed out; no connection from rank ", missing), missing.front());
+      }
+      take_waiting();
     }
   }
-}
+
+ private:
+  static constexpr std::size_t room_for_strangers = 64;
+
+  void hear(Visitor visitor) {
+    if (!visitor.listen()) {
+      visitors_.push_back(std::move(visitor));
+      return;
+    }
+    const auto& [shown, rank] = visitor.introduction;
+    const auto place = static_cast<std::size_t>(rank);
+    if (visitor.introduced() && shown == secret_ && place < sockets_.size() && !sockets_[place]) {
+      sockets_[place] = std::move(visitor.socket);
+    }
+  }
+
+  const Descriptor& listener_;
+  Secret secret_;
+  std::vector<Descriptor>& sockets_;
+  std::vector<Visitor> visitors_;
+};
 
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
@@ -23154,27 +24843,18 @@ class RendezvousClient {
 
  private:
   bool enter_by_tcp() {
-    if (addresses_.empty()) {
-      look_up_host();
+    const std::vector<std::string>& hosts = lookup_.addresses();
+    if (hosts.empty()) {
+      problem_ = lookup_.problem();
     }
-    return std::ranges::any_of(
-        addresses_, [this](const SocketAddress& address) { return enter(address, ticket_.place.name, ticket_.token); });
-  }
-
-  /// A container's name resolves only once it has started, so a failure is not final at first.
-  void look_up_host() {
-    try {
-      for (const int port : ticket_.place.ports) {
-        const std::vector<SocketAddress> found = resolve_place(ticket_.place, port);
-        addresses_.insert(addresses_.end(), found.begin(), found.end());
+    for (const int port : ticket_.place.ports) {
+      for (const std::string& host : hosts) {
+        if (enter(resolve({host, concat(port)}).front(), ticket_.place.name, ticket_.token)) {
+          return true;
+        }
       }
-    } catch (const Error& error) {
-      if (Clock::now() >= last_look_up_) {
-        throw;
-      }
-      addresses_.clear();
-      problem_ = error.what();
     }
+    return false;
   }
 
   bool enter_by_file() {
@@ -23234,10 +24914,95 @@ class RendezvousClient {
 
   const Ticket& ticket_;
   Clock::time_point deadline_;
-  Clock::time_point last_look_up_ = deadline_after(std::chrono::seconds(15));
-  std::vector<SocketAddress> addresses_;
+  HostLookup lookup_{ticket_.place};
   std::string problem_;
   Line line_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/rendezvous/visitors.hpp ----
+// The connections to rank 0 that have not yet said whose they are.
+
+#include <poll.h>
+
+#include <concepts>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class Visitors {
+ public:
+  explicit Visitors(std::size_t ranks) : most_(ranks + room_for_strangers) {}
+
+  void watch(std::vector<pollfd>& watched) const {
+    for (const Line& line : lines_) {
+      watched.push_back({line.channel.descriptor(), POLLIN, 0});
+    }
+  }
+
+  /// Empties the listener's backlog, since whoever finds it full has to wait a second or more. Each gets the banner.
+  void accept(const Descriptor& listener, const std::string& name) {
+    for (std::size_t count = 0; count < most_; ++count) {
+      Descriptor socket = accept_from(listener);
+      if (!socket) {
+        return;
+      }
+      std::optional<Line> line = make_line(std::move(socket));
+      if (line && line->channel.send(NoteKind::greeting, bytes_of_text(banner_of(name)), Clock::now())) {
+        lines_.push_back(std::move(*line));
+      }
+      if (lines_.size() > most_) {
+        lines_.erase(lines_.begin());  // a real rank that is dropped here comes again
+      }
+    }
+  }
+
+  /// Gives each visitor that has said hello to `judge`, and drops those that have said anything else.
+  template <std::invocable<const Hello&, Line> Judge>
+  void hear(Judge judge) {
+    for (auto visitor = lines_.begin(); visitor != lines_.end();) {
+      const std::optional<Note> note = visitor->channel.receive();
+      if (!note && !visitor->channel.ended()) {
+        ++visitor;
+        continue;
+      }
+      Line line = std::move(*visitor);
+      visitor = lines_.erase(visitor);
+      if (const std::optional<Hello> hello = note ? read_hello(*note) : std::nullopt) {
+        judge(*hello, std::move(line));
+      }
+    }
+  }
+
+  void dismiss(const Verdict& verdict, Clock::time_point deadline) {
+    for (const Line& line : lines_) {
+      send_note(line.channel, NoteKind::failure, verdict, deadline);
+    }
+    clear();
+  }
+
+  void clear() noexcept { lines_.clear(); }
+
+ private:
+  static constexpr std::size_t room_for_strangers = 64;
+
+  static std::optional<Hello> read_hello(const Note& note) {
+    try {
+      return note.kind == NoteKind::greeting ? std::optional(body_of<Hello>(note)) : std::nullopt;
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  std::size_t most_;
+  std::vector<Line> lines_;
 };
 
 }  // namespace rankmesh::detail
@@ -23247,7 +25012,7 @@ class RendezvousClient {
 // ---- rankmesh/launch/detail/rendezvous/server.hpp ----
 // The rendezvous as rank 0 holds it: admit the job's ranks and nobody else, then relay their exchanges.
 
-#include <sys/socket.h>
+#include <poll.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -23275,8 +25040,10 @@ class RendezvousServer {
     open();
     while (!std::ranges::all_of(clients_, &Client::admitted)) {
       wait_for_news(&Client::admitted);
-      accept_visitors();
-      hear_visitors();
+      for (const Descriptor& listener : listeners_) {
+        visitors_.accept(listener, name_);
+      }
+      visitors_.hear([this](const Hello& hello, Line line) { judge(hello, std::move(line)); });
       if (file_) {
         file_->attend(listeners_);
       }
@@ -23311,11 +25078,7 @@ class RendezvousServer {
       }
     }
     // Those that are on their way in would otherwise look for rank 0 until their time is up.
-    for (const Line& visitor : visitors_) {
-      send_note(visitor.channel, NoteKind::failure, Verdict{Errc::peer_lost, 0, "rank 0 has called off start-up"},
-                limit);
-    }
-    visitors_.clear();
+    visitors_.dismiss({Errc::peer_lost, 0, "rank 0 has called off start-up"}, limit);
   }
 
  private:
@@ -23325,8 +25088,6 @@ class RendezvousServer {
     bool admitted = false;
     bool offered = false;
   };
-
-  static constexpr std::size_t room_for_strangers = 64;
 
   void open() {
     // If another rank 0 of this job is there already, entering as its client has it report the conflict to everyone.
@@ -23338,7 +25099,7 @@ class RendezvousServer {
       token_ += card.secret;
       return;
     }
-    listeners_ = open_listeners(ticket_);
+    listeners_ = open_listeners(ticket_, deadline_);
     if (listeners_.empty()) {
       rival.try_to_enter();
       throw_system_error(concat("listen at ", ticket_.place.describe()), EADDRINUSE);
@@ -23354,13 +25115,11 @@ class RendezvousServer {
   void wait_for_news(bool Client::* done) {
     constexpr Clock::duration file_interval = std::chrono::milliseconds(50);
     std::vector<pollfd> watched;
-    watched.reserve(listeners_.size() + visitors_.size() + clients_.size());
+    watched.reserve(listeners_.size() + clients_.size());
     for (const Descriptor& listener : listeners_) {
       watched.push_back({listener.get(), POLLIN, 0});
     }
-    for (const Line& visitor : visitors_) {
-      watched.push_back({visitor.channel.descriptor(), POLLIN, 0});
-    }
+    visitors_.watch(watched);
     const std::size_t first_client = watched.size();
     for (const Client& client : clients_) {
       if (client.admitted) {
@@ -23408,45 +25167,6 @@ class RendezvousServer {
       fail({Errc::peer_lost, rank, concat("rank ", rank, " went away during start-up")});
     }
     return true;
-  }
-
-  void accept_visitors() {
-    for (const Descriptor& listener : listeners_) {
-      Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-      if (!socket && (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)) {
-        throw_system_error("accept a connection");
-      }
-      std::optional<Line> line = socket ? make_line(std::move(socket)) : std::nullopt;
-      if (line && line->channel.send(NoteKind::greeting, bytes_of_text(banner_of(name_)), Clock::now())) {
-        visitors_.push_back(std::move(*line));
-      }
-      if (visitors_.size() > clients_.size() + room_for_strangers) {
-        visitors_.erase(visitors_.begin());  // a real rank that is dropped here comes again
-      }
-    }
-  }
-
-  void hear_visitors() {
-    for (auto visitor = visitors_.begin(); visitor != visitors_.end();) {
-      const std::optional<Note> note = visitor->channel.receive();
-      if (!note && !visitor->channel.ended()) {
-        ++visitor;
-        continue;
-      }
-      Line line = std::move(*visitor);
-      visitor = visitors_.erase(visitor);
-      if (const std::optional<Hello> hello = note ? read_hello(*note) : std::nullopt) {
-        judge(*hello, std::move(line));
-      }
-    }
-  }
-
-  static std::optional<Hello> read_hello(const Note& note) {
-    try {
-      return note.kind == NoteKind::greeting ? std::optional(body_of<Hello>(note)) : std::nullopt;
-    } catch (const Error&) {
-      return std::nullopt;
-    }
   }
 
   void judge(const Hello& hello, Line line) {
@@ -23513,7 +25233,7 @@ class RendezvousServer {
   std::string name_;
   std::string token_;
   std::vector<Client> clients_;
-  std::vector<Line> visitors_;
+  Visitors visitors_{clients_.size()};
   std::vector<Descriptor> listeners_;
   std::optional<RendezvousFile> file_;
   std::size_t turned_away_ = 0;
@@ -23566,7 +25286,7 @@ AnyTransport connect_through(Rendezvous rendezvous, const JobPlan& plan, Clock::
 
 /// Under a launcher that is not its own, such a transport would make each process a job of one rank, in silence.
 inline AnyTransport start_by_itself(const JobPlan& plan) {
-  AnyTransport transport = plan.self_start();
+  AnyTransport transport = plan.self_start(plan.settings.startup_timeout);
   if (transport.size() == 1 && plan.ticket.size != 1) {
     throw Error(Errc::mismatch,
                 concat("the transport \"", plan.transport_name,
@@ -23696,22 +25416,19 @@ inline Clock::time_point stop_time_after_abort(bool caller_is_running) noexcept 
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/launch/detail/local/child.hpp ----
-// Owns a forked process: it cannot outlive its owner, and is always reaped.
+// ---- rankmesh/launch/detail/local/child_exit.hpp ----
+// Ends a forked process as exit() would, but only with the handlers and destructors that it has registered itself.
+//
+// exit() goes through two lists, newest first: the thread's destructors, and then the process's handlers and static
+// destructors. A mark at the head of each, made just after the fork, divides the child's entries from its parent's.
 
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
+#include <cxxabi.h>
 #include <unistd.h>
 
-#include <concepts>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <iostream>
-#include <string>
-#include <utility>
+#include <optional>
 
 namespace rankmesh::detail {
 
@@ -23719,14 +25436,69 @@ inline void flush_standard_streams() {
   std::cout.flush();
   std::clog.flush();
   std::wcout.flush();
+  std::wclog.flush();
   std::fflush(nullptr);
 }
 
-/// Ends a forked process without running the exit handlers and static destructors that belong to its parent.
-[[noreturn]] inline void leave_child(int status) {
-  flush_standard_streams();
-  ::_exit(status);
-}
+class ChildExit {
+ public:
+  /// To be called first in the child.
+  static void mark_inherited_handlers() {
+    chosen_status.reset();
+    abi::__cxa_thread_atexit(&skip_inherited_thread_objects, nullptr, &chosen_status);
+#if defined(__GLIBC__)
+    ::on_exit([](int status, void* /*argument*/) { end_now(status); }, nullptr);  // if the program calls exit() itself
+#endif
+    std::atexit(&skip_inherited_handlers);
+  }
+
+  [[noreturn]] static void leave(int status) {
+    chosen_status = status;
+    std::exit(status);
+  }
+
+ private:
+  [[noreturn]] static void end_now(int status) {
+    flush_standard_streams();
+    ::_exit(status);
+  }
+
+  /// Goes on to the second list, and never returns from it.
+  static void skip_inherited_thread_objects(void* /*argument*/) {
+    if (chosen_status) {
+      abi::__cxa_finalize(nullptr);
+    }
+  }
+
+  static void skip_inherited_handlers() {
+    if (chosen_status) {
+      end_now(*chosen_status);
+    }
+  }
+
+  static inline constinit std::optional<int> chosen_status;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/local/child.hpp ----
+// Owns a forked process: it cannot outlive its owner, and is always reaped.
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <concepts>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+#include <utility>
+
+namespace rankmesh::detail {
 
 /// How a process ended.
 struct ExitStatus {
@@ -23748,12 +25520,12 @@ class ChildProcess {
     const pid_t parent = ::getpid();
     pid_ = ::fork();
     if (pid_ < 0) {
-      throw_system_error("start a process");
+      throw_system_error(errno == EAGAIN ? "start a process (see ulimit -u)" : "start a process");
     }
     if (pid_ == 0) {
       become_child(parent, body);
     }
-    exit_event_ = Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, pid_, 0)));
+    exit_event_ = Descriptor(static_cast<int>(::syscall(pidfd_open_call, pid_, 0)));
   }
 
   ChildProcess(ChildProcess&& other) noexcept
@@ -23765,6 +25537,9 @@ class ChildProcess {
       retry_interrupted([&] { return ::waitpid(pid_, nullptr, 0); });
     }
   }
+
+  /// 0 once it has been reaped.
+  pid_t id() const noexcept { return pid_; }
 
   /// Becomes readable when the process ends; -1 where the kernel has no pidfd, and `status()` must be polled.
   int exit_event() const noexcept { return exit_event_.get(); }
@@ -23797,16 +25572,17 @@ class ChildProcess {
   void disown() noexcept { pid_ = 0; }
 
  private:
+  /// Headers older than Linux 5.3 have no name for it.
+  static constexpr long pidfd_open_call = 434;
+
   template <class Body>
   [[noreturn]] static void become_child(pid_t parent, Body& body) noexcept {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (::getppid() != parent) {
       ::_exit(EXIT_FAILURE);
     }
-#if defined(__GLIBC__)
-    ::on_exit([](int status, void* /*argument*/) { leave_child(status); }, nullptr);
-#endif
-    leave_child(body());
+    ChildExit::mark_inherited_handlers();
+    ChildExit::leave(body());
   }
 
   pid_t pid_ = 0;
@@ -23821,7 +25597,9 @@ class ChildProcess {
 // ---- rankmesh/launch/detail/launcher.hpp ----
 // All that a launcher in a process of its own, such as the `rankmesh` command, takes from the library's insides.
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23881,6 +25659,10 @@ struct JobSummary {
 
 RANKMESH_DECL JobSummary summarize(const JobConfig& config);
 
+/// Comes to the rendezvous as the rank that this environment describes, only to call start-up off. The ranks that wait
+/// there get `peer_lost`, with the reason. Blocks until they have all come.
+RANKMESH_DECL void call_off_start_up(const std::string& reason);
+
 /// Receives what the ranks report whose `RANKMESH_JOB` is `job`.
 class ReportInbox {
  public:
@@ -23890,11 +25672,26 @@ class ReportInbox {
   int descriptor() const noexcept { return socket_.get(); }
 
   /// Passes on each report that has come, without blocking. A suspect's account is " after it threw: " and the text.
-  RANKMESH_DECL void deliver_to(Blame& blame) const;
+  RANKMESH_DECL void deliver_to(Blame& blame);
+
+  /// How many jobs the rank has begun to join, and the most that any has.
+  int joins_of(int rank) const { return joins_.contains(rank) ? joins_.at(rank) : 0; }
+  int most_joins() const noexcept { return most_joins_; }
+
+  /// For a rank in whose name start-up is being called off: counts it as joining, and drops its reports.
+  void excuse(int rank) {
+    joins_[rank] = most_joins_;
+    excused_.insert(rank);
+  }
 
  private:
+  RANKMESH_DECL void deliver(ConstBytes datagram, Blame& blame);
+
   std::string job_;
   Descriptor socket_;
+  std::map<int, int> joins_;
+  int most_joins_ = 0;
+  std::set<int> excused_;
 };
 
 }  // namespace rankmesh::detail::launching
@@ -23906,6 +25703,8 @@ class ReportInbox {
 
 #include <sys/socket.h>
 
+#include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -23931,14 +25730,23 @@ RANKMESH_DECL JobSummary summarize(const JobConfig& config) {
   return {plan.transport_name, plan.ticket.place.describe(), !plan.ticket.token.empty()};
 }
 
-inline void deliver_report(ConstBytes datagram, std::string_view job, Blame& blame) {
+RANKMESH_DECL void call_off_start_up(const std::string& reason) {
+  const auto refuse = [&reason](Bootstrap& /*bootstrap*/) -> AnyTransport { throw Error(Errc::peer_lost, reason); };
+  try {
+    join_job(JobConfig({.transport = refuse, .mesh = {.startup_timeout = std::chrono::milliseconds::max()}}));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the refusal, or the same news of another rank
+  }
+}
+
+RANKMESH_DECL void ReportInbox::deliver(ConstBytes datagram, Blame& blame) {
   ByteReader in(datagram);
   const auto report = decode<RankReport>(in);
-  if (report.job != job) {
+  if (report.job != job_ || excused_.contains(report.rank)) {
     return;
   }
   if (report.event == RankEvent::joining) {
     blame.pardon(report.rank);
+    most_joins_ = std::max(most_joins_, ++joins_[report.rank]);
   } else if (report.event == RankEvent::abort) {
     const int caller = decode<int>(in);
     const int status = decode<int>(in);
@@ -23957,12 +25765,12 @@ RANKMESH_DECL ReportInbox::ReportInbox(std::string job)
   }
 }
 
-RANKMESH_DECL void ReportInbox::deliver_to(Blame& blame) const {
+RANKMESH_DECL void ReportInbox::deliver_to(Blame& blame) {
   std::string datagram(2 * max_reason_bytes, '\0');
   ssize_t size = 0;
   while ((size = ::recv(socket_.get(), datagram.data(), datagram.size(), 0)) >= 0) {
     try {
-      deliver_report(bytes_of_text(datagram).first(static_cast<std::size_t>(size)), job_, blame);
+      deliver(bytes_of_text(datagram).first(static_cast<std::size_t>(size)), blame);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): any process of this host may send anything
     }
   }
@@ -24006,8 +25814,8 @@ struct LocalPlan {
 inline std::vector<std::string> exchange_through(Channel& launcher, const std::string& mine) {
   launcher.send(NoteKind::exchange, bytes_of_text(mine));
   const std::optional<Note> answer = launcher.await(Clock::time_point::max());
-  if (!answer) {
-    throw Error(Errc::cancelled, "start-up was called off, because another rank failed");
+  if (!answer || answer->kind == NoteKind::failure) {
+    throw Error(Errc::cancelled, "start-up was called off, because " + (answer ? answer->body : "another rank failed"));
   }
   return decode_payload<std::vector<std::string>>(bytes_of_text(answer->body));
 }
@@ -24057,6 +25865,7 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
       bootstrap.options = plan.rank_options[static_cast<std::size_t>(rank)];
     }
     AnyTransport transport = make_transport(plan.factory, bootstrap);
+    launcher->send(NoteKind::greeting, {});
     session.emplace();
     const auto watcher = plan.threads ? std::make_unique<StopWatcher>(*session, *launcher) : nullptr;
     session->connect(std::move(transport), settings_for_rank(plan, launcher));
@@ -24124,7 +25933,7 @@ class LocalJob {
       throw Error(Errc::worker_failed, describe_abort(*abort), abort->rank);
     }
     if (const Suspect* cause = blame_.first_cause()) {
-      throw Error(Errc::worker_failed, concat("rank ", cause->rank, " ", cause->account), cause->rank);
+      throw Error(Errc::worker_failed, describe(*cause), cause->rank);
     }
     std::vector<std::string> results;
     results.reserve(ranks_.size());
@@ -24141,9 +25950,13 @@ class LocalJob {
     Channel channel;
     std::optional<std::string> address;  // while it waits in an exchange
     std::string result;
+    bool joined = false;  // whether it has its transport
+    bool returned = false;
     bool reported = false;
     bool ended = false;
   };
+
+  static std::string describe(const Suspect& suspect) { return concat("rank ", suspect.rank, " ", suspect.account); }
 
   void start_ranks() {
     const auto ranks = static_cast<rlim_t>(plan_.size);
@@ -24212,7 +26025,10 @@ class LocalJob {
     rank.ended = rank.process ? status != nullptr : rank.channel.ended();
     if (rank.ended && !rank.reported) {
       const std::string how = status ? status->describe() : "ended";
-      on_failure({number, status && status->signal != 0 ? how : how + " before its worker returned"});
+      const char* stage = rank.joined ? "its worker returned" : "it joined the job";
+      on_failure({number, status && status->signal != 0 ? how : concat(how, " before ", stage)});
+    } else if (status && status->signal != 0 && rank.returned) {
+      log_message(LogLevel::warning, concat("rank ", number, " ", status->describe(), " after its worker returned"));
     }
   }
 
@@ -24222,8 +26038,13 @@ class LocalJob {
       rank.address = std::move(note.body);
       return;
     }
+    if (note.kind == NoteKind::greeting) {
+      rank.joined = true;
+      return;
+    }
     rank.reported = true;
     if (note.kind == NoteKind::result) {
+      rank.returned = true;
       rank.result = std::move(note.body);
     } else if (note.kind == NoteKind::abort) {
       blame_.note_abort(decode_payload<JobAbort>(bytes_of_text(note.body)));
@@ -24233,13 +26054,12 @@ class LocalJob {
     }
   }
 
+  /// Even a tolerant job cannot connect without one of its ranks.
   void on_failure(Suspect suspect) {
-    if (!blame_.tolerates_loss_of(suspect.rank)) {
+    if (!blame_.tolerates_loss_of(suspect.rank) || !ranks_[static_cast<std::size_t>(suspect.rank)].joined) {
       end_job(std::move(suspect));
     } else if (!is_ending()) {
-      log_message(LogLevel::warning,
-                  concat("rank ", suspect.rank, " ", suspect.account, "; the job goes on without it"));
-      tolerated_ = tolerated_.value_or(std::move(suspect));
+      log_message(LogLevel::warning, describe(suspect) + "; the job goes on without it");
     }
   }
 
@@ -24270,9 +26090,6 @@ class LocalJob {
       return;
     }
     exchange_deadline_ = std::min(exchange_deadline_, deadline_after(plan_.settings.startup_timeout));
-    if (tolerated_) {
-      end_job(*tolerated_);  // the ranks cannot connect without it
-    }
     if (!missing.empty() && !is_ending() && Clock::now() >= exchange_deadline_) {
       end_job({missing.front(),
                concat("did not start within ", plan_.settings.startup_timeout, "; missing ranks: ", missing)});
@@ -24281,9 +26098,12 @@ class LocalJob {
       return;
     }
     const Payload answer(addresses);
+    const Suspect* cause = blame_.first_cause();
+    const std::string refusal = cause != nullptr ? describe(*cause) : "another rank failed";
+    const NoteKind kind = is_ending() ? NoteKind::failure : NoteKind::exchange;
+    const ConstBytes body = is_ending() ? bytes_of_text(refusal) : answer.bytes();
     for (Rank& rank : ranks_) {
-      if (std::exchange(rank.address, std::nullopt) &&
-          (is_ending() || !rank.channel.send(NoteKind::exchange, answer.bytes(), exchange_deadline_))) {
+      if (std::exchange(rank.address, std::nullopt) && !rank.channel.send(kind, body, exchange_deadline_)) {
         rank.channel.hang_up();
       }
     }
@@ -24293,7 +26113,6 @@ class LocalJob {
   const LocalPlan& plan_;
   std::vector<Rank> ranks_;
   Blame blame_;
-  std::optional<Suspect> tolerated_;
   Clock::time_point stop_at_ = Clock::time_point::max();
   Clock::time_point exchange_deadline_ = Clock::time_point::max();
 };
@@ -24766,6 +26585,58 @@ class ProcessMemory final : public PeerMemory {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/transport/detail/socket/rounds.hpp ----
+// Has the ranks dial and accept by turns, so that no listener's backlog overflows however many they are.
+//
+// A rank cannot accept while it is in an exchange, and it needs the exchanges to hear of a failure. So in each round a
+// rank dials only the next few ranks below it, and between two rounds all empty their backlogs. With the kernel's
+// default limit, a thousand ranks need one round.
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <charconv>
+#include <concepts>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// How many connections a listener of this host holds until they are accepted.
+inline std::int32_t backlog_limit() {
+  constexpr std::int32_t lowest_default = 128;  // for a sandbox that hides the setting
+  const std::string text = read_kernel_file("/proc/sys/net/core/somaxconn");
+  std::int32_t limit = lowest_default;
+  std::from_chars(text.data(), text.data() + text.size(), limit);
+  return std::min<std::int32_t>(limit, SOMAXCONN);
+}
+
+template <class Card>
+concept HasBacklog = std::same_as<decltype(Card::backlog), std::int32_t>;
+
+/// Calls `dial_rank` for each lower rank. Every rank of the job must call it. The last round's connections are still
+/// in the backlogs when it returns.
+template <HasBacklog Card, std::invocable<int> Dial>
+void dial_in_rounds(const Bootstrap& bootstrap, const std::vector<Card>& cards, Admission& admission, Dial dial_rank) {
+  // A backlog may hold two rounds at once, and strangers too.
+  constexpr int share_of_a_backlog = 4;
+  const int per_round = std::max(1, std::ranges::min(cards, {}, &Card::backlog).backlog / share_of_a_backlog);
+  for (int distance = 1; distance < bootstrap.size; ++distance) {
+    if (distance <= bootstrap.rank) {
+      dial_rank(bootstrap.rank - distance);
+    }
+    if (distance % per_round == 0 && distance + 1 < bootstrap.size) {
+      await_every_rank(bootstrap);
+      admission.take_waiting();
+    }
+  }
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/util/detail/posix/mapping.hpp ----
 // Owns a shared memory mapping.
 
@@ -24899,6 +26770,7 @@ struct ShmCard {
   std::uint32_t ring_bytes;  // 0 for the default
   std::uint64_t address_to_probe;
   std::uint64_t room_for_windows;
+  std::int32_t backlog;
 };
 
 /// How much address space the windows of all this host's ranks may take. Only what is used of it takes memory.
@@ -24930,9 +26802,12 @@ inline ShmCard make_shm_card(const Bootstrap& bootstrap) {
     ring_bytes = std::bit_ceil(parse_size("the option ring_bytes", *text, 4 * kibibyte, 256 * mebibyte));
   }
   const Secret name = random_secret();
-  return {sharing ? concat("rankmesh-", name[0], "-", name[1]) : "", random_secret(),
-          static_cast<std::uint32_t>(ring_bytes), single_copy ? ProcessMemory::address_to_probe() : 0,
-          room_for_windows()};
+  return {sharing ? concat("rankmesh-", name[0], "-", name[1]) : "",
+          random_secret(),
+          static_cast<std::uint32_t>(ring_bytes),
+          single_copy ? ProcessMemory::address_to_probe() : 0,
+          room_for_windows(),
+          backlog_limit()};
 }
 
 /// Places each region, and gives the size of the segment. Windows and default rings shrink as ranks multiply.
@@ -24952,6 +26827,19 @@ inline std::size_t lay_out(std::vector<ShmRegion>& regions, std::size_t room) {
   return size;
 }
 
+/// The kernel counts it as a file, and kills a process that makes one larger than its limit.
+inline Descriptor create_memory_file(std::size_t size) {
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+    throw Error(Errc::system, concat("cannot create ", size, " bytes of shared memory: ulimit -f allows a file only ",
+                                     limit.rlim_cur, " bytes; raise it, or use the transport \"tcp\""));
+  }
+  Descriptor file(::memfd_create("rankmesh", MFD_CLOEXEC), "create shared memory");
+  if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
+    throw_system_error("size the shared memory");
+  }
+  return file;
+}
+
 /// Every rank of the job must call it.
 inline ShmSegment share_segment(const Bootstrap& bootstrap) {
   check_bootstrap(bootstrap);
@@ -24963,10 +26851,11 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
   ShmSegment segment;
   segment.sockets = std::vector<Descriptor>(cards.size());
   int leader = bootstrap.rank;
-  for (int peer = 0; sharing && peer < bootstrap.rank; ++peer) {
+  Admission admission(listener, mine.secret, segment.sockets);
+  dial_in_rounds(bootstrap, cards, admission, [&](int peer) {
     const ShmCard& card = cards[static_cast<std::size_t>(peer)];
-    if (card.socket_name.empty()) {
-      continue;
+    if (!sharing || card.socket_name.empty()) {
+      return;
     }
     SocketOutcome dialled = dial(abstract_address(card.socket_name), bootstrap.deadline);
     if (dialled.socket) {
@@ -24976,7 +26865,7 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
     } else if (dialled.error != ECONNREFUSED) {
       throw_system_error(concat("connect to rank ", peer), dialled.error);
     }
-  }
+  });
 
   const std::vector<int> leaders = exchange_cards(bootstrap, leader);
   std::vector<int> higher;
@@ -24991,15 +26880,12 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
       }
     }
   }
-  admit(listener, mine.secret, higher, segment.sockets, bootstrap.deadline);
+  admission.await(higher, bootstrap.deadline);
 
   const std::size_t size = lay_out(segment.regions, room);
   Descriptor file;
   if (leader == bootstrap.rank) {
-    file = Descriptor(::memfd_create("rankmesh", MFD_CLOEXEC), "create shared memory");
-    if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
-      throw_system_error("size the shared memory");
-    }
+    file = create_memory_file(size);
     for (const int peer : higher) {
       send_descriptor(segment.sockets[static_cast<std::size_t>(peer)], file, peer);
     }
@@ -25122,8 +27008,10 @@ RANKMESH_DECL void ShmTransport::drain_socket(Link& from) noexcept {
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -25134,36 +27022,39 @@ namespace rankmesh::detail {
 struct TcpCard {
   Endpoint endpoint;
   Secret secret;
+  std::int32_t backlog;
 };
+
+inline Descriptor dial_tcp_peer(const Bootstrap& bootstrap, int peer, const TcpCard& card) {
+  SocketOutcome dialled = dial(resolve(card.endpoint).front(), bootstrap.deadline);
+  if (!dialled.socket) {
+    throw Error(dialled.error == ETIMEDOUT ? Errc::timeout : Errc::peer_lost,
+                concat("cannot reach rank ", peer, " at ", card.endpoint.host, " port ", card.endpoint.port, ": ",
+                       std::generic_category().message(dialled.error)),
+                peer);
+  }
+  introduce(dialled.socket, bootstrap.rank, peer, card.secret);
+  return std::move(dialled.socket);
+}
 
 /// Connects to each of `peers`, and gives the sockets by rank. Every rank of the job must call it.
 inline std::vector<Descriptor> connect_over_tcp(const Bootstrap& bootstrap, const std::vector<int>& peers) {
   check_bootstrap(bootstrap);
   const std::string host = find_option(bootstrap, "address").value_or(bootstrap.address);
   const Descriptor listener = listen_on(resolve({host, "0"}), host);
-  const TcpCard mine{local_endpoint(listener), random_secret()};
+  const TcpCard mine{local_endpoint(listener), random_secret(), backlog_limit()};
   const std::vector<TcpCard> cards = exchange_cards(bootstrap, mine);
 
   std::vector<Descriptor> sockets(cards.size());
-  std::vector<int> higher;
-  for (const int peer : peers) {
-    if (peer > bootstrap.rank) {
-      higher.push_back(peer);
-      continue;
+  Admission admission(listener, mine.secret, sockets);
+  dial_in_rounds(bootstrap, cards, admission, [&](int peer) {
+    const auto place = static_cast<std::size_t>(peer);
+    if (std::ranges::find(peers, peer) != peers.end()) {
+      sockets[place] = dial_tcp_peer(bootstrap, peer, cards[place]);
     }
-    const auto& [endpoint, secret] = cards[static_cast<std::size_t>(peer)];
-    SocketOutcome dialled = dial(resolve(endpoint).front(), bootstrap.deadline);
-    if (!dialled.socket) {
-      throw Error(dialled.error == ETIMEDOUT ? Errc::timeout : Errc::peer_lost,
-                  concat("cannot reach rank ", peer, " at ", endpoint.host, " port ", endpoint.port, ": ",
-                         std::generic_category().message(dialled.error)),
-                  peer);
-    }
-    introduce(dialled.socket, bootstrap.rank, peer, secret);
-    sockets[static_cast<std::size_t>(peer)] = std::move(dialled.socket);
-  }
+  });
   await_every_rank(bootstrap);
-  admit(listener, mine.secret, higher, sockets, bootstrap.deadline);
+  admission.await(peers, bootstrap.deadline);
 
   for (const int peer : peers) {
     set_socket_option(sockets[static_cast<std::size_t>(peer)], IPPROTO_TCP, TCP_NODELAY, 1);
@@ -26416,8 +28307,8 @@ class FabricTransport {
 #endif  // defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX)
 
 #if defined(RANKMESH_WITH_MPI)
-// ---- rankmesh/transport/mpi.hpp ----
-// The MPI transport. Including this header adds the name "mpi".
+// ---- rankmesh/transport/detail/fabric/mpi_library.hpp ----
+// Includes MPI, and wraps the calls that start and end a job: none of them spins, or waits without a deadline.
 
 // The C++ bindings were removed from the standard, and would need a library of their own.
 #ifndef OMPI_SKIP_MPICXX
@@ -26428,21 +28319,13 @@ class FabricTransport {
 #endif
 #include <mpi.h>
 
-#include <atomic>
 #include <chrono>
-#include <cstddef>
-#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <exception>
-#include <memory>
-#include <optional>
 #include <string>
-#include <string_view>
 #include <thread>
 
-namespace rankmesh {
-namespace detail {
+namespace rankmesh::detail {
 
 inline bool mpi_is_finalized() noexcept {
   int finalized = 0;
@@ -26456,21 +28339,234 @@ inline bool mpi_is_initialized() noexcept {
   return initialized != 0;
 }
 
+/// Says whether MPI_Finalize has ended the handles that were made along with this. One that is made later is a
+/// session's.
+class MpiLifetime {
+ public:
+  bool is_over() const noexcept { return !made_after_finalize_ && mpi_is_finalized(); }
+
+ private:
+  bool made_after_finalize_ = mpi_is_finalized();
+};
+
+/// For a transport that the program makes itself, before it gives any options.
+inline Clock::duration mpi_startup_timeout() {
+  constexpr const char* variable = "RANKMESH_STARTUP_TIMEOUT";
+  return parse_time_limit(variable, environment_variable(variable).value_or("5min"));
+}
+
+/// Not through the log, which may be off: this is all that the user will see.
+inline void print_last_words(const std::string& text) noexcept {
+  std::fflush(nullptr);
+  std::fprintf(stderr, "rankmesh: %s\n", text.c_str());
+  // MPICH's launcher drops output that it has not read by the time of the abort.
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+}
+
+[[noreturn]] inline void abort_mpi_job(MPI_Comm comm, int status, const std::string& text) noexcept {
+  print_last_words(text);
+  MPI_Abort(comm, status);
+  std::abort();
+}
+
+/// False if `deadline` passes first. Some MPIs spin in blocking calls, which takes long when ranks outnumber cores.
+inline bool await_mpi_request(MPI_Request& request, Clock::time_point deadline) {
+  const Clock::time_point sleep_from = deadline_after(std::chrono::milliseconds(20));
+  int done = 0;
+  MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  while (done == 0 && Clock::now() < deadline) {
+    if (Clock::now() < sleep_from) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  }
+  return done != 0;
+}
+
+/// MPI cannot take a collective back, so a rank that gives up on one has to end the job.
+inline void await_start_up_step(MPI_Comm comm, MPI_Request& request, Clock::time_point deadline) {
+  if (!await_mpi_request(request, deadline)) {
+    int rank = 0;
+    MPI_Comm_rank(comm, &rank);
+    abort_mpi_job(comm, EXIT_FAILURE,
+                  concat("start-up timed out on rank ", rank, "; not every rank has joined the job"));
+  }
+}
+
+/// The duplicate's errors end the job.
+inline MPI_Comm duplicate_mpi_comm(MPI_Comm comm, Clock::time_point deadline) {
+  MPI_Comm duplicate = MPI_COMM_NULL;
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (MPI_Comm_idup(comm, &duplicate, &request) != MPI_SUCCESS) {
+    throw Error(Errc::invalid_argument, "MpiTransport: MPI cannot duplicate the communicator");
+  }
+  await_start_up_step(comm, request, deadline);
+  MPI_Comm_set_errhandler(duplicate, MPI_ERRORS_ARE_FATAL);
+  return duplicate;
+}
+
+}  // namespace rankmesh::detail
+#endif  // defined(RANKMESH_WITH_MPI)
+
+#if defined(RANKMESH_WITH_MPI)
+// ---- rankmesh/transport/detail/fabric/mpi_world.hpp ----
+// Initializes and finalizes MPI, so that no rank waits for one that has left.
+
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <future>
+#include <thread>
+
+namespace rankmesh::detail {
+
 inline std::atomic<int> open_mpi_fabrics = 0;
 
+/// MPI_Finalize waits for every rank, and so does the start of a job on MPI_COMM_WORLD, but neither notices ranks that
+/// are in the other. So from the first such job on, both begin with the same collective, in which each rank says which
+/// it is in.
+class MpiRollCall {
+ public:
+  static void before_job(Clock::time_point deadline) {
+    if (comm == MPI_COMM_NULL) {
+      open(deadline);
+      return;
+    }
+    const Answers mine{.first_staying = own_rank()};
+    Answers all;
+    MPI_Request request = start(mine, all);
+    await_start_up_step(comm, request, deadline);
+    if (all.first_leaving != nobody) {
+      await_abort();
+    }
+  }
+
+  /// The status that this process is about to exit with.
+  static inline int exit_status = 0;
+  /// How long a rank that exits with a failure waits for the others, which may be waiting for it in the program's
+  /// calls.
+  static inline Clock::duration patience = forever;
+
+ private:
+  static constexpr int nobody = 1 << 30;
+
+  /// The lowest rank of each kind.
+  struct Answers {
+    int first_staying = nobody;
+    int first_leaving = nobody;
+    int first_failing = nobody;
+  };
+
+  /// MPI_Finalize first deletes the attributes of MPI_COMM_SELF, whoever calls it.
+  static void open(Clock::time_point deadline) {
+    comm = duplicate_mpi_comm(MPI_COMM_WORLD, deadline);
+    int key = MPI_KEYVAL_INVALID;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, &before_finalize, &key, nullptr);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
+    MPI_Comm_free_keyval(&key);
+  }
+
+  static int before_finalize(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
+    const int rank = own_rank();
+    const bool failing = exit_status != 0;
+    const Answers mine{.first_leaving = rank, .first_failing = failing ? rank : nobody};
+    Answers all;
+    MPI_Request request = start(mine, all);
+    if (!await_mpi_request(request, deadline_after(failing ? patience : forever))) {
+      abort_mpi_job(MPI_COMM_WORLD, exit_status,
+                    concat("rank ", rank, " exited with status ", exit_status, ", and the others still run"));
+    }
+    if (all.first_staying == nobody) {
+      return MPI_Comm_free(&comm);
+    }
+    if (rank != (all.first_failing != nobody ? all.first_failing : all.first_leaving)) {
+      await_abort();
+    }
+    abort_mpi_job(MPI_COMM_WORLD, failing ? exit_status : EXIT_FAILURE,
+                  concat("rank ", rank, failing ? concat(" exited with status ", exit_status) : " has finished",
+                         " without joining the job that rank ", all.first_staying, " starts"));
+  }
+
+  static MPI_Request start(const Answers& mine, Answers& all) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Iallreduce(&mine, &all, sizeof(Answers) / sizeof(int), MPI_INT, MPI_MIN, comm, &request);
+    return request;
+  }
+
+  /// One rank aborts, so that the job ends with its status. It may need this rank's progress to finish the collective.
+  [[noreturn]] static void await_abort() {
+    std::fflush(nullptr);
+    MPI_Request never = MPI_REQUEST_NULL;
+    MPI_Irecv(nullptr, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, comm, &never);
+    await_mpi_request(never, deadline_after(std::chrono::minutes(1)));
+    abort_mpi_job(MPI_COMM_WORLD, EXIT_FAILURE, "a rank has finished without joining the job that others start");
+  }
+
+  static int own_rank() {
+    int rank = 0;
+    MPI_Comm_rank(comm, &rank);
+    return rank;
+  }
+
+  static inline MPI_Comm comm = MPI_COMM_NULL;
+};
+
+/// MPI_Init waits for every rank and cannot be interrupted, so another thread keeps the time.
+inline void initialize_mpi(Clock::time_point deadline) {
+  std::promise<void> initialized;
+  const std::jthread timer([deadline, done = initialized.get_future()] {
+    if (done.wait_until(deadline) == std::future_status::timeout) {
+      print_last_words("start-up timed out; not every rank has called MPI_Init");
+      ::_exit(EXIT_FAILURE);
+    }
+  });
+  MPI_Init(nullptr, nullptr);  // any higher thread level makes Open MPI lock at every call
+  initialized.set_value();
+}
+
+inline void finalize_mpi(int status, void* /*argument*/) {
+  constexpr int status_mask = 0xff;
+  // A rank that exits in mid-job must not wait here for ranks that wait for it. The launcher will end them.
+  if (open_mpi_fabrics == 0 && !mpi_is_finalized()) {
+    std::fflush(nullptr);
+    MpiRollCall::exit_status = status & status_mask;
+    MPI_Finalize();
+  }
+}
+
 /// Initializes MPI unless the program has. It is then finalized at exit, so that a program can run several jobs.
-inline MPI_Comm mpi_world() {
+inline MPI_Comm mpi_world(Clock::duration startup_timeout = mpi_startup_timeout()) {
   if (!mpi_is_initialized()) {
-    MPI_Init(nullptr, nullptr);  // any higher thread level makes Open MPI lock at every call
-    std::atexit([] {
-      // A rank that exits in mid-job must not wait here for ranks that wait for it. The launcher will end them.
-      if (open_mpi_fabrics == 0 && !mpi_is_finalized()) {
-        MPI_Finalize();
-      }
-    });
+    initialize_mpi(deadline_after(startup_timeout));
+    MpiRollCall::patience = startup_timeout;
+#if defined(__GLIBC__)
+    ::on_exit(&finalize_mpi, nullptr);
+#else
+    std::atexit([] { finalize_mpi(EXIT_SUCCESS, nullptr); });
+#endif
   }
   return MPI_COMM_WORLD;
 }
+
+}  // namespace rankmesh::detail
+#endif  // defined(RANKMESH_WITH_MPI)
+
+#if defined(RANKMESH_WITH_MPI)
+// ---- rankmesh/transport/detail/fabric/mpi_fabric.hpp ----
+// Tagged messages over a duplicate of an MPI communicator.
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <optional>
+#include <string_view>
+
+namespace rankmesh::detail {
 
 /// MPI's errors end the job, so no call here has a result to check.
 class MpiFabric {
@@ -26480,24 +28576,14 @@ class MpiFabric {
   /// The highest tag that every MPI has; this fabric leaves it free.
   static constexpr int spare_tag = 32767;
 
-  explicit MpiFabric(MPI_Comm comm) {
-    if (!mpi_is_initialized() || mpi_is_finalized()) {
-      throw Error(Errc::invalid_argument, "MpiTransport: MPI is not initialized, or is finalized already");
+  MpiFabric(MPI_Comm comm, Clock::duration startup_timeout) {
+    check_communicator(comm);
+    const Clock::time_point deadline = deadline_after(startup_timeout);
+    if (comm == MPI_COMM_WORLD) {
+      MpiRollCall::before_job(deadline);
     }
-    int between_groups = 0;
-    if (comm != MPI_COMM_NULL) {
-      MPI_Comm_test_inter(comm, &between_groups);
-    }
-    if (comm == MPI_COMM_NULL || between_groups != 0) {
-      throw Error(Errc::invalid_argument, "MpiTransport: the communicator is null, or an intercommunicator");
-    }
-    // Some MPIs spin in blocking calls, which takes long when ranks outnumber cores.
-    Request duplicating = MPI_REQUEST_NULL;
-    MPI_Comm_idup(comm, &comm_, &duplicating);
-    while (test(duplicating) == Outcome::pending) {
-      std::this_thread::yield();
-    }
-    MPI_Comm_set_errhandler(comm_, MPI_ERRORS_ARE_FATAL);
+    comm_ = duplicate_mpi_comm(comm, deadline);
+    MPI_Comm_get_errhandler(comm, &programs_handler_);
     MPI_Comm_rank(comm_, &rank_);
     MPI_Comm_size(comm_, &size_);
     ++open_mpi_fabrics;
@@ -26507,7 +28593,8 @@ class MpiFabric {
 
   ~MpiFabric() {
     --open_mpi_fabrics;
-    if (!mpi_is_finalized()) {
+    if (!lifetime_.is_over()) {
+      MPI_Errhandler_free(&programs_handler_);
       MPI_Comm_free(&comm_);
     }
   }
@@ -26515,6 +28602,8 @@ class MpiFabric {
   int rank() const noexcept { return rank_; }
   int size() const noexcept { return size_; }
   MPI_Comm comm() const noexcept { return comm_; }
+  MPI_Errhandler programs_handler() const noexcept { return programs_handler_; }
+  MpiLifetime lifetime() const noexcept { return lifetime_; }
   static bool arm() noexcept { return true; }
   static int descriptor() noexcept { return -1; }
   static bool has_lost(int /*peer*/) noexcept { return false; }
@@ -26568,33 +28657,59 @@ class MpiFabric {
   }
 
   [[noreturn]] void abort(std::string_view reason) const noexcept {
-    // Not through the log, which may be off: this is all that the user will see.
-    std::fflush(nullptr);
-    std::fprintf(stderr, "rankmesh: rank %d failed, and aborts the job: %.*s\n", rank_, static_cast<int>(reason.size()),
-                 reason.data());
-    // MPICH's launcher drops output that it has not read by the time of the abort.
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    MPI_Abort(comm_, EXIT_FAILURE);
-    std::abort();
+    abort_mpi_job(comm_, EXIT_FAILURE, concat("rank ", rank_, " failed, and aborts the job: ", reason));
   }
 
  private:
+  /// A communicator from a session needs no MPI_Init.
+  static void check_communicator(MPI_Comm comm) {
+    if ((comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF) && (!mpi_is_initialized() || mpi_is_finalized())) {
+      throw Error(Errc::invalid_argument, "MpiTransport: MPI is not initialized, or is finalized already");
+    }
+    int between_groups = 0;
+    if (comm != MPI_COMM_NULL) {
+      MPI_Comm_test_inter(comm, &between_groups);
+    }
+    if (comm == MPI_COMM_NULL || between_groups != 0) {
+      throw Error(Errc::invalid_argument, "MpiTransport: the communicator is null, or an intercommunicator");
+    }
+  }
+
   static int tag_of(std::uint64_t channel) noexcept {
     return channel == 0 ? 0 : 1 + static_cast<int>(channel % (spare_tag - 1));
   }
 
+  MpiLifetime lifetime_;
   MPI_Comm comm_ = MPI_COMM_NULL;
+  MPI_Errhandler programs_handler_ = MPI_ERRHANDLER_NULL;
   Request next_packet_ = MPI_REQUEST_NULL;
   int rank_ = 0;
   int size_ = 0;
 };
 
+}  // namespace rankmesh::detail
+#endif  // defined(RANKMESH_WITH_MPI)
+
+#if defined(RANKMESH_WITH_MPI)
+// ---- rankmesh/transport/mpi.hpp ----
+// The MPI transport. Including this header adds the name "mpi".
+
+#include <chrono>
+#include <exception>
+#include <memory>
+#include <string_view>
+#include <thread>
+
+namespace rankmesh {
+namespace detail {
+
 struct MpiState {
-  explicit MpiState(MPI_Comm comm) : fabric(comm), links(fabric, fabric.rank(), fabric.size()) {}
+  MpiState(MPI_Comm comm, Clock::duration startup_timeout)
+      : fabric(comm, startup_timeout), links(fabric, fabric.rank(), fabric.size()) {}
   MpiState(const MpiState&) = delete;
 
   ~MpiState() {
-    if (mpi_is_finalized()) {
+    if (fabric.lifetime().is_over()) {
       return;
     }
     while (!links.close()) {
@@ -26611,6 +28726,8 @@ struct MpiState {
   int exceptions_before = std::uncaught_exceptions();
 };
 
+struct MpiAccess;
+
 }  // namespace detail
 
 /// Reaches every peer through MPI. Making and closing one are collective.
@@ -26620,19 +28737,32 @@ class MpiTransport : public detail::FabricTransport<detail::MpiState> {
   MpiTransport() : MpiTransport(detail::mpi_world()) {}
 
   /// Over a duplicate of the program's communicator, so that neither sees the other's messages.
-  explicit MpiTransport(MPI_Comm comm) : FabricTransport(std::make_unique<detail::MpiState>(comm)) {}
+  explicit MpiTransport(MPI_Comm comm) : MpiTransport(comm, detail::mpi_startup_timeout()) {}
 
   /// The duplicate. It is for making other communicators from; sending on it breaks the mesh.
   MPI_Comm native_handle() const noexcept { return state->fabric.comm(); }
 
   /// Prints the reason, and ends the whole job.
   [[noreturn]] void abort(std::string_view reason) const noexcept { state->fabric.abort(reason); }
+
+ private:
+  friend struct detail::MpiAccess;
+
+  MpiTransport(MPI_Comm comm, detail::Clock::duration startup_timeout)
+      : FabricTransport(std::make_unique<detail::MpiState>(comm, startup_timeout)) {}
 };
 
 namespace detail {
 
-inline const bool mpi_is_registered =
-    register_transport({.name = "mpi", .start_by_itself = []() -> AnyTransport { return MpiTransport(); }});
+struct MpiAccess {
+  static const MpiFabric& fabric(const MpiTransport& transport) noexcept { return transport.state->fabric; }
+
+  static AnyTransport start(Clock::duration startup_timeout) {
+    return MpiTransport(mpi_world(startup_timeout), startup_timeout);
+  }
+};
+
+inline const bool mpi_is_registered = register_transport({.name = "mpi", .start_by_itself = &MpiAccess::start});
 
 }  // namespace detail
 }  // namespace rankmesh
@@ -26649,7 +28779,7 @@ namespace rankmesh {
 namespace detail {
 
 struct OwnedMpiComm {
-  OwnedMpiComm(MPI_Comm parent, const Group& group) {
+  OwnedMpiComm(const MpiFabric& fabric, const Group& group) : lifetime(fabric.lifetime()) {
     std::vector<int> ranks;
     ranks.reserve(static_cast<std::size_t>(group.size));
     for (int rank = 0; rank < group.size; ++rank) {
@@ -26657,9 +28787,10 @@ struct OwnedMpiComm {
     }
     MPI_Group everyone = MPI_GROUP_NULL;
     MPI_Group members = MPI_GROUP_NULL;
-    MPI_Comm_group(parent, &everyone);
+    MPI_Comm_group(fabric.comm(), &everyone);
     MPI_Group_incl(everyone, static_cast<int>(ranks.size()), ranks.data(), &members);
-    MPI_Comm_create_group(parent, members, MpiFabric::spare_tag, &comm);
+    MPI_Comm_create_group(fabric.comm(), members, MpiFabric::spare_tag, &comm);
+    MPI_Comm_set_errhandler(comm, fabric.programs_handler());
     MPI_Group_free(&members);
     MPI_Group_free(&everyone);
   }
@@ -26667,11 +28798,12 @@ struct OwnedMpiComm {
   OwnedMpiComm(const OwnedMpiComm&) = delete;
 
   ~OwnedMpiComm() {
-    if (!mpi_is_finalized()) {
+    if (!lifetime.is_over()) {
       MPI_Comm_free(&comm);
     }
   }
 
+  MpiLifetime lifetime;
   MPI_Comm comm = MPI_COMM_NULL;
 };
 
@@ -26687,7 +28819,7 @@ MPI_Comm mpi_comm(const BasicCommunicator<T>& comm) {
   if (transport == nullptr) {
     group.reject("mpi_comm", "the job does not run on MPI; choose the transport \"mpi\"");
   }
-  return group.attachments.get<detail::OwnedMpiComm>(transport->native_handle(), group).comm;
+  return group.attachments.get<detail::OwnedMpiComm>(detail::MpiAccess::fabric(*transport), group).comm;
 }
 
 }  // namespace rankmesh
@@ -26747,7 +28879,7 @@ class UcxWorker {
 
     ucp_worker_params_t worker_parameters{};
     worker_parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
-    worker_parameters.thread_mode = UCS_THREAD_MODE_SINGLE;
+    worker_parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;  // one thread may join, and another run the event loop
     ucp_worker_h worker = nullptr;
     check_ucx(::ucp_worker_create(context, &worker_parameters, &worker), "create a worker");
     worker_.reset(worker);
@@ -26805,22 +28937,99 @@ class UcxWorker {
 #endif  // defined(RANKMESH_WITH_UCX)
 
 #if defined(RANKMESH_WITH_UCX)
-// ---- rankmesh/transport/ucx.hpp ----
-// The UCX transport. Including this header adds the name "ucx".
+// ---- rankmesh/transport/detail/fabric/zombie_watch.hpp ----
+// Finds the peers on this host that have died, but that their parents have yet to reap.
+//
+// Over shared memory, UCX takes a peer for alive as long as /proc lists its process.
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace rankmesh::detail {
+
+struct ProcessCard {
+  std::string numbering;  // the same for processes that know each other by the same ids
+  std::int32_t id;
+
+  static ProcessCard here() {
+    struct stat space{};
+    ::stat("/proc/self/ns/pid", &space);
+    return {concat(read_kernel_file("/proc/sys/kernel/random/boot_id"), space.st_ino), ::getpid()};
+  }
+};
+
+class ZombieWatch {
+ public:
+  /// `cards` are in rank order.
+  void watch(const std::vector<ProcessCard>& cards) {
+    const ProcessCard mine = ProcessCard::here();
+    for (std::size_t rank = 0; rank < cards.size(); ++rank) {
+      if (cards[rank].numbering == mine.numbering && cards[rank].id != mine.id) {
+        neighbours_.push_back({static_cast<int>(rank), concat("/proc/", cards[rank].id, "/status")});
+      }
+    }
+  }
+
+  /// Gives each rank once. It looks only now and then, and so is cheap enough to call whenever there is nothing to do.
+  std::vector<int> take_dead() {
+    std::vector<int> dead;
+    if (ticks_.ticked() && Clock::now() >= next_look_) {
+      next_look_ = deadline_after(interval);
+      std::erase_if(neighbours_, [&dead](const Neighbour& neighbour) {
+        const bool has_died = is_zombie(neighbour);
+        if (has_died) {
+          dead.push_back(neighbour.rank);
+        }
+        return has_died;
+      });
+    }
+    return dead;
+  }
+
+ private:
+  static constexpr std::chrono::milliseconds interval{250};
+
+  struct Neighbour {
+    int rank;
+    std::string status_path;
+  };
+
+  /// The state is that of the first thread, which may end before the others do.
+  static bool is_zombie(const Neighbour& neighbour) {
+    const std::string status = read_kernel_file(neighbour.status_path.c_str());
+    return status.find("\nState:\tZ") != std::string::npos && status.find("\nThreads:\t1\n") != std::string::npos;
+  }
+
+  std::vector<Neighbour> neighbours_;
+  TickDetector ticks_;
+  Clock::time_point next_look_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // defined(RANKMESH_WITH_UCX)
+
+#if defined(RANKMESH_WITH_UCX)
+// ---- rankmesh/transport/detail/fabric/ucx_fabric.hpp ----
+// Tagged messages over UCX, with one endpoint for each peer.
 
 #include <ucp/api/ucp.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
-namespace rankmesh {
-namespace detail {
+namespace rankmesh::detail {
 
 /// A tag is a channel in its high bits and the sender's rank in its low ones.
 class UcxFabric {
@@ -26840,6 +29049,7 @@ class UcxFabric {
 
   void connect(const Bootstrap& bootstrap) {
     const std::vector<std::string> addresses = exchange_cards(bootstrap, worker_.address());
+    zombies_.watch(exchange_cards(bootstrap, ProcessCard::here()));
     for (const int peer : other_ranks(bootstrap)) {
       Peer& to = peers_[static_cast<std::size_t>(peer)];
       ucp_ep_params_t parameters{};
@@ -26862,6 +29072,9 @@ class UcxFabric {
   Request send(int peer, std::uint64_t channel, ConstBytes bytes) {
     const ucp_request_param_t plain{};
     Peer& to = peers_[static_cast<std::size_t>(peer)];
+    if (to.endpoint == nullptr) {
+      return UCS_STATUS_PTR(UCS_ERR_NOT_CONNECTED);  // NOLINT(performance-no-int-to-ptr): as UCX gives errors
+    }
     const Request request = ::ucp_tag_send_nbx(to.endpoint, bytes.data(), bytes.size(), tag_of(channel, rank_), &plain);
     to.lost = to.lost || UCS_PTR_IS_ERR(request);
     return request;
@@ -26899,7 +29112,7 @@ class UcxFabric {
     ucp_tag_recv_info_t info{};
     ucs_status_t status = ::ucp_tag_recv_request_test(next_packet_, &info);
     while (status == UCS_INPROGRESS) {
-      if (!progress()) {
+      if (!progress() && !drop_zombies()) {
         return std::nullopt;
       }
       status = ::ucp_tag_recv_request_test(next_packet_, &info);
@@ -26916,14 +29129,7 @@ class UcxFabric {
   /// Drops the endpoints, and with them whatever is still on its way.
   void disconnect() {
     for (Peer& peer : peers_) {
-      if (peer.endpoint != nullptr) {
-        ucp_request_param_t at_once{};
-        at_once.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
-        at_once.flags = UCP_EP_CLOSE_FLAG_FORCE;
-        Request request = ::ucp_ep_close_nbx(std::exchange(peer.endpoint, nullptr), &at_once);
-        wait(request);
-      }
-      peer.lost = true;
+      drop(peer);
     }
     cancel(next_packet_);
   }
@@ -26952,6 +29158,32 @@ class UcxFabric {
     return moved;
   }
 
+  /// Fails whatever is on its way to or from the peer.
+  void drop(Peer& peer) {
+    if (peer.endpoint != nullptr) {
+      ucp_request_param_t at_once{};
+      at_once.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
+      at_once.flags = UCP_EP_CLOSE_FLAG_FORCE;
+      Request request = ::ucp_ep_close_nbx(std::exchange(peer.endpoint, nullptr), &at_once);
+      wait(request);
+    }
+    peer.lost = true;
+  }
+
+  /// True if there was one. UCX's keepalive timer wakes a sleeping rank, and so brings it here.
+  bool drop_zombies() {
+    const std::vector<int> dead = zombies_.take_dead();
+    for (const int peer : dead) {
+      while (progress()) {  // what it sent before it died
+      }
+      drop(peers_[static_cast<std::size_t>(peer)]);
+    }
+    if (!dead.empty()) {
+      ::ucp_worker_signal(worker_.get());
+    }
+    return !dead.empty();
+  }
+
   Request receive_matching(ucp_tag_t tag, ucp_tag_t mask, Bytes into) const {
     ucp_request_param_t always_a_request{};
     always_a_request.op_attr_mask = UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
@@ -26978,6 +29210,7 @@ class UcxFabric {
     }
     for (auto& [peer, request] : requests) {
       while (wait(request, Clock::now() + std::chrono::milliseconds(10)) == Outcome::pending) {
+        drop_zombies();
         if (has_lost(peer) || Clock::now() > bootstrap.deadline) {
           throw Error(has_lost(peer) ? Errc::peer_lost : Errc::timeout, concat("UCX cannot reach rank ", peer), peer);
         }
@@ -26988,9 +29221,22 @@ class UcxFabric {
   UcxWorker worker_;
   int rank_;
   std::vector<Peer> peers_;
+  ZombieWatch zombies_;
   Request next_packet_ = nullptr;
   bool armed_ = false;
 };
+
+}  // namespace rankmesh::detail
+#endif  // defined(RANKMESH_WITH_UCX)
+
+#if defined(RANKMESH_WITH_UCX)
+// ---- rankmesh/transport/ucx.hpp ----
+// The UCX transport. Including this header adds the name "ucx".
+
+#include <memory>
+
+namespace rankmesh {
+namespace detail {
 
 struct UcxState {
   explicit UcxState(const Bootstrap& bootstrap) : fabric(bootstrap), links(fabric, fabric.rank(), fabric.size()) {}
@@ -29416,6 +31662,129 @@ class Shard : public std::ranges::view_interface<Shard> {
 #endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
 
 #if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+// ---- rankmesh/data/detail/drafts.hpp ----
+// The folders in which fetches make their files, and the removal of those that have been abandoned.
+//
+// A lock may reach only one host, or not exist, so holding it does not show that the other drafts are dead. Each
+// folder's name therefore says which process owns it.
+
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <chrono>
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+namespace rankmesh::detail::data {
+
+/// The processes that this one sees in /proc.
+class ProcessTable {
+ public:
+  ProcessTable() {
+    std::error_code error;
+    const std::string own_number = std::filesystem::read_symlink("/proc/self", error);
+    const std::string boot = read_kernel_file("/proc/sys/kernel/random/boot_id");
+    if (struct stat mount{}; !error && !boot.empty() && ::stat("/proc", &mount) == 0) {
+      const std::string identity = concat(boot, mount.st_dev);
+      prefix_ = concat(to_hex(hashing::digest_bytes(identity.data(), identity.size())), "-");
+      own_prefix_ = concat(prefix_, own_number, "-");
+    }
+  }
+
+  /// How the name of this process's folder starts. It is empty where there is no /proc.
+  const std::string& own_prefix() const noexcept { return own_prefix_; }
+
+  /// False if the owner cannot be seen from here.
+  bool owner_has_died(std::string_view name) const {
+    if (prefix_.empty() || !name.starts_with(prefix_)) {
+      return false;
+    }
+    name.remove_prefix(prefix_.size());
+    // A process loses this link before its locks, and while it is still listed.
+    std::error_code error;
+    (void)std::filesystem::read_symlink(concat("/proc/", name.substr(0, name.find('-')), "/exe"), error);
+    return error == std::errc::no_such_file_or_directory;
+  }
+
+ private:
+  std::string prefix_;
+  std::string own_prefix_;
+};
+
+/// Whether nothing in the folder has been written for that long. False if that cannot be told.
+inline bool has_been_idle(const std::filesystem::path& folder, std::chrono::seconds time) {
+  const auto since = std::filesystem::file_time_type::clock::now() - time;
+  std::error_code error;
+  bool is_idle = std::filesystem::last_write_time(folder, error) < since && !error;
+  for (std::filesystem::recursive_directory_iterator entry(folder, error), end; is_idle && !error && entry != end;
+       entry.increment(error)) {
+    std::error_code only_a_broken_link;
+    is_idle = entry->last_write_time(only_a_broken_link) < since;
+  }
+  return is_idle && !error;
+}
+
+/// An empty folder to fetch into. It is a new one each time, since a downloader that a killed process started may still
+/// be writing to the last. A failure to remove anything costs only space.
+class DraftFolder {
+ public:
+  explicit DraftFolder(std::filesystem::path drafts) : drafts_(std::move(drafts)) {
+    constexpr std::chrono::hours longest_pause_of_a_fetch(24);
+    remove_abandoned(longest_pause_of_a_fetch);
+    // A fetch that ends on another host may remove the empty parent between the two steps.
+    constexpr int most_tries = 100;
+    for (int tries = 1; !try_to_make(); ++tries) {
+      if (errno != ENOENT || tries == most_tries) {
+        throw_system_error(concat("make a folder in ", drafts_.native()));
+      }
+    }
+  }
+
+  DraftFolder(const DraftFolder&) = delete;
+  DraftFolder& operator=(const DraftFolder&) = delete;
+
+  ~DraftFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(own_, ignored);
+    std::filesystem::remove(drafts_, ignored);
+  }
+
+  std::filesystem::path path() const { return own_; }
+
+  /// Removes the others' folders whose owner has died, or which have been idle for that long.
+  void remove_abandoned(std::chrono::seconds idle_time) const {
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(drafts_, error), end; !error && entry != end;
+         entry.increment(error)) {
+      const std::filesystem::path& folder = entry->path();
+      if (folder != own_ &&
+          (processes_.owner_has_died(folder.filename().native()) || has_been_idle(folder, idle_time))) {
+        std::error_code ignored;
+        std::filesystem::remove_all(folder, ignored);
+      }
+    }
+  }
+
+ private:
+  bool try_to_make() {
+    constexpr mode_t as_umask_allows = 0777;
+    own_ = drafts_ / concat(processes_.own_prefix(), "XXXXXX");
+    return (::mkdir(drafts_.c_str(), as_umask_allows) == 0 || errno == EEXIST) && ::mkdtemp(own_.data()) != nullptr;
+  }
+
+  std::filesystem::path drafts_;
+  ProcessTable processes_;
+  std::string own_;
+};
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
 // ---- rankmesh/data/file_lock.hpp ----
 // FileLock: mutual exclusion between processes and threads, which the kernel ends when its holder dies.
 
@@ -29430,10 +31799,19 @@ class Shard : public std::ranges::view_interface<Shard> {
 #include <filesystem>
 #include <optional>
 #include <string_view>
+#include <system_error>
 #include <thread>
 #include <utility>
 
 namespace rankmesh {
+namespace detail {
+
+/// The file system has no `flock`.
+struct NoLocksError : Error {
+  using Error::Error;
+};
+
+}  // namespace detail
 
 /// An exclusive `flock` on a file, which is made if it is missing and is never changed or removed. Holding the object
 /// is holding the lock. A lock that someone else holds gives no object; any other failure throws `Errc::system`.
@@ -29525,6 +31903,10 @@ class [[nodiscard]] FileLock {
         if (errno == EWOULDBLOCK) {
           return {};
         }
+        if (const int cause = errno; cause == ENOSYS || cause == ENOLCK || cause == EOPNOTSUPP) {
+          throw detail::NoLocksError(Errc::system, detail::concat("cannot lock ", path.native(), ": ",
+                                                                  std::generic_category().message(cause)));
+        }
         fail("lock", path);
       }
       // A lock on a file that was removed during the wait would keep nobody out.
@@ -29551,11 +31933,10 @@ class [[nodiscard]] FileLock {
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <chrono>
 #include <concepts>
 #include <cstddef>
-#include <cstdlib>
+#include <exception>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -29631,34 +32012,6 @@ inline bool is_cached(const CacheEntry& entry) {
   return found;
 }
 
-/// An empty folder for the holder of an entry's lock to fetch into. It is a new one each time, since a downloader that
-/// a killed holder started may still be writing to the last.
-class DraftFolder {
- public:
-  explicit DraftFolder(std::filesystem::path drafts) : drafts_(std::move(drafts)), own_(drafts_ / "XXXXXX") {
-    clear();
-    make_folders(drafts_);
-    if (::mkdtemp(own_.data()) == nullptr) {
-      check_step({errno, std::generic_category()}, "make a folder in", drafts_);
-    }
-  }
-
-  DraftFolder(const DraftFolder&) = delete;
-  DraftFolder& operator=(const DraftFolder&) = delete;
-  ~DraftFolder() { clear(); }
-
-  std::filesystem::path path() const { return own_; }
-
- private:
-  void clear() const {
-    std::error_code only_costs_space;
-    std::filesystem::remove_all(drafts_, only_costs_space);
-  }
-
-  std::filesystem::path drafts_;
-  std::string own_;
-};
-
 /// Flushes first: after a power cut, the name must not stand for bytes that were never written.
 inline void publish_draft(const std::filesystem::path& draft, const std::filesystem::path& file) {
   std::error_code error;
@@ -29675,12 +32028,38 @@ inline void publish_draft(const std::filesystem::path& draft, const std::filesys
   check_step(error, "move the fetched file to", file);
 }
 
-inline FileLock wait_for_turn(const CacheEntry& entry) {
-  if (std::optional<FileLock> lock = FileLock::try_lock_for(entry.lock, std::chrono::minutes(1))) {
-    return std::move(*lock);
+/// Nothing if the file system has no locks.
+inline std::optional<FileLock> wait_for_turn(const CacheEntry& entry) {
+  try {
+    if (std::optional<FileLock> lock = FileLock::try_lock_for(entry.lock, std::chrono::minutes(1))) {
+      return lock;
+    }
+    log_message(LogLevel::warning, concat("fetch_once has waited a minute for the holder of ", entry.lock.native()));
+    return FileLock(entry.lock);
+  } catch (const NoLocksError& error) {
+    log_message(LogLevel::warning, concat("fetch_once: ", error.what(), "; other processes may fetch this file too"));
+    return std::nullopt;
   }
-  log_message(LogLevel::warning, concat("fetch_once has waited a minute for the holder of ", entry.lock.native()));
-  return FileLock(entry.lock);
+}
+
+/// Where the lock does not keep them out, others may be fetching too. The first file to be whole serves them all, even
+/// one whose own fetch then fails, perhaps because its draft was taken for abandoned.
+template <std::invocable<const std::filesystem::path&> Fetch>
+void fetch_into_cache(const CacheEntry& entry, Fetch&& fetch) {
+  constexpr std::chrono::minutes idle_time_once_needless(1);
+  const DraftFolder folder(entry.drafts);
+  const std::filesystem::path draft = folder.path() / entry.file.filename();
+  try {
+    std::invoke(std::forward<Fetch>(fetch), draft);
+    if (!is_cached(entry)) {
+      publish_draft(draft, entry.file);
+    }
+  } catch (const std::exception&) {
+    if (!is_cached(entry)) {
+      throw;
+    }
+  }
+  folder.remove_abandoned(idle_time_once_needless);
 }
 
 }  // namespace detail::data
@@ -29692,6 +32071,7 @@ inline FileLock wait_for_turn(const CacheEntry& entry) {
 
 /// Gives `cache_path(url)`, once the whole file is there. If it is missing, one caller runs `fetch(draft)`, which must
 /// make the file `draft` or throw, and the others block. If that caller throws or dies, the next one fetches.
+/// Where `flock` is absent or reaches only one host, several may fetch, and all get the file.
 template <std::invocable<const std::filesystem::path&> Fetch>
 std::filesystem::path fetch_once(std::string_view url, Fetch&& fetch) {
   static_assert(std::is_void_v<std::invoke_result_t<Fetch, const std::filesystem::path&>>,
@@ -29702,12 +32082,9 @@ std::filesystem::path fetch_once(std::string_view url, Fetch&& fetch) {
     return entry.file;
   }
   detail::data::make_folders(entry.file.parent_path());
-  const FileLock lock = detail::data::wait_for_turn(entry);
+  const std::optional<FileLock> lock = detail::data::wait_for_turn(entry);
   if (!detail::data::is_cached(entry)) {
-    const detail::data::DraftFolder folder(entry.drafts);
-    const std::filesystem::path draft = folder.path() / entry.file.filename();
-    std::invoke(std::forward<Fetch>(fetch), draft);
-    detail::data::publish_draft(draft, entry.file);
+    detail::data::fetch_into_cache(entry, std::forward<Fetch>(fetch));
   }
   return entry.file;
 }
