@@ -1,11 +1,15 @@
 // Times jobs that have 1,000, 10,000 and 100,000 of something open at once: growth [WORDS OF A CASE'S NAME].
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdio>
+#include <filesystem>
 #include <functional>
 #include <ranges>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -107,6 +111,23 @@ void open_collectives(rm::Communicator& comm, int count) {
   }
 }
 
+/// Calls of 100 tasks each write that many records. A second farm then finds them all, and so runs no task.
+void write_and_resume_journal(rm::Communicator& comm, int count, bool named) {
+  constexpr int tasks_a_call = 100;
+  const std::string path = std::filesystem::temp_directory_path() / ("growth-" + std::to_string(::getppid()));
+  for (const int increment : {1, 0}) {
+    const rm::TaskManager farm{comm, {.journal = path}};
+    const auto task = [increment](int number) { return number + increment; };
+    for (int first = 0; first < count; first += tasks_a_call) {
+      const auto tasks = std::views::iota(first, first + tasks_a_call);
+      check(comm.wait(farm.map(task, tasks, {.name = named ? "stage" : ""})).back(), first + tasks_a_call);
+    }
+  }
+  if (comm.rank() == 0) {
+    std::filesystem::remove(path);
+  }
+}
+
 /// The median, of a new job each time.
 double milliseconds_of(const Case& timed, const char* transport, int count) {
   const auto worker = [&](rm::Communicator& comm) {
@@ -152,6 +173,9 @@ int main(int argument_count, char** arguments) {
       {"Unexpected messages, with no budget", receive_unexpected, {.buffer_bytes = 0}},
       {"Unexpected messages, under probes and splits", pass_unexpected},
       {"Open collectives", open_collectives},
+      {"Journal records", [](rm::Communicator& comm, int count) { write_and_resume_journal(comm, count, false); }},
+      {"Journal records, named",
+       [](rm::Communicator& comm, int count) { write_and_resume_journal(comm, count, true); }},
   };
   std::puts("| Case | Transport | 1,000 | 10,000 | 100,000 | Largest step |\n| --- | --- | --- | --- | --- | --- |");
   double largest = 0;
