@@ -5883,13 +5883,18 @@ class Descriptor {
   int number_ = -1;
 };
 
+using KernelText = std::array<char, 4096>;
+
 /// The start of a file that the kernel makes up; empty if there is none.
-inline std::string read_kernel_file(const char* path) {
-  constexpr std::size_t page = 4096;
-  std::array<char, page> text{};
+inline std::string_view read_kernel_file(const char* path, KernelText& text) noexcept {
   const Descriptor file(::open(path, O_RDONLY | O_CLOEXEC));
   const ssize_t size = file ? ::read(file.get(), text.data(), text.size()) : 0;
   return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+inline std::string read_kernel_file(const char* path) {
+  KernelText text{};
+  return std::string(read_kernel_file(path, text));
 }
 
 /// Waits for any of `watched`; false if `deadline` passes first. Signals do not move the deadline.
@@ -28363,9 +28368,11 @@ inline void print_last_words(const std::string& text) noexcept {
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
 }
 
+/// A session has no world. Given any other communicator, MPICH has its members call exit() in the middle of its own
+/// calls, where their exit handlers crash.
 [[noreturn]] inline void abort_mpi_job(MPI_Comm comm, int status, const std::string& text) noexcept {
   print_last_words(text);
-  MPI_Abort(comm, status);
+  MPI_Abort(mpi_is_initialized() && !mpi_is_finalized() ? MPI_COMM_WORLD : comm, status);
   std::abort();
 }
 
@@ -28949,6 +28956,7 @@ class UcxWorker {
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace rankmesh::detail {
@@ -29002,7 +29010,8 @@ class ZombieWatch {
 
   /// The state is that of the first thread, which may end before the others do.
   static bool is_zombie(const Neighbour& neighbour) {
-    const std::string status = read_kernel_file(neighbour.status_path.c_str());
+    KernelText text{};
+    const std::string_view status = read_kernel_file(neighbour.status_path.c_str(), text);
     return status.find("\nState:\tZ") != std::string::npos && status.find("\nThreads:\t1\n") != std::string::npos;
   }
 

@@ -59,9 +59,11 @@ inline void print_last_words(const std::string& text) noexcept {
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
 }
 
+/// A session has no world. Given any other communicator, MPICH has its members call exit() in the middle of its own
+/// calls, where their exit handlers crash.
 [[noreturn]] inline void abort_mpi_job(MPI_Comm comm, int status, const std::string& text) noexcept {
   print_last_words(text);
-  MPI_Abort(comm, status);
+  MPI_Abort(mpi_is_initialized() && !mpi_is_finalized() ? MPI_COMM_WORLD : comm, status);
   std::abort();
 }
 

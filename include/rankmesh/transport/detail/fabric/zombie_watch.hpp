@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <rankmesh/util/detail/clock.hpp>
@@ -67,7 +68,8 @@ class ZombieWatch {
 
   /// The state is that of the first thread, which may end before the others do.
   static bool is_zombie(const Neighbour& neighbour) {
-    const std::string status = read_kernel_file(neighbour.status_path.c_str());
+    KernelText text{};
+    const std::string_view status = read_kernel_file(neighbour.status_path.c_str(), text);
     return status.find("\nState:\tZ") != std::string::npos && status.find("\nThreads:\t1\n") != std::string::npos;
   }
 

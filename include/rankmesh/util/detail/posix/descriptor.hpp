@@ -81,13 +81,18 @@ class Descriptor {
   int number_ = -1;
 };
 
+using KernelText = std::array<char, 4096>;
+
 /// The start of a file that the kernel makes up; empty if there is none.
-inline std::string read_kernel_file(const char* path) {
-  constexpr std::size_t page = 4096;
-  std::array<char, page> text{};
+inline std::string_view read_kernel_file(const char* path, KernelText& text) noexcept {
   const Descriptor file(::open(path, O_RDONLY | O_CLOEXEC));
   const ssize_t size = file ? ::read(file.get(), text.data(), text.size()) : 0;
   return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+inline std::string read_kernel_file(const char* path) {
+  KernelText text{};
+  return std::string(read_kernel_file(path, text));
 }
 
 /// Waits for any of `watched`; false if `deadline` passes first. Signals do not move the deadline.
