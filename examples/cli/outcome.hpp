@@ -72,7 +72,8 @@ class JobOutcome {
  private:
   std::string describe(int rank, const ExitStatus& status) const {
     const Suspect* suspect = blame_.find(rank);
-    return concat("rank ", rank, " ", status.describe(), suspect != nullptr ? suspect->account : "");
+    return concat(suspect != nullptr ? suspect->preface() : "", "rank ", rank, " ", status.describe(),
+                  suspect != nullptr ? suspect->account : "");
   }
 
   ReportInbox inbox_;

@@ -63,8 +63,9 @@ class OverwritingSink final : public Sink {
 };
 
 template <class Target>
-asio::awaitable<void> broadcast_value(Startable /*kind*/, GroupPtr group, Target target, int root) {
+asio::awaitable<void> broadcast_value(Startable start, GroupPtr group, Target target, int root) {
   using T = std::remove_reference_t<Target>;
+  group->calls.note("broadcast", start.site);
   group->check_rank(root, "broadcast", "root");
   const bool is_root = group->rank == root;
   Payload payload;
@@ -89,12 +90,13 @@ template <Transport T, class Value>
   requires(std::is_lvalue_reference_v<Value> && !std::is_const_v<std::remove_reference_t<Value>> &&
            !std::ranges::view<std::remove_cvref_t<Value>>) ||
           detail::WritableSpan<Value>
-asio::awaitable<void> broadcast(const BasicCommunicator<T>& comm, Value&& value, int root) {
+asio::awaitable<void> broadcast(const BasicCommunicator<T>& comm, Value&& value, int root,
+                                detail::Site site = detail::Site::current()) {
   using Plain = std::remove_cvref_t<Value>;
   if constexpr (std::ranges::view<Plain> || std::is_array_v<Plain>) {
-    return detail::broadcast_value({}, detail::Access::group(comm), detail::span_of(value), root);
+    return detail::broadcast_value({site}, detail::Access::group(comm), detail::span_of(value), root);
   } else {
-    return detail::broadcast_value<Plain&>({}, detail::Access::group(comm), value, root);
+    return detail::broadcast_value<Plain&>({site}, detail::Access::group(comm), value, root);
   }
 }
 

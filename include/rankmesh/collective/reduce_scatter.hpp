@@ -56,8 +56,9 @@ class PartCombiner final : public Combiner {
 };
 
 template <class Values, class Operator>
-asio::awaitable<PartOf<Values>> reduce_scatter_values(Startable /*kind*/, GroupPtr group, Values values, Operator op) {
+asio::awaitable<PartOf<Values>> reduce_scatter_values(Startable start, GroupPtr group, Values values, Operator op) {
   using T = PartOf<Values>;
+  group->calls.note("reduce_scatter", start.site);
   const EncodedParts encoded(*group, "reduce_scatter", values);
   auto&& callable = as_object(op);
   PartCombiner<T, std::remove_reference_t<decltype(callable)>> combiner(*group, callable);
@@ -73,18 +74,19 @@ asio::awaitable<PartOf<Values>> reduce_scatter_values(Startable /*kind*/, GroupP
 /// Gives rank r the combination, as in `allreduce`, of every rank's element r. Elements for different ranks may differ
 /// in size.
 template <Transport T, detail::RangeOfParts Values, detail::OperatorFor<detail::PartOf<Values>> Operator>
-asio::awaitable<detail::PartOf<Values>> reduce_scatter(const BasicCommunicator<T>& comm, Values&& values,
-                                                       Operator&& op) {
+asio::awaitable<detail::PartOf<Values>> reduce_scatter(const BasicCommunicator<T>& comm, Values&& values, Operator&& op,
+                                                       detail::Site site = detail::Site::current()) {
   return detail::reduce_scatter_values<detail::StoredArgument<Values>, detail::StoredArgument<Operator>>(
-      {}, detail::Access::group(comm), std::forward<Values>(values), std::forward<Operator>(op));
+      {site}, detail::Access::group(comm), std::forward<Values>(values), std::forward<Operator>(op));
 }
 
 /// Cuts `in` into equal parts, and fills `out` on rank r with the combination of every rank's part r. `out` may be this
 /// rank's own part of `in`.
 template <Transport T, class In, class Out, class Operator>
   requires detail::MatchingBuffers<In, Out>
-asio::awaitable<void> reduce_scatter_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op) {
-  return detail::reduce_buffers(detail::Access::group(comm),
+asio::awaitable<void> reduce_scatter_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op,
+                                          detail::Site site = detail::Site::current()) {
+  return detail::reduce_buffers(site, detail::Access::group(comm),
                                 detail::signature_of(detail::CallKind::reduce_scatter_into, out), in, out,
                                 std::forward<Operator>(op));
 }

@@ -10,18 +10,20 @@ namespace rankmesh {
 
 /// Like `allreduce`, but over ranks 0 to this one, inclusive.
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
-asio::awaitable<detail::Owned<Value>> scan(const BasicCommunicator<T>& comm, Value&& value, Operator&& op) {
+asio::awaitable<detail::Owned<Value>> scan(const BasicCommunicator<T>& comm, Value&& value, Operator&& op,
+                                           detail::Site site = detail::Site::current()) {
   return detail::reduce_value<detail::CallKind::scan, detail::Owned<Value>, detail::StoredArgument<Value>,
                               detail::StoredArgument<Operator>>(
-      {}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), -1);
+      {site}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), -1);
 }
 
 /// Like `allreduce_into`, but over ranks 0 to this one, inclusive.
 template <Transport T, class In, class Out, class Operator>
   requires detail::MatchingBuffers<In, Out>
-asio::awaitable<void> scan_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op) {
-  return detail::reduce_buffers(detail::Access::group(comm), detail::signature_of(detail::CallKind::scan, in), in, out,
-                                std::forward<Operator>(op));
+asio::awaitable<void> scan_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op,
+                                detail::Site site = detail::Site::current()) {
+  return detail::reduce_buffers(site, detail::Access::group(comm), detail::signature_of(detail::CallKind::scan, in), in,
+                                out, std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh

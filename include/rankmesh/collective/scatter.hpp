@@ -12,7 +12,8 @@ namespace rankmesh {
 namespace detail {
 
 template <class Values>
-asio::awaitable<PartOf<Values>> scatter_values(Startable /*kind*/, GroupPtr group, Values values, int root) {
+asio::awaitable<PartOf<Values>> scatter_values(Startable start, GroupPtr group, Values values, int root) {
+  group->calls.note("scatter", start.site);
   group->check_rank(root, "scatter", "root");
   const EncodedParts encoded = group->rank == root ? EncodedParts(*group, "scatter", values) : EncodedParts();
   ValueSink<PartOf<Values>> sink;
@@ -28,8 +29,9 @@ asio::awaitable<PartOf<Values>> scatter_values(Startable /*kind*/, GroupPtr grou
 
 /// Gives rank r element r of the root's `values`, whose sizes may differ. Other ranks' `values` give only the type.
 template <Transport T, detail::RangeOfParts Values>
-asio::awaitable<detail::PartOf<Values>> scatter(const BasicCommunicator<T>& comm, Values&& values, int root) {
-  return detail::scatter_values<detail::StoredArgument<Values>>({}, detail::Access::group(comm),
+asio::awaitable<detail::PartOf<Values>> scatter(const BasicCommunicator<T>& comm, Values&& values, int root,
+                                                detail::Site site = detail::Site::current()) {
+  return detail::scatter_values<detail::StoredArgument<Values>>({site}, detail::Access::group(comm),
                                                                 std::forward<Values>(values), root);
 }
 
@@ -37,8 +39,9 @@ asio::awaitable<detail::PartOf<Values>> scatter(const BasicCommunicator<T>& comm
 /// there `out` may be its own part of that.
 template <Transport T, class In, class Out>
   requires detail::FlatBuffers<In, Out>
-asio::awaitable<void> scatter_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, int root) {
-  return detail::move_equal_parts({}, detail::Access::group(comm),
+asio::awaitable<void> scatter_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, int root,
+                                   detail::Site site = detail::Site::current()) {
+  return detail::move_equal_parts({site}, detail::Access::group(comm),
                                   detail::signature_of(detail::CallKind::scatter_into, out, root),
                                   detail::buffers_of(in, out));
 }

@@ -10,7 +10,8 @@ namespace rankmesh {
 namespace detail {
 
 template <Transport T>
-asio::awaitable<BasicCommunicator<T>> split_group(Startable /*kind*/, GroupPtr parent, int color, int key) {
+asio::awaitable<BasicCommunicator<T>> split_group(Startable start, GroupPtr parent, int color, int key) {
+  parent->calls.note("split", start.site);
   GroupPtr child;
   const OperationPtr call = parent->collectives->split(color, key, child);
   co_await *call;
@@ -20,8 +21,8 @@ asio::awaitable<BasicCommunicator<T>> split_group(Startable /*kind*/, GroupPtr p
 }  // namespace detail
 
 template <Transport T>
-asio::awaitable<BasicCommunicator<T>> BasicCommunicator<T>::split(int color, int key) const {
-  return detail::split_group<T>({}, group(), color, key);
+asio::awaitable<BasicCommunicator<T>> BasicCommunicator<T>::split(detail::WithSite<int> color, int key) const {
+  return detail::split_group<T>({color.site}, group(), color.value, key);
 }
 
 }  // namespace rankmesh

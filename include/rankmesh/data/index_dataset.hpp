@@ -138,7 +138,7 @@ inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::vector<
   }
   co_await broadcast(team, outcome, 0);
   if (!refusal.empty()) {
-    Access::group(comm)->reject("index_dataset", refusal);
+    Access::group(comm)->reject_at({}, "index_dataset", refusal);
   }
   co_return std::move(index);
 }

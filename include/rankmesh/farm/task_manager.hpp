@@ -107,7 +107,7 @@ class TaskManager {
  private:
   detail::Attempt& running(std::string_view call) const {
     if (farm_->attempt == nullptr) {
-      farm_->group->reject(detail::concat("TaskManager::", call), "this rank is not running a task");
+      farm_->group->reject_at({}, detail::concat("TaskManager::", call), "this rank is not running a task");
     }
     return *farm_->attempt;
   }

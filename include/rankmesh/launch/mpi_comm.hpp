@@ -49,7 +49,7 @@ MPI_Comm mpi_comm(const BasicCommunicator<T>& comm) {
   detail::Group& group = *detail::Access::group(comm);
   const MpiTransport* transport = group.mesh->transport().target<MpiTransport>();
   if (transport == nullptr) {
-    group.reject("mpi_comm", "the job does not run on MPI; choose the transport \"mpi\"");
+    group.reject_at({}, "mpi_comm", "the job does not run on MPI; choose the transport \"mpi\"");
   }
   return group.attachments.get<detail::OwnedMpiComm>(detail::MpiAccess::fabric(*transport), group).comm;
 }

@@ -56,8 +56,8 @@ class RankSession {
 
   RANKMESH_DECL void close();
   RANKMESH_DECL void abort(std::string_view reason);
-  /// Whether a failure of this rank may only be the echo of another's.
-  RANKMESH_DECL bool has_seen_a_death() const noexcept;
+  /// To be called while an exception is being handled.
+  RANKMESH_DECL RankFailure current_failure() const;
 
  private:
   asio::io_context io_;
@@ -68,5 +68,6 @@ class RankSession {
 }  // namespace rankmesh
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION)
+#include <rankmesh/launch/detail/rank_failure.hpp>
 #include <rankmesh/launch/detail/session.ipp>
 #endif

@@ -18,6 +18,7 @@
 #include <rankmesh/mesh/request.hpp>
 #include <rankmesh/mesh/tag.hpp>
 #include <rankmesh/transport/any_transport.hpp>
+#include <rankmesh/util/detail/call_site.hpp>
 #include <rankmesh/util/detail/stored_argument.hpp>
 
 namespace rankmesh {
@@ -63,6 +64,7 @@ struct Access {
 ///
 /// An operation starts when it is awaited or passed to `start`. It owns rvalue arguments, and borrows lvalues and views
 /// until it completes. Asio's cancellation takes effect until a receive is matched or a send's first byte has left.
+/// A call notes its own place in the source, for errors and traces.
 template <Transport T>
 class BasicCommunicator {
  public:
@@ -82,7 +84,9 @@ class BasicCommunicator {
 
   /// The number that a member has in the whole job, which is how errors name it.
   int world_rank(int rank) const {
-    group()->check_rank(rank, "world_rank", "rank");
+    if (rank < 0 || rank >= size()) [[unlikely]] {
+      group_->reject_at({}, "world_rank", group_->out_of_range(rank, "rank"));
+    }
     return group_->world_rank(rank);
   }
 
@@ -107,67 +111,70 @@ class BasicCommunicator {
 
   /// Completes when the transport owns every byte, which may mean waiting for the receiver.
   template <class Value>
-  asio::awaitable<void> send(int peer, Value&& value, Tag tag = {}) const {
+  asio::awaitable<void> send(int peer, Value&& value, detail::WithSite<Tag> tag = {}) const {
     group()->expect_send(peer);
-    return detail::send_value<detail::StoredArgument<Value>>({}, group(), peer, std::forward<Value>(value), tag);
+    return detail::send_value<detail::StoredArgument<Value>>({tag.site}, group(), peer, std::forward<Value>(value),
+                                                             tag.value);
   }
 
   /// The oldest message from `peer` with this tag. One of another type fails the call, and stays to be received.
   template <class Value>
-  asio::awaitable<Value> recv(int peer, Tag tag = {}) const {
-    return detail::receive_value<Value>({}, group(), peer, tag);
+  asio::awaitable<Value> recv(int peer, detail::WithSite<Tag> tag = {}) const {
+    return detail::receive_value<Value>({tag.site}, group(), peer, tag.value);
   }
 
   /// The oldest message with this tag, from whichever rank.
   template <class Value>
-  asio::awaitable<Received<Value>> recv_any(Tag tag = {}) const {
-    return detail::receive_from_any<Value>({}, group(), tag);
+  asio::awaitable<Received<Value>> recv_any(detail::WithSite<Tag> tag = {}) const {
+    return detail::receive_from_any<Value>({tag.site}, group(), tag.value);
   }
 
   /// Like `recv`, but gives nothing if no message has begun to arrive within `patience`.
   template <class Value, class Rep, class Period>
   asio::awaitable<std::optional<Value>> recv_for(int peer, std::chrono::duration<Rep, Period> patience,
-                                                 Tag tag = {}) const {
-    return detail::receive_within<Value>({}, group(), peer, detail::to_time_limit(patience), tag);
+                                                 detail::WithSite<Tag> tag = {}) const {
+    return detail::receive_within<Value>({tag.site}, group(), peer, detail::to_time_limit(patience), tag.value);
   }
 
   /// Like `recv_any`, but gives nothing if no message has begun to arrive within `patience`.
   template <class Value, class Rep, class Period>
   asio::awaitable<std::optional<Received<Value>>> recv_any_for(std::chrono::duration<Rep, Period> patience,
-                                                               Tag tag = {}) const {
-    return detail::receive_from_any_within<Value>({}, group(), detail::to_time_limit(patience), tag);
+                                                               detail::WithSite<Tag> tag = {}) const {
+    return detail::receive_from_any_within<Value>({tag.site}, group(), detail::to_time_limit(patience), tag.value);
   }
 
   /// Receives a sequence into the front of `target`, and gives its length. A longer one fails the call, and stays.
   template <detail::WritableSpan Target>
-  asio::awaitable<std::size_t> recv_into(int peer, Target&& target, Tag tag = {}) const {
-    return detail::receive_into({}, group(), peer, detail::span_of(target), tag);
+  asio::awaitable<std::size_t> recv_into(int peer, Target&& target, detail::WithSite<Tag> tag = {}) const {
+    return detail::receive_into({tag.site}, group(), peer, detail::span_of(target), tag.value);
   }
 
   /// Sends and receives at once.
   template <class Result, class Value>
-  asio::awaitable<Result> sendrecv(int to, Value&& value, int from, Tag tag = {}) const {
+  asio::awaitable<Result> sendrecv(int to, Value&& value, int from, detail::WithSite<Tag> tag = {}) const {
     group()->expect_send(to);
-    return detail::exchange_value<Result, detail::StoredArgument<Value>>({}, group(), to, std::forward<Value>(value),
-                                                                         from, tag);
+    return detail::exchange_value<Result, detail::StoredArgument<Value>>({tag.site}, group(), to,
+                                                                         std::forward<Value>(value), from, tag.value);
   }
 
   /// Like `sendrecv`, receiving as `recv_into` does. `value` may overlap `target`.
   template <class Value, detail::WritableSpan Target>
-  asio::awaitable<std::size_t> sendrecv_into(int to, Value&& value, int from, Target&& target, Tag tag = {}) const {
+  asio::awaitable<std::size_t> sendrecv_into(int to, Value&& value, int from, Target&& target,
+                                             detail::WithSite<Tag> tag = {}) const {
     group()->expect_send(to);
-    return detail::exchange_into<detail::StoredArgument<Value>>({}, group(), to, std::forward<Value>(value), from,
-                                                                detail::span_of(target), tag);
+    return detail::exchange_into<detail::StoredArgument<Value>>({tag.site}, group(), to, std::forward<Value>(value),
+                                                                from, detail::span_of(target), tag.value);
   }
 
   /// Describes the oldest such message that no receive has matched, once there is one. The message stays.
-  asio::awaitable<MessageInfo> probe(ProbeOptions wanted = {}) const {
-    return detail::await_message({}, group(), wanted);
+  asio::awaitable<MessageInfo> probe(ProbeOptions wanted = {}, detail::Site site = detail::Site::current()) const {
+    return detail::await_message({site}, group(), wanted);
   }
 
   /// Like `probe`, but gives nothing instead of waiting.
-  asio::awaitable<std::optional<MessageInfo>> try_probe(ProbeOptions wanted = {}) const {
-    return detail::look_for_message({}, group(), wanted);
+  asio::awaitable<std::optional<MessageInfo>> try_probe(ProbeOptions wanted = {},
+                                                        detail::Site site = detail::Site::current()) const {
+    return detail::look_for_message({site}, group(), wanted);
   }
 
   /// Starts any awaitable now. It advances whenever this rank awaits.
@@ -187,7 +194,8 @@ class BasicCommunicator {
   }
 
   /// A collective. Members that pass the same `color` form a new communicator, ordered by `key` and then by rank.
-  asio::awaitable<BasicCommunicator> split(int color, int key = 0) const;  // defined in collective/split.hpp
+  asio::awaitable<BasicCommunicator> split(detail::WithSite<int> color,
+                                           int key = 0) const;  // defined in collective/split.hpp
 
   /// Delivers what this rank has sent, and leaves the job. Only a communicator from `connect` needs it; on one from
   /// `split` it does nothing.
@@ -197,7 +205,7 @@ class BasicCommunicator {
   /// ranks that are threads of `run_on_local_network`, where this throws.
   [[noreturn]] void abort(int status, std::string_view text) const {
     group()->mesh->abort_job(status, text);
-    group_->reject("abort", text, Errc::closed);
+    group_->reject_at({}, "abort", text, Errc::closed);
   }
 
  private:

@@ -21,6 +21,7 @@ enum class Errc {
   cancelled = 9,         ///< a rank gave up an operation that this one needs
   closed = 10,           ///< the communicator was closed
   system = 11,           ///< the operating system refused a resource
+  deadlock = 12,         ///< ranks wait for each other, and none of them can ever go on
 };
 
 namespace detail {
@@ -53,6 +54,8 @@ class ErrorCategory final : public std::error_category {
         return "communicator closed";
       case Errc::system:
         return "system resource refused";
+      case Errc::deadlock:
+        return "deadlock";
     }
     return "unknown error";
   }

@@ -125,7 +125,9 @@ class EngineCollectives final : public Collectives {
     CollectiveLog& log = resources_.group.context.collective_log;
     const std::string_view call = name_of(log.find(log.latest_number())->call);
     return {error.code(),
-            concat("rank ", resources_.group.own_world_rank, ": ", call, " #", log.latest_number(), ": ", error.what()),
+            with_site(concat("rank ", resources_.group.own_world_rank, ": ", call, " #", log.latest_number(), ": ",
+                             error.what()),
+                      resources_.group.calls.latest_site()),
             error.peer()};
   }
 

@@ -24,6 +24,15 @@ struct Suspect {
   /// Whether it failed only because another had.
   bool is_echo = false;
   Clock::time_point time = Clock::now();
+  /// The rank that was stopped or computing, if that has made this one time out.
+  int awaited = -1;
+
+  int blamed() const noexcept { return awaited >= 0 ? awaited : rank; }
+
+  /// What comes before the launcher's words on this rank.
+  std::string preface() const {
+    return awaited >= 0 ? concat("rank ", awaited, " was stopped or still computing, and so ") : "";
+  }
 };
 
 class Blame {

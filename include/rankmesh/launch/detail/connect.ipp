@@ -17,6 +17,8 @@
 #include <rankmesh/launch/detail/environment/host.hpp>
 #include <rankmesh/launch/detail/rank_report.hpp>
 #include <rankmesh/trace/detail/start.hpp>
+#include <rankmesh/transport/detail/socket/handshake.hpp>
+#include <rankmesh/util/hash64bits.hpp>
 
 namespace rankmesh::detail {
 
@@ -29,6 +31,7 @@ struct Greeting {
   AreaId area;                 // of its window, for the communicator of all ranks
   bool reads_neighbours;
   bool traced;
+  std::uint64_t job;  // rank 0's tells the ranks of this job from others on a host
 };
 
 [[gnu::cold]] inline int first_in_shared_memory(AnyTransport& transport) {
@@ -115,6 +118,7 @@ struct Greeting {
   if (is_short_of_quota(here, greetings)) {
     world.engine.loop().spin_policy().ration_polling();
   }
+  world.engine.status().job = greetings.front().job;
   world.set_members(world.context.members, std::make_shared<const Placement>(place_ranks(greetings)));
   EngineCollectives::attach_to(world, std::move(lease), areas);
 }
@@ -138,7 +142,8 @@ RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor exec
                       first_in_shared_memory(engine->transport()),
                       lease.id(),
                       reads_neighbours(engine->transport()),
-                      trace_folder_setting().has_value()};
+                      trace_folder_setting().has_value(),
+                      hash64bits(random_text())};
   const std::vector<Greeting> greetings = co_await allgather_value<const Greeting&>({}, lobby, mine, CallKind::connect);
   apply_greetings(*world, std::move(lease), greetings);
   if (std::ranges::any_of(greetings, &Greeting::traced)) {

@@ -60,7 +60,7 @@ RANKMESH_DECL void ReportInbox::deliver(ConstBytes datagram, Blame& blame) {
     blame.note_abort({caller, status, report.text});
   } else {
     blame.accuse({report.rank, " after it threw: " + report.text, report.event == RankEvent::echo,
-                  Clock::time_point(Clock::duration(report.time))});
+                  Clock::time_point(Clock::duration(report.time)), in.left() > 0 ? decode<int>(in) : -1});
   }
 }
 

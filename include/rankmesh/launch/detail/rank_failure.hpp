@@ -13,13 +13,13 @@ struct RankFailure {
   bool is_echo;  // of another rank's failure
   Clock::rep time;
   std::string text;
+  int awaited = -1;  // the rank that was stopped or computing, if that has made this one time out
 };
 
 /// To be called while an exception is being handled.
-inline RankFailure current_failure(bool has_seen_a_death = false) {
+inline RankFailure current_failure() {
   const std::exception_ptr error = std::current_exception();
-  return {has_seen_a_death || is_echo_of_another_failure(error), Clock::now().time_since_epoch().count(),
-          describe_exception(error)};
+  return {is_echo_of_another_failure(error), Clock::now().time_since_epoch().count(), describe_exception(error)};
 }
 
 }  // namespace rankmesh::detail

@@ -23,9 +23,9 @@ namespace rankmesh::detail {
 
 enum class RankEvent : std::uint32_t {
   joining,  ///< a call of run() begins, and earlier failures have been dealt with
-  failure,
-  echo,   ///< a failure that another rank's has caused
-  abort,  ///< a call of `Communicator::abort`; the caller's rank and the status follow the report
+  failure,  ///< this and the next may be followed by `RankFailure::awaited`
+  echo,     ///< a failure that another rank's has caused
+  abort,    ///< a call of `Communicator::abort`; the caller's rank and the status follow the report
 };
 
 /// The command and the program may be of different releases, so its layout never changes.
@@ -53,7 +53,9 @@ class RankReporter {
   void send_joining() const { send(report(RankEvent::joining, 0, "")); }
 
   void send_failure(const RankFailure& failure) const {
-    send(report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.text));
+    ByteBuffer datagram = report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.text);
+    encode(datagram, failure.awaited);
+    send(datagram);
   }
 
   /// Has a mesh with these settings tell the launcher of an abort.

@@ -20,7 +20,7 @@ inline void run_session(AnyTransport transport, const MeshSettings& settings, co
     work(session);
     session.close();
   } catch (...) {
-    const RankFailure failure = current_failure(session.has_seen_a_death());
+    const RankFailure failure = session.current_failure();
     reporter.send_failure(failure);
     session.abort(failure.text);
     throw;

@@ -48,8 +48,15 @@ RANKMESH_DECL void RankSession::abort(std::string_view reason) {
   }
 }
 
-RANKMESH_DECL bool RankSession::has_seen_a_death() const noexcept {
-  return world_ != nullptr && Engine::of(*world_->mesh).protocol().links().any_peer_died();
+RANKMESH_DECL RankFailure RankSession::current_failure() const {
+  RankFailure failure = detail::current_failure();
+  if (world_ != nullptr) {
+    const int culprit = world_->calls.culprit();
+    Links& links = Engine::of(*world_->mesh).protocol().links();
+    failure.is_echo = failure.is_echo || links.any_peer_died();
+    failure.awaited = is_timeout_because_of(std::current_exception(), culprit) ? culprit : -1;
+  }
+  return failure;
 }
 
 }  // namespace rankmesh::detail

@@ -24,12 +24,15 @@ struct MeshSettings {
   Clock::duration timeout = forever;
   Clock::duration startup_timeout = std::chrono::minutes(5);
   Clock::duration wait_warning = std::chrono::minutes(1);
-  Clock::duration linger = std::chrono::seconds(10);  // of a rank that has failed
+  Clock::duration linger = std::chrono::seconds(10);    // of a rank that has failed
+  Clock::duration long_wait = std::chrono::seconds(1);  // after which the ranks compare what they wait for
   std::size_t buffer_bytes = default_buffer_bytes;
   /// Tells the launcher of an abort, on each rank that learns of it. If it is empty, the aborting rank logs the text.
   std::function<void(const JobAbort&)> report_abort{};
   /// Whether an abort ends the process. A rank that is a thread only fails every operation.
   bool owns_process = true;
+  /// How many descriptors the launcher awaits in the rank's event loop.
+  int launcher_descriptors = 0;
 };
 
 RANKMESH_DECL MeshSettings resolve_settings(const MeshOptions& options);

@@ -25,6 +25,7 @@
 #include <rankmesh/trace/detail/trace_file.hpp>
 #include <rankmesh/trace/detail/usage.hpp>
 #include <rankmesh/util/detail/events.hpp>
+#include <rankmesh/util/detail/posix/threads.hpp>
 #include <rankmesh/util/log.hpp>
 
 namespace rankmesh::detail {
@@ -109,6 +110,7 @@ class Recorder final : public EventSink {
   static void* run_writer(void* self) noexcept {
     auto& recorder = *static_cast<Recorder*>(self);
     const LogRankScope log_rank(recorder.rank_);
+    const LibraryThreads::Membership membership;
     try {
       recorder.write_until_stopped();
     } catch (const std::exception& error) {

@@ -19,6 +19,8 @@ inline constexpr std::uint64_t max_message_bytes = std::uint64_t{1} << 40;
 inline constexpr std::size_t max_chunk_bytes = mebibyte;
 inline constexpr std::size_t max_reason_bytes = 4 * kibibyte;
 
+/// In a goodbye or an abort, `root` is the rank that the sender blames for its end, or -1. In a notice, `type` is 1 if
+/// `root` is to blame.
 enum class FrameKind : std::uint32_t {
   message = 1,  ///< a whole message, sent on credit
   offer,        ///< the header of a message whose body awaits a grant; offers on a link are numbered from 1
@@ -27,7 +29,7 @@ enum class FrameKind : std::uint32_t {
   chunk,        ///< the next part of the body of offer `tag`
   credit,       ///< `tag` bytes of messages have left the receiver's buffer
   probe,        ///< the sender has long been waiting in collective number `tag`
-  notice,       ///< collectives from number `tag` on have failed: the code is `count`, the culprit `root`
+  notice,       ///< collectives from number `tag` on have failed: the code is `count`, the peer `root`
   goodbye,      ///< the sender has finished, and everything that it sent came before
   abort,        ///< the sender has failed, or has given up this link; the body says why
   revocation,   ///< every operation on the communicator fails: the culprit is `root`, and the body says why
@@ -37,6 +39,7 @@ enum class FrameKind : std::uint32_t {
   taken,        ///< the receiver has read all of loan `tag`
   handover,     ///< the whole message of loan `tag`, sent on credit because no answer has come
   summary,      ///< the sender calls no more collectives on the communicator; the body is a `LogSummary`
+  inquiry,      ///< a question or an answer about waits; `tag` is an `Inquiry`
 };
 
 /// With the eight bytes that a shared ring adds, a header and an eight-byte body fill one cache line.
@@ -64,6 +67,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
     case FrameKind::message:
     case FrameKind::chunk:
     case FrameKind::handover:
+    case FrameKind::inquiry:
       return header.size <= max_chunk_bytes;
     case FrameKind::offer:
     case FrameKind::loan:

@@ -131,8 +131,8 @@ class Call final : public EngineOperation, private Listener {
   }
 
  private:
-  static constexpr auto check_interval = std::chrono::milliseconds(250);
-  static constexpr auto probe_after = std::chrono::seconds(1);
+  Clock::duration probe_after() const noexcept { return group_.engine.loop().long_waits().period(); }
+  Clock::duration check_interval() const noexcept { return probe_after() / 4; }
 
   const Member& member(int rank) const noexcept {
     return group_.context.member(team_.empty() ? rank : team_[static_cast<std::size_t>(rank)]);
@@ -308,6 +308,10 @@ class Call final : public EngineOperation, private Listener {
     return watch_.counter != nullptr && watch_.rank != world_rank(rank()) ? watch_.rank : receiver;
   }
 
+  [[gnu::cold]] Dependence dependence() const noexcept override {
+    return {.context = &group_.context, .is_collective = true, .is_unaudited = awaited_peer() != probed_peer_};
+  }
+
   /// What the user's own function threw comes through as it is.
   [[gnu::cold]] void throw_failure() const override {
     if (thrown_) {
@@ -320,7 +324,7 @@ class Call final : public EngineOperation, private Listener {
 
   void release() override {
     if (!done()) {
-      fail(cancellation());
+      fail(cancellation(mesh().calls().culprit()));
     }
   }
 
@@ -328,11 +332,11 @@ class Call final : public EngineOperation, private Listener {
 
   /// Ranks that disagree can all be waiting with nothing sent. Telling the awaited rank what this one called shows it.
   [[gnu::cold]] void remind(Clock::duration waited) override {
-    next_reminder_ = waited + check_interval;
+    next_reminder_ = waited + check_interval();
     const int peer = awaited_peer();
     if (const FailurePtr death = protocol().links().death_among(group_.context)) {
       fail(death);
-    } else if (waited >= probe_after && peer >= 0 && std::exchange(probed_peer_, peer) != peer) {
+    } else if (waited >= probe_after() && peer >= 0 && std::exchange(probed_peer_, peer) != peer) {
       const std::uint32_t context = group_.context.member(group_.context.rank_of(peer)).context;
       protocol().links()[peer].outbox.send_control(
           {.kind = FrameKind::probe, .context = context, .tag = entry_.number, .signature = entry_.signature});
@@ -357,7 +361,7 @@ class Call final : public EngineOperation, private Listener {
   int probed_peer_ = -1;
   FailurePtr message_failure_;
   std::exception_ptr thrown_;
-  Clock::duration next_reminder_ = check_interval;
+  Clock::duration next_reminder_ = check_interval();
 };
 
 }  // namespace rankmesh::detail

@@ -33,16 +33,17 @@ Signature signature_of(CallKind call, Range& counted, int root = -1) noexcept {
   return {fingerprint<std::span<std::ranges::range_value_t<Range>>>, std::ranges::size(counted), root, call};
 }
 
-inline asio::awaitable<void> move_equal_parts(Startable /*kind*/, GroupPtr group, Signature signature,
-                                              Buffers buffers) {
+inline asio::awaitable<void> move_equal_parts(Startable start, GroupPtr group, Signature signature, Buffers buffers) {
+  group->calls.note(name_of(signature.call), start.site);
   if (const OperationPtr call = group->collectives->move_into(signature, buffers)) {
     co_await *call;
   }
 }
 
 template <class InCounts, class OutCounts>
-asio::awaitable<void> move_unequal_parts(Startable /*kind*/, GroupPtr group, Signature signature, Buffers buffers,
+asio::awaitable<void> move_unequal_parts(Startable start, GroupPtr group, Signature signature, Buffers buffers,
                                          InCounts in_counts, OutCounts out_counts) {
+  group->calls.note(name_of(signature.call), start.site);
   const PartCounts counts{Counts(in_counts), Counts(out_counts)};
   buffers.counts = &counts;
   if (const OperationPtr call = group->collectives->move_into(signature, buffers)) {
@@ -51,15 +52,17 @@ asio::awaitable<void> move_unequal_parts(Startable /*kind*/, GroupPtr group, Sig
 }
 
 template <class Element, class Operator>
-asio::awaitable<void> reduce_elements(Startable /*kind*/, GroupPtr group, Signature signature, Buffers buffers,
+asio::awaitable<void> reduce_elements(Startable start, GroupPtr group, Signature signature, Buffers buffers,
                                       Operator op) {
+  group->calls.note(name_of(signature.call), start.site);
   if (const OperationPtr call = group->collectives->reduce_into(signature, buffers, make_kernel<Element>(op))) {
     co_await *call;
   }
 }
 
 template <class In, class Out, class Operator>
-asio::awaitable<void> reduce_buffers(const GroupPtr& group, Signature signature, In& in, Out& out, Operator&& op) {
+asio::awaitable<void> reduce_buffers(Site site, const GroupPtr& group, Signature signature, In& in, Out& out,
+                                     Operator&& op) {
   using Element = std::ranges::range_value_t<Out>;
   static_assert(reduction_kind<Operator> != ReductionKind::whole_value,
                 "rankmesh: a reduction into a buffer works element by element. Wrap the function in "
@@ -68,7 +71,7 @@ asio::awaitable<void> reduce_buffers(const GroupPtr& group, Signature signature,
                 "rankmesh: a reduction into a buffer needs numbers, or arrays or aggregates of them. Use the form "
                 "without _into.");
   signature.reduction = reduction_kind<Operator>;
-  return reduce_elements<Element, StoredArgument<Operator>>({}, group, signature, buffers_of(in, out),
+  return reduce_elements<Element, StoredArgument<Operator>>({site}, group, signature, buffers_of(in, out),
                                                             std::forward<Operator>(op));
 }
 

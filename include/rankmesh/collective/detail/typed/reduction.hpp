@@ -99,7 +99,8 @@ Signature reduction_signature(CallKind call, const Input& value, int root) {
 
 /// `Result` is the value's own type, or for reduce an optional of it.
 template <CallKind Kind, class Result, class Value, class Operator>
-asio::awaitable<Result> reduce_value(Startable /*kind*/, GroupPtr group, Value value, Operator op, int root) {
+asio::awaitable<Result> reduce_value(Startable start, GroupPtr group, Value value, Operator op, int root) {
+  group->calls.note(name_of(Kind), start.site);
   if constexpr (Kind == CallKind::reduce) {
     group->check_rank(root, "reduce", "root");
   }

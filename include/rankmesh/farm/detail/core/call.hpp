@@ -16,9 +16,9 @@ namespace rankmesh::detail {
 class CoreFarmCall final : public FarmCall {
  public:
   CoreFarmCall(std::shared_ptr<FarmState> farm, FarmWork work)
-      : farm_(entered(std::move(farm), work.terms.form)),
+      : farm_(entered(std::move(farm), work)),
         work_(std::move(work)),
-        channel_(farm_->group, work_.terms.form.name(), ++farm_->history.calls) {
+        channel_(farm_->group, work_.terms.form.name(), ++farm_->history.calls, work_.site.place) {
     if (farm_->group->rank == 0) {
       root_.emplace(*farm_, channel_, work_);
     }
@@ -75,16 +75,18 @@ class CoreFarmCall final : public FarmCall {
       const auto ran = std::ranges::find_if(failures, [](const TaskFailure& failure) { return failure.rank >= 0; });
       const TaskFailure& first = ran != failures.end() ? *ran : failures.front();
       const std::string others = failures.size() == 1 ? "" : concat(" (", failures.size(), " tasks failed in all)");
-      farm_->throw_everywhere(TaskError(first, concat("rank ", farm_->group->own_world_rank, ": ", channel_.name(),
-                                                      ": ", describe_failure(first), others)));
+      farm_->throw_everywhere(TaskError(first, with_site(concat("rank ", farm_->group->own_world_rank, ": ",
+                                                                channel_.name(), ": ", describe_failure(first), others),
+                                                         channel_.site())));
     }
     return std::move(outcome_);
   }
 
  private:
-  static std::shared_ptr<FarmState> entered(std::shared_ptr<FarmState> farm, FarmForm form) {
+  static std::shared_ptr<FarmState> entered(std::shared_ptr<FarmState> farm, const FarmWork& work) {
     if (farm->history.in_call) {
-      farm->group->reject(form.name(), "a farm on this communicator is still in another call, or in a loop");
+      farm->group->reject_at(work.site.place, work.terms.form.name(),
+                             "a farm on this communicator is still in another call, or in a loop");
     }
     return farm;
   }
@@ -103,10 +105,10 @@ class CoreFarmCall final : public FarmCall {
       farm_->raise(channel_.name(), *verdict.breakdown);
     }
     if (verdict.terms != work_.terms) {  // the root did not wait to hear from this rank
-      farm_->group->reject(channel_.name(),
-                           concat("the root ", verdict.terms.describe_against(work_.terms), ", this rank ",
-                                  work_.terms.describe_against(verdict.terms)),
-                           Errc::mismatch);
+      farm_->group->reject_at(channel_.site(), channel_.name(),
+                              concat("the root ", verdict.terms.describe_against(work_.terms), ", this rank ",
+                                     work_.terms.describe_against(verdict.terms)),
+                              Errc::mismatch);
     }
   }
 

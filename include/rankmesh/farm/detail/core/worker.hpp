@@ -82,7 +82,8 @@ class FarmWorker final : public Attempt {
   void take_order(ByteReader order) {
     order_ = decode<OrderHead>(order);
     if (ranks_.empty() || order_.places.size() != (ranks_.size() > 1 ? ranks_.size() : 0)) {
-      farm_.group->reject(channel_.name(), "the root sent a task for another group", Errc::protocol);
+      farm_.group->reject_at(channel_.site(), channel_.name(), "the root sent a task for another group",
+                             Errc::protocol);
     }
     tasks_ = order;
     order_time_ = Clock::now();
@@ -179,7 +180,9 @@ class FarmWorker final : public Attempt {
     kill_timer_->set(to_time_limit(std::chrono::duration<double>(*options.task_timeout) + *options.kill_after + extra));
   }
 
-  OpenGroup open_group() const { return {channel_.open_attempt(), EngineCollectives::lease_area(*farm_.group)}; }
+  OpenGroup open_group() const {
+    return {channel_.open_attempt(farm_.options.task_timeout.has_value()), EngineCollectives::lease_area(*farm_.group)};
+  }
 
   void join(OpenGroup opened, const std::vector<GroupPlace>& places) {
     std::vector<Member> members;

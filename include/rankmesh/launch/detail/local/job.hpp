@@ -38,6 +38,7 @@ class LocalJob {
   /// Gives each rank's encoded result, which is empty if its failure was tolerated, or throws `worker_failed` with the
   /// abort or the first cause.
   std::vector<std::string> run() {
+    const LibraryThreads::Membership membership;
     start_ranks();
     while (!std::ranges::all_of(ranks_, &Rank::ended) && Clock::now() < stop_at_) {
       wait_for_news();
@@ -51,7 +52,7 @@ class LocalJob {
       throw Error(Errc::worker_failed, describe_abort(*abort), abort->rank);
     }
     if (const Suspect* cause = blame_.first_cause()) {
-      throw Error(Errc::worker_failed, describe(*cause), cause->rank);
+      throw Error(Errc::worker_failed, describe(*cause), cause->blamed());
     }
     std::vector<std::string> results;
     results.reserve(ranks_.size());
@@ -74,7 +75,9 @@ class LocalJob {
     bool ended = false;
   };
 
-  static std::string describe(const Suspect& suspect) { return concat("rank ", suspect.rank, " ", suspect.account); }
+  static std::string describe(const Suspect& suspect) {
+    return concat(suspect.preface(), "rank ", suspect.rank, " ", suspect.account);
+  }
 
   void start_ranks() {
     const auto ranks = static_cast<rlim_t>(plan_.size);
@@ -168,7 +171,8 @@ class LocalJob {
       blame_.note_abort(decode_payload<JobAbort>(bytes_of_text(note.body)));
     } else {
       const auto failure = decode_payload<RankFailure>(bytes_of_text(note.body));
-      on_failure({number, "threw: " + failure.text, failure.is_echo, Clock::time_point(Clock::duration(failure.time))});
+      on_failure({number, "threw: " + failure.text, failure.is_echo, Clock::time_point(Clock::duration(failure.time)),
+                  failure.awaited});
     }
   }
 

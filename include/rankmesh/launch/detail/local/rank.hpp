@@ -19,6 +19,7 @@
 #include <rankmesh/mesh/detail/asio.hpp>
 #include <rankmesh/mesh/detail/settings.hpp>
 #include <rankmesh/transport/factory.hpp>
+#include <rankmesh/util/detail/posix/threads.hpp>
 #include <rankmesh/util/log.hpp>
 #include <rankmesh/wire/detail/payload.hpp>
 
@@ -69,6 +70,7 @@ class StopWatcher {
 inline MeshSettings settings_for_rank(const LocalPlan& plan, const std::shared_ptr<Channel>& launcher) {
   MeshSettings settings = plan.settings;
   settings.owns_process = !plan.threads;
+  settings.launcher_descriptors = plan.threads ? 1 : 0;
   settings.report_abort = [watched = std::weak_ptr(launcher)](const JobAbort& abort) {
     if (const std::shared_ptr<Channel> channel = watched.lock()) {
       channel->send(NoteKind::abort, Payload(abort).bytes());
@@ -80,6 +82,7 @@ inline MeshSettings settings_for_rank(const LocalPlan& plan, const std::shared_p
 /// Gives the status for the process to exit with.
 inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
   const LogRankScope log_rank(rank);
+  const LibraryThreads::Membership membership;
   const auto launcher = std::make_shared<Channel>(std::move(channel));
   std::optional<RankSession> session;
   try {
@@ -91,7 +94,7 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
     if (!plan.rank_options.empty()) {
       bootstrap.options = plan.rank_options[static_cast<std::size_t>(rank)];
     }
-    AnyTransport transport = make_transport(plan.factory, bootstrap);
+    AnyTransport transport = LibraryThreads::adopt_from([&] { return make_transport(plan.factory, bootstrap); });
     launcher->send(NoteKind::greeting, {});
     session.emplace();
     const auto watcher = plan.threads ? std::make_unique<StopWatcher>(*session, *launcher) : nullptr;
@@ -101,7 +104,7 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
     launcher->send(NoteKind::result, result.bytes());
     return EXIT_SUCCESS;
   } catch (...) {
-    const RankFailure failure = current_failure(session && session->has_seen_a_death());
+    const RankFailure failure = session ? session->current_failure() : current_failure();
     launcher->send(NoteKind::failure, Payload(failure).bytes());
     if (session) {
       session->abort(failure.text);

@@ -69,19 +69,4 @@ inline bool same_secret(std::string_view shown, std::string_view expected) noexc
   return difference == 0;
 }
 
-/// Ascending ranks, as in "1, 2, 4-7".
-inline std::string describe_ranks(const std::vector<int>& ranks) {
-  std::vector<std::string> runs;
-  for (std::size_t first = 0; first < ranks.size();) {
-    std::size_t last = first;
-    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) {
-      ++last;
-    }
-    const bool is_run = last > first + 2;
-    runs.push_back(is_run ? concat(ranks[first], "-", ranks[last]) : concat(ranks[first]));
-    first = (is_run ? last : first) + 1;
-  }
-  return concat(runs);
-}
-
 }  // namespace rankmesh::detail

@@ -17,6 +17,7 @@
 #include <rankmesh/launch/detail/rendezvous/file.hpp>
 #include <rankmesh/launch/detail/rendezvous/sockets.hpp>
 #include <rankmesh/launch/detail/rendezvous/visitors.hpp>
+#include <rankmesh/util/detail/rank_list.hpp>
 #include <rankmesh/util/log.hpp>
 
 namespace rankmesh::detail {
@@ -136,11 +137,11 @@ class RendezvousServer {
     }
     if (Clock::now() >= warn_at_ && !missing.empty()) {
       warn_at_ = Clock::time_point::max();
-      log_message(LogLevel::warning, concat("start-up is still waiting for ranks: ", describe_ranks(missing)));
+      log_message(LogLevel::warning, concat("start-up is still waiting for ranks: ", list_ranks(missing)));
     }
     if (overdue && !missing.empty()) {
       fail({Errc::timeout, missing.front(),
-            concat("start-up timed out; missing ranks: ", describe_ranks(missing), " (of ", ticket_.size, ")",
+            concat("start-up timed out; missing ranks: ", list_ranks(missing), " (of ", ticket_.size, ")",
                    turned_away_ > 0 ? concat("; turned away for another RANKMESH_TOKEN: ", turned_away_) : "")});
     }
   }

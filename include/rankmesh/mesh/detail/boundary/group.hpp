@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -80,16 +81,27 @@ class Group {
   /// Throws unless `value`, which `call` was given as its `role`, is a rank of this group.
   void check_rank(int value, std::string_view call, std::string_view role) const {
     if (value < 0 || value >= size) [[unlikely]] {
-      reject(call, concat(role, " ", value, " is out of range; the communicator has ranks 0 to ", size - 1));
+      reject(call, out_of_range(value, role));
     }
   }
 
+  [[gnu::cold, gnu::noinline]] std::string out_of_range(int value, std::string_view role) const {
+    return concat(role, " ", value, " is out of range; the communicator has ranks 0 to ", size - 1);
+  }
+
+  /// Fails the operation that is beginning.
   [[noreturn, gnu::cold, gnu::noinline]] void reject(std::string_view call, std::string_view reason,
                                                      Errc code = Errc::invalid_argument) const {
-    throw Error(code, concat("rank ", own_world_rank, ": ", call, ": ", reason));
+    reject_at(calls.latest_site(), call, reason, code);
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void reject_at(Site site, std::string_view call, std::string_view reason,
+                                                        Errc code = Errc::invalid_argument) const {
+    throw Error(code, with_site(concat("rank ", own_world_rank, ": ", call, ": ", reason), site));
   }
 
   const std::shared_ptr<Mesh> mesh;
+  CallRecord& calls;  // the mesh's
   const int own_world_rank;
   Clock::duration timeout;
   // These are set once the members are known.
@@ -103,7 +115,10 @@ class Group {
 
  protected:
   Group(std::shared_ptr<Mesh> shared_mesh, Clock::duration first_timeout) noexcept
-      : mesh(std::move(shared_mesh)), own_world_rank(mesh->transport().rank()), timeout(first_timeout) {}
+      : mesh(std::move(shared_mesh)),
+        calls(mesh->calls()),
+        own_world_rank(mesh->transport().rank()),
+        timeout(first_timeout) {}
 };
 
 using GroupPtr = std::shared_ptr<Group>;

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <rankmesh/mesh/detail/asio.hpp>
+#include <rankmesh/mesh/detail/boundary/call_record.hpp>
 #include <rankmesh/mesh/detail/boundary/operation.hpp>
 #include <rankmesh/mesh/detail/boundary/request_state.hpp>
 #include <rankmesh/mesh/detail/boundary/started_frame.hpp>
@@ -19,6 +20,7 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
 
   virtual const asio::any_io_executor& executor() const = 0;
   virtual AnyTransport& transport() noexcept = 0;
+  CallRecord& calls() const noexcept { return *calls_; }
 
   // There are three ways to see an operation through: a coroutine awaits it, it is started as a request, or a plain
   // function blocks on it.
@@ -46,6 +48,12 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
 
   /// Ends the whole job. It returns only on a rank that is a thread, whose operations have all failed by then.
   virtual void abort_job(int status, std::string_view text) = 0;
+
+ protected:
+  void set_calls(CallRecord& calls) noexcept { calls_ = &calls; }
+
+ private:
+  CallRecord* calls_ = nullptr;
 };
 
 /// Remembers the latest mesh on an execution context, for the calls that are given no communicator.

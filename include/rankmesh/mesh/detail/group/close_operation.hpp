@@ -15,6 +15,8 @@ class CloseOperation final : public EngineOperation {
  public:
   [[gnu::cold]] CloseOperation(Engine& engine, Clock::duration timeout)
       : EngineOperation(engine, timeout), engine_(engine) {
+    set_site({});
+    engine.shutdown().pass_blame_on();
     engine.protocol().stop(make_failure(Errc::closed, -1, "the communicator is closed"));
     engine.protocol().contexts().leave_all();
     engine.loop().drive(*this);

@@ -41,6 +41,7 @@ class EngineGroup final : public Group {
   std::shared_ptr<EngineGroup> open_child() const {
     auto child = std::make_shared<EngineGroup>(mesh, timeout);
     child->context.attempts = context.attempts;
+    child->context.has_time_limit = context.has_time_limit;
     return child;
   }
 

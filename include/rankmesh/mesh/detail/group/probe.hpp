@@ -81,6 +81,11 @@ class Probe final : public EngineOperation {
 
   int awaited_peer() const noexcept override { return source_; }
 
+  [[gnu::cold]] Dependence dependence() const noexcept override {
+    const MatchKey key{tag_.value_or(Tag()).value(), context_.id, Lane::messages};
+    return {.context = &context_, .wanted = tag_ ? std::optional(key) : std::nullopt};
+  }
+
   Protocol& protocol_;
   Context& context_;
   int source_ = any_source;

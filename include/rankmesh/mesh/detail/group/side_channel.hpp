@@ -29,12 +29,17 @@ inline bool belongs_to_attempt(Group& group) noexcept {
 class SideChannel {
  public:
   /// The channels of one group match by `number`, which must grow. What earlier ones have left unread is dropped.
-  SideChannel(GroupPtr group, std::string_view name, std::uint64_t number)
-      : owner_(std::move(group)), group_(EngineGroup::of(*owner_)), name_(name), number_(number) {
+  SideChannel(GroupPtr group, std::string_view name, std::uint64_t number, Site site)
+      : owner_(std::move(group)), group_(EngineGroup::of(*owner_)), name_(name), number_(number), site_(site) {
+    note_call();
     drop_stale_messages();
   }
 
   std::string_view name() const noexcept { return name_; }
+  Site site() const noexcept { return site_; }
+
+  /// Makes the service's own call the rank's latest again, after those of a task.
+  void note_call() const noexcept { group_.calls.note(name_, site_); }
   int world_rank(int rank) const noexcept { return group_.world_rank(rank); }
 
   /// Whether this rank's mesh has closed or failed.
@@ -46,6 +51,7 @@ class SideChannel {
 
   /// Sends without waiting, from a copy if need be. If the peer is lost, its link says so.
   void post(int rank, ConstBytes bytes) const {
+    note_call();
     struct Nobody final : Listener {
       void completed(const FailurePtr& /*failure*/) noexcept override {}
     } nobody;
@@ -67,9 +73,10 @@ class SideChannel {
   }
 
   /// Opens a group for one attempt at a task. It has no members yet, and the groups split from it end with it.
-  std::shared_ptr<EngineGroup> open_attempt() const {
+  std::shared_ptr<EngineGroup> open_attempt(bool has_time_limit) const {
     std::shared_ptr<EngineGroup> opened = group_.open_child();
     opened->context.attempts.push_back(opened->context.id);
+    opened->context.has_time_limit = opened->context.has_time_limit || has_time_limit;
     return opened;
   }
 
@@ -121,13 +128,16 @@ class SideChannel {
 
   /// Words it as the failure of an operation is worded.
   [[noreturn]] void raise(const Failure& failure) const {
-    throw Error(failure.code, concat("rank ", group_.own_world_rank, ": ", name_, ": ", failure.text), failure.peer);
+    group_.calls.note_failure(failure.culprit);
+    throw Error(failure.code, with_site(concat("rank ", group_.own_world_rank, ": ", name_, ": ", failure.text), site_),
+                failure.blamed());
   }
 
   GroupPtr owner_;
   EngineGroup& group_;
   std::string_view name_;
   std::uint64_t number_;
+  Site site_;
 };
 
 }  // namespace rankmesh::detail

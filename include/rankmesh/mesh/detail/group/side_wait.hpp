@@ -45,6 +45,8 @@ class SideChannelWait final : public EngineOperation {
         peer_(peer),
         patience_(patience) {
     mutable_traits().logs_long_waits = false;
+    mutable_traits().has_time_limit = patience != forever;
+    set_site(channel.site());
     traffic.wait_ = this;
     channel.group_.engine.loop().drive(*this);
     advance();
@@ -70,6 +72,7 @@ class SideChannelWait final : public EngineOperation {
 
   std::string describe() const override { return std::string(channel_.name()); }
   int awaited_peer() const noexcept override { return peer_; }
+  Dependence dependence() const noexcept override { return {.context = &channel_.group_.context}; }
   Clock::duration reminder() const noexcept override { return patience_; }
   void remind(Clock::duration /*waited*/) override { finish(nullptr); }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <exception>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -154,6 +155,12 @@ class Transfer final : public EngineOperation, private Listener {
 
   int awaited_peer() const noexcept override {
     return send_.outgoing != nullptr && !receive_.in_progress() ? send_.peer : receive_.source;
+  }
+
+  [[gnu::cold]] Dependence dependence() const noexcept override {
+    return {.context = &context_,
+            .wanted = receive_.posted.linked() ? std::optional(receive_.key) : std::nullopt,
+            .other_peer = send_.outgoing != nullptr && receive_.in_progress() ? send_.peer : -1};
   }
 
   bool take_send_back() noexcept {

@@ -20,6 +20,9 @@ struct Failure {
   int peer;
   std::string text;
   std::string text_for_others;  // where `text` makes sense only on this rank
+  int culprit = -1;  // the rank that is stopped, dead or computing, at the head of a chain that leads to `peer`
+
+  int blamed() const noexcept { return culprit >= 0 ? culprit : peer; }
 };
 
 using FailurePtr = std::shared_ptr<const Failure>;
@@ -27,6 +30,17 @@ using FailurePtr = std::shared_ptr<const Failure>;
 [[gnu::cold, gnu::noinline]] inline FailurePtr make_failure(Errc code, int peer, std::string text,
                                                             std::string text_for_others = {}) {
   return std::make_shared<Failure>(Failure{code, peer, std::move(text), std::move(text_for_others)});
+}
+
+[[gnu::cold, gnu::noinline]] inline FailurePtr with_culprit(const FailurePtr& failure, int culprit) {
+  const auto copy = std::make_shared<Failure>(*failure);
+  copy->culprit = culprit;
+  return copy;
+}
+
+/// For a text on what a rank has done after an error of its own.
+[[gnu::cold]] inline std::string after_error_by(int culprit) {
+  return culprit < 0 ? std::string() : concat(", after an error that rank ", culprit, " had caused");
 }
 
 /// The failure that stands for `error`, which this library threw.

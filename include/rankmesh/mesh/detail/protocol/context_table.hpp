@@ -81,11 +81,13 @@ class ContextTable {
     const Failure& first = *context.collective_log.failure();
     for (const Member& member : context.members) {
       if (member.world_rank != links_.rank()) {
-        const int culprit = first.peer < 0 || first.peer == member.world_rank ? links_.rank() : first.peer;
+        const int peer = first.blamed() < 0 || first.blamed() == member.world_rank ? links_.rank() : first.blamed();
         const FrameHeader notice{.kind = FrameKind::notice,
                                  .context = member.context,
                                  .tag = context.collective_log.failed_from(),
-                                 .signature = {.count = static_cast<std::uint64_t>(first.code), .root = culprit}};
+                                 .signature = {.type = peer == first.culprit ? 1U : 0U,
+                                               .count = static_cast<std::uint64_t>(first.code),
+                                               .root = peer}};
         links_[member.world_rank].outbox.send_control(
             notice, first.text_for_others.empty() ? first.text : first.text_for_others);
       }
@@ -145,7 +147,10 @@ class ContextTable {
   void on_notice(const FrameHeader& header, std::string_view reason) {
     if (Context* context = find(header.context)) {
       const auto code = static_cast<Errc>(header.signature.count);
-      record_failure(*context, header.tag, make_failure(code, header.signature.root, std::string(reason)));
+      const int peer = header.signature.root;
+      const bool is_culprit = header.signature.type == 1 && peer < links_.size();
+      record_failure(*context, header.tag,
+                     with_culprit(make_failure(code, peer, std::string(reason)), is_culprit ? peer : -1));
     }
   }
 

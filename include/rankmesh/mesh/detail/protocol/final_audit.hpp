@@ -67,7 +67,7 @@ class FinalAudit {
 
   void tell(std::uint32_t id, const Member& neighbour, const LogSummary& summary) {
     Link& link = links_[neighbour.world_rank];
-    link.outbox.send_control({.kind = FrameKind::summary, .context = neighbour.context}, text_of(bytes_of(summary)));
+    link.outbox.send_control({.kind = FrameKind::summary, .context = neighbour.context}, bytes_of(summary));
     if (const Summaries::node_type theirs = theirs_.extract({id, neighbour.world_rank})) {
       compare(summary, neighbour.world_rank, theirs.mapped());
     } else if (link.ending == Ending::none && summary.count > 0) {

@@ -21,12 +21,22 @@ class JobAbortListener {
   ~JobAbortListener() = default;
 };
 
+class InquiryListener {
+ public:
+  /// Throws if the frame makes no sense.
+  virtual void on_inquiry(int peer, const FrameHeader& header, ConstBytes body) = 0;
+
+ protected:
+  ~InquiryListener() = default;
+};
+
 class FrameHandler {
  public:
   FrameHandler(Links& links, Mailbox& mailbox, ContextTable& contexts, LinkEndings& endings) noexcept
       : links_(links), mailbox_(mailbox), contexts_(contexts), endings_(endings) {}
 
   void set_job_abort_listener(JobAbortListener& listener) noexcept { job_abort_listener_ = &listener; }
+  void set_inquiry_listener(InquiryListener& listener) noexcept { inquiry_listener_ = &listener; }
 
   /// Reads at most one frame; true if anything moved.
   [[gnu::always_inline]] bool read_frame(int peer) {
@@ -143,12 +153,15 @@ class FrameHandler {
         contexts_.on_withdrawal(header, reason);
         break;
       case FrameKind::goodbye:
-        endings_.end_link(peer, Ending::finished,
-                          make_failure(Errc::peer_lost, peer, concat("rank ", peer, " has finished")));
+        endings_.end_after_goodbye(peer, header.signature.root);
         break;
       case FrameKind::abort:
-        endings_.end_link(peer, Ending::failed,
-                          make_failure(Errc::peer_lost, peer, concat("rank ", peer, " ", reason)));
+        endings_.end_after_abort(peer, header.signature.root, reason);
+        break;
+      case FrameKind::inquiry:
+        if (inquiry_listener_ != nullptr) {
+          inquiry_listener_->on_inquiry(peer, header, bytes_of_text(reason));
+        }
         break;
       case FrameKind::job_abort:
         if (job_abort_listener_ != nullptr) {
@@ -168,6 +181,7 @@ class FrameHandler {
   ContextTable& contexts_;
   LinkEndings& endings_;
   JobAbortListener* job_abort_listener_ = nullptr;
+  InquiryListener* inquiry_listener_ = nullptr;
 };
 
 }  // namespace rankmesh::detail

@@ -1,6 +1,7 @@
 // Ends a link, and with it every send, transfer and receive that needs it.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include <rankmesh/mesh/detail/protocol/context_table.hpp>
@@ -18,8 +19,21 @@ class LinkEndings {
   bool rank_has_stopped() const noexcept { return closed_ != nullptr; }
 
   [[gnu::cold, gnu::noinline]] void end_vanished_link(int peer) {
-    end_link(peer, Ending::vanished,
-             make_failure(Errc::peer_lost, peer, concat("rank ", peer, " died or became unreachable")));
+    end_link(
+        peer, Ending::vanished,
+        with_culprit(make_failure(Errc::peer_lost, peer, concat("rank ", peer, " died or became unreachable")), peer));
+  }
+
+  /// These two act on a peer's last frame, in which it blames `culprit`, or -1.
+  [[gnu::cold]] void end_after_goodbye(int peer, int culprit) {
+    const int third = third_rank(culprit);
+    const std::string text = concat("rank ", peer, " has finished", after_error_by(third));
+    end_link(peer, Ending::finished, with_culprit(make_failure(Errc::peer_lost, peer, text), third));
+  }
+
+  [[gnu::cold]] void end_after_abort(int peer, int culprit, std::string_view reason) {
+    const FailurePtr failure = make_failure(Errc::peer_lost, peer, concat("rank ", peer, " ", reason));
+    end_link(peer, Ending::failed, with_culprit(failure, third_rank(culprit) >= 0 ? culprit : peer));
   }
 
   [[gnu::cold, gnu::noinline]] void end_link(int peer, Ending ending, const FailurePtr& failure,
@@ -61,6 +75,11 @@ class LinkEndings {
   }
 
  private:
+  /// -1 unless it is another rank of the job.
+  int third_rank(int rank) const noexcept {
+    return rank >= 0 && rank < links_.size() && rank != links_.rank() ? rank : -1;
+  }
+
   Links& links_;
   Mailbox& mailbox_;
   ContextTable& contexts_;

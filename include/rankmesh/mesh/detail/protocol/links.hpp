@@ -143,8 +143,7 @@ class Links {
     for (const Member& member : context.members) {
       const Link& link = (*this)[member.world_rank];
       if (link.ending > Ending::finished && std::ranges::count(context.deaths_reported, member.world_rank) == 0) {
-        context.deaths_reported.push_back(member.world_rank);
-        return link.failure;
+        return report_death(context, link.failure);
       }
       if (link.ending != Ending::none) {
         ended = link.failure;
@@ -154,7 +153,16 @@ class Links {
     if (!ended || ended_members + 1 < context.members.size()) {
       return nullptr;
     }
-    return make_failure(ended->code, ended->peer, concat("no other rank is left; ", ended->text));
+    return with_culprit(make_failure(ended->code, ended->peer, concat("no other rank is left; ", ended->text)),
+                        ended->culprit);
+  }
+
+  /// Each report names another member. One that has caused the loss of this one comes first.
+  static FailurePtr report_death(Context& context, const FailurePtr& death) {
+    const bool names_culprit = std::ranges::count(context.members, death->culprit, &Member::world_rank) > 0 &&
+                               std::ranges::count(context.deaths_reported, death->culprit) == 0;
+    context.deaths_reported.push_back(names_culprit ? death->culprit : death->peer);
+    return with_culprit(death, context.deaths_reported.back());
   }
 
   AnyTransport transport_;

@@ -30,6 +30,9 @@ class Mailbox {
         filling_(static_cast<std::size_t>(links.size())) {}
 
   Matcher& matcher() noexcept { return matcher_; }
+  /// How many offers it has answered.
+  std::uint64_t answers() const noexcept { return answers_; }
+  bool is_filling_from(int source) noexcept { return !filling_from(source).empty(); }
 
   /// Takes the header of a message or an offer. For a message, the body is then read into the result.
   [[gnu::noinline]] Arrival& arrive(int source, const FrameHeader& header, bool wanted, const Loan& loan = {}) {
@@ -336,6 +339,7 @@ class Mailbox {
   }
 
   [[gnu::noinline]] void reply(int peer, FrameKind kind, std::uint64_t tag) {
+    answers_ += kind != FrameKind::credit ? 1 : 0;
     links_[peer].outbox.send_control({.kind = kind, .tag = tag});
   }
 
@@ -367,6 +371,7 @@ class Mailbox {
   LoanReader loans_;
   std::vector<ArrivalsInTransit> filling_;  // by source
   std::uint64_t sequence_ = 0;
+  std::uint64_t answers_ = 0;
 };
 
 }  // namespace rankmesh::detail

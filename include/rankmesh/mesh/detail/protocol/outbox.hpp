@@ -36,6 +36,7 @@ class Outbox {
     IntrusiveMultimap<Outgoing, &Outgoing::by_name, &Outgoing::name> offers;
     PeerMemory* peer_memory = nullptr;
     std::size_t least_lent = least_loan_bytes;
+    int culprit = -1;  // whom this rank blames for its end
   };
 
   Outbox(AnyTransport& transport, int peer, Shared& shared) noexcept
@@ -44,6 +45,7 @@ class Outbox {
   int peer() const noexcept { return peer_; }
   bool idle() const noexcept { return queue_.empty() && lent_.empty() && offered_.empty() && in_bulk_.empty(); }
   bool has_backlog() const noexcept { return !queue_.empty(); }
+  bool has_bulk() const noexcept { return !in_bulk_.empty(); }
   /// Whether the transport refused a write for good.
   bool broken() const noexcept { return broken_; }
 
@@ -88,10 +90,14 @@ class Outbox {
     flush();
   }
 
-  /// Without the memory for its reason, the frame goes without one.
-  [[gnu::noinline]] void send_control(FrameHeader header, std::string_view reason = {}) {
+  void send_control(const FrameHeader& header, std::string_view reason = {}) {
+    send_control(header, bytes_of_text(reason.substr(0, max_reason_bytes)));
+  }
+
+  /// Without the memory for its body, the frame goes without one.
+  [[gnu::noinline]] void send_control(FrameHeader header, ConstBytes body) {
     if (!sealed_) {
-      Outgoing& outgoing = enqueue(header, bytes_of_text(reason.substr(0, max_reason_bytes)));
+      Outgoing& outgoing = enqueue(header, body);
       outgoing.body = outgoing.keep_copy() ? outgoing.body : ConstBytes();
       outgoing.header.size = outgoing.body.size();
       flush();
@@ -242,7 +248,7 @@ class Outbox {
       }
     }
     if (!last_words.empty()) {
-      send_control({.kind = FrameKind::abort}, last_words);
+      send_control({.kind = FrameKind::abort, .signature = {.root = shared_.culprit}}, last_words);
       // A short write need not mean that the transport is full, and this link may never be served again.
       while (flush()) {
       }
@@ -271,7 +277,7 @@ class Outbox {
   }
 
   void say_goodbye() {
-    send_control({.kind = FrameKind::goodbye});
+    send_control({.kind = FrameKind::goodbye, .signature = {.root = shared_.culprit}});
     sealed_ = true;
   }
 

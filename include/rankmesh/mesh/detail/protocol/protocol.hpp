@@ -42,6 +42,7 @@ class Protocol {
   Mailbox& mailbox() noexcept { return mailbox_; }
 
   void set_job_abort_listener(JobAbortListener& listener) noexcept { frames_.set_job_abort_listener(listener); }
+  void set_inquiry_listener(InquiryListener& listener) noexcept { frames_.set_inquiry_listener(listener); }
 
   /// Why no operation can start any more, or null.
   const FailurePtr& closed() const noexcept { return closed_; }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -36,7 +37,7 @@ class Alarms {
     }
   }
 
-  void check(Clock::time_point now) {
+  void check(Clock::time_point now, WaitChain& chain) {
     while (EngineOperation* operation = untimed_.front()) {
       begin_wait(*operation, now);
     }
@@ -54,8 +55,20 @@ class Alarms {
       next_ = std::min(next_, level.earliest);
     }
     while (EngineOperation* operation = unchecked.front()) {
-      if (const Clock::time_point alarm = operation->check_time(now); !operation->done()) {
+      if (const Clock::time_point alarm = operation->check_time(now, chain); !operation->done()) {
         place(*operation, alarm, now);
+      }
+    }
+  }
+
+  template <std::invocable<const EngineOperation&> Visit>
+  void for_each(Visit visit) {
+    for (const EngineOperation& operation : untimed_) {
+      visit(operation);
+    }
+    for (Level& level : levels_) {
+      for (const EngineOperation& operation : level.operations) {
+        visit(operation);
       }
     }
   }

@@ -34,8 +34,12 @@ class DrivenOperations {
       active_.push_back(*operation);
       moved = advance(*operation) || moved;
     }
+    steps_ += moved ? 1 : 0;
     return moved;
   }
+
+  /// Grows whenever one has moved.
+  std::uint64_t steps() const noexcept { return steps_; }
 
   void before_sleep() noexcept {
     for (EngineOperation& operation : active_) {
@@ -59,6 +63,7 @@ class DrivenOperations {
   List resting_;
   List woken_;
   std::uint64_t setbacks_seen_ = 0;
+  std::uint64_t steps_ = 0;
 };
 
 }  // namespace rankmesh::detail

@@ -35,15 +35,19 @@ class Engine final : public Mesh, public Wakeup::Owner {
   [[gnu::cold]] Engine(const asio::any_io_executor& first_executor, AnyTransport connected,
                        const MeshSettings& settings)
       : protocol_(std::move(connected), settings.buffer_bytes),
-        wakeup_(first_executor, protocol_.links().transport().descriptor()),
-        loop_(protocol_, wakeup_, settings.wait_warning),
-        shutdown_(protocol_, wakeup_, events_, settings) {}
+        wakeup_(first_executor, protocol_.links().transport().descriptor(), settings.launcher_descriptors),
+        status_page_(protocol_.rank(), protocol_.links().size()),
+        loop_(protocol_, wakeup_, status(), settings),
+        shutdown_(protocol_, wakeup_, events_, status().calls, settings) {
+    set_calls(status().calls);
+  }
 
   Protocol& protocol() noexcept { return protocol_; }
   Wakeup& wakeup() noexcept { return wakeup_; }
   ProgressLoop& loop() noexcept { return loop_; }
   MeshEvents& events() noexcept { return events_; }
   Shutdown& shutdown() noexcept { return shutdown_; }
+  RankStatus& status() const noexcept { return status_page_.status(); }
 
   /// Whether the operation that is being made is a request's.
   bool is_starting_request() const noexcept { return starting_request_; }
@@ -148,6 +152,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
 
   Protocol protocol_;
   Wakeup wakeup_;
+  StatusPage status_page_;
   ProgressLoop loop_;
   MeshEvents events_;
   Shutdown shutdown_;

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include <rankmesh/mesh/detail/asio.hpp>
 #include <rankmesh/mesh/detail/boundary/mesh.hpp>
+#include <rankmesh/mesh/detail/hangs/wait_chain.hpp>
 #include <rankmesh/mesh/detail/protocol/completion.hpp>
 #include <rankmesh/mesh/detail/runtime/wakeup.hpp>
 #include <rankmesh/util/detail/clock.hpp>
@@ -23,6 +26,16 @@ class Watcher {
 
  protected:
   ~Watcher() = default;
+};
+
+/// What can end an operation, besides the rank that it awaits.
+struct Dependence {
+  const Context* context = nullptr;     // whose members it awaits, if it awaits no rank in particular
+  AwaitedRequests* requests = nullptr;  // that it awaits instead of ranks
+  std::optional<MatchKey> wanted{};     // of a message that has yet to come
+  int other_peer = -1;                  // of its other half
+  bool is_collective = false;           // so any member can fail it
+  bool is_unaudited = false;            // the awaited rank has yet to be told what this one has called
 };
 
 /// Ranks are world ranks here.
@@ -87,25 +100,35 @@ class EngineOperation : public Operation {
   }
 
   /// Applies the time limits, and gives the time at which to do so again.
-  [[gnu::cold]] Clock::time_point check_time(Clock::time_point now) {
+  [[gnu::cold]] Clock::time_point check_time(Clock::time_point now, WaitChain& chain) {
     const Clock::duration waited = now - since_;
     if (waited >= reminder()) {
       remind(waited);
     }
-    if (!done() && waited >= timeout_) {
-      const std::string what = concat("timed out after ", timeout_, " waiting for ", describe_awaited());
-      expire(make_failure(Errc::timeout, awaited_peer(), what, concat("rank ", rank(), " ", what, " in ", describe())));
-    }
-    if (!done() && waited >= warning_) {
-      log_message(LogLevel::warning, concat(describe(), " has waited ", waited, " for ", describe_awaited()));
-      warning_ = 2 * waited;
+    if (!done() && waited >= next_step()) {
+      is_followed_ = !is_followed_;
+      is_followed_ ? chain.follow(awaited_peer(), dependence().context, now - lead() / 4) : complain(now, chain);
     }
     return next_alarm();
   }
 
+  /// Like "allreduce #12".
+  virtual std::string describe() const = 0;
+  /// -1 if it is nobody in particular.
+  virtual int awaited_peer() const noexcept { return -1; }
+  virtual Dependence dependence() const noexcept { return {}; }
+  /// Finishes with a timeout or a deadlock.
+  virtual void expire(const FailurePtr& cause) { finish(cause); }
+
+  Site site() const noexcept { return site_; }
+  void set_site(Site site) noexcept { site_ = site; }
+
  protected:
   EngineOperation(Mesh& owner, Clock::duration timeout) noexcept
-      : Operation(owner), traits_{.has_time_limit = timeout != forever}, timeout_(timeout) {}
+      : Operation(owner),
+        traits_{.has_time_limit = timeout != forever},
+        site_(owner.calls().latest_site()),
+        timeout_(timeout) {}
 
   Traits& mutable_traits() noexcept { return traits_; }
 
@@ -130,20 +153,20 @@ class EngineOperation : public Operation {
   }
 
   /// The one cause for which this rank reports Asio's own code.
-  [[gnu::cold, gnu::noinline]] FailurePtr cancellation() const {
-    return make_failure(Errc::cancelled, -1, "cancelled", concat("rank ", rank(), " cancelled its ", describe()));
+  [[gnu::cold, gnu::noinline]] FailurePtr cancellation(int culprit = -1) const {
+    const std::string text = concat("rank ", rank(), " cancelled its ", describe(), after_error_by(culprit));
+    return with_culprit(make_failure(Errc::cancelled, -1, "cancelled", text), culprit);
   }
 
-  [[gnu::cold]] void throw_failure() const override { throw error_of(*failure_); }
+  [[gnu::cold]] void throw_failure() const override {
+    if (failure_->culprit >= 0 || failure_->code != Errc::cancelled) {
+      mesh().calls().note_failure(failure_->culprit);
+    }
+    throw error_of(*failure_);
+  }
 
-  /// Like "allreduce #12".
-  virtual std::string describe() const = 0;
-  /// -1 if it is nobody in particular.
-  virtual int awaited_peer() const noexcept { return -1; }
   /// Stops using the caller's memory, at once.
   virtual void release() {}
-  /// Finishes with `timeout`.
-  virtual void expire(const FailurePtr& timeout) { finish(timeout); }
   /// After how long a wait `remind` should next be called.
   virtual Clock::duration reminder() const noexcept { return forever; }
   virtual void remind(Clock::duration /*waited*/) {}
@@ -171,18 +194,44 @@ class EngineOperation : public Operation {
     const bool cancelled_here = failure.code == Errc::cancelled && failure.peer < 0;
     const std::error_code code =
         cancelled_here ? std::error_code(asio::error::operation_aborted) : std::error_code(failure.code);
-    return {code, concat("rank ", rank(), ": ", describe(), ": ", failure.text), failure.peer};
+    return {code, with_site(concat("rank ", rank(), ": ", describe(), ": ", failure.text), site_),
+            cancelled_here ? -1 : failure.blamed()};
   }
 
-  [[gnu::cold, gnu::noinline]] std::string describe_awaited() const {
-    return awaited_peer() < 0 ? std::string("any rank") : concat("rank ", awaited_peer());
+  /// Times out, or warns.
+  [[gnu::cold, gnu::noinline]] void complain(Clock::time_point now, const WaitChain& chain) {
+    const int peer = awaited_peer();
+    const ChainHead head = chain.head_of(peer, dependence().context, since_, now - lead() / 2);
+    const std::string awaited = concat(peer < 0 ? "any rank" : concat("rank ", peer), head.text);
+    if (now - since_ < timeout_) {
+      log_message(LogLevel::warning,
+                  with_site(concat(describe(), " has waited ", now - since_, " for ", awaited), site_));
+      warning_ = 2 * (now - since_);
+      return;
+    }
+    const std::string what = concat("timed out after ", timeout_, " waiting for ", awaited);
+    const std::string for_others = concat("rank ", rank(), " ", what, head.text.empty() ? "" : ",", " in ", describe());
+    expire(with_culprit(make_failure(Errc::timeout, peer, what, for_others), head.rank));
+  }
+
+  /// How long before it complains it asks whom the awaited rank waits for.
+  Clock::duration lead() const noexcept {
+    return std::min<Clock::duration>(std::min(timeout_, warning_) / 2, std::chrono::seconds(2));
+  }
+
+  /// After how long a wait it asks that, or complains.
+  Clock::duration next_step() const noexcept {
+    const Clock::duration limit = std::min(timeout_, warning_);
+    return is_followed_ || limit == forever ? limit : limit - lead();
   }
 
   Clock::time_point next_alarm() const noexcept {
-    return deadline_after(done() ? forever : std::min({reminder(), timeout_, warning_}), since_);
+    return deadline_after(done() ? forever : std::min(reminder(), next_step()), since_);
   }
 
   Traits traits_;
+  bool is_followed_ = false;
+  Site site_;
   Clock::duration timeout_;
   FailurePtr failure_;
   Watcher* watcher_ = nullptr;

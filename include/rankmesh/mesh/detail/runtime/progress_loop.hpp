@@ -11,25 +11,33 @@
 #include <chrono>
 #include <concepts>
 #include <coroutine>
+#include <cstdint>
 #include <utility>
 
 #include <rankmesh/mesh/detail/protocol/protocol.hpp>
 #include <rankmesh/mesh/detail/recycled_promise.hpp>
 #include <rankmesh/mesh/detail/runtime/alarms.hpp>
 #include <rankmesh/mesh/detail/runtime/driven_operations.hpp>
+#include <rankmesh/mesh/detail/runtime/long_waits.hpp>
 #include <rankmesh/mesh/detail/runtime/spin_policy.hpp>
 #include <rankmesh/mesh/detail/runtime/waiters.hpp>
 #include <rankmesh/mesh/detail/runtime/wakeup.hpp>
+#include <rankmesh/mesh/detail/settings.hpp>
 
 namespace rankmesh::detail {
 
 class ProgressLoop {
  public:
-  ProgressLoop(Protocol& protocol, Wakeup& wakeup, Clock::duration wait_warning) noexcept
-      : protocol_(protocol), wakeup_(wakeup), alarms_(wait_warning), waiters_(wakeup) {}
+  ProgressLoop(Protocol& protocol, Wakeup& wakeup, RankStatus& status, const MeshSettings& settings) noexcept
+      : protocol_(protocol),
+        wakeup_(wakeup),
+        alarms_(settings.wait_warning),
+        waiters_(wakeup),
+        long_waits_({protocol, wakeup, alarms_, waiters_, driven_, spin_policy_}, status, settings.long_wait) {}
 
   SpinPolicy& spin_policy() noexcept { return spin_policy_; }
   Waiters& waiters() noexcept { return waiters_; }
+  LongWaits& long_waits() noexcept { return long_waits_; }
 
   /// Advances `operation` whenever anything may have changed, until it ends.
   void drive(EngineOperation& operation) noexcept { driven_.add(operation); }
@@ -95,6 +103,7 @@ class ProgressLoop {
   [[gnu::noinline]] void run_until_done(EngineOperation& operation) {
     asio::io_context& io = *wakeup_.io();
     Stopper stopper(io, operation);
+    const auto blocked = long_waits_.rank().blocked_on(operation);
     adopt(operation);
     if (operation.done()) {
       hurry();
@@ -106,12 +115,13 @@ class ProgressLoop {
       io.run();
     } while (!operation.done());
     io.restart();
+    long_waits_.note_activity(Clock::now());
   }
 
   /// Advances every operation as far as it goes now, and runs the coroutines of those that end; true if any moved.
   bool serve_all() {
     const bool moved = poll_all(Clock::duration::zero());
-    alarms_.check(Clock::now());
+    alarms_.check(Clock::now(), long_waits_.watch().chain());
     return resume_from_caller() || moved;
   }
 
@@ -119,11 +129,15 @@ class ProgressLoop {
     spin_policy_.note_turn();
     const bool hurried = std::exchange(hurried_, false);
     if (alarms_.empty() && !waiters_.any_woken()) {
+      long_waits_.note_activity(Clock::now());
       wakeup_.silence();
       return;
     }
     const Clock::time_point now = poll_for(hurried ? Clock::duration::zero() : turn_time);
-    alarms_.check(now);
+    alarms_.check(now, long_waits_.watch().chain());
+    if (waiters_.any_woken()) {
+      long_waits_.note_activity(now);
+    }
     if (waiters_.any_woken() || now - last_movement_ < spin_policy_.time_before_sleep() || !try_to_sleep(now)) {
       wakeup_.ring();
       waiters_.resume_woken();
@@ -184,9 +198,10 @@ class ProgressLoop {
     const Clock::time_point start = Clock::now();
     last_movement_ = std::exchange(has_new_work_, false) ? start : last_movement_;
     while (true) {
+      const std::uint64_t inquiries = long_waits_.watch().frames_taken();
       const bool moved = poll_all();
       const Clock::time_point now = Clock::now();
-      last_movement_ = moved ? now : last_movement_;
+      note_movement(moved, inquiries, now);
       const bool awaited = waiters_.any_woken() || alarms_.empty() || (moved && is_stopping());
       if (awaited || now - start >= time || now - last_movement_ > spin_policy_.time_before_sleep()) {
         return now;
@@ -195,6 +210,11 @@ class ProgressLoop {
         ::sched_yield();
       }
     }
+  }
+
+  /// No burst of traffic follows an inquiry, so that is no reason to stay awake.
+  void note_movement(bool moved, std::uint64_t inquiries_before, Clock::time_point now) noexcept {
+    last_movement_ = moved && long_waits_.watch().frames_taken() == inquiries_before ? now : last_movement_;
   }
 
   bool is_stopping() const noexcept { return wakeup_.io() != nullptr && wakeup_.io()->stopped(); }
@@ -207,13 +227,19 @@ class ProgressLoop {
       return false;
     }
     driven_.before_sleep();
+    const std::uint64_t inquiries = long_waits_.watch().frames_taken();
     if (poll_all(Clock::duration::zero()) || protocol_.hand_over_loans(Clock::duration::zero()) ||
         waiters_.any_woken()) {
-      last_movement_ = now;
+      note_movement(true, inquiries, now);
       return false;
     }
+    const Clock::time_point attention = long_waits_.attend(now);
+    if (attention <= now || waiters_.any_woken() || alarms_.empty()) {
+      return false;
+    }
+    const Clock::time_point alarm = std::min(alarms_.next(), attention);
     const auto nap = std::min<Clock::duration>((now - last_movement_) / 8, longest_nap);
-    wakeup_.ring_on_news_or_at(wakeup_.hears_news() ? alarms_.next() : std::min(alarms_.next(), now + nap));
+    wakeup_.ring_on_news_or_at(wakeup_.hears_news() ? alarm : std::min(alarm, now + nap));
     return true;
   }
 
@@ -223,6 +249,7 @@ class ProgressLoop {
   Alarms alarms_;
   Waiters waiters_;
   DrivenOperations driven_;
+  LongWaits long_waits_;
   Clock::time_point last_movement_;
   bool has_new_work_ = false;
   bool hurried_ = false;

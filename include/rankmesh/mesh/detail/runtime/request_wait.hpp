@@ -20,6 +20,7 @@ class RequestWait final : public EngineOperation, private Watcher {
         trace_(events) {
     mutable_traits().runs_coroutines = true;
     mutable_traits().logs_long_waits = false;
+    set_site({});  // the requests have their own
     bool any_is_done = false;
     for (const RequestState& request : requests.list) {
       if (Operation* operation = request.running()) {
@@ -73,6 +74,7 @@ class RequestWait final : public EngineOperation, private Watcher {
   }
 
   std::string describe() const override { return requests_.call; }
+  Dependence dependence() const noexcept override { return {.requests = &requests_}; }
 
   ProgressLoop& loop_;
   AwaitedRequests& requests_;

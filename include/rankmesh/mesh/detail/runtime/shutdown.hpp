@@ -11,6 +11,7 @@
 #include <string_view>
 #include <utility>
 
+#include <rankmesh/mesh/detail/boundary/call_record.hpp>
 #include <rankmesh/mesh/detail/protocol/protocol.hpp>
 #include <rankmesh/mesh/detail/runtime/linger.hpp>
 #include <rankmesh/mesh/detail/runtime/operation_trace.hpp>
@@ -22,10 +23,12 @@ namespace rankmesh::detail {
 
 class Shutdown final : private JobAbortListener {
  public:
-  Shutdown(Protocol& protocol, Wakeup& wakeup, MeshEvents& events, const MeshSettings& settings)
+  Shutdown(Protocol& protocol, Wakeup& wakeup, MeshEvents& events, const CallRecord& calls,
+           const MeshSettings& settings)
       : protocol_(protocol),
         wakeup_(wakeup),
         events_(events),
+        calls_(calls),
         report_abort_(settings.report_abort),
         owns_process_(settings.owns_process),
         linger_time_(std::min(settings.linger, settings.timeout)) {
@@ -37,6 +40,7 @@ class Shutdown final : private JobAbortListener {
   /// A program that has called `connect` itself has nobody else to do this.
   ~Shutdown() {
     if (was_unwound_ && !protocol_.closed()) {
+      pass_blame_on();
       protocol_.abort("an exception left the scope of its communicator");
       deliver_last_words();
     }
@@ -45,9 +49,13 @@ class Shutdown final : private JobAbortListener {
   /// The engine may outlive the communicator of all ranks, and with that the exception which has destroyed it.
   void on_world_destroyed() noexcept { was_unwound_ = std::uncaught_exceptions() > exceptions_before_; }
 
+  /// If this rank's latest call has failed because of another rank, its last frames will name that one.
+  void pass_blame_on() const noexcept { protocol_.links().outboxes().culprit = calls_.culprit(); }
+
   /// Fails this rank's mesh, and every operation in it.
   [[gnu::cold]] void fail(std::string_view reason) {
     unsent_reason_.clear();
+    pass_blame_on();
     protocol_.abort(reason);
     events_.detach();
     wakeup_.ring();
@@ -101,6 +109,7 @@ class Shutdown final : private JobAbortListener {
   Protocol& protocol_;
   Wakeup& wakeup_;
   MeshEvents& events_;
+  const CallRecord& calls_;
   std::function<void(const JobAbort&)> report_abort_;
   bool owns_process_;
   Clock::duration linger_time_;

@@ -90,6 +90,8 @@ class SpinPolicy {
     return turn_due_;
   }
 
+  std::uint64_t operations() const noexcept { return operations_; }
+
   void note_suspension() noexcept {
     if (allowed_ && operations_at_suspension_ == 0) {
       operations_at_suspension_ = operations_;

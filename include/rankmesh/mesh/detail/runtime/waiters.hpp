@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include <rankmesh/mesh/detail/asio.hpp>
 #include <rankmesh/mesh/detail/runtime/engine_operation.hpp>
@@ -19,6 +21,20 @@ class Waiters {
   explicit Waiters(Wakeup& wakeup) noexcept : wakeup_(wakeup) {}
 
   bool any_woken() const noexcept { return !woken_.empty(); }
+  std::uint64_t resumptions() const noexcept { return resumptions_; }
+
+  /// Null if no coroutine is suspended.
+  const EngineOperation* first_awaited() const noexcept {
+    return suspended_.empty() ? nullptr : &suspended_.front()->operation;
+  }
+
+  [[gnu::cold]] std::vector<EngineOperation*> awaited() {
+    std::vector<EngineOperation*> operations;
+    for (const Waiter& waiter : suspended_) {
+      operations.push_back(&waiter.operation);
+    }
+    return operations;
+  }
 
   void add(EngineOperation& operation, Handler handler) {
     Waiter& waiter = *new Waiter(*this, operation, std::move(handler));
@@ -101,7 +117,8 @@ class Waiters {
   }
 
   /// A coroutine on another executor, such as a strand, goes back to it.
-  [[gnu::noinline]] void resume(Waiter& waiter) const {
+  [[gnu::noinline]] void resume(Waiter& waiter) {
+    ++resumptions_;
     Handler handler = remove(waiter);
     if (const asio::any_io_executor own = handler.get_executor(); wakeup_.runs_on(own)) {
       handler();
@@ -114,6 +131,7 @@ class Waiters {
   List suspended_;
   List woken_;
   List* abandoned_ = nullptr;  // set during `abandon`
+  std::uint64_t resumptions_ = 0;
 };
 
 }  // namespace rankmesh::detail

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include <rankmesh/mesh/detail/asio.hpp>
+#include <rankmesh/mesh/detail/runtime/asio_work.hpp>
 #include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/containers/recycler.hpp>
 #include <rankmesh/util/detail/posix/descriptor.hpp>
@@ -34,9 +35,12 @@ class Wakeup {
     ~Owner() = default;
   };
 
-  /// `descriptor` is borrowed, and may be -1.
-  [[gnu::cold]] Wakeup(const asio::any_io_executor& executor, int descriptor)
-      : executor_(executor), news_(std::in_place, executor), timer_(std::in_place, executor) {
+  /// `descriptor` is borrowed, and may be -1. The launcher awaits `launcher_descriptors` others.
+  [[gnu::cold]] Wakeup(const asio::any_io_executor& executor, int descriptor, int launcher_descriptors)
+      : executor_(executor),
+        news_(std::in_place, executor),
+        timer_(std::in_place, executor),
+        launcher_descriptors_(launcher_descriptors) {
     using Direct = asio::io_context::executor_type;
     if (executor.target_type() == typeid(Direct)) {  // Asio 1.22 does not check the type in target()
       io_ = &executor.target<Direct>()->context();
@@ -116,6 +120,23 @@ class Wakeup {
     }
   }
 
+  /// Whether the program has work of its own in the io_context. It gives nothing while this object's handlers may be
+  /// among those that are queued, which lasts for a few turns. No other thread may touch the io_context.
+  [[gnu::cold]] std::optional<bool> finds_other_work() {
+    constexpr int most_looks = 32;
+    if (awaiting_time_) {
+      timer_->cancel();
+      return std::nullopt;
+    }
+    const AsioWork work = work_in(*io_);
+    if (work.has_ready_handlers && ++crowded_looks_ < most_looks) {
+      return std::nullopt;
+    }
+    crowded_looks_ = 0;
+    return work.has_ready_handlers || work.has_timers ||
+           work.awaited_descriptors > launcher_descriptors_ + (awaiting_news_ ? 1 : 0);
+  }
+
   /// To be called when the turns have ended.
   void stop_ringing() noexcept { posted_ = true; }
 
@@ -163,6 +184,8 @@ class Wakeup {
   std::optional<asio::posix::stream_descriptor> news_;
   std::optional<asio::steady_timer> timer_;
   std::weak_ptr<Owner> owner_;
+  int launcher_descriptors_;
+  int crowded_looks_ = 0;
   bool connected_ = true;
   bool posted_ = false;
   bool awaiting_news_ = false;

@@ -63,7 +63,8 @@ T take_received(const Group& group, const OperationPtr& transfer, int peer, Valu
 }
 
 template <class Value>
-asio::awaitable<void> send_value(Startable /*kind*/, GroupPtr group, int peer, Value value, Tag tag) {
+asio::awaitable<void> send_value(Startable start, GroupPtr group, int peer, Value value, Tag tag) {
+  group->calls.note("send", start.site);
   ValueSource<Value> source(value);
   if (const OperationPtr transfer = group->send(peer, source, tag)) {
     co_await *transfer;
@@ -71,7 +72,8 @@ asio::awaitable<void> send_value(Startable /*kind*/, GroupPtr group, int peer, V
 }
 
 template <class T>
-asio::awaitable<T> receive_value(Startable /*kind*/, GroupPtr group, int peer, Tag tag) {
+asio::awaitable<T> receive_value(Startable start, GroupPtr group, int peer, Tag tag) {
+  group->calls.note("recv", start.site);
   ValueSink<T> sink;
   Reception reception = reception_of("recv", peer, tag, sink);
   const OperationPtr transfer = group->receive(reception);
@@ -82,7 +84,8 @@ asio::awaitable<T> receive_value(Startable /*kind*/, GroupPtr group, int peer, T
 }
 
 template <class T>
-asio::awaitable<Received<T>> receive_from_any(Startable /*kind*/, GroupPtr group, Tag tag) {
+asio::awaitable<Received<T>> receive_from_any(Startable start, GroupPtr group, Tag tag) {
+  group->calls.note("recv_any", start.site);
   ValueSink<T> sink;
   Reception reception = reception_of("recv_any", std::nullopt, tag, sink);
   const OperationPtr transfer = group->receive(reception);
@@ -93,9 +96,10 @@ asio::awaitable<Received<T>> receive_from_any(Startable /*kind*/, GroupPtr group
 }
 
 template <class T>
-asio::awaitable<std::optional<T>> receive_within(Startable /*kind*/, GroupPtr group, int peer, Clock::duration patience,
+asio::awaitable<std::optional<T>> receive_within(Startable start, GroupPtr group, int peer, Clock::duration patience,
                                                  Tag tag) {
   using Result = std::optional<T>;
+  group->calls.note("recv_for", start.site);
   ValueSink<T> sink;
   Reception reception = reception_of("recv_for", peer, tag, sink);
   reception.patience = patience;
@@ -108,9 +112,10 @@ asio::awaitable<std::optional<T>> receive_within(Startable /*kind*/, GroupPtr gr
 }
 
 template <class T>
-asio::awaitable<std::optional<Received<T>>> receive_from_any_within(Startable /*kind*/, GroupPtr group,
+asio::awaitable<std::optional<Received<T>>> receive_from_any_within(Startable start, GroupPtr group,
                                                                     Clock::duration patience, Tag tag) {
   using Result = std::optional<Received<T>>;
+  group->calls.note("recv_any_for", start.site);
   ValueSink<T> sink;
   Reception reception = reception_of("recv_any_for", std::nullopt, tag, sink);
   reception.patience = patience;
@@ -124,8 +129,9 @@ asio::awaitable<std::optional<Received<T>>> receive_from_any_within(Startable /*
 }
 
 template <class Element>
-asio::awaitable<std::size_t> receive_into(Startable /*kind*/, GroupPtr group, int peer, std::span<Element> target,
+asio::awaitable<std::size_t> receive_into(Startable start, GroupPtr group, int peer, std::span<Element> target,
                                           Tag tag) {
+  group->calls.note("recv_into", start.site);
   SpanSink<Element> sink(target);
   Reception reception = reception_of("recv_into", peer, tag, sink);
   const OperationPtr transfer = group->receive(reception);
@@ -136,7 +142,8 @@ asio::awaitable<std::size_t> receive_into(Startable /*kind*/, GroupPtr group, in
 }
 
 template <class T, class Value>
-asio::awaitable<T> exchange_value(Startable /*kind*/, GroupPtr group, int to, Value value, int from, Tag tag) {
+asio::awaitable<T> exchange_value(Startable start, GroupPtr group, int to, Value value, int from, Tag tag) {
+  group->calls.note("sendrecv", start.site);
   ValueSource<Value> source(value);
   ValueSink<T> sink;
   Reception reception = reception_of("sendrecv", from, tag, sink);
@@ -148,8 +155,9 @@ asio::awaitable<T> exchange_value(Startable /*kind*/, GroupPtr group, int to, Va
 }
 
 template <class Value, class Element>
-asio::awaitable<std::size_t> exchange_into(Startable /*kind*/, GroupPtr group, int to, Value value, int from,
+asio::awaitable<std::size_t> exchange_into(Startable start, GroupPtr group, int to, Value value, int from,
                                            std::span<Element> target, Tag tag) {
+  group->calls.note("sendrecv_into", start.site);
   ValueSource<Value> source(value);
   source.payload.detach_from(std::as_bytes(target));
   SpanSink<Element> sink(target);
@@ -161,15 +169,17 @@ asio::awaitable<std::size_t> exchange_into(Startable /*kind*/, GroupPtr group, i
   co_return conclude(transfer, [&] { return sink.take(); });
 }
 
-inline asio::awaitable<MessageInfo> await_message(Startable /*kind*/, GroupPtr group, ProbeOptions wanted) {
+inline asio::awaitable<MessageInfo> await_message(Startable start, GroupPtr group, ProbeOptions wanted) {
+  group->calls.note("probe", start.site);
   std::optional<MessageInfo> found;
   const OperationPtr probe = group->probe(wanted, true, found);
   co_await *probe;
   co_return *found;
 }
 
-inline asio::awaitable<std::optional<MessageInfo>> look_for_message(Startable /*kind*/, GroupPtr group,
+inline asio::awaitable<std::optional<MessageInfo>> look_for_message(Startable start, GroupPtr group,
                                                                     ProbeOptions wanted) {
+  group->calls.note("try_probe", start.site);
   std::optional<MessageInfo> found;
   const OperationPtr probe = group->probe(wanted, false, found);
   co_await *probe;

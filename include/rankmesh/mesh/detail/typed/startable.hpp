@@ -21,7 +21,9 @@
 namespace rankmesh::detail {
 
 /// As a coroutine's first parameter, it selects the promise below. Such a coroutine awaits at most one `Operation`.
-struct Startable {};
+struct Startable {
+  Site site{};  // of the program's call
+};
 
 /// Awaiting it gives the mesh that the coroutine runs on, or null.
 struct ThisMesh {};

@@ -1,0 +1,137 @@
+// Looks for a deadlock that this rank is the first of, once in each period of a long wait.
+//
+// It explores first: it asks the ranks that it waits for, then those that they wait for, and so on. A rank that
+// precedes this one is not asked, so in a healthy job most waits cost no frame at all. If this rank seems stuck, it
+// canvasses the whole job for details, which also finds the ranks that wait for the cycle from outside.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include <rankmesh/mesh/detail/hangs/deadlock_proof.hpp>
+#include <rankmesh/mesh/detail/hangs/wait_text.hpp>
+#include <rankmesh/util/log.hpp>
+
+namespace rankmesh::detail {
+
+class DeadlockSearch {
+ public:
+  DeadlockSearch(InquirySender& sender, OwnWaits& own, DeadlockProof& proof, Clock::duration period) noexcept
+      : sender_(sender), own_(own), proof_(proof), period_(period) {}
+
+  Answers& explored() noexcept { return explored_; }
+  Answers& canvassed() noexcept { return canvassed_; }
+
+  /// A new wait has begun.
+  void restart(Clock::time_point now) noexcept { enter(Stage::resting, now); }
+
+  /// Gives the time at which to call it again, unless a frame comes first.
+  [[gnu::cold]] Clock::time_point advance(Clock::time_point now) {
+    if (stage_ != Stage::canvassing && now >= next_search()) {
+      enter(Stage::exploring, now);
+      explore(now);
+    } else if (stage_ == Stage::exploring && explored_.latest() > looked_at_) {
+      explore(now);
+    }
+    return stage_ == Stage::canvassing ? canvass(now) : next_search();
+  }
+
+  Clock::time_point next_search() const noexcept {
+    const Clock::time_point news = stage_ == Stage::exploring ? explored_.latest() : proof_.latest();
+    return deadline_after(period_, std::max(began_, news));
+  }
+
+  bool is_resting() const noexcept { return stage_ == Stage::resting; }
+
+ private:
+  enum class Stage { resting, exploring, canvassing };
+
+  void enter(Stage stage, Clock::time_point now) noexcept {
+    stage_ = stage;
+    began_ = now;
+  }
+
+  void explore(Clock::time_point now) {
+    looked_at_ = explored_.latest();
+    const int self = sender_.rank();
+    const WaitReport own{own_.state(), Doubt::none, {}};
+    WaitReports reports = explored_.all_since(began_);
+    reports[self] = &own;
+    WaitGraph graph(reports);
+    for (const int rank : graph.unknown()) {
+      if (precedes(rank, self)) {
+        graph.set_free(rank);
+      }
+    }
+    if (!graph.is_stuck(self)) {
+      stage_ = Stage::resting;
+      return;
+    }
+    const Ranks unknown = graph.unknown();
+    graph.free_unknown();
+    if (graph.is_stuck(self)) {
+      begin_canvass(now);
+      return;
+    }
+    for (const int rank : unknown) {
+      explored_.ask(rank, began_);
+    }
+  }
+
+  void begin_canvass(Clock::time_point now) {
+    enter(Stage::canvassing, now);
+    for (int rank = 0; rank < sender_.size(); ++rank) {
+      canvassed_.ask(rank, now);
+    }
+  }
+
+  /// Those that have not answered after a part of the period are taken to be computing.
+  Clock::time_point canvass(Clock::time_point now) {
+    WaitReports reports = canvassed_.all_since(began_);
+    const int others = sender_.size() - 1 - sender_.links().ended_count();
+    if (const Clock::time_point end = std::max(began_, canvassed_.latest()) + period_ / 4;
+        now < end && std::cmp_less(reports.size(), others)) {
+      return end;
+    }
+    const std::optional<WaitReport> own = own_.detailed_report();
+    if (!own) {
+      return now;
+    }
+    reports[sender_.rank()] = &*own;
+    enter(Stage::resting, now);
+    judge(reports);
+    return next_search();
+  }
+
+  bool is_first_of(const Ranks& ranks) const {
+    return !ranks.empty() && *std::ranges::min_element(ranks, precedes) == sender_.rank();
+  }
+
+  void judge(const WaitReports& reports) {
+    if (const Ranks certain = find_deadlocked(reports, true); is_first_of(certain)) {
+      proof_.propose({certain, describe_deadlock(reports, certain)}, reports);
+    } else if (const Ranks likely = find_deadlocked(reports, false); certain.empty() && is_first_of(likely)) {
+      const std::string text = describe_deadlock(reports, likely);
+      if (warned_.insert(pattern_of(text)).second) {
+        log_message(LogLevel::warning,
+                    concat("possible ", text, "\n  The job goes on, since ", describe_doubt(reports, likely), "."));
+      }
+    }
+  }
+
+  InquirySender& sender_;
+  OwnWaits& own_;
+  DeadlockProof& proof_;
+  Clock::duration period_;
+  Answers explored_{sender_, Purpose::exploration};
+  Answers canvassed_{sender_, Purpose::details};
+  Stage stage_ = Stage::resting;
+  Clock::time_point began_;
+  Clock::time_point looked_at_;
+  std::set<std::string> warned_;
+};
+
+}  // namespace rankmesh::detail

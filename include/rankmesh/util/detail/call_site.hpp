@@ -1,0 +1,53 @@
+// The place in a program's source at which it has called the library, and the words for it.
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <source_location>
+#include <string>
+#include <string_view>
+
+#include <rankmesh/util/detail/text.hpp>
+
+namespace rankmesh::detail {
+
+/// One pointer, to constants. It is empty for the library's own calls.
+using Site = std::source_location;
+
+/// An argument that notes where it was passed. Unlike a further parameter, it leaves a member function callable through
+/// a pointer with the arguments that it has always had.
+template <class T>
+struct WithSite {
+  WithSite(Site where = Site::current()) noexcept : site(where) {}
+
+  template <class Argument>
+    requires std::convertible_to<const Argument&, T>
+  WithSite(const Argument& argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
+
+  T value{};
+  Site site;
+};
+
+inline bool is_known(Site site) noexcept {
+  return site.line() != 0;
+}
+
+inline std::string_view file_of(Site site) noexcept {
+  const std::string_view path = site.file_name();
+  return path.substr(path.rfind('/') + 1);
+}
+
+/// Like " at solver.cpp:12", or nothing.
+[[gnu::cold]] inline std::string at_site(Site site) {
+  return is_known(site) ? concat(" at ", file_of(site), ":", site.line()) : std::string();
+}
+
+/// Ends the first line of `text` with something like " (at solver.cpp:12)".
+[[gnu::cold, gnu::noinline]] inline std::string with_site(std::string text, Site site) {
+  if (is_known(site)) {
+    text.insert(std::min(text.find('\n'), text.size()), concat(" (", at_site(site).substr(1), ")"));
+  }
+  return text;
+}
+
+}  // namespace rankmesh::detail
