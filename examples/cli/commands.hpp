@@ -1,6 +1,7 @@
 // The subcommands of `rankmesh`. Each gives the status to exit with, and throws `rankmesh::Error` for bad input.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct RunArguments {
   int master_port = 0;  // 0 if not given
   std::string transport;
   std::string grace = "5s";
+  std::optional<std::string> input_rank;
+  std::vector<std::string> wrappers;  // each as RANK:COMMAND
   bool prefix = false;
   bool tolerate_failures = false;
   std::vector<std::string> command;

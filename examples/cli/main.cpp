@@ -27,6 +27,11 @@ CLI::App* add_run(CLI::App& app, cli::RunArguments& arguments) {
   run->add_option("--transport", arguments.transport, "Set RANKMESH_TRANSPORT for the ranks");
   run->add_option("--grace", arguments.grace, "How long signalled ranks get before SIGKILL; 0 for no limit")
       ->capture_default_str();
+  run->add_option("--stdin", arguments.input_rank, "The rank that gets standard input and the terminal; 0 by default")
+      ->type_name("RANK");
+  run->add_option("--wrap", arguments.wrappers, "Start a rank under a command: --stdin 1 --wrap '1:gdb --args'")
+      ->type_name("RANK:COMMAND")
+      ->allow_extra_args(false);
   CLI::Option* nodes =
       run->add_option("--nnodes", arguments.nodes, "How many hosts run this command")->check(CLI::Range(1, most));
   CLI::Option* node_rank = run->add_option("--node-rank", arguments.node_rank, "Which of them this is, from 0")

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <filesystem>
+#include <fstream>
 #include <string>
 #include <system_error>
 #include <vector>
@@ -42,6 +43,25 @@ inline void close_inherited_descriptors() {
       ::close(number);
     }
   }
+}
+
+/// 0 if the process is gone.
+inline pid_t parent_of(pid_t process) {
+  std::ifstream status(concat("/proc/", process, "/status"));
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("PPid:")) {
+      return std::stoi(line.substr(line.find(':') + 1));
+    }
+  }
+  return 0;
+}
+
+inline bool is_descendant(pid_t process) {
+  pid_t ancestor = parent_of(process);
+  while (ancestor != 0 && ancestor != ::getpid()) {
+    ancestor = parent_of(ancestor);
+  }
+  return ancestor != 0;
 }
 
 /// Blocks until one of `events`, such as WEXITED, has happened to the child, and leaves it to be reaped.

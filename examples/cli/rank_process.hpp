@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "library.hpp"
+#include "placement.hpp"
 #include "process.hpp"
 #include "relay.hpp"
 #include "signals.hpp"
@@ -20,28 +21,15 @@
 
 namespace rankmesh::cli {
 
-struct RankPlace {
-  int rank = 0;
-  int local_rank = 0;
-  std::string prefix;
-  /// Whether standard input and the terminal are this rank's. At most one has them.
-  bool gets_input = false;
-
-  /// In the rank's own process.
-  void set_variables() const {
-    ::setenv("RANK", std::to_string(rank).c_str(), 1);
-    ::setenv("LOCAL_RANK", std::to_string(local_rank).c_str(), 1);
-  }
-};
-
 /// The launcher must adopt orphans, since a rank's processes are found among its children.
 class RankProcess {
  public:
   RankProcess(std::vector<std::string> command, const RankPlace& place, const SignalSource& signals, Terminal& terminal,
               Relay& relay)
       : place_(place), lifeline_(open_pipe()) {
-    const Descriptor output = relay.open(STDOUT_FILENO, place.prefix, place.gets_input);
-    const Descriptor errors = relay.open(STDERR_FILENO, place.prefix, place.gets_input);
+    command.insert(command.begin(), place.wrapper.begin(), place.wrapper.end());
+    const Descriptor output = open_output(STDOUT_FILENO, relay);
+    const Descriptor errors = open_output(STDERR_FILENO, relay);
     const bool gets_terminal = place.gets_input && terminal.exists();
     Pipe outcome = open_pipe();
     process_.emplace([&] {
@@ -67,7 +55,7 @@ class RankProcess {
     // The pipe ends with a successful exec, by when the process group exists to be signalled.
     outcome.writer = Descriptor();
     if (gets_terminal) {
-      terminal.attach(group_);
+      terminal.attach(group_, place.is_interactive);
     }
     retry_interrupted([&] { return ::read(outcome.reader.get(), &start_error_, sizeof(start_error_)); });
   }
@@ -97,6 +85,14 @@ class RankProcess {
   }
 
  private:
+  /// A debugger edits its line and draws whole screens, for which it needs the terminal itself.
+  Descriptor open_output(int target, Relay& relay) const {
+    if (place_.is_interactive && ::isatty(target) != 0) {
+      return Descriptor(::fcntl(target, F_DUPFD_CLOEXEC, 0), "duplicate a descriptor");
+    }
+    return relay.open(target, place_.prefix, place_.gets_input);
+  }
+
   static int execute(std::vector<std::string>& command) {
     std::vector<char*> words;
     words.reserve(command.size() + 1);

@@ -16,6 +16,7 @@
 #include <rankmesh/util/log.hpp>
 
 #include "library.hpp"
+#include "placement.hpp"
 #include "process.hpp"
 #include "rank_process.hpp"
 #include "relay.hpp"
@@ -29,6 +30,8 @@ class Ranks {
   struct Exit {
     int rank;
     ExitStatus status;
+    /// Whether it died of a Ctrl-C that the rest of the job has not had.
+    bool kept_ctrl_c;
   };
 
   explicit Ranks(Terminal& terminal) : terminal_(terminal) { ::prctl(PR_SET_CHILD_SUBREAPER, 1); }
@@ -47,6 +50,13 @@ class Ranks {
   bool is_running(int number) const noexcept {
     return std::ranges::any_of(
         ranks_, [number](const RankProcess& rank) { return rank.place().rank == number && rank.is_running(); });
+  }
+
+  /// The interactive rank, as long as it runs; or null.
+  const RankPlace* interactive() const noexcept {
+    const auto found = std::ranges::find_if(
+        ranks_, [](const RankProcess& rank) { return rank.place().is_interactive && rank.is_running(); });
+    return found != ranks_.end() ? &found->place() : nullptr;
   }
 
   void signal(int number) noexcept {
@@ -98,10 +108,12 @@ class Ranks {
         return rank.is_running() && rank.group() == child.si_pid;
       };
       if (const auto rank = std::ranges::find_if(ranks_, is_it); rank != ranks_.end()) {
+        const bool had_keyboard = rank->place().is_interactive && terminal_.is_lent();
         if (terminal_.is_attached_to(rank->group())) {
           terminal_.detach();
         }
-        return Exit{rank->place().rank, *rank->reap()};
+        const ExitStatus status = *rank->reap();
+        return Exit{rank->place().rank, status, had_keyboard && status.signal == SIGINT};
       }
       reap_other(child.si_pid);
     }

@@ -7,9 +7,11 @@
 #include <cstring>
 #include <iostream>
 #include <string>
+#include <vector>
 
 #include "commands.hpp"
 #include "library.hpp"
+#include "placement.hpp"
 #include "signals.hpp"
 #include "supervisor.hpp"
 
@@ -47,6 +49,9 @@ void set_common_variables(const RunArguments& arguments, const std::string& job)
   if (!arguments.transport.empty()) {
     set_variable("RANKMESH_TRANSPORT", arguments.transport);
   }
+  if (!arguments.wrappers.empty() && !environment_variable("RANKMESH_STARTUP_TIMEOUT")) {
+    set_variable("RANKMESH_STARTUP_TIMEOUT", "0");  // a debugger starts the program only when it is told to
+  }
   if (environment_variable("RANKMESH_TOKEN")) {
     return;
   }
@@ -67,15 +72,17 @@ void fill_standard_descriptors() {
   }
 }
 
-ExitStatus run_job(const RunArguments& arguments, const std::string& job, Clock::duration grace) {
+ExitStatus run_job(const RunArguments& arguments, const std::vector<RankPlace>& places, const std::string& job,
+                   Clock::duration grace) {
   Supervisor supervisor(job, grace, arguments.tolerate_failures);
-  for (int local_rank = 0; local_rank < arguments.ranks_per_node; ++local_rank) {
-    const int rank = arguments.node_rank * arguments.ranks_per_node + local_rank;
-    const RankPlace place{rank, local_rank, arguments.prefix ? concat("[", rank, "] ") : "", rank == 0};
+  for (const RankPlace& place : places) {
     if (const int error = supervisor.start(arguments.command, place); error != 0) {
       constexpr int not_found = 127;
       constexpr int not_executable = 126;
-      std::cerr << concat("rankmesh: cannot run ", arguments.command.front(), ": ", std::strerror(error), "\n");
+      const std::string name = place.wrapper.empty()
+                                   ? arguments.command.front()
+                                   : concat(place.wrapper.front(), ", the wrapper of rank ", place.rank);
+      std::cerr << concat("rankmesh: cannot run ", name, ": ", std::strerror(error), "\n");
       return {.code = error == ENOENT ? not_found : not_executable};
     }
   }
@@ -90,6 +97,7 @@ int run_command(const RunArguments& arguments) {
                       concat("less than --nnodes, which is ", arguments.nodes));
   }
   const Clock::duration grace = parse_time_limit("--grace", arguments.grace);
+  const std::vector<RankPlace> places = place_ranks(arguments);
   const std::string job = make_secret();
   set_common_variables(arguments, job);
   fill_standard_descriptors();
@@ -97,7 +105,7 @@ int run_command(const RunArguments& arguments) {
   constexpr rlim_t spare = 64;
   make_room_for_descriptors(per_rank * static_cast<rlim_t>(arguments.ranks_per_node) + spare);
 
-  const ExitStatus ending = run_job(arguments, job, grace);
+  const ExitStatus ending = run_job(arguments, places, job, grace);
   if (ending.signal != 0) {
     restore_default_action(ending.signal);
     std::raise(ending.signal);

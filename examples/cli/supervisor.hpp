@@ -17,6 +17,7 @@
 #include "job_control.hpp"
 #include "library.hpp"
 #include "outcome.hpp"
+#include "placement.hpp"
 #include "ranks.hpp"
 #include "relay.hpp"
 #include "signals.hpp"
@@ -63,6 +64,9 @@ class Supervisor {
   static constexpr Clock::duration moment = std::chrono::seconds(1);
 
   bool is_ending() const noexcept { return stopping_ || failed_; }
+
+  /// A failure must not take the debugger away from the person who is looking for its cause.
+  bool is_held() const noexcept { return failed_ && !stopping_ && ranks_.interactive() != nullptr; }
 
   void step(Clock::time_point deadline) {
     OutputQueue& queue = relay_.queue();
@@ -119,10 +123,17 @@ class Supervisor {
     if (!std::exchange(child_ended_, false)) {
       return;
     }
+    const bool was_held = is_held();
     while (const std::optional<Ranks::Exit> exit = ranks_.next_exit()) {
+      if (exit->kept_ctrl_c && !stopping_) {
+        ::kill(0, SIGINT);  // as the terminal would have done
+      }
       take_signals();  // the rank may have died of a Ctrl-C that reached it first
       outcome_.read_reports();
       on_exit(exit->rank, exit->status);
+    }
+    if (was_held && !is_held() && !stopping_) {
+      next_signal_at_ = std::min(next_signal_at_, deadline_after(moment));
     }
   }
 
@@ -134,7 +145,8 @@ class Supervisor {
       return;
     }
     outcome_.note_exit(rank, status, !stopping_);
-    if (failed && !std::exchange(failed_, true)) {
+    if (failed && !failed_) {
+      note_failure(concat("rank ", rank, " ", status.describe()));
       // A signal that has killed a wrapper has also reached the programs, which may be writing a checkpoint.
       const bool was_signalled = forwarded_.contains(shell_status(status) - killed_by_signal);
       next_signal_at_ = std::min(next_signal_at_, deadline_after(was_signalled ? std::max(grace_, moment) : moment));
@@ -144,9 +156,11 @@ class Supervisor {
   void answer_for_absent_ranks() {
     for (RankProcess& rank : ranks_.all()) {
       const int number = rank.place().rank;
-      if (!is_ending() && !rank.is_running() && outcome_.is_awaited(number) && !rank.has_processes()) {
+      if ((!is_ending() || is_held()) && !rank.is_running() && outcome_.is_awaited(number) && !rank.has_processes()) {
         const std::string account = outcome_.excuse(number);
-        relay_.say(concat("rank ", number, " ", account));
+        const bool lacked_input = !rank.place().wrapper.empty() && !rank.place().gets_input;
+        relay_.say(concat("rank ", number, " ", account,
+                          lacked_input ? concat("; if its wrapper reads commands, add --stdin ", number) : ""));
         ranks_.stand_in_for(rank.place(), "it " + account);
       }
     }
@@ -154,11 +168,20 @@ class Supervisor {
 
   void escalate() {
     if (const std::optional<JobAbort>& abort = outcome_.blame().abort(); abort && !stopping_) {
-      failed_ = true;
+      note_failure(describe_abort(*abort));
       next_signal_at_ = std::min(next_signal_at_, stop_time_after_abort(ranks_.is_running(abort->rank)));
     }
-    if (Clock::now() >= next_signal_at_) {
+    if (is_held()) {
+      next_signal_at_ = never;
+    } else if (Clock::now() >= next_signal_at_) {
       stop_ranks({stopping_ ? SIGKILL : SIGTERM});
+    }
+  }
+
+  void note_failure(const std::string& cause) {
+    if (!std::exchange(failed_, true) && is_held()) {
+      const RankPlace& place = *ranks_.interactive();
+      relay_.say(concat(cause, "; the job ends when rank ", place.rank, "'s ", place.wrapper.front(), " does"));
     }
   }
 

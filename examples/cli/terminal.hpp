@@ -6,6 +6,9 @@
 //
 // A terminal sends its signals to one group. So a process of the launcher's, the listener, sits in the rank's group and
 // passes them on to the job.
+//
+// An interactive rank, such as one under a debugger, keeps Ctrl-C to itself. It may hand the terminal on to a group of
+// its own making, as gdb does while the program runs.
 #pragma once
 
 #include <fcntl.h>
@@ -13,6 +16,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <optional>
 
@@ -38,8 +42,17 @@ class Terminal {
   ~Terminal() { detach(); }
 
   bool exists() const noexcept { return static_cast<bool>(device_); }
-  bool is_lent() const noexcept { return rank_group_ != 0 && ::tcgetpgrp(device_.get()) == rank_group_; }
   bool is_attached_to(pid_t group) const noexcept { return rank_group_ == group; }
+
+  bool is_lent() const noexcept {
+    const pid_t holder = ::tcgetpgrp(device_.get());
+    if (rank_group_ == 0 || holder <= 0) {
+      return false;
+    }
+    // A debugger that is killed leaves the terminal with the group of its program, which dies too.
+    return holder == rank_group_ ||
+           (is_interactive_ && (is_descendant(holder) || (::kill(-holder, 0) != 0 && errno == ESRCH)));
+  }
 
   /// Whether the attached rank has had this signal already, or caused it.
   bool has_passed_on(const Signal& signal) const noexcept {
@@ -67,7 +80,8 @@ class Terminal {
     std::raise(SIGSTOP);
   }
 
-  void attach(pid_t rank) {
+  void attach(pid_t rank, bool is_interactive) {
+    is_interactive_ = is_interactive;
     await_child(rank, WSTOPPED | WEXITED);
     const pid_t launcher = ::getpid();
     const pid_t job = ::getpgrp();
@@ -75,7 +89,7 @@ class Terminal {
     sigset_t before;
     ::sigfillset(&all);
     ::sigprocmask(SIG_SETMASK, &all, &before);
-    listener_id_ = listener_.emplace([&] { return listen(launcher, job); }).id();
+    listener_id_ = listener_.emplace([&] { return listen(launcher, job, is_interactive); }).id();
     ::sigprocmask(SIG_SETMASK, &before, nullptr);
     ::setpgid(listener_id_, rank);
     rank_group_ = rank;
@@ -85,6 +99,9 @@ class Terminal {
 
   /// Returns when the listener has passed on all that it had.
   void detach() {
+    if (first_mode_ && is_lent()) {
+      ::tcsetattr(device_.get(), TCSANOW, &*first_mode_);  // a debugger that was killed has left the echo off
+    }
     take_back();
     rank_group_ = 0;
     if (listener_ && listener_->id() != 0) {
@@ -99,19 +116,21 @@ class Terminal {
   bool reap(pid_t child) { return listener_ && listener_->id() == child && listener_->status() != nullptr; }
 
   /// Lets the rank go on with the terminal. False if the job is in the background.
-  bool lend() const noexcept {
+  bool lend() noexcept {
     if (rank_group_ != 0 && is_in_foreground()) {
-      ::tcsetpgrp(device_.get(), rank_group_);
+      hand_over();
       ::kill(-rank_group_, SIGCONT);
     }
     return rank_group_ == 0 || is_lent();
   }
 
-  /// Lends it unasked if no script or pipeline shares the job. A program that blocks SIGTTIN could not ask.
-  void offer() const noexcept {
-    if (rank_group_ != 0 && ::getpgrp() == ::getpid() && ::tcgetpgrp(STDIN_FILENO) == ::getpid() &&
-        !leads_to_a_process(STDOUT_FILENO) && !leads_to_a_process(STDERR_FILENO)) {
-      ::tcsetpgrp(device_.get(), rank_group_);
+  /// Lends it unasked to an interactive rank, or if no script or pipeline shares the job. A program that blocks SIGTTIN
+  /// could not ask.
+  void offer() noexcept {
+    const bool is_alone =
+        ::getpgrp() == ::getpid() && !leads_to_a_process(STDOUT_FILENO) && !leads_to_a_process(STDERR_FILENO);
+    if (rank_group_ != 0 && ::tcgetpgrp(STDIN_FILENO) == ::getpgrp() && (is_interactive_ || is_alone)) {
+      hand_over();
     }
   }
 
@@ -130,10 +149,20 @@ class Terminal {
 
   bool is_in_foreground() const noexcept { return is_lent() || ::tcgetpgrp(device_.get()) == ::getpgrp(); }
 
+  void hand_over() noexcept {
+    if (termios mode{}; is_interactive_ && !first_mode_ && ::tcgetattr(device_.get(), &mode) == 0) {
+      first_mode_ = mode;
+    }
+    ::tcsetpgrp(device_.get(), rank_group_);
+  }
+
   /// It ends at SIGRTMIN, which comes after every other signal that is pending.
-  static int listen(pid_t launcher, pid_t job) {
+  static int listen(pid_t launcher, pid_t job, bool rank_keeps_ctrl_c) {
     close_inherited_descriptors();
-    const sigset_t wanted = set_of({SIGHUP, SIGINT, SIGQUIT, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGRTMIN});
+    sigset_t wanted = set_of({SIGHUP, SIGQUIT, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGRTMIN});
+    if (!rank_keeps_ctrl_c) {
+      ::sigaddset(&wanted, SIGINT);
+    }
     siginfo_t signal{};
     while (retry_interrupted([&] { return ::sigwaitinfo(&wanted, &signal); }) != SIGRTMIN) {
       if (signal.si_signo == SIGTTIN || signal.si_signo == SIGTTOU) {
@@ -147,6 +176,8 @@ class Terminal {
 
   Descriptor device_;
   pid_t rank_group_ = 0;
+  bool is_interactive_ = false;
+  std::optional<termios> first_mode_;  // in which an interactive rank was lent it
   std::optional<ChildProcess> listener_;
   pid_t listener_id_ = 0;  // kept for the signals that outlast it
 };

@@ -57,6 +57,46 @@ os.write(1, b"unfinished")"""
         self.assertEqual(self.output(launcher), ["[0] hello"])
         self.assertEqual(sorted(launcher.err.splitlines()), ["[0] oh", "[1] oh"])
 
+    def test_input_goes_to_the_rank_that_is_named(self):
+        node = ["--nnodes", 2, "--node-rank", 1, "--master-addr", "127.0.0.1"]
+        for options, rank in (([], 1), (node, 4)):
+            launcher = self.launch("-n", 3, *options, "--prefix", "--stdin", rank, "cat", stdin=subprocess.PIPE)
+            launcher.popen.communicate(b"hello\n", DEADLINE)
+            self.assertEqual(self.output(launcher), [f"[{rank}] hello"])
+
+    def test_wrappers_are_split_into_words_and_the_program_is_not(self):
+        quoted = r"""2: printf  <%s> 'a "b\' "c 'd\"\e" f\ g '' h'i'"j" $HOME * [1,2] k:l"""
+        launcher = self.launch("-n", 3, "--prefix", "--wrap", quoted, "--wrap=0:printf (%s)", "echo", "x 'y", "$z")
+        self.assertEqual(self.output(launcher), [
+            "[0] (echo)(x 'y)($z)", "[1] x 'y $z",
+            r"""[2] <a "b\><c 'd"\e><f g><><hij><$HOME><*><[1,2]><k:l><echo><x 'y><$z>"""])
+
+    def test_start_up_has_no_limit_with_a_wrapper_unless_one_is_set(self):
+        words = ["-n", 2, "--wrap", "1:env", "printenv", "RANKMESH_STARTUP_TIMEOUT"]
+        self.assertEqual(self.output(self.launch(*words)), ["0", "0"])
+        self.assertEqual(self.output(self.launch(*words, variables={"RANKMESH_STARTUP_TIMEOUT": "9s"})), ["9s", "9s"])
+        self.assertEqual(self.output(self.launch("-n", 2, "--transport", "tcp", "--wrap", "0:env", PROBE)), sums(2))
+
+    def test_a_wrapper_that_is_not_at_a_terminal_fails_like_any_rank(self):
+        launcher = self.launch("-n", 2, "--wrap", "0:env", "sh", "-c", "[ $RANK = 1 ] && exit 7; exec sleep 600")
+        self.fails(launcher, "^rankmesh: rank 1 exited with status 7\n$", 7)
+        self.fails(self.launch("-n", 2, "--wrap", "1:true", PROBE), "before it joined the job; .* add --stdin 1\n")
+
+    def test_bad_ranks_and_wrappers(self):
+        node = ["--nnodes", 2, "--node-rank", 1, "--master-addr", "127.0.0.1"]
+        for words, cause in [(["--stdin", 2], '--stdin is "2"; expected a number from 0 to 1'),
+                             (["--stdin", -1], '--stdin is "-1"'), (["--stdin", "1st"], '--stdin is "1st"'),
+                             (["--wrap", "2:gdb"], '--wrap is "2"'), (["--wrap", ":gdb"], '--wrap is ""'),
+                             (["--wrap", "gdb"], "RANK:COMMAND"), (["--wrap", "1: "], "RANK:COMMAND"),
+                             (["--wrap", "1:gdb 'a"], "quote"), (["--wrap", "1:gdb \\"], "backslash"),
+                             (["--wrap", "1:env", "--wrap", "1:env"], "rank 1 twice"),
+                             ([*node, "--stdin", 1], "--stdin names rank 1, which is not on this host.*--node-rank 0"),
+                             ([*node, "--wrap", "0:env"], "--wrap names rank 0, which is not on this host")]:
+            with self.subTest(words):
+                self.fails(self.launch("-n", 2, *words, "true"), cause, 2)
+        self.fails(self.launch("-n", 2, "--wrap", "1:nonesuch -v", "true"),
+                   "cannot run nonesuch, the wrapper of rank 1: No such file", 127)
+
     def test_ranks_see_a_terminal_if_the_launcher_does(self):
         screen, terminal = pty.openpty()
         self.addCleanup(os.close, screen)

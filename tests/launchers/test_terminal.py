@@ -1,89 +1,19 @@
 """`rankmesh run` on a terminal, typed into an interactive shell."""
 
-import fcntl
 import os
-import pty
-import re
-import select
 import shlex
 import signal
-import struct
 import sys
 import termios
 import unittest
 
-from harness import PROBE, RANKMESH, Case, is_gone, need_programs, state_of, wait_until
+from harness import is_gone, state_of, wait_until
+from shell import CTRL_C, CTRL_Z, Shell
 
-need_programs("bash", "setsid")
-
-CTRL_C, CTRL_Z = "\x03", "\x1a"
 READER = 'echo "pid $$"; [ $RANK = 0 ] || exec sleep 600; while read -r line; do echo "got $line"; done'
 
 
-class Terminal(Case):
-    def setUp(self):
-        self.screen, self.device = pty.openpty()
-        self.addCleanup(os.close, self.device)
-        self.addCleanup(os.close, self.screen)
-        self.resize(24, 200)
-        self.files = self.folder()
-        self.text = ""
-        self.seen = 0
-        variables = {"PS1": "shell> ", "TERM": "dumb", "HISTFILE": "", "R": RANKMESH, "P": PROBE}
-        shell = self.start(["setsid", "--ctty", "bash", "--norc", "-i", "-b"], variables, cwd=self.files,
-                           stdin=self.device, stdout=self.device, stderr=self.device)
-        self.addCleanup(shell.popen.send_signal, signal.SIGHUP)
-        self.shell = shell.popen.pid
-        self.expect("shell> ")
-
-    def resize(self, rows, columns):
-        fcntl.ioctl(self.screen, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    def type(self, keys):
-        os.write(self.screen, keys.encode())
-
-    def script(self, name, text, interpreter="/bin/sh"):
-        (self.files / name).write_text(f"#!{interpreter}\n{text}\n")
-        (self.files / name).chmod(0o755)
-
-    def expect(self, pattern):
-        """Waits for output that comes after the last match."""
-        def look():
-            while select.select([self.screen], [], [], 0)[0]:
-                self.text += os.read(self.screen, 1 << 16).decode()
-            return re.compile(pattern, re.DOTALL).search(self.text, self.seen)
-
-        try:
-            match = wait_until(look, pattern)
-        except AssertionError as error:
-            self.fail(f"{error} in {self.text!r}")
-        self.seen = match.end()
-        return match
-
-    def pids(self):
-        return [int(self.expect(r"pid (\d+)\r")[1]) for _ in range(2)]
-
-    def expect_status(self, status):
-        self.expect("shell> ")
-        self.type("echo status $?\n")
-        self.assertEqual(int(self.expect(r"status (\d+)\r.*shell> ")[1]), status, self.text)
-
-    def bring_to_foreground(self, pids):
-        self.type("fg\n")
-        wait_until(lambda: os.tcgetpgrp(self.screen) != self.shell and "T" not in map(state_of, pids), "the job")
-
-    def rows(self):
-        """What the screen shows."""
-        rows = []
-        for line in self.text.split("\n"):
-            row = ""
-            for part in line.split("\r"):
-                row = "" if part.startswith("\x1b[K") else row
-                part = part.removeprefix("\x1b[K")
-                row = part + row[len(part):]
-            rows.append(row)
-        return rows
-
+class Terminal(Shell):
     def test_a_prompt_shows_at_once_and_stays_with_its_answer(self):
         self.script("app", """if [ $RANK = 0 ]; then
   printf 'Name? '; read -r name; echo > answered; read -r go < spoken; echo "hello $name"
@@ -203,6 +133,40 @@ print("again" if signal.sigtimedwait({signal.SIGINT}, 0.1) else "once")""", f"{s
         self.type("more\n")
         self.expect("then more")
         self.assertNotIn("sesame", self.text)
+
+    def test_another_rank_gets_the_terminal(self):
+        self.script("app", """if [ $RANK = 1 ]; then printf 'Name? '; fi; read -r name && echo "hello $name"; exec cat""")
+        self.type("$R run -n 3 --prefix --stdin 1 ./app\n")
+        self.expect(r"\[1\] Name\? ")
+        self.type("Ada\n")
+        self.expect(r"\[1\] hello Ada")
+        self.type(CTRL_C)
+        self.expect_status(130)
+
+    def test_ctrl_c_ends_a_loop_if_it_kills_a_wrapper(self):
+        self.script("app", 'echo "pid $$"; exec sleep 600')
+        self.script("outer", "for turn in 1 2; do $R run -n 2 --wrap 0:env ./app; done", "/bin/bash")
+        self.type("./outer\n")
+        self.pids()
+        self.type(CTRL_C)
+        self.expect("stopped by signal 2")
+        self.expect_status(130)
+
+    def test_a_failed_job_waits_for_the_wrapper_at_the_terminal(self):
+        self.script("app", "[ $RANK = 0 ] && exit 7; exec sleep 600")
+        self.script("debugger", 'read -r line; sleep 1.2; echo "got $line"')
+        self.type("$R run -n 3 --grace 1ms --stdin 1 --wrap 1:./debugger ./app\n")
+        self.expect("rank 0 exited with status 7; the job ends when rank 1's ./debugger does")
+        self.type("one\n")
+        self.expect("got one")
+        self.expect_status(7)
+
+    def test_a_wrapper_that_is_killed_leaves_the_terminal_as_it_was(self):
+        self.script("debugger", "stty -echo; kill -KILL $$")
+        self.script("outer", '$R run -n 1 --wrap 0:./debugger true; echo "ended with $?"; read -r line')
+        self.type("./outer\n")
+        self.expect("ended with 137")
+        self.assertTrue(termios.tcgetattr(self.device)[3] & termios.ECHO)
 
     def test_a_pager_gets_the_terminal_after_rank_0(self):
         self.script("app", 'read -r line; echo "$line"; read -r go < over')
