@@ -135,7 +135,7 @@ print("again" if signal.sigtimedwait({signal.SIGINT}, 0.1) else "once")""", f"{s
         self.assertNotIn("sesame", self.text)
 
     def test_another_rank_gets_the_terminal(self):
-        self.script("app", """if [ $RANK = 1 ]; then printf 'Name? '; fi; read -r name && echo "hello $name"; exec cat""")
+        self.script("app", """[ $RANK = 1 ] && printf 'Name? '; read -r name && echo "hello $name"; exec cat""")
         self.type("$R run -n 3 --prefix --stdin 1 ./app\n")
         self.expect(r"\[1\] Name\? ")
         self.type("Ada\n")
