@@ -1,6 +1,6 @@
 rankmesh_optional(found "the rankmesh command" cli11)
 if(found)
-  add_executable(rankmesh_cli info.cpp main.cpp run.cpp)
+  add_executable(rankmesh_cli info.cpp main.cpp run.cpp status.cpp)
   set_target_properties(rankmesh_cli PROPERTIES OUTPUT_NAME rankmesh)
   target_compile_definitions(rankmesh_cli PRIVATE RANKMESH_CLI_VERSION="${PROJECT_VERSION}")
   target_link_libraries(rankmesh_cli PRIVATE rankmesh_strict rankmesh::compiled rankmesh_dependency::cli11)

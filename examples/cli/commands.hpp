@@ -26,5 +26,6 @@ struct RunArguments {
 
 int run_command(const RunArguments& arguments);
 int info_command();
+int status_command(int process);
 
 }  // namespace rankmesh::cli

@@ -1,6 +1,7 @@
 // The `rankmesh` command: reads the command line, and calls a subcommand.
 #include <exception>
 #include <iostream>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -70,6 +71,11 @@ int main(int argc, char** argv) {
   cli::RunArguments arguments;
   const CLI::App* run = add_run(app, arguments);
   const CLI::App* info = app.add_subcommand("info", "Print the transports, devices and launcher that a rank would see");
+  int process = 0;
+  CLI::App* status = app.add_subcommand("status", "Print what each rank of a job on this host is doing");
+  status->add_option("pid", process, "The process id of the job's launcher, or of one of its ranks")
+      ->required()
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()));
   cli::ProfileCommands profile(app);
   try {
     app.parse(words_for_parser(argc, argv));
@@ -79,6 +85,9 @@ int main(int argc, char** argv) {
     }
     if (info->parsed()) {
       return cli::info_command();
+    }
+    if (status->parsed()) {
+      return cli::status_command(process);
     }
     if (profile.chosen()) {
       return profile.run();

@@ -1,4 +1,4 @@
-// Small helpers for the processes that the launcher forks.
+// Small helpers for the processes that the command forks or looks at.
 #pragma once
 
 #include <fcntl.h>
@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <vector>
 
@@ -45,20 +46,25 @@ inline void close_inherited_descriptors() {
   }
 }
 
-/// 0 if the process is gone.
-inline pid_t parent_of(pid_t process) {
+/// What follows a label such as "State:" in the kernel's account of a process; empty if the process is gone.
+inline std::string process_fact(pid_t process, std::string_view label) {
   std::ifstream status(concat("/proc/", process, "/status"));
   for (std::string line; std::getline(status, line);) {
-    if (line.starts_with("PPid:")) {
-      return std::stoi(line.substr(line.find(':') + 1));
+    if (line.starts_with(label)) {
+      return line.substr(label.size() + 1);
     }
   }
-  return 0;
+  return {};
 }
 
-inline bool is_descendant(pid_t process) {
+/// 0 if the process is gone.
+inline pid_t parent_of(pid_t process) {
+  return std::stoi("0" + process_fact(process, "PPid:"));
+}
+
+inline bool is_descendant(pid_t process, pid_t of = ::getpid()) {
   pid_t ancestor = parent_of(process);
-  while (ancestor != 0 && ancestor != ::getpid()) {
+  while (ancestor != 0 && ancestor != of) {
     ancestor = parent_of(ancestor);
   }
   return ancestor != 0;

@@ -145,3 +145,13 @@ TEST_CASE("64 ranks meet, and every pair talks") {
     CHECK_NOTHROW(rm::run_on_local_network(ranks, worker, {.transport = transport}));
   }
 }
+
+TEST_CASE("a deadlock of many ranks fails them all, in a few lines") {
+  constexpr int ranks = 128;
+  const auto worker = [](Communicator& comm) {
+    expect_error(
+        [&] { comm.wait(comm.recv<int>((comm.rank() + 1) % ranks)); }, Errc::deadlock,
+        "and so on round 128 ranks...\n  ranks 0-127 wait alike: rank 0 waits in recv from rank 1 at scale.cpp");
+  };
+  CHECK_NOTHROW(rm::run_on_local_network(ranks, worker));
+}

@@ -10,7 +10,7 @@ target_link_libraries(launch_probe PRIVATE rankmesh_strict rankmesh::compiled)
 target_include_directories(launch_probe PRIVATE ..)
 
 # A test exits with 77 if this machine lacks the launcher, gdb or the right to make network namespaces.
-foreach(name IN ITEMS configuration rendezvous command terminal gdb hosts mpirun slurm)
+foreach(name IN ITEMS configuration rendezvous command status terminal gdb hosts mpirun slurm)
   add_test(NAME launchers_${name} COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   set_tests_properties(launchers_${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77
     ENVIRONMENT "PROBE=$<TARGET_FILE:launch_probe>;RANKMESH=$<TARGET_FILE:rankmesh_cli>")

@@ -51,7 +51,7 @@ asio::awaitable<int> pass_on_and_sum_up(rm::Communicator& comm) {
   co_return co_await sum_up(comm);
 }
 
-/// Rank 1 fails as the first argument says, while the others wait for it.
+/// Rank 1 fails or sleeps as the first argument says, while the others wait for it.
 asio::awaitable<int> fail_or_hang(rm::Communicator& comm) {
   co_await rm::barrier(comm);
   say("pid ", ::getpid());
@@ -61,7 +61,20 @@ asio::awaitable<int> fail_or_hang(rm::Communicator& comm) {
   if (comm.rank() == 1 && words[0] == "crash") {
     std::raise(SIGKILL);
   }
+  if (comm.rank() == 1 && words[0] == "hang") {
+    std::this_thread::sleep_for(1h);
+  }
   co_return co_await comm.recv<int>(comm.rank() == 1 ? 0 : 1);
+}
+
+/// Passes numbers round a ring and adds them up, for ever.
+void circulate(rm::Communicator& comm) {
+  comm.wait(rm::barrier(comm));
+  say("pid ", ::getpid(), " ", comm.rank());
+  while (true) {
+    comm.wait(comm.sendrecv<int>((comm.rank() + 1) % comm.size(), 1, (comm.rank() + comm.size() - 1) % comm.size()));
+    comm.wait(rm::allreduce(comm, 1, rm::sum));
+  }
 }
 
 /// Rank 1 aborts with PROBE_STATUS, while rank 0 waits for a message and the others compute.
@@ -181,8 +194,10 @@ void act(const std::string& action) {
     rm::run(sum_up, {.transport = "tcp"});
   }
 
-  if (action == "throw" || action == "crash" || action == "hang") {
+  if (action == "throw" || action == "crash" || action == "hang" || action == "deadlock") {
     rm::run(&fail_or_hang, {});
+  } else if (action == "circulate") {
+    rm::run(&circulate);
   } else if (action == "abort") {
     rm::run(&abort_job);
   } else if (action == "abort-joined") {

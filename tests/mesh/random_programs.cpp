@@ -1,6 +1,4 @@
 // Runs random programs over an unruly transport, and checks every result against the model.
-//
-// RANKMESH_TEST_SEED is the first seed, and RANKMESH_TEST_SEEDS how many to try.
 #include <doctest/doctest.h>
 
 #include <future>
@@ -8,6 +6,7 @@
 
 #include "mesh/random_program.hpp"
 #include "support/job.hpp"
+#include "support/seeds.hpp"
 #include "support/unruly_transport.hpp"
 
 namespace {
@@ -198,14 +197,6 @@ int run_program(std::uint32_t seed, Mishap mishap) {
     }
   }
   return lost;
-}
-
-std::ranges::iota_view<std::uint32_t, std::uint32_t> seeds() {
-  const auto number = [](const char* variable, const char* fallback) {
-    return static_cast<std::uint32_t>(std::stoul(rm::detail::environment_variable(variable).value_or(fallback)));
-  };
-  const std::uint32_t first = number("RANKMESH_TEST_SEED", "0");
-  return std::views::iota(first, first + number("RANKMESH_TEST_SEEDS", "40"));
 }
 
 }  // namespace

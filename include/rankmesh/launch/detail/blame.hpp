@@ -24,14 +24,18 @@ struct Suspect {
   /// Whether it failed only because another had.
   bool is_echo = false;
   Clock::time_point time = Clock::now();
-  /// The rank that was stopped or computing, if that has made this one time out.
-  int awaited = -1;
+  /// The rank that was stopped, dead or computing, if that is why this one failed.
+  int culprit = -1;
 
-  int blamed() const noexcept { return awaited >= 0 ? awaited : rank; }
+  int blamed() const noexcept { return culprit >= 0 ? culprit : rank; }
 
   /// What comes before the launcher's words on this rank.
   std::string preface() const {
-    return awaited >= 0 ? concat("rank ", awaited, " was stopped or still computing, and so ") : "";
+    if (culprit < 0) {
+      return "";
+    }
+    return is_echo ? concat("because of rank ", culprit, ", ")
+                   : concat("rank ", culprit, " was stopped or still computing, and so ");
   }
 };
 

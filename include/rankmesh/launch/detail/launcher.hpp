@@ -47,6 +47,10 @@ using detail::JobAbort;
 using detail::stop_time_after_abort;
 using detail::Suspect;
 
+// What a rank is doing.
+using detail::list_ranks;
+using detail::RankStatus;
+
 // What this host has.
 using detail::interface_addresses;
 using detail::transport_names;
@@ -113,4 +117,6 @@ class ReportInbox {
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION)
 #include <rankmesh/launch/detail/launcher.ipp>
+#include <rankmesh/mesh/detail/hangs/status_page.hpp>
+#include <rankmesh/util/detail/rank_list.hpp>
 #endif

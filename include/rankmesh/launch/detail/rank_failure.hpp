@@ -13,7 +13,7 @@ struct RankFailure {
   bool is_echo;  // of another rank's failure
   Clock::rep time;
   std::string text;
-  int awaited = -1;  // the rank that was stopped or computing, if that has made this one time out
+  int culprit = -1;  // the rank that was stopped, dead or computing, if that is why this one failed
 };
 
 /// To be called while an exception is being handled.

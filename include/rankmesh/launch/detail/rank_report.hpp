@@ -23,7 +23,7 @@ namespace rankmesh::detail {
 
 enum class RankEvent : std::uint32_t {
   joining,  ///< a call of run() begins, and earlier failures have been dealt with
-  failure,  ///< this and the next may be followed by `RankFailure::awaited`
+  failure,  ///< this and the next may be followed by `RankFailure::culprit`
   echo,     ///< a failure that another rank's has caused
   abort,    ///< a call of `Communicator::abort`; the caller's rank and the status follow the report
 };
@@ -54,7 +54,7 @@ class RankReporter {
 
   void send_failure(const RankFailure& failure) const {
     ByteBuffer datagram = report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.text);
-    encode(datagram, failure.awaited);
+    encode(datagram, failure.culprit);
     send(datagram);
   }
 

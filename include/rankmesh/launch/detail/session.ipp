@@ -54,7 +54,7 @@ RANKMESH_DECL RankFailure RankSession::current_failure() const {
     const int culprit = world_->calls.culprit();
     Links& links = Engine::of(*world_->mesh).protocol().links();
     failure.is_echo = failure.is_echo || links.any_peer_died();
-    failure.awaited = is_timeout_because_of(std::current_exception(), culprit) ? culprit : -1;
+    failure.culprit = names_rank(std::current_exception(), culprit) ? culprit : -1;
   }
   return failure;
 }

@@ -24,8 +24,7 @@ struct MeshSettings {
   Clock::duration timeout = forever;
   Clock::duration startup_timeout = std::chrono::minutes(5);
   Clock::duration wait_warning = std::chrono::minutes(1);
-  Clock::duration linger = std::chrono::seconds(10);    // of a rank that has failed
-  Clock::duration long_wait = std::chrono::seconds(1);  // after which the ranks compare what they wait for
+  Clock::duration linger = std::chrono::seconds(10);  // of a rank that has failed
   std::size_t buffer_bytes = default_buffer_bytes;
   /// Tells the launcher of an abort, on each rank that learns of it. If it is empty, the aborting rank logs the text.
   std::function<void(const JobAbort&)> report_abort{};

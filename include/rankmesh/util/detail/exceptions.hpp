@@ -28,11 +28,11 @@ inline bool is_echo_of_another_failure(const std::exception_ptr& error) {
   }
 }
 
-inline bool is_timeout_because_of(const std::exception_ptr& error, int rank) {
+inline bool names_rank(const std::exception_ptr& error, int rank) {
   try {
     std::rethrow_exception(error);
   } catch (const Error& ours) {
-    return ours.code() == Errc::timeout && ours.peer() == rank;
+    return ours.peer() == rank;
   } catch (...) {
     return false;
   }

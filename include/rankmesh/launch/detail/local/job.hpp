@@ -172,7 +172,7 @@ class LocalJob {
     } else {
       const auto failure = decode_payload<RankFailure>(bytes_of_text(note.body));
       on_failure({number, "threw: " + failure.text, failure.is_echo, Clock::time_point(Clock::duration(failure.time)),
-                  failure.awaited});
+                  failure.culprit});
     }
   }
 

@@ -1,4 +1,4 @@
-// Proves that a set of ranks is deadlocked, and fails them all.
+// Proves that a set of ranks wait for each other, and then fails them all or warns.
 //
 // Reports are made at different times, and say nothing of frames on their way. So one rank proposes the set to its
 // members. Each sends every other a marker, and once it has all theirs it has read whatever they had sent. If each is
@@ -18,12 +18,15 @@
 
 #include <rankmesh/mesh/detail/hangs/inquiry.hpp>
 #include <rankmesh/mesh/detail/hangs/own_waits.hpp>
+#include <rankmesh/mesh/detail/hangs/wait_text.hpp>
+#include <rankmesh/util/log.hpp>
 
 namespace rankmesh::detail {
 
 struct Proposal {
   Ranks members;
   std::string text;
+  bool is_certain = false;  // otherwise it ends in a warning
 };
 
 class DeadlockProof {
@@ -32,6 +35,9 @@ class DeadlockProof {
 
   /// This rank is a member, and `reports` has those of all members.
   void propose(const Proposal& proposal, const WaitReports& reports) {
+    if (warned_.contains(pattern_of(proposal.text))) {
+      return;
+    }
     unconfirmed_.clear();
     const Signature attempt{.count = ++attempts_, .root = sender_.rank()};
     for (const int member : proposal.members) {
@@ -117,7 +123,11 @@ class DeadlockProof {
 
   /// The program may have been failed by another proposer's verdict, and have gone on since.
   void carry_out(const Signature& attempt, Part& part) {
-    if (const std::optional<Proposal> proposal = std::exchange(part.proposal, std::nullopt)) {
+    const std::optional<Proposal> proposal = std::exchange(part.proposal, std::nullopt);
+    if (proposal && !proposal->is_certain) {
+      warned_.insert(pattern_of(proposal->text));
+      log_message(LogLevel::warning, proposal->text);
+    } else if (proposal) {
       tell(proposal->members, Inquiry::verdict, attempt);
       if (part.program_steps == own_.program_steps()) {
         own_.fail_with_deadlock(proposal->text);
@@ -130,6 +140,7 @@ class DeadlockProof {
   std::map<int, Part> parts_;  // by proposer
   std::uint64_t attempts_ = 0;
   std::map<int, WaitState> unconfirmed_;  // of this rank's own latest attempt
+  std::set<std::string> warned_;
   Clock::time_point latest_;
 };
 

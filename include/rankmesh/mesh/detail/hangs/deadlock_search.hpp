@@ -7,26 +7,27 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 #include <string>
 #include <utility>
 
 #include <rankmesh/mesh/detail/hangs/deadlock_proof.hpp>
 #include <rankmesh/mesh/detail/hangs/wait_text.hpp>
-#include <rankmesh/util/log.hpp>
 
 namespace rankmesh::detail {
 
 class DeadlockSearch {
  public:
-  DeadlockSearch(InquirySender& sender, OwnWaits& own, DeadlockProof& proof, Clock::duration period) noexcept
+  DeadlockSearch(InquirySender& sender, OwnWaits& own, DeadlockProof& proof, const Clock::duration& period) noexcept
       : sender_(sender), own_(own), proof_(proof), period_(period) {}
 
   Answers& explored() noexcept { return explored_; }
   Answers& canvassed() noexcept { return canvassed_; }
 
   /// A new wait has begun.
-  void restart(Clock::time_point now) noexcept { enter(Stage::resting, now); }
+  void restart(Clock::time_point now) noexcept {
+    enter(Stage::resting, now);
+    has_postponed_ = false;
+  }
 
   /// Gives the time at which to call it again, unless a frame comes first.
   [[gnu::cold]] Clock::time_point advance(Clock::time_point now) {
@@ -57,12 +58,17 @@ class DeadlockSearch {
   void explore(Clock::time_point now) {
     looked_at_ = explored_.latest();
     const int self = sender_.rank();
-    const WaitReport own{own_.state(), Doubt::none, {}};
+    const WaitReport own{own_.state()};
     WaitReports reports = explored_.all_since(began_);
     reports[self] = &own;
     WaitGraph graph(reports);
     for (const int rank : graph.unknown()) {
       if (precedes(rank, self)) {
+        graph.set_free(rank);
+      }
+    }
+    for (const auto& [rank, report] : reports) {
+      if (!report->has_lasted) {
         graph.set_free(rank);
       }
     }
@@ -110,28 +116,32 @@ class DeadlockSearch {
     return !ranks.empty() && *std::ranges::min_element(ranks, precedes) == sender_.rank();
   }
 
-  void judge(const WaitReports& reports) {
+  /// A rank that has only just begun to wait may be about to join the deadlock, so it is given one period to do so.
+  void judge(WaitReports& reports) {
+    const auto is_new = [&](int rank) { return !reports.at(rank)->has_lasted; };
+    if (std::ranges::any_of(find_deadlocked(reports, false), is_new) && !std::exchange(has_postponed_, true)) {
+      return;
+    }
+    std::erase_if(reports, [](const auto& entry) { return !entry.second->has_lasted; });
     if (const Ranks certain = find_deadlocked(reports, true); is_first_of(certain)) {
-      proof_.propose({certain, describe_deadlock(reports, certain)}, reports);
+      proof_.propose({certain, describe_deadlock(reports, certain), true}, reports);
     } else if (const Ranks likely = find_deadlocked(reports, false); certain.empty() && is_first_of(likely)) {
-      const std::string text = describe_deadlock(reports, likely);
-      if (warned_.insert(pattern_of(text)).second) {
-        log_message(LogLevel::warning,
-                    concat("possible ", text, "\n  The job goes on, since ", describe_doubt(reports, likely), "."));
-      }
+      const std::string text = concat("possible ", describe_deadlock(reports, likely), "\n  The job goes on, since ",
+                                      describe_doubt(reports, likely), ".");
+      proof_.propose({likely, text, false}, reports);
     }
   }
 
   InquirySender& sender_;
   OwnWaits& own_;
   DeadlockProof& proof_;
-  Clock::duration period_;
+  const Clock::duration& period_;
   Answers explored_{sender_, Purpose::exploration};
   Answers canvassed_{sender_, Purpose::details};
   Stage stage_ = Stage::resting;
   Clock::time_point began_;
   Clock::time_point looked_at_;
-  std::set<std::string> warned_;
+  bool has_postponed_ = false;
 };
 
 }  // namespace rankmesh::detail

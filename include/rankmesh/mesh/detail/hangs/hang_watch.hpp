@@ -14,9 +14,9 @@ namespace rankmesh::detail {
 
 class HangWatch final : public InquiryListener {
  public:
-  /// The search for a deadlock begins once a wait has lasted for `period`, and is repeated as often.
-  HangWatch(Links& links, OwnWaits& own, Clock::duration period) noexcept
-      : sender_(links), own_(own), search_(sender_, own, proof_, period) {}
+  /// The search for a deadlock begins once a wait has lasted for `period`, and is repeated as often. That is borrowed.
+  HangWatch(Links& links, OwnWaits& own, const Clock::duration& period) noexcept
+      : sender_(links), own_(own), period_(period), search_(sender_, own, proof_, period) {}
 
   WaitChain& chain() noexcept { return chain_; }
   std::uint64_t frames_taken() const noexcept { return frames_taken_; }
@@ -26,12 +26,15 @@ class HangWatch final : public InquiryListener {
   /// To be called when the engine has done all that it can. Gives the time at which to call it again, unless a frame
   /// comes first. That is `now` if it has sent anything.
   Clock::time_point attend(Clock::time_point now) {
+    if (const std::uint64_t steps = own_.steps(); std::exchange(steps_, steps) != steps) {
+      last_step_ = now;
+    }
     const bool has_news = std::exchange(frames_attended_, frames_taken_) != frames_taken_;
     if (!has_news && askers_.empty() && search_.is_resting() && now < search_.next_search()) {
       return search_.next_search();
     }
     const std::uint64_t sent_before = sender_.frames_sent();
-    answer();
+    answer(now);
     const Clock::time_point next = search_.advance(now);
     proof_.confirm();
     return sender_.frames_sent() != sent_before || !askers_.empty() ? now : next;
@@ -53,14 +56,14 @@ class HangWatch final : public InquiryListener {
     }
   }
 
-  [[gnu::cold]] void answer() {
+  [[gnu::cold]] void answer(Clock::time_point now) {
     if (askers_.empty()) {
       return;
     }
     const bool wants_details = askers_.rbegin()->first >= Purpose::details;
-    const std::optional<WaitReport> report =
-        wants_details ? own_.detailed_report() : WaitReport{own_.state(), Doubt::none, {}};
+    std::optional<WaitReport> report = wants_details ? own_.detailed_report() : WaitReport{own_.state()};
     if (report) {
+      report->has_lasted = now - last_step_ >= period_ / 2;
       const Payload body(*report);
       for (const auto& [purpose, peer] : std::exchange(askers_, {})) {
         sender_.send(peer, Inquiry::answer, {.count = static_cast<std::uint64_t>(purpose)}, body.bytes());
@@ -70,12 +73,15 @@ class HangWatch final : public InquiryListener {
 
   InquirySender sender_;
   OwnWaits& own_;
+  const Clock::duration& period_;
   WaitChain chain_{sender_};
   DeadlockProof proof_{sender_, own_};
   DeadlockSearch search_;
   std::set<std::pair<Purpose, int>> askers_;
   std::uint64_t frames_taken_ = 0;
   std::uint64_t frames_attended_ = 0;
+  std::uint64_t steps_ = 0;
+  Clock::time_point last_step_;
 };
 
 }  // namespace rankmesh::detail

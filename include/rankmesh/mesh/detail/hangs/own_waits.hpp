@@ -13,6 +13,8 @@ class OwnWaits {
  public:
   /// Grows whenever the program makes a call or is resumed.
   virtual std::uint64_t program_steps() const noexcept = 0;
+  /// Also grows whenever the engine does something that could end another rank's wait.
+  virtual std::uint64_t steps() const noexcept = 0;
 
   // These two are asked only when the engine has done all that it can.
   virtual WaitState state() = 0;

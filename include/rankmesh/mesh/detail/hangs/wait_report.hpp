@@ -40,9 +40,10 @@ struct AwaitedOperation {
 
 struct WaitReport {
   WaitState state;
+  bool has_lasted = true;  // ranks that exchange messages briskly can seem to wait for each other, but not for long
   // These are left out unless details were asked for.
   Doubt doubt = Doubt::none;
-  std::vector<AwaitedOperation> operations;  // the first few
+  std::vector<AwaitedOperation> operations{};  // the first few
   std::uint64_t operations_left_out = 0;
 };
 

@@ -37,7 +37,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
       : protocol_(std::move(connected), settings.buffer_bytes),
         wakeup_(first_executor, protocol_.links().transport().descriptor(), settings.launcher_descriptors),
         status_page_(protocol_.rank(), protocol_.links().size()),
-        loop_(protocol_, wakeup_, status(), settings),
+        loop_(protocol_, wakeup_, status(), settings.wait_warning),
         shutdown_(protocol_, wakeup_, events_, status().calls, settings) {
     set_calls(status().calls);
   }

@@ -15,14 +15,15 @@ namespace rankmesh::detail {
 /// It acts only when the engine is about to sleep, and allocates nothing until a wait has lasted for a period.
 class LongWaits {
  public:
-  LongWaits(const WaitingRank::Parts& parts, RankStatus& status, Clock::duration period) noexcept
-      : rank_(parts), watch_(parts.protocol.links(), rank_, period), status_(status), period_(period) {
+  LongWaits(const WaitingRank::Parts& parts, RankStatus& status) noexcept
+      : rank_(parts), watch_(parts.protocol.links(), rank_, period_), status_(status) {
     parts.protocol.set_inquiry_listener(watch_);
   }
 
   LongWaits(const LongWaits&) = delete;
 
   Clock::duration period() const noexcept { return period_; }
+  void set_period(Clock::duration period) noexcept { period_ = period; }
   WaitingRank& rank() noexcept { return rank_; }
   HangWatch& watch() noexcept { return watch_; }
 
@@ -55,10 +56,10 @@ class LongWaits {
     watch_.begin_wait(now);
   }
 
+  Clock::duration period_ = std::chrono::seconds(1);
   WaitingRank rank_;
   HangWatch watch_;
   RankStatus& status_;
-  Clock::duration period_;
   std::uint64_t steps_ = ~std::uint64_t{0};
   Clock::time_point next_text_;
 };

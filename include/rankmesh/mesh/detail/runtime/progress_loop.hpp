@@ -22,18 +22,17 @@
 #include <rankmesh/mesh/detail/runtime/spin_policy.hpp>
 #include <rankmesh/mesh/detail/runtime/waiters.hpp>
 #include <rankmesh/mesh/detail/runtime/wakeup.hpp>
-#include <rankmesh/mesh/detail/settings.hpp>
 
 namespace rankmesh::detail {
 
 class ProgressLoop {
  public:
-  ProgressLoop(Protocol& protocol, Wakeup& wakeup, RankStatus& status, const MeshSettings& settings) noexcept
+  ProgressLoop(Protocol& protocol, Wakeup& wakeup, RankStatus& status, Clock::duration wait_warning) noexcept
       : protocol_(protocol),
         wakeup_(wakeup),
-        alarms_(settings.wait_warning),
+        alarms_(wait_warning),
         waiters_(wakeup),
-        long_waits_({protocol, wakeup, alarms_, waiters_, driven_, spin_policy_}, status, settings.long_wait) {}
+        long_waits_({protocol, wakeup, alarms_, waiters_, driven_, spin_policy_}, status) {}
 
   SpinPolicy& spin_policy() noexcept { return spin_policy_; }
   Waiters& waiters() noexcept { return waiters_; }

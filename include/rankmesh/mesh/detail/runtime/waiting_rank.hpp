@@ -44,6 +44,11 @@ class WaitingRank final : public OwnWaits {
     return rank_.spin_policy.operations() + rank_.waiters.resumptions();
   }
 
+  std::uint64_t steps() const noexcept override {
+    return program_steps() + rank_.driven.steps() + rank_.protocol.mailbox().answers() +
+           rank_.protocol.links().setbacks();
+  }
+
   /// One of the operations that the program waits for, or null.
   const EngineOperation* any_awaited() const noexcept {
     const bool is_direct = blocked_on_ != nullptr && blocked_on_->traits().needs_polling;
@@ -51,9 +56,8 @@ class WaitingRank final : public OwnWaits {
   }
 
   [[gnu::cold]] WaitState state() override {
-    Protocol& protocol = rank_.protocol;
     WaitState state;
-    state.steps = program_steps() + rank_.driven.steps() + protocol.mailbox().answers() + protocol.links().setbacks();
+    state.steps = steps();
     std::set<Wait> waits;
     for (EngineOperation* operation : awaited()) {
       waits.insert(wait_of(*operation));

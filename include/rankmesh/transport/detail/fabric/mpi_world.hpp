@@ -12,6 +12,7 @@
 
 #include <rankmesh/transport/detail/fabric/mpi_library.hpp>
 #include <rankmesh/util/detail/clock.hpp>
+#include <rankmesh/util/detail/posix/threads.hpp>
 #include <rankmesh/util/detail/text.hpp>
 
 namespace rankmesh::detail {
@@ -116,7 +117,8 @@ inline void initialize_mpi(Clock::time_point deadline) {
       ::_exit(EXIT_FAILURE);
     }
   });
-  MPI_Init(nullptr, nullptr);  // any higher thread level makes Open MPI lock at every call
+  // Any higher thread level makes Open MPI lock at every call.
+  LibraryThreads::adopt_from([] { return MPI_Init(nullptr, nullptr); });
   initialized.set_value();
 }
 
