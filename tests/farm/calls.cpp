@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "support/job.hpp"
+#include "support/long_waits.hpp"
 
 namespace {
 
@@ -354,5 +355,22 @@ TEST_CASE("a rank that leaves its loop, or throws in it, frees the rest of its g
     comm.rank() == 1 ? expect_error(loop, Errc::system, "its own")
                      : expect_error(loop, Errc::task_failed, "iterate: task 0 failed on rank 1", 1);
     comm.wait(expect_doubling(farm, 4));
+  });
+}
+
+TEST_CASE("a deadlock in a farm's task fails that task alone") {
+  run_job(3, [](Communicator& comm) -> Steps {
+    shorten_long_waits(comm, 30ms);
+    const rm::TaskManager farm{comm, {.cpus_per_task = 2}};
+    const auto task = [](int number, Communicator& group) -> asio::awaitable<int> {
+      if (number == 0) {
+        co_await group.recv<int>(1 - group.rank());
+      }
+      co_return number;
+    };
+    const auto results = co_await farm.try_map(task, std::views::iota(0, 2));
+    expect(!results[0] && mentions(results[0].error().message, "deadlock: rank 1 waits for rank 2"),
+           "the first has failed");
+    expect_equal(results[1].value(), 1);
   });
 }

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <rankmesh/launch/detail/rank_failure.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 #include <rankmesh/mesh/detail/settings.hpp>
 #include <rankmesh/util/detail/exceptions.hpp>
@@ -68,6 +69,5 @@ class RankSession {
 }  // namespace rankmesh
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION)
-#include <rankmesh/launch/detail/rank_failure.hpp>
 #include <rankmesh/launch/detail/session.ipp>
 #endif

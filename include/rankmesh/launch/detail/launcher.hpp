@@ -12,10 +12,12 @@
 #include <rankmesh/launch/detail/environment/interfaces.hpp>
 #include <rankmesh/launch/detail/local/child.hpp>
 #include <rankmesh/launch/job_config.hpp>
+#include <rankmesh/mesh/detail/hangs/status_page.hpp>
 #include <rankmesh/util/bytes.hpp>
 #include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/linkage.hpp>
 #include <rankmesh/util/detail/posix/descriptor.hpp>
+#include <rankmesh/util/detail/rank_list.hpp>
 #include <rankmesh/util/detail/settings.hpp>
 #include <rankmesh/util/detail/text.hpp>
 
@@ -117,6 +119,4 @@ class ReportInbox {
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION)
 #include <rankmesh/launch/detail/launcher.ipp>
-#include <rankmesh/mesh/detail/hangs/status_page.hpp>
-#include <rankmesh/util/detail/rank_list.hpp>
 #endif

@@ -74,15 +74,17 @@ class LibraryThreads {
  private:
   template <std::invocable<ThreadIds&> Change>
   static void change(Change apply) {
-    [[maybe_unused]] static const int registered =
-        ::pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+    ThreadIds& known = ids();
     const std::lock_guard guard(mutex);
-    apply(ids());
+    apply(known);
   }
 
   /// Never destroyed, since a thread may outlive main().
   static ThreadIds& ids() {
-    static auto* const known = new ThreadIds;
+    static ThreadIds* const known = [] {
+      ::pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+      return new ThreadIds;
+    }();
     return *known;
   }
 
