@@ -63,6 +63,11 @@ TEST_CASE("ranks that differ in type, operator or collective") {
     check_failure(ranks, Errc::mismatch, "int32", [](Communicator& comm) {
       return is_last(comm) ? without_result(rm::allgather(comm, 1)) : without_result(rm::allgather(comm, 1.0F));
     });
+    check_failure(ranks, Errc::mismatch, "tuple {int32, ...tuple {int32, ...differ in member 2",
+                  [](Communicator& comm) {
+                    return is_last(comm) ? without_result(rm::allgather(comm, std::pair(1, 1.0)))
+                                         : without_result(rm::allgather(comm, std::pair(1, 1.0F)));
+                  });
     check_failure(ranks, Errc::mismatch, "max", [](Communicator& comm) {
       return without_result(is_last(comm) ? rm::allreduce(comm, Floats(1), rm::max)
                                           : rm::allreduce(comm, Floats(1), rm::sum));

@@ -241,6 +241,16 @@ TEST_CASE("ranks that disagree on a call are told how") {
     } else {
       co_await expect_error(farm.map(counted, numbers(4)), Errc::mismatch, "array of int32...sequence of int32", 2);
     }
+    const auto wide = [](int task) { return std::pair(task, 1.0); };
+    const auto narrow = [](int task) { return std::pair(task, 1.0F); };
+    const std::string structures =
+        "rank 2 has results of tuple {int32, double}, rank 0 has results of tuple {int32, float}; they first differ in "
+        "member 2: double and float";
+    if (comm.rank() == 2) {
+      co_await expect_error(farm.map(wide, numbers(4)), Errc::mismatch, structures, 2);
+    } else {
+      co_await expect_error(farm.map(narrow, numbers(4)), Errc::mismatch, structures, 2);
+    }
     co_await expect_doubling(farm, 4);
   });
 }

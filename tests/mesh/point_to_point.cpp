@@ -15,6 +15,11 @@ struct Order {
   bool operator==(const Order&) const = default;
 };
 
+struct CheapOrder {
+  std::string name;
+  std::map<int, std::optional<float>> prices;
+};
+
 }  // namespace
 
 TEST_CASE("a communicator knows its ranks") {
@@ -274,6 +279,21 @@ TEST_CASE("a receive never takes a message ahead of one that was started before 
       const rm::Received<int> third = co_await comm.recv_any<int>();
       const rm::Received<int> earliest = co_await first.wait();
       expect(earliest.value == round && second == round + 1 && third.value == round + 2, "they came in order");
+    }
+  });
+}
+
+TEST_CASE("another struct is refused with both structures") {
+  run_job(2, [](Communicator& comm) -> Steps {
+    if (comm.rank() == 1) {
+      const std::vector<Order> orders(3);
+      co_await comm.send(0, orders);
+    } else {
+      co_await expect_error(comm.recv<std::vector<CheapOrder>>(1), Errc::mismatch,
+                            "rank 1 sent 3 x struct {string, sequence of tuple {int32, optional double}}, this rank "
+                            "expects sequence of struct {string, sequence of tuple {int32, optional float}}; they "
+                            "first differ in member 2 of member 2: optional double and optional float",
+                            1);
     }
   });
 }

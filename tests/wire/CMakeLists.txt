@@ -1,4 +1,11 @@
-rankmesh_test(wire codec.cpp fingerprint.cpp user_types.cpp)
+add_library(wire_plugin MODULE fixtures/plugin.cpp)
+target_link_libraries(wire_plugin PRIVATE rankmesh_strict)
+set_target_properties(wire_plugin PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
+rankmesh_test(wire codec.cpp contrasts.cpp fingerprint.cpp user_types.cpp)
+set_target_properties(wire PROPERTIES ENABLE_EXPORTS ON)
+add_dependencies(wire wire_plugin)
+target_compile_definitions(wire PRIVATE PLUGIN="$<TARGET_FILE:wire_plugin>")
 
 # rejected() comes from util/, and compiles the rejected.cpp of the directory that calls it.
 rejected(SEND_POINTER "a pointer cannot be sent")

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include <rankmesh/wire/detail/call_difference.hpp>
 #include <rankmesh/wire/detail/frame.hpp>
 #include <rankmesh/wire/detail/payload.hpp>
 
@@ -76,7 +77,7 @@ TEST_CASE("two signatures are told apart by the first respect in which they diff
   };
   Signature theirs = ours;
   theirs.type = fingerprint<Padded>;
-  CHECK(words(theirs) == "passed struct / struct (of another structure)");
+  CHECK(words(theirs) == "passed struct {char, double, bool} / struct {float, float}");
   theirs.reduction = ReductionKind::max;
   CHECK(words(theirs) == "passed max / sum");
   theirs.root = 2;

@@ -35,23 +35,6 @@ struct FarmTerms {
   std::string name{};
 
   bool operator==(const FarmTerms&) const = default;
-
-  /// The first respect in which these differ from `other`.
-  std::string describe_against(const FarmTerms& other) const {
-    if (form != other.form) {
-      return concat("called ", form.name());
-    }
-    if (name != other.name) {
-      return name.empty() ? "gave the call no name" : concat("named the call \"", name, "\"");
-    }
-    if (task_type != other.task_type) {
-      return concat("has tasks of ", describe_type(task_type), hidden_difference(task_type, other.task_type));
-    }
-    if (result_type != other.result_type) {
-      return concat("has results of ", describe_type(result_type), hidden_difference(result_type, other.result_type));
-    }
-    return concat("has cpus_per_task ", cpus_per_task, use_all_cpus ? " with" : " without", " use_all_cpus");
-  }
 };
 
 /// Where one member of a task's group takes its messages, and posts for its collectives. For a group of one, the

@@ -85,28 +85,4 @@ inline std::string_view name_of(ReductionKind reduction) noexcept {
   return index < names.size() ? names[index] : "an unknown reduction";
 }
 
-/// The first respect in which two calls differ, in words for each side.
-struct Difference {
-  std::string_view verb;
-  std::string theirs;
-  std::string ours;
-};
-
-inline Difference difference_between(const Signature& theirs, const Signature& ours) {
-  if (theirs.call != ours.call) {
-    return {"called", concat(name_of(theirs.call)), concat(name_of(ours.call))};
-  }
-  if (theirs.root != ours.root) {
-    return {"passed", concat("root ", theirs.root), concat("root ", ours.root)};
-  }
-  if (theirs.reduction != ours.reduction) {
-    return {"passed", concat(name_of(theirs.reduction)), concat(name_of(ours.reduction))};
-  }
-  const auto values = [](const Signature& signature) {
-    return signature.count == Signature::any_count ? describe_type(signature.type)
-                                                   : describe_values(signature.type, signature.count);
-  };
-  return {"passed", values(theirs), concat(values(ours), hidden_difference(ours.type, theirs.type))};
-}
-
 }  // namespace rankmesh::detail

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include <rankmesh/farm/detail/core/disagreement.hpp>
 #include <rankmesh/farm/detail/core/root.hpp>
 #include <rankmesh/farm/detail/core/worker.hpp>
 #include <rankmesh/mesh/detail/group/side_inbox.hpp>
@@ -106,8 +107,7 @@ class CoreFarmCall final : public FarmCall {
     }
     if (verdict.terms != work_.terms) {  // the root did not wait to hear from this rank
       farm_->group->reject_at(channel_.site(), channel_.name(),
-                              concat("the root ", verdict.terms.describe_against(work_.terms), ", this rank ",
-                                     work_.terms.describe_against(verdict.terms)),
+                              describe_disagreement("the root", verdict.terms, "this rank", work_.terms),
                               Errc::mismatch);
     }
   }

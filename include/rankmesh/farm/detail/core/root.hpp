@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <rankmesh/farm/detail/boundary.hpp>
+#include <rankmesh/farm/detail/core/disagreement.hpp>
 #include <rankmesh/farm/detail/core/results.hpp>
 #include <rankmesh/farm/detail/core/scheduler.hpp>
 #include <rankmesh/farm/detail/core/task_mark.hpp>
@@ -150,10 +151,10 @@ class FarmRoot final : private Scheduler::Output {
 
   void check_terms(int rank, const FarmTerms& theirs) const {
     if (theirs != work_.terms) {
-      throw Error(Errc::mismatch,
-                  concat("rank ", world_rank(rank), " ", theirs.describe_against(work_.terms), ", rank ", world_rank(0),
-                         " ", work_.terms.describe_against(theirs)),
-                  world_rank(rank));
+      throw Error(
+          Errc::mismatch,
+          describe_disagreement(concat("rank ", world_rank(rank)), theirs, concat("rank ", world_rank(0)), work_.terms),
+          world_rank(rank));
     }
   }
 

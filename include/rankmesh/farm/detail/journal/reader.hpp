@@ -15,6 +15,7 @@
 #include <rankmesh/farm/detail/journal/format.hpp>
 #include <rankmesh/util/detail/posix/descriptor.hpp>
 #include <rankmesh/wire/detail/fingerprint.hpp>
+#include <rankmesh/wire/detail/type_contrast.hpp>
 
 namespace rankmesh::detail {
 
@@ -92,9 +93,9 @@ class JournalReader {
 
   void check_type(const JournalRecord& record, std::uint64_t wanted, std::string_view call_name = {}) const {
     if (record.result_type != wanted) {
-      refuse(concat("holds results of ", describe_type(record.result_type), ", not ", describe_type(wanted),
-                    hidden_difference(wanted, record.result_type),
-                    call_name.empty() ? "" : concat(", under the name \"", call_name, "\"")),
+      const TypeContrast types = contrast({record.result_type}, {wanted});
+      refuse(concat("holds results of ", types.first, ", not ", types.second,
+                    call_name.empty() ? "" : concat(", under the name \"", call_name, "\""), types.remark),
              Errc::mismatch);
     }
   }

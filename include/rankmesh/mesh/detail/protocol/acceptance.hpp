@@ -6,6 +6,7 @@
 #include <string>
 
 #include <rankmesh/mesh/detail/protocol/completion.hpp>
+#include <rankmesh/wire/detail/type_contrast.hpp>
 
 namespace rankmesh::detail {
 
@@ -19,12 +20,13 @@ namespace rankmesh::detail {
 }
 
 [[gnu::cold, gnu::noinline]] inline FailurePtr refusal(const Receive& receive, int source, const Signature& sent) {
-  const std::string what = concat("rank ", source, " sent ", describe_values(sent.type, sent.count));
   if (sent.type != receive.type) {
+    const TypeContrast types = contrast({sent.type, sent.count}, {receive.type});
     return make_failure(
         Errc::mismatch, source,
-        concat(what, ", this rank expects ", describe_type(receive.type), hidden_difference(receive.type, sent.type)));
+        concat("rank ", source, " sent ", types.first, ", this rank expects ", types.second, types.remark));
   }
+  const std::string what = concat("rank ", source, " sent ", describe_values(sent.type, sent.count));
   if (sent.count > receive.most_count) {
     return make_failure(Errc::truncated, source, concat(what, ", this rank has room for ", receive.most_count));
   }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include <rankmesh/mesh/detail/protocol/completion.hpp>
+#include <rankmesh/wire/detail/call_difference.hpp>
 #include <rankmesh/wire/detail/signature.hpp>
 
 namespace rankmesh::detail {
@@ -28,8 +29,8 @@ struct Claim {
   const std::string where = concat("in ", is_same_call ? name_of(ours->call) : "collective", " #", claim.number, ", ");
   const std::string theirs = concat("rank ", claim.peer, " ", difference.verb, " ", difference.theirs);
   return make_failure(Errc::mismatch, claim.peer,
-                      concat(is_current ? "" : where, theirs, ", this rank ", difference.ours),
-                      concat(where, theirs, ", rank ", rank, " ", difference.ours));
+                      concat(is_current ? "" : where, theirs, ", this rank ", difference.ours, difference.remark),
+                      concat(where, theirs, ", rank ", rank, " ", difference.ours, difference.remark));
 }
 
 /// All of one rank's collectives on one communicator.

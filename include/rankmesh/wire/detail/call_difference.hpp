@@ -1,0 +1,37 @@
+// The first respect in which two collective calls differ, in words for each side.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <rankmesh/util/detail/text.hpp>
+#include <rankmesh/wire/detail/signature.hpp>
+#include <rankmesh/wire/detail/type_contrast.hpp>
+
+namespace rankmesh::detail {
+
+struct Difference {
+  std::string_view verb;
+  std::string theirs;
+  std::string ours;
+  std::string remark{};  ///< to follow both
+};
+
+inline Difference difference_between(const Signature& theirs, const Signature& ours) {
+  if (theirs.call != ours.call) {
+    return {"called", concat(name_of(theirs.call)), concat(name_of(ours.call))};
+  }
+  if (theirs.root != ours.root) {
+    return {"passed", concat("root ", theirs.root), concat("root ", ours.root)};
+  }
+  if (theirs.reduction != ours.reduction) {
+    return {"passed", concat(name_of(theirs.reduction)), concat(name_of(ours.reduction))};
+  }
+  if (theirs.type == ours.type) {
+    return {"passed", describe_values({theirs.type, theirs.count}), describe_values({ours.type, ours.count})};
+  }
+  const TypeContrast types = contrast({theirs.type, theirs.count}, {ours.type, ours.count});
+  return {"passed", types.first, types.second, types.remark};
+}
+
+}  // namespace rankmesh::detail
