@@ -19,7 +19,7 @@
 namespace rankmesh::detail {
 
 template <TypeCode Code, std::uint64_t Detail = 0>
-inline constexpr Structure leaf = make_structure(Code, Detail, {});
+inline constexpr Structure leaf_structure = make_structure(Code, Detail, {});
 
 template <TypeCode Code, const Structure* Part>
 struct Wrapped {
@@ -35,23 +35,23 @@ consteval TypeCode code_for_width(TypeCode first, std::size_t first_size, std::s
 template <class T>
 consteval const Structure* number_structure() {
   if constexpr (std::is_same_v<T, std::byte>) {
-    return &leaf<TypeCode::byte>;
+    return &leaf_structure<TypeCode::byte>;
   } else if constexpr (std::is_enum_v<T>) {
     return &Wrapped<TypeCode::enumeration, number_structure<std::underlying_type_t<T>>()>::structure;
   } else if constexpr (is_instance_of<T, std::complex>) {
     return &Wrapped<TypeCode::complex, number_structure<typename T::value_type>()>::structure;
   } else if constexpr (std::is_same_v<T, char>) {
-    return &leaf<TypeCode::character>;
+    return &leaf_structure<TypeCode::character>;
   } else if constexpr (std::is_same_v<T, wchar_t> || std::is_same_v<T, char8_t> || std::is_same_v<T, char16_t> ||
                        std::is_same_v<T, char32_t>) {
-    return &leaf<TypeCode::wide_character, sizeof(T)>;
+    return &leaf_structure<TypeCode::wide_character, sizeof(T)>;
   } else if constexpr (std::is_floating_point_v<T>) {
     constexpr bool is_long = sizeof(T) > sizeof(double);
     constexpr TypeCode code = is_long ? TypeCode::long_double : code_for_width(TypeCode::float16, 2, sizeof(T));
     // The digits tell apart formats of one width, such as the long double of x86 and of Arm.
-    return &leaf<code, std::numeric_limits<T>::digits>;
+    return &leaf_structure<code, std::numeric_limits<T>::digits>;
   } else {
-    return &leaf<code_for_width(std::is_signed_v<T> ? TypeCode::int8 : TypeCode::uint8, 1, sizeof(T))>;
+    return &leaf_structure<code_for_width(std::is_signed_v<T> ? TypeCode::int8 : TypeCode::uint8, 1, sizeof(T))>;
   }
 }
 
@@ -100,9 +100,9 @@ consteval const Structure* nested_structure() {
                 "or specialize rankmesh::Serializer for it.");
 
   if constexpr ((std::is_same_v<T, Enclosing> || ...)) {
-    return &leaf<TypeCode::recursion, levels_up_to<T, Enclosing...>()>;
+    return &leaf_structure<TypeCode::recursion, levels_up_to<T, Enclosing...>()>;
   } else if constexpr (shape == Shape::boolean) {
-    return &leaf<TypeCode::boolean>;
+    return &leaf_structure<TypeCode::boolean>;
   } else if constexpr (shape == Shape::number) {
     return number_structure<T>();
   } else {

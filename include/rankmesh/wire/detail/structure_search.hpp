@@ -37,7 +37,7 @@ class StructureSearch {
     const Place* outer;
   };
 
-  static constexpr std::size_t most_trials = 50'000;
+  static constexpr std::size_t most_steps = 50'000;  // a trial takes one for each level
   static constexpr std::uint64_t longest_array = 256;
 
   template <class... Types>
@@ -46,7 +46,7 @@ class StructureSearch {
       structures<bool, char, std::byte, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
                  std::uint16_t, std::uint32_t, std::uint64_t, float, double, std::string>;
 
-  bool is_over() const noexcept { return found_ != nullptr || trials_ >= most_trials; }
+  bool is_over() const noexcept { return found_ != nullptr || steps_ >= most_steps; }
 
   void vary(const Structure& part, const Place* place) {
     for (const Structure* basic : basic_types) {
@@ -97,8 +97,8 @@ class StructureSearch {
     if (is_over()) {
       return;
     }
+    ++steps_;
     if (place == nullptr) {
-      ++trials_;
       found_ = part.fingerprint == wanted_ ? structure_table.enter(part) : nullptr;
       return;
     }
@@ -108,7 +108,7 @@ class StructureSearch {
   }
 
   std::uint64_t wanted_;
-  std::size_t trials_ = 0;
+  std::size_t steps_ = 0;
   const Structure* found_ = nullptr;
 };
 
