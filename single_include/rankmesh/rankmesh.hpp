@@ -380,6 +380,7 @@ enum class Errc {
   cancelled = 9,         ///< a rank gave up an operation that this one needs
   closed = 10,           ///< the communicator was closed
   system = 11,           ///< the operating system refused a resource
+  deadlock = 12,         ///< ranks wait for each other, and none of them can ever go on
 };
 
 namespace detail {
@@ -412,6 +413,8 @@ class ErrorCategory final : public std::error_category {
         return "communicator closed";
       case Errc::system:
         return "system resource refused";
+      case Errc::deadlock:
+        return "deadlock";
     }
     return "unknown error";
   }
@@ -1531,19 +1534,17 @@ T decode(ByteReader& in) {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/wire/detail/fingerprint.hpp ----
-// Gives each type a 64-bit fingerprint of its structure, which every message carries.
+// ---- rankmesh/wire/detail/type_code.hpp ----
+// The layout of a fingerprint, and what can be read from one alone.
 //
-// No compiler-made name goes into it, so it is the same everywhere. The low 24 bits spell the three outermost type
-// codes, which lets a receiver name a type that it was never compiled with; the rest is a hash of the whole structure.
+// The low 24 bits spell the three outermost type codes, which lets a receiver name a type that it was never compiled
+// with; the rest is a hash of the whole structure.
 
 #include <array>
-#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <type_traits>
 
 namespace rankmesh::detail {
 
@@ -1591,46 +1592,288 @@ constexpr std::uint64_t mix_bits(std::uint64_t state, std::uint64_t value) noexc
   return bits ^ (bits >> 31);
 }
 
-template <std::same_as<std::uint64_t>... Parts>
-constexpr std::uint64_t make_fingerprint(TypeCode code, std::uint64_t detail, Parts... parts) noexcept {
+/// The fingerprint of a message that is a whole built-in array of characters. It suits any receive that `type` suits.
+constexpr std::uint64_t as_character_array(std::uint64_t type) noexcept {
+  return type ^ ~type_spelling_mask;
+}
+
+constexpr TypeCode outer_code(std::uint64_t type) noexcept {
+  return static_cast<TypeCode>(type);
+}
+
+/// Whether the spelling leaves nothing to be said about the type.
+constexpr bool is_spelled_out(std::uint64_t type) noexcept {
+  const TypeCode code = outer_code(type);
+  if (code >= TypeCode::complex) {
+    return code != TypeCode::array && is_spelled_out((type & type_spelling_mask) >> type_code_bits);
+  }
+  return code != TypeCode::nothing && code != TypeCode::wide_character && code != TypeCode::float16 &&
+         code < TypeCode::long_double;
+}
+
+/// For a code that has one part, the name of that part is to follow.
+inline std::string_view name_of(TypeCode code) noexcept {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"...",      "bool",     "char",        "wide char",    "byte",     "int8",    "int16",       "int32",
+       "int64",    "int128",   "uint8",       "uint16",       "uint32",   "uint64",  "uint128",     "half",
+       "float",    "double",   "long double", "tuple",        "struct",   "variant", "custom type", "itself",
+       "complex ", "enum of ", "array of ",   "sequence of ", "optional "});
+  return names[static_cast<std::size_t>(code)];
+}
+
+/// Names a type as far as its fingerprint spells it.
+inline std::string describe_type(std::uint64_t type) {
+  type &= type_spelling_mask;
+  const TypeCode code = outer_code(type);
+  const std::uint64_t part = type >> type_code_bits;
+  if (code > TypeCode::optional) {
+    return "unknown type";
+  }
+  if (code == TypeCode::sequence && outer_code(part) == TypeCode::character) {
+    return "string";
+  }
+  std::string name(name_of(code));
+  return code >= TypeCode::complex ? name + describe_type(part) : name;
+}
+
+/// Like "100 x float" for a sequence, and the type alone for anything else.
+inline std::string describe_values(std::uint64_t type, std::uint64_t count) {
+  if (outer_code(type) != TypeCode::sequence) {
+    return describe_type(type);
+  }
+  return concat(count, " x ", describe_type((type & type_spelling_mask) >> type_code_bits));
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/structure.hpp ----
+// What a type is made of, as far as the wire is concerned, and the fingerprint that follows from that.
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+/// A node of a tree. A recursive type ends in a leaf that says how many levels up it repeats.
+struct Structure {
+  using Parts = std::span<const Structure* const>;
+
+  constexpr TypeCode code() const noexcept { return outer_code(fingerprint); }
+
+  /// Whether the parts are members or alternatives. Any other type has one part at most.
+  constexpr bool is_list() const noexcept {
+    return code() == TypeCode::aggregate || code() == TypeCode::tuple || code() == TypeCode::variant;
+  }
+
+  std::uint64_t fingerprint = 0;
+  /// An array's length, a wide character's size, a floating-point type's digits, a recursion's levels, the hash of
+  /// `name`, or 1 for an aggregate that has bit-fields.
+  std::uint64_t detail = 0;
+  Parts parts;
+  std::string_view name;  ///< of a `Serializer`
+};
+
+constexpr std::uint64_t hash_of_name(std::string_view name) noexcept {
+  std::uint64_t hash = 0;
+  for (const char letter : name) {
+    hash = mix_bits(hash, static_cast<unsigned char>(letter));
+  }
+  return hash;
+}
+
+/// Borrows `parts` and `name`.
+constexpr Structure make_structure(TypeCode code, std::uint64_t detail, Structure::Parts parts,
+                                   std::string_view name = {}) noexcept {
   auto spelling = static_cast<std::uint64_t>(code);
   std::uint64_t hash = mix_bits(mix_bits(0, spelling), detail);
-  ((hash = mix_bits(hash, parts)), ...);
-  if (code >= TypeCode::complex) {
-    ((spelling |= parts << type_code_bits), ...);
+  for (const Structure* part : parts) {
+    hash = mix_bits(hash, part->fingerprint);
   }
-  return (hash & ~type_spelling_mask) | (spelling & type_spelling_mask);
+  if (code >= TypeCode::complex) {
+    spelling |= parts[0]->fingerprint << type_code_bits;
+  }
+  return {(hash & ~type_spelling_mask) | (spelling & type_spelling_mask), detail, parts, name};
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/structure_table.hpp ----
+// The structures of the types that this process can send or receive, by fingerprint. Only error texts read them.
+//
+// A frame carries nothing of its type but the fingerprint. Ranks that run one program have the same table, though, so a
+// receiver finds the sender's structure in its own.
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <new>
+
+namespace rankmesh::detail {
+
+/// It holds copies and never drops one, so it outlasts a library that is unloaded. It needs no constructor, destructor
+/// or lock, so any thread may use it before `main`, after `main` and after a fork.
+class [[gnu::visibility("default")]] StructureTable {
+ public:
+  /// Null if there is none.
+  const Structure* find(std::uint64_t type) const noexcept {
+    for (const Entry* entry = buckets_[bucket_of(type)].load(); entry != nullptr; entry = entry->next) {
+      if (entry->structure.fingerprint == type) {
+        return &entry->structure;
+      }
+    }
+    return nullptr;
+  }
+
+  /// Gives the table's copy, or null if there is no memory for one. Threads that race may each add a copy.
+  [[gnu::cold, gnu::noinline]] const Structure* enter(const Structure& structure) noexcept {
+    if (const Structure* known = find(structure.fingerprint)) {
+      return known;
+    }
+    Entry* const entry = copy_of(structure);
+    if (entry == nullptr) {
+      return nullptr;
+    }
+    std::atomic<const Entry*>& bucket = buckets_[bucket_of(structure.fingerprint)];
+    while (!bucket.compare_exchange_weak(entry->next, entry)) {
+    }
+    return &entry->structure;
+  }
+
+ private:
+  static constexpr int bucket_bits = 8;
+
+  /// The parts and the name follow it in memory.
+  struct Entry {
+    Structure structure;
+    const Entry* next = nullptr;
+  };
+
+  static std::size_t bucket_of(std::uint64_t type) noexcept { return type >> (64 - bucket_bits); }
+
+  Entry* copy_of(const Structure& original) noexcept {
+    const std::size_t count = original.parts.size();
+    // A program's own operator new may not work yet.
+    void* const memory = std::malloc(sizeof(Entry) + original.parts.size_bytes() + original.name.size());
+    if (memory == nullptr) {
+      return nullptr;
+    }
+    auto* const parts = reinterpret_cast<const Structure**>(static_cast<Entry*>(memory) + 1);
+    for (std::size_t index = 0; index < count; ++index) {
+      parts[index] = enter(*original.parts[index]);
+      if (parts[index] == nullptr) {
+        std::free(memory);
+        return nullptr;
+      }
+    }
+    char* const name = reinterpret_cast<char*>(parts + count);
+    const std::size_t length = original.name.copy(name, original.name.size());
+    return ::new (memory) Entry{{original.fingerprint, original.detail, {parts, count}, {name, length}}};
+  }
+
+  std::array<std::atomic<const Entry*>, std::size_t{1} << bucket_bits> buckets_{};
+};
+
+/// Visible, so that shared libraries use the program's table even if they hide their other symbols.
+[[gnu::visibility("default")]] inline constinit StructureTable structure_table;
+
+struct StructureListing {
+  explicit StructureListing(const Structure& structure) noexcept { structure_table.enter(structure); }
+};
+
+/// Made before the program's own static objects, one of which might run a job.
+template <const Structure* Whole>
+[[gnu::init_priority(101)]] inline const StructureListing structure_listing(*Whole);
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/fingerprint.hpp ----
+// Gives each type its `Structure`, and so the 64-bit fingerprint that every message carries.
+//
+// No compiler-made name goes into a fingerprint, so it is the same everywhere.
+
+#include <bit>
+#include <complex>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+#include <type_traits>
+
+namespace rankmesh::detail {
+
+template <TypeCode Code, std::uint64_t Detail = 0>
+inline constexpr Structure leaf_structure = make_structure(Code, Detail, {});
+
+template <TypeCode Code, const Structure* Part>
+struct Wrapped {
+  static constexpr const Structure* part = Part;
+  static constexpr Structure structure = make_structure(Code, 0, {&part, 1});
+};
+
+/// The code for a width of `size` bytes, among codes that double in width.
+consteval TypeCode code_for_width(TypeCode first, std::size_t first_size, std::size_t size) {
+  return static_cast<TypeCode>(static_cast<int>(first) + std::countr_zero(size / first_size));
 }
 
 template <class T>
-consteval std::uint64_t number_fingerprint() {
-  const auto by_width = [](TypeCode one_byte) {
-    return static_cast<TypeCode>(static_cast<int>(one_byte) + std::countr_zero(sizeof(T)));
-  };
+consteval const Structure* number_structure() {
   if constexpr (std::is_same_v<T, std::byte>) {
-    return make_fingerprint(TypeCode::byte, 0);
+    return &leaf_structure<TypeCode::byte>;
   } else if constexpr (std::is_enum_v<T>) {
-    return make_fingerprint(TypeCode::enumeration, 0, number_fingerprint<std::underlying_type_t<T>>());
+    return &Wrapped<TypeCode::enumeration, number_structure<std::underlying_type_t<T>>()>::structure;
   } else if constexpr (is_instance_of<T, std::complex>) {
-    return make_fingerprint(TypeCode::complex, 0, number_fingerprint<typename T::value_type>());
+    return &Wrapped<TypeCode::complex, number_structure<typename T::value_type>()>::structure;
   } else if constexpr (std::is_same_v<T, char>) {
-    return make_fingerprint(TypeCode::character, 0);
+    return &leaf_structure<TypeCode::character>;
   } else if constexpr (std::is_same_v<T, wchar_t> || std::is_same_v<T, char8_t> || std::is_same_v<T, char16_t> ||
                        std::is_same_v<T, char32_t>) {
-    return make_fingerprint(TypeCode::wide_character, sizeof(T));
+    return &leaf_structure<TypeCode::wide_character, sizeof(T)>;
   } else if constexpr (std::is_floating_point_v<T>) {
+    constexpr bool is_long = sizeof(T) > sizeof(double);
+    constexpr TypeCode code = is_long ? TypeCode::long_double : code_for_width(TypeCode::float16, 2, sizeof(T));
     // The digits tell apart formats of one width, such as the long double of x86 and of Arm.
-    constexpr auto before_half = static_cast<TypeCode>(static_cast<int>(TypeCode::float16) - 1);
-    return make_fingerprint(sizeof(T) > sizeof(double) ? TypeCode::long_double : by_width(before_half),
-                            std::numeric_limits<T>::digits);
+    return &leaf_structure<code, std::numeric_limits<T>::digits>;
   } else {
-    return make_fingerprint(by_width(std::is_signed_v<T> ? TypeCode::int8 : TypeCode::uint8), 0);
+    return &leaf_structure<code_for_width(std::is_signed_v<T> ? TypeCode::int8 : TypeCode::uint8, 1, sizeof(T))>;
   }
 }
 
-/// The fingerprint of a `T` found inside `Enclosing`, innermost first.
+template <class T>
+consteval Structure composite_structure(Structure::Parts parts) {
+  constexpr Shape shape = shape_of<T>;
+  if constexpr (shape == Shape::array) {
+    return make_structure(TypeCode::array, std::tuple_size_v<T>, parts);
+  } else if constexpr (shape == Shape::aggregate) {
+    // Bit-fields count, so that no wider value is cut to fit one.
+    return make_structure(TypeCode::aggregate, has_bit_field<T>() ? 1 : 0, parts);
+  } else if constexpr (shape == Shape::custom) {
+    const std::string_view name = Serializer<T>::name;
+    return make_structure(TypeCode::custom, hash_of_name(name), parts, name);
+  } else {
+    constexpr TypeCode code = shape == Shape::sequence   ? TypeCode::sequence
+                              : shape == Shape::optional ? TypeCode::optional
+                              : shape == Shape::variant  ? TypeCode::variant
+                                                         : TypeCode::tuple;
+    return make_structure(code, 0, parts);
+  }
+}
+
 template <class T, class... Enclosing>
-consteval std::uint64_t nested_fingerprint() {
+consteval std::uint64_t levels_up_to() {
+  std::uint64_t levels = 0;
+  (void)((++levels, std::is_same_v<T, Enclosing>) || ...);
+  return levels;
+}
+
+template <class T, class Parts, class... Enclosing>
+struct Composite;
+
+/// The structure of a `T` found inside `Enclosing`, innermost first.
+template <class T, class... Enclosing>
+consteval const Structure* nested_structure() {
   constexpr Shape shape = shape_of<T>;
   static_assert(shape != Shape::pointer,
                 "rankmesh: a pointer cannot be sent, because an address means nothing to another rank. "
@@ -1643,96 +1886,49 @@ consteval std::uint64_t nested_fingerprint() {
                 "or specialize rankmesh::Serializer for it.");
 
   if constexpr ((std::is_same_v<T, Enclosing> || ...)) {
-    std::uint64_t levels_up = 0;
-    (void)((++levels_up, std::is_same_v<T, Enclosing>) || ...);
-    return make_fingerprint(TypeCode::recursion, levels_up);
+    return &leaf_structure<TypeCode::recursion, levels_up_to<T, Enclosing...>()>;
   } else if constexpr (shape == Shape::boolean) {
-    return make_fingerprint(TypeCode::boolean, 0);
+    return &leaf_structure<TypeCode::boolean>;
   } else if constexpr (shape == Shape::number) {
-    return number_fingerprint<T>();
+    return number_structure<T>();
   } else {
-    TypeCode code = shape == Shape::sequence   ? TypeCode::sequence
-                    : shape == Shape::optional ? TypeCode::optional
-                    : shape == Shape::variant  ? TypeCode::variant
-                    : shape == Shape::tuple    ? TypeCode::tuple
-                                               : TypeCode::aggregate;
-    std::uint64_t detail = 0;
-    if constexpr (shape == Shape::array) {
-      code = TypeCode::array;
-      detail = std::tuple_size_v<T>;
-    } else if constexpr (shape == Shape::aggregate) {
-      detail = has_bit_field<T>() ? 1 : 0;  // so that no wider value is cut to fit one
-    } else if constexpr (shape == Shape::custom) {
-      code = TypeCode::custom;
-      for (const char letter : std::string_view(Serializer<T>::name)) {
-        detail = mix_bits(detail, static_cast<unsigned char>(letter));
-      }
-    }
-    return [&]<class... Parts>(TypeList<Parts...>) {
-      return make_fingerprint(code, detail, nested_fingerprint<Parts, T, Enclosing...>()...);
-    }(PartsOf<T>());
+    return &Composite<T, PartsOf<T>, Enclosing...>::structure;
   }
 }
 
+template <class T, class... Parts, class... Enclosing>
+struct Composite<T, TypeList<Parts...>, Enclosing...> {
+  // The null is there because an array cannot be empty.
+  static constexpr const Structure* parts[] = {nested_structure<Parts, T, Enclosing...>()..., nullptr};
+  static constexpr Structure structure = composite_structure<T>({&parts[0], sizeof...(Parts)});
+};
+
 template <class T>
-consteval std::uint64_t message_fingerprint() {
+consteval const Structure* message_structure() {
   if constexpr (Sequence<T>) {
     // A message knows its own length, so at this level an array is a sequence like any other.
-    return make_fingerprint(TypeCode::sequence, 0, nested_fingerprint<ElementOf<T>>());
+    return &Wrapped<TypeCode::sequence, nested_structure<ElementOf<T>>()>::structure;
   } else {
-    return nested_fingerprint<T>();
+    return nested_structure<T>();
   }
+}
+
+/// To compile this is to have the program enter the structure in the table as it loads, whichever code it then runs.
+template <const Structure* Whole>
+consteval std::uint64_t listed_fingerprint() {
+  if constexpr (!is_spelled_out(Whole->fingerprint)) {
+    (void)&structure_listing<Whole>;
+  }
+  return Whole->fingerprint;
 }
 
 /// The fingerprint of a message that is a `T`. Naming it is also what checks that `T` is serializable.
 template <class T>
-inline constexpr std::uint64_t fingerprint = message_fingerprint<std::remove_cvref_t<T>>();
+inline constexpr std::uint64_t fingerprint = listed_fingerprint<message_structure<std::remove_cvref_t<T>>()>();
 
 /// The fingerprint of a `T` as `encode` writes it, where an array, which has no count, differs from other sequences.
 template <class T>
-inline constexpr std::uint64_t encoded_fingerprint = nested_fingerprint<std::remove_cvref_t<T>>();
-
-/// The fingerprint of a message that is a whole built-in array of characters. It suits any receive that `type` suits.
-constexpr std::uint64_t as_character_array(std::uint64_t type) noexcept {
-  return type ^ ~type_spelling_mask;
-}
-
-inline TypeCode outer_code(std::uint64_t type) noexcept {
-  return static_cast<TypeCode>(type);
-}
-
-/// Names a type as far as its fingerprint spells it.
-inline std::string describe_type(std::uint64_t type) {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"...",      "bool",     "char",        "wide char",    "byte",     "int8",    "int16",       "int32",
-       "int64",    "int128",   "uint8",       "uint16",       "uint32",   "uint64",  "uint128",     "half",
-       "float",    "double",   "long double", "tuple",        "struct",   "variant", "custom type", "itself",
-       "complex ", "enum of ", "array of ",   "sequence of ", "optional "});
-  type &= type_spelling_mask;
-  const TypeCode code = outer_code(type);
-  const std::uint64_t part = type >> type_code_bits;
-  if (code > TypeCode::optional) {
-    return "unknown type";
-  }
-  if (code == TypeCode::sequence && outer_code(part) == TypeCode::character) {
-    return "string";
-  }
-  std::string name(names[static_cast<std::size_t>(code)]);
-  return code >= TypeCode::complex ? name + describe_type(part) : name;
-}
-
-/// Like "100 x float" for a sequence, and the type alone for anything else.
-inline std::string describe_values(std::uint64_t type, std::uint64_t count) {
-  if (outer_code(type) != TypeCode::sequence) {
-    return describe_type(type);
-  }
-  return concat(count, " x ", describe_type((type & type_spelling_mask) >> type_code_bits));
-}
-
-/// What to add to the name of `type` where it differs from `other`, yet has the same name.
-inline std::string_view hidden_difference(std::uint64_t type, std::uint64_t other) noexcept {
-  return type != other && ((type ^ other) & type_spelling_mask) == 0 ? " (of another structure)" : "";
-}
+inline constexpr std::uint64_t encoded_fingerprint = listed_fingerprint<nested_structure<std::remove_cvref_t<T>>()>();
 
 }  // namespace rankmesh::detail
 
@@ -2111,6 +2307,135 @@ inline Sink& sink_of(Sinks sinks, int rank) noexcept {
 #include <asio/steady_timer.hpp>
 #include <asio/this_coro.hpp>
 #include <asio/use_awaitable.hpp>
+
+// ---- rankmesh/util/detail/call_site.hpp ----
+// The place in a program's source at which it has called the library, and the words for it.
+
+#include <algorithm>
+#include <concepts>
+#include <source_location>
+#include <string>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+/// One pointer, to constants. It is empty for the library's own calls.
+using Site = std::source_location;
+
+/// An argument that notes where it was passed. Unlike a further parameter, it leaves a member function callable through
+/// a pointer with the arguments that it has always had.
+template <class T>
+struct WithSite {
+  WithSite(Site where = Site::current()) noexcept : site(where) {}
+
+  template <class Argument>
+    requires std::convertible_to<const Argument&, T>
+  WithSite(const Argument& argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
+
+  T value{};
+  Site site;
+};
+
+inline bool is_known(Site site) noexcept {
+  return site.line() != 0;
+}
+
+inline std::string_view file_of(Site site) noexcept {
+  const std::string_view path = site.file_name();
+  return path.substr(path.rfind('/') + 1);
+}
+
+/// Like " at solver.cpp:12", or nothing.
+[[gnu::cold]] inline std::string at_site(Site site) {
+  return is_known(site) ? concat(" at ", file_of(site), ":", site.line()) : std::string();
+}
+
+/// Ends the first line of `text` with something like " (at solver.cpp:12)".
+[[gnu::cold, gnu::noinline]] inline std::string with_site(std::string text, Site site) {
+  if (is_known(site)) {
+    text.insert(std::min(text.find('\n'), text.size()), concat(" (", at_site(site).substr(1), ")"));
+  }
+  return text;
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/detail/boundary/call_record.hpp ----
+// A rank's latest call, for its errors and for whoever looks at the rank from outside.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+
+#include <string_view>
+
+namespace rankmesh::detail {
+
+/// A call stores one pointer. Another process cannot follow that, so the words for it are copied here on first sight.
+class CallRecord {
+ public:
+  /// To be called as each of the program's calls begins.
+  [[gnu::always_inline]] void note(std::string_view call, Site site) noexcept {
+    latest_ = key_of(site);
+    if (keys_[slot_of(latest_)] != latest_) [[unlikely]] {
+      describe(call, site);
+    }
+  }
+
+  Site latest_site() const noexcept { return std::bit_cast<Site>(latest_ & ~failed_bit); }
+
+  /// Like "recv at solver.cpp:12". It is empty before the first call.
+  std::string_view latest_text() const noexcept {
+    const Text& text = texts_[slot_of(latest_)];
+    return {text.data(), static_cast<std::size_t>(std::ranges::find(text, '\0') - text.begin())};
+  }
+
+  /// The program is being given an error, for which world rank `culprit` is to blame, or -1.
+  void note_failure(int culprit) noexcept {
+    latest_ |= failed_bit;
+    culprit_ = culprit;
+  }
+
+  /// These two hold until the next call.
+  bool has_failed() const noexcept { return (latest_ & failed_bit) != 0; }
+  int culprit() const noexcept { return has_failed() ? culprit_ : -1; }
+
+ private:
+  using Text = std::array<char, 96>;
+
+  static constexpr std::uintptr_t failed_bit = 1;
+  static constexpr std::size_t slot_count = 256;
+
+  static std::uintptr_t key_of(Site site) noexcept { return std::bit_cast<std::uintptr_t>(site); }
+  static std::size_t slot_of(std::uintptr_t key) noexcept { return key / sizeof(void*) % slot_count; }
+
+  /// Two calls in a loop may share a slot, so this must be quick too.
+  [[gnu::noinline]] void describe(std::string_view call, Site site) noexcept {
+    constexpr std::size_t longest_file = 56;
+    const std::size_t slot = slot_of(latest_);
+    keys_[slot] = latest_;
+    Text& text = texts_[slot];
+    char* next = text.data();
+    if (is_known(site)) {
+      for (const std::string_view piece :
+           {call.substr(0, 20), {" at "}, file_of(site).substr(0, longest_file), {":"}}) {
+        next = std::ranges::copy(piece, next).out;
+      }
+      next = std::to_chars(next, &text.back(), site.line()).ptr;
+    }
+    *next = '\0';
+  }
+
+  std::uintptr_t latest_ = 0;
+  int culprit_ = -1;
+  std::array<std::uintptr_t, slot_count> keys_{};
+  std::array<Text, slot_count> texts_;  // only those of the keys are touched, and the memory starts as zeros
+};
+
+}  // namespace rankmesh::detail
 
 // ---- rankmesh/util/detail/containers/recycler.hpp ----
 // Keeps each thread's freed blocks by size, so that operations and their coroutine frames allocate nothing once warm.
@@ -2904,6 +3229,7 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
 
   virtual const asio::any_io_executor& executor() const = 0;
   virtual AnyTransport& transport() noexcept = 0;
+  CallRecord& calls() const noexcept { return *calls_; }
 
   // There are three ways to see an operation through: a coroutine awaits it, it is started as a request, or a plain
   // function blocks on it.
@@ -2931,6 +3257,12 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
 
   /// Ends the whole job. It returns only on a rank that is a thread, whose operations have all failed by then.
   virtual void abort_job(int status, std::string_view text) = 0;
+
+ protected:
+  void set_calls(CallRecord& calls) noexcept { calls_ = &calls; }
+
+ private:
+  CallRecord* calls_ = nullptr;
 };
 
 /// Remembers the latest mesh on an execution context, for the calls that are given no communicator.
@@ -3202,30 +3534,6 @@ inline std::string_view name_of(ReductionKind reduction) noexcept {
   return index < names.size() ? names[index] : "an unknown reduction";
 }
 
-/// The first respect in which two calls differ, in words for each side.
-struct Difference {
-  std::string_view verb;
-  std::string theirs;
-  std::string ours;
-};
-
-inline Difference difference_between(const Signature& theirs, const Signature& ours) {
-  if (theirs.call != ours.call) {
-    return {"called", concat(name_of(theirs.call)), concat(name_of(ours.call))};
-  }
-  if (theirs.root != ours.root) {
-    return {"passed", concat("root ", theirs.root), concat("root ", ours.root)};
-  }
-  if (theirs.reduction != ours.reduction) {
-    return {"passed", concat(name_of(theirs.reduction)), concat(name_of(ours.reduction))};
-  }
-  const auto values = [](const Signature& signature) {
-    return signature.count == Signature::any_count ? describe_type(signature.type)
-                                                   : describe_values(signature.type, signature.count);
-  };
-  return {"passed", values(theirs), concat(values(ours), hidden_difference(ours.type, theirs.type))};
-}
-
 }  // namespace rankmesh::detail
 
 // ---- rankmesh/mesh/detail/boundary/group.hpp ----
@@ -3234,6 +3542,7 @@ inline Difference difference_between(const Signature& theirs, const Signature& o
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -3302,16 +3611,27 @@ class Group {
   /// Throws unless `value`, which `call` was given as its `role`, is a rank of this group.
   void check_rank(int value, std::string_view call, std::string_view role) const {
     if (value < 0 || value >= size) [[unlikely]] {
-      reject(call, concat(role, " ", value, " is out of range; the communicator has ranks 0 to ", size - 1));
+      reject(call, out_of_range(value, role));
     }
   }
 
+  [[gnu::cold, gnu::noinline]] std::string out_of_range(int value, std::string_view role) const {
+    return concat(role, " ", value, " is out of range; the communicator has ranks 0 to ", size - 1);
+  }
+
+  /// Fails the operation that is beginning.
   [[noreturn, gnu::cold, gnu::noinline]] void reject(std::string_view call, std::string_view reason,
                                                      Errc code = Errc::invalid_argument) const {
-    throw Error(code, concat("rank ", own_world_rank, ": ", call, ": ", reason));
+    reject_at(calls.latest_site(), call, reason, code);
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void reject_at(Site site, std::string_view call, std::string_view reason,
+                                                        Errc code = Errc::invalid_argument) const {
+    throw Error(code, with_site(concat("rank ", own_world_rank, ": ", call, ": ", reason), site));
   }
 
   const std::shared_ptr<Mesh> mesh;
+  CallRecord& calls;  // the mesh's
   const int own_world_rank;
   Clock::duration timeout;
   // These are set once the members are known.
@@ -3325,7 +3645,10 @@ class Group {
 
  protected:
   Group(std::shared_ptr<Mesh> shared_mesh, Clock::duration first_timeout) noexcept
-      : mesh(std::move(shared_mesh)), own_world_rank(mesh->transport().rank()), timeout(first_timeout) {}
+      : mesh(std::move(shared_mesh)),
+        calls(mesh->calls()),
+        own_world_rank(mesh->transport().rank()),
+        timeout(first_timeout) {}
 };
 
 using GroupPtr = std::shared_ptr<Group>;
@@ -3740,7 +4063,9 @@ struct RecycledPromise : AsioPromise<T>, Recycled {
 namespace rankmesh::detail {
 
 /// As a coroutine's first parameter, it selects the promise below. Such a coroutine awaits at most one `Operation`.
-struct Startable {};
+struct Startable {
+  Site site{};  // of the program's call
+};
 
 /// Awaiting it gives the mesh that the coroutine runs on, or null.
 struct ThisMesh {};
@@ -3916,7 +4241,8 @@ T take_received(const Group& group, const OperationPtr& transfer, int peer, Valu
 }
 
 template <class Value>
-asio::awaitable<void> send_value(Startable /*kind*/, GroupPtr group, int peer, Value value, Tag tag) {
+asio::awaitable<void> send_value(Startable start, GroupPtr group, int peer, Value value, Tag tag) {
+  group->calls.note("send", start.site);
   ValueSource<Value> source(value);
   if (const OperationPtr transfer = group->send(peer, source, tag)) {
     co_await *transfer;
@@ -3924,7 +4250,8 @@ asio::awaitable<void> send_value(Startable /*kind*/, GroupPtr group, int peer, V
 }
 
 template <class T>
-asio::awaitable<T> receive_value(Startable /*kind*/, GroupPtr group, int peer, Tag tag) {
+asio::awaitable<T> receive_value(Startable start, GroupPtr group, int peer, Tag tag) {
+  group->calls.note("recv", start.site);
   ValueSink<T> sink;
   Reception reception = reception_of("recv", peer, tag, sink);
   const OperationPtr transfer = group->receive(reception);
@@ -3935,7 +4262,8 @@ asio::awaitable<T> receive_value(Startable /*kind*/, GroupPtr group, int peer, T
 }
 
 template <class T>
-asio::awaitable<Received<T>> receive_from_any(Startable /*kind*/, GroupPtr group, Tag tag) {
+asio::awaitable<Received<T>> receive_from_any(Startable start, GroupPtr group, Tag tag) {
+  group->calls.note("recv_any", start.site);
   ValueSink<T> sink;
   Reception reception = reception_of("recv_any", std::nullopt, tag, sink);
   const OperationPtr transfer = group->receive(reception);
@@ -3946,9 +4274,10 @@ asio::awaitable<Received<T>> receive_from_any(Startable /*kind*/, GroupPtr group
 }
 
 template <class T>
-asio::awaitable<std::optional<T>> receive_within(Startable /*kind*/, GroupPtr group, int peer, Clock::duration patience,
+asio::awaitable<std::optional<T>> receive_within(Startable start, GroupPtr group, int peer, Clock::duration patience,
                                                  Tag tag) {
   using Result = std::optional<T>;
+  group->calls.note("recv_for", start.site);
   ValueSink<T> sink;
   Reception reception = reception_of("recv_for", peer, tag, sink);
   reception.patience = patience;
@@ -3961,9 +4290,10 @@ asio::awaitable<std::optional<T>> receive_within(Startable /*kind*/, GroupPtr gr
 }
 
 template <class T>
-asio::awaitable<std::optional<Received<T>>> receive_from_any_within(Startable /*kind*/, GroupPtr group,
+asio::awaitable<std::optional<Received<T>>> receive_from_any_within(Startable start, GroupPtr group,
                                                                     Clock::duration patience, Tag tag) {
   using Result = std::optional<Received<T>>;
+  group->calls.note("recv_any_for", start.site);
   ValueSink<T> sink;
   Reception reception = reception_of("recv_any_for", std::nullopt, tag, sink);
   reception.patience = patience;
@@ -3977,8 +4307,9 @@ asio::awaitable<std::optional<Received<T>>> receive_from_any_within(Startable /*
 }
 
 template <class Element>
-asio::awaitable<std::size_t> receive_into(Startable /*kind*/, GroupPtr group, int peer, std::span<Element> target,
+asio::awaitable<std::size_t> receive_into(Startable start, GroupPtr group, int peer, std::span<Element> target,
                                           Tag tag) {
+  group->calls.note("recv_into", start.site);
   SpanSink<Element> sink(target);
   Reception reception = reception_of("recv_into", peer, tag, sink);
   const OperationPtr transfer = group->receive(reception);
@@ -3989,7 +4320,8 @@ asio::awaitable<std::size_t> receive_into(Startable /*kind*/, GroupPtr group, in
 }
 
 template <class T, class Value>
-asio::awaitable<T> exchange_value(Startable /*kind*/, GroupPtr group, int to, Value value, int from, Tag tag) {
+asio::awaitable<T> exchange_value(Startable start, GroupPtr group, int to, Value value, int from, Tag tag) {
+  group->calls.note("sendrecv", start.site);
   ValueSource<Value> source(value);
   ValueSink<T> sink;
   Reception reception = reception_of("sendrecv", from, tag, sink);
@@ -4001,8 +4333,9 @@ asio::awaitable<T> exchange_value(Startable /*kind*/, GroupPtr group, int to, Va
 }
 
 template <class Value, class Element>
-asio::awaitable<std::size_t> exchange_into(Startable /*kind*/, GroupPtr group, int to, Value value, int from,
+asio::awaitable<std::size_t> exchange_into(Startable start, GroupPtr group, int to, Value value, int from,
                                            std::span<Element> target, Tag tag) {
+  group->calls.note("sendrecv_into", start.site);
   ValueSource<Value> source(value);
   source.payload.detach_from(std::as_bytes(target));
   SpanSink<Element> sink(target);
@@ -4014,15 +4347,17 @@ asio::awaitable<std::size_t> exchange_into(Startable /*kind*/, GroupPtr group, i
   co_return conclude(transfer, [&] { return sink.take(); });
 }
 
-inline asio::awaitable<MessageInfo> await_message(Startable /*kind*/, GroupPtr group, ProbeOptions wanted) {
+inline asio::awaitable<MessageInfo> await_message(Startable start, GroupPtr group, ProbeOptions wanted) {
+  group->calls.note("probe", start.site);
   std::optional<MessageInfo> found;
   const OperationPtr probe = group->probe(wanted, true, found);
   co_await *probe;
   co_return *found;
 }
 
-inline asio::awaitable<std::optional<MessageInfo>> look_for_message(Startable /*kind*/, GroupPtr group,
+inline asio::awaitable<std::optional<MessageInfo>> look_for_message(Startable start, GroupPtr group,
                                                                     ProbeOptions wanted) {
+  group->calls.note("try_probe", start.site);
   std::optional<MessageInfo> found;
   const OperationPtr probe = group->probe(wanted, false, found);
   co_await *probe;
@@ -4393,6 +4728,7 @@ struct Access {
 ///
 /// An operation starts when it is awaited or passed to `start`. It owns rvalue arguments, and borrows lvalues and views
 /// until it completes. Asio's cancellation takes effect until a receive is matched or a send's first byte has left.
+/// A call notes its own place in the source, for errors and traces.
 template <Transport T>
 class BasicCommunicator {
  public:
@@ -4412,7 +4748,9 @@ class BasicCommunicator {
 
   /// The number that a member has in the whole job, which is how errors name it.
   int world_rank(int rank) const {
-    group()->check_rank(rank, "world_rank", "rank");
+    if (rank < 0 || rank >= size()) [[unlikely]] {
+      group_->reject_at({}, "world_rank", group_->out_of_range(rank, "rank"));
+    }
     return group_->world_rank(rank);
   }
 
@@ -4437,67 +4775,70 @@ class BasicCommunicator {
 
   /// Completes when the transport owns every byte, which may mean waiting for the receiver.
   template <class Value>
-  asio::awaitable<void> send(int peer, Value&& value, Tag tag = {}) const {
+  asio::awaitable<void> send(int peer, Value&& value, detail::WithSite<Tag> tag = {}) const {
     group()->expect_send(peer);
-    return detail::send_value<detail::StoredArgument<Value>>({}, group(), peer, std::forward<Value>(value), tag);
+    return detail::send_value<detail::StoredArgument<Value>>({tag.site}, group(), peer, std::forward<Value>(value),
+                                                             tag.value);
   }
 
   /// The oldest message from `peer` with this tag. One of another type fails the call, and stays to be received.
   template <class Value>
-  asio::awaitable<Value> recv(int peer, Tag tag = {}) const {
-    return detail::receive_value<Value>({}, group(), peer, tag);
+  asio::awaitable<Value> recv(int peer, detail::WithSite<Tag> tag = {}) const {
+    return detail::receive_value<Value>({tag.site}, group(), peer, tag.value);
   }
 
   /// The oldest message with this tag, from whichever rank.
   template <class Value>
-  asio::awaitable<Received<Value>> recv_any(Tag tag = {}) const {
-    return detail::receive_from_any<Value>({}, group(), tag);
+  asio::awaitable<Received<Value>> recv_any(detail::WithSite<Tag> tag = {}) const {
+    return detail::receive_from_any<Value>({tag.site}, group(), tag.value);
   }
 
   /// Like `recv`, but gives nothing if no message has begun to arrive within `patience`.
   template <class Value, class Rep, class Period>
   asio::awaitable<std::optional<Value>> recv_for(int peer, std::chrono::duration<Rep, Period> patience,
-                                                 Tag tag = {}) const {
-    return detail::receive_within<Value>({}, group(), peer, detail::to_time_limit(patience), tag);
+                                                 detail::WithSite<Tag> tag = {}) const {
+    return detail::receive_within<Value>({tag.site}, group(), peer, detail::to_time_limit(patience), tag.value);
   }
 
   /// Like `recv_any`, but gives nothing if no message has begun to arrive within `patience`.
   template <class Value, class Rep, class Period>
   asio::awaitable<std::optional<Received<Value>>> recv_any_for(std::chrono::duration<Rep, Period> patience,
-                                                               Tag tag = {}) const {
-    return detail::receive_from_any_within<Value>({}, group(), detail::to_time_limit(patience), tag);
+                                                               detail::WithSite<Tag> tag = {}) const {
+    return detail::receive_from_any_within<Value>({tag.site}, group(), detail::to_time_limit(patience), tag.value);
   }
 
   /// Receives a sequence into the front of `target`, and gives its length. A longer one fails the call, and stays.
   template <detail::WritableSpan Target>
-  asio::awaitable<std::size_t> recv_into(int peer, Target&& target, Tag tag = {}) const {
-    return detail::receive_into({}, group(), peer, detail::span_of(target), tag);
+  asio::awaitable<std::size_t> recv_into(int peer, Target&& target, detail::WithSite<Tag> tag = {}) const {
+    return detail::receive_into({tag.site}, group(), peer, detail::span_of(target), tag.value);
   }
 
   /// Sends and receives at once.
   template <class Result, class Value>
-  asio::awaitable<Result> sendrecv(int to, Value&& value, int from, Tag tag = {}) const {
+  asio::awaitable<Result> sendrecv(int to, Value&& value, int from, detail::WithSite<Tag> tag = {}) const {
     group()->expect_send(to);
-    return detail::exchange_value<Result, detail::StoredArgument<Value>>({}, group(), to, std::forward<Value>(value),
-                                                                         from, tag);
+    return detail::exchange_value<Result, detail::StoredArgument<Value>>({tag.site}, group(), to,
+                                                                         std::forward<Value>(value), from, tag.value);
   }
 
   /// Like `sendrecv`, receiving as `recv_into` does. `value` may overlap `target`.
   template <class Value, detail::WritableSpan Target>
-  asio::awaitable<std::size_t> sendrecv_into(int to, Value&& value, int from, Target&& target, Tag tag = {}) const {
+  asio::awaitable<std::size_t> sendrecv_into(int to, Value&& value, int from, Target&& target,
+                                             detail::WithSite<Tag> tag = {}) const {
     group()->expect_send(to);
-    return detail::exchange_into<detail::StoredArgument<Value>>({}, group(), to, std::forward<Value>(value), from,
-                                                                detail::span_of(target), tag);
+    return detail::exchange_into<detail::StoredArgument<Value>>({tag.site}, group(), to, std::forward<Value>(value),
+                                                                from, detail::span_of(target), tag.value);
   }
 
   /// Describes the oldest such message that no receive has matched, once there is one. The message stays.
-  asio::awaitable<MessageInfo> probe(ProbeOptions wanted = {}) const {
-    return detail::await_message({}, group(), wanted);
+  asio::awaitable<MessageInfo> probe(ProbeOptions wanted = {}, detail::Site site = detail::Site::current()) const {
+    return detail::await_message({site}, group(), wanted);
   }
 
   /// Like `probe`, but gives nothing instead of waiting.
-  asio::awaitable<std::optional<MessageInfo>> try_probe(ProbeOptions wanted = {}) const {
-    return detail::look_for_message({}, group(), wanted);
+  asio::awaitable<std::optional<MessageInfo>> try_probe(ProbeOptions wanted = {},
+                                                        detail::Site site = detail::Site::current()) const {
+    return detail::look_for_message({site}, group(), wanted);
   }
 
   /// Starts any awaitable now. It advances whenever this rank awaits.
@@ -4517,7 +4858,8 @@ class BasicCommunicator {
   }
 
   /// A collective. Members that pass the same `color` form a new communicator, ordered by `key` and then by rank.
-  asio::awaitable<BasicCommunicator> split(int color, int key = 0) const;  // defined in collective/split.hpp
+  asio::awaitable<BasicCommunicator> split(detail::WithSite<int> color,
+                                           int key = 0) const;  // defined in collective/split.hpp
 
   /// Delivers what this rank has sent, and leaves the job. Only a communicator from `connect` needs it; on one from
   /// `split` it does nothing.
@@ -4527,7 +4869,7 @@ class BasicCommunicator {
   /// ranks that are threads of `run_on_local_network`, where this throws.
   [[noreturn]] void abort(int status, std::string_view text) const {
     group()->mesh->abort_job(status, text);
-    group_->reject("abort", text, Errc::closed);
+    group_->reject_at({}, "abort", text, Errc::closed);
   }
 
  private:
@@ -4579,16 +4921,17 @@ Signature signature_of(CallKind call, Range& counted, int root = -1) noexcept {
   return {fingerprint<std::span<std::ranges::range_value_t<Range>>>, std::ranges::size(counted), root, call};
 }
 
-inline asio::awaitable<void> move_equal_parts(Startable /*kind*/, GroupPtr group, Signature signature,
-                                              Buffers buffers) {
+inline asio::awaitable<void> move_equal_parts(Startable start, GroupPtr group, Signature signature, Buffers buffers) {
+  group->calls.note(name_of(signature.call), start.site);
   if (const OperationPtr call = group->collectives->move_into(signature, buffers)) {
     co_await *call;
   }
 }
 
 template <class InCounts, class OutCounts>
-asio::awaitable<void> move_unequal_parts(Startable /*kind*/, GroupPtr group, Signature signature, Buffers buffers,
+asio::awaitable<void> move_unequal_parts(Startable start, GroupPtr group, Signature signature, Buffers buffers,
                                          InCounts in_counts, OutCounts out_counts) {
+  group->calls.note(name_of(signature.call), start.site);
   const PartCounts counts{Counts(in_counts), Counts(out_counts)};
   buffers.counts = &counts;
   if (const OperationPtr call = group->collectives->move_into(signature, buffers)) {
@@ -4597,15 +4940,17 @@ asio::awaitable<void> move_unequal_parts(Startable /*kind*/, GroupPtr group, Sig
 }
 
 template <class Element, class Operator>
-asio::awaitable<void> reduce_elements(Startable /*kind*/, GroupPtr group, Signature signature, Buffers buffers,
+asio::awaitable<void> reduce_elements(Startable start, GroupPtr group, Signature signature, Buffers buffers,
                                       Operator op) {
+  group->calls.note(name_of(signature.call), start.site);
   if (const OperationPtr call = group->collectives->reduce_into(signature, buffers, make_kernel<Element>(op))) {
     co_await *call;
   }
 }
 
 template <class In, class Out, class Operator>
-asio::awaitable<void> reduce_buffers(const GroupPtr& group, Signature signature, In& in, Out& out, Operator&& op) {
+asio::awaitable<void> reduce_buffers(Site site, const GroupPtr& group, Signature signature, In& in, Out& out,
+                                     Operator&& op) {
   using Element = std::ranges::range_value_t<Out>;
   static_assert(reduction_kind<Operator> != ReductionKind::whole_value,
                 "rankmesh: a reduction into a buffer works element by element. Wrap the function in "
@@ -4614,7 +4959,7 @@ asio::awaitable<void> reduce_buffers(const GroupPtr& group, Signature signature,
                 "rankmesh: a reduction into a buffer needs numbers, or arrays or aggregates of them. Use the form "
                 "without _into.");
   signature.reduction = reduction_kind<Operator>;
-  return reduce_elements<Element, StoredArgument<Operator>>({}, group, signature, buffers_of(in, out),
+  return reduce_elements<Element, StoredArgument<Operator>>({site}, group, signature, buffers_of(in, out),
                                                             std::forward<Operator>(op));
 }
 
@@ -4668,8 +5013,9 @@ namespace detail {
 
 /// `kind` is the call that the user made, which may be one that is built on an allgather.
 template <class Value>
-asio::awaitable<std::vector<Owned<Value>>> allgather_value(Startable /*kind*/, GroupPtr group, Value value,
+asio::awaitable<std::vector<Owned<Value>>> allgather_value(Startable start, GroupPtr group, Value value,
                                                            CallKind kind) {
+  group->calls.note(name_of(kind), start.site);
   const Payload payload(value);
   ResultCollector<Owned<Value>> collector(group->size);
   sink_of(collector.sinks(), group->rank).fill(payload.bytes());
@@ -4685,16 +5031,18 @@ asio::awaitable<std::vector<Owned<Value>>> allgather_value(Startable /*kind*/, G
 
 /// The values of all ranks in rank order. Their sizes may differ.
 template <Transport T, class Value>
-asio::awaitable<std::vector<detail::Owned<Value>>> allgather(const BasicCommunicator<T>& comm, Value&& value) {
+asio::awaitable<std::vector<detail::Owned<Value>>> allgather(const BasicCommunicator<T>& comm, Value&& value,
+                                                             detail::Site site = detail::Site::current()) {
   return detail::allgather_value<detail::StoredArgument<Value>>(
-      {}, detail::Access::group(comm), std::forward<Value>(value), detail::CallKind::allgather);
+      {site}, detail::Access::group(comm), std::forward<Value>(value), detail::CallKind::allgather);
 }
 
 /// Fills `out` with every rank's `in`, in rank order. All have one length. `in` may be this rank's own part of `out`.
 template <Transport T, class In, class Out>
   requires detail::FlatBuffers<In, Out>
-asio::awaitable<void> allgather_into(const BasicCommunicator<T>& comm, In&& in, Out&& out) {
-  return detail::move_equal_parts({}, detail::Access::group(comm),
+asio::awaitable<void> allgather_into(const BasicCommunicator<T>& comm, In&& in, Out&& out,
+                                     detail::Site site = detail::Site::current()) {
+  return detail::move_equal_parts({site}, detail::Access::group(comm),
                                   detail::signature_of(detail::CallKind::allgather_into, in),
                                   detail::buffers_of(in, out));
 }
@@ -4702,9 +5050,10 @@ asio::awaitable<void> allgather_into(const BasicCommunicator<T>& comm, In&& in, 
 /// The same for parts of unequal length: rank r has `counts[r]` elements.
 template <Transport T, class In, class Out, detail::RangeOfCounts Counts>
   requires detail::FlatBuffers<In, Out>
-asio::awaitable<void> allgather_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Counts&& counts) {
+asio::awaitable<void> allgather_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Counts&& counts,
+                                     detail::Site site = detail::Site::current()) {
   return detail::move_unequal_parts<std::span<const int>, detail::StoredArgument<Counts>>(
-      {}, detail::Access::group(comm), detail::signature_of(detail::CallKind::allgather_with_counts, out),
+      {site}, detail::Access::group(comm), detail::signature_of(detail::CallKind::allgather_with_counts, out),
       detail::buffers_of(in, out), {}, std::forward<Counts>(counts));
 }
 
@@ -4807,7 +5156,8 @@ Signature reduction_signature(CallKind call, const Input& value, int root) {
 
 /// `Result` is the value's own type, or for reduce an optional of it.
 template <CallKind Kind, class Result, class Value, class Operator>
-asio::awaitable<Result> reduce_value(Startable /*kind*/, GroupPtr group, Value value, Operator op, int root) {
+asio::awaitable<Result> reduce_value(Startable start, GroupPtr group, Value value, Operator op, int root) {
+  group->calls.note(name_of(Kind), start.site);
   if constexpr (Kind == CallKind::reduce) {
     group->check_rank(root, "reduce", "root");
   }
@@ -4838,18 +5188,21 @@ namespace rankmesh {
 /// `sum`, `prod`, `min`, `max` and `elementwise(f)` work element by element; any other associative callable combines
 /// whole values. Either way the order is that of the ranks, and every rank gets the same bits.
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
-asio::awaitable<detail::Owned<Value>> allreduce(const BasicCommunicator<T>& comm, Value&& value, Operator&& op) {
+asio::awaitable<detail::Owned<Value>> allreduce(const BasicCommunicator<T>& comm, Value&& value, Operator&& op,
+                                                detail::Site site = detail::Site::current()) {
   return detail::reduce_value<detail::CallKind::allreduce, detail::Owned<Value>, detail::StoredArgument<Value>,
                               detail::StoredArgument<Operator>>(
-      {}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), -1);
+      {site}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), -1);
 }
 
 /// Like `allreduce` element by element, without allocating. `in` and `out` have one length, and may be the same.
 template <Transport T, class In, class Out, class Operator>
   requires detail::MatchingBuffers<In, Out>
-asio::awaitable<void> allreduce_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op) {
-  return detail::reduce_buffers(detail::Access::group(comm), detail::signature_of(detail::CallKind::allreduce, in), in,
-                                out, std::forward<Operator>(op));
+asio::awaitable<void> allreduce_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op,
+                                     detail::Site site = detail::Site::current()) {
+  return detail::reduce_buffers(site, detail::Access::group(comm),
+                                detail::signature_of(detail::CallKind::allreduce, in), in, out,
+                                std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh
@@ -4912,7 +5265,8 @@ namespace rankmesh {
 namespace detail {
 
 template <class Values>
-asio::awaitable<std::vector<PartOf<Values>>> alltoall_values(Startable /*kind*/, GroupPtr group, Values values) {
+asio::awaitable<std::vector<PartOf<Values>>> alltoall_values(Startable start, GroupPtr group, Values values) {
+  group->calls.note("alltoall", start.site);
   const EncodedParts encoded(*group, "alltoall", values);
   ResultCollector<PartOf<Values>> collector(group->size);
   const OperationPtr call = group->collectives->alltoall(
@@ -4927,16 +5281,18 @@ asio::awaitable<std::vector<PartOf<Values>>> alltoall_values(Startable /*kind*/,
 
 /// Sends element r of `values` to rank r, and gives what each rank sent to this one. Sizes may differ.
 template <Transport T, detail::RangeOfParts Values>
-asio::awaitable<std::vector<detail::PartOf<Values>>> alltoall(const BasicCommunicator<T>& comm, Values&& values) {
-  return detail::alltoall_values<detail::StoredArgument<Values>>({}, detail::Access::group(comm),
+asio::awaitable<std::vector<detail::PartOf<Values>>> alltoall(const BasicCommunicator<T>& comm, Values&& values,
+                                                              detail::Site site = detail::Site::current()) {
+  return detail::alltoall_values<detail::StoredArgument<Values>>({site}, detail::Access::group(comm),
                                                                  std::forward<Values>(values));
 }
 
 /// Cuts `in` into equal parts, sends part r to rank r, and fills part r of `out` from rank r. The two must not overlap.
 template <Transport T, class In, class Out>
   requires detail::FlatBuffers<In, Out>
-asio::awaitable<void> alltoall_into(const BasicCommunicator<T>& comm, In&& in, Out&& out) {
-  return detail::move_equal_parts({}, detail::Access::group(comm),
+asio::awaitable<void> alltoall_into(const BasicCommunicator<T>& comm, In&& in, Out&& out,
+                                    detail::Site site = detail::Site::current()) {
+  return detail::move_equal_parts({site}, detail::Access::group(comm),
                                   detail::signature_of(detail::CallKind::alltoall_into, in),
                                   detail::buffers_of(in, out));
 }
@@ -4945,11 +5301,11 @@ asio::awaitable<void> alltoall_into(const BasicCommunicator<T>& comm, In&& in, O
 template <Transport T, class In, detail::RangeOfCounts InCounts, class Out, detail::RangeOfCounts OutCounts>
   requires detail::FlatBuffers<In, Out>
 asio::awaitable<void> alltoall_into(const BasicCommunicator<T>& comm, In&& in, InCounts&& in_counts, Out&& out,
-                                    OutCounts&& out_counts) {
+                                    OutCounts&& out_counts, detail::Site site = detail::Site::current()) {
   detail::Signature signature = detail::signature_of(detail::CallKind::alltoall_with_counts, in);
   signature.count = detail::Signature::any_count;
   return detail::move_unequal_parts<detail::StoredArgument<InCounts>, detail::StoredArgument<OutCounts>>(
-      {}, detail::Access::group(comm), signature, detail::buffers_of(in, out), std::forward<InCounts>(in_counts),
+      {site}, detail::Access::group(comm), signature, detail::buffers_of(in, out), std::forward<InCounts>(in_counts),
       std::forward<OutCounts>(out_counts));
 }
 
@@ -4958,10 +5314,13 @@ asio::awaitable<void> alltoall_into(const BasicCommunicator<T>& comm, In&& in, I
 // ---- rankmesh/collective/barrier.hpp ----
 // barrier: no rank leaves before every rank has entered.
 
+#include <type_traits>
+
 namespace rankmesh {
 namespace detail {
 
-inline asio::awaitable<void> meet(Startable /*kind*/, GroupPtr group) {
+inline asio::awaitable<void> meet(Startable start, GroupPtr group) {
+  group->calls.note("barrier", start.site);
   if (const OperationPtr call = group->collectives->barrier()) {
     co_await *call;
   }
@@ -4970,8 +5329,14 @@ inline asio::awaitable<void> meet(Startable /*kind*/, GroupPtr group) {
 }  // namespace detail
 
 /// Completes once every rank has started it.
+template <int = 0, Transport T>
+asio::awaitable<void> barrier(const BasicCommunicator<T>& comm, detail::Site site = detail::Site::current()) {
+  return detail::meet({site}, detail::Access::group(comm));
+}
+
+/// The same, as `barrier<T>`: a function of the communicator alone, which can be passed as a worker.
 template <Transport T>
-asio::awaitable<void> barrier(const BasicCommunicator<T>& comm) {
+asio::awaitable<void> barrier(const std::type_identity_t<BasicCommunicator<T>>& comm) {
   return detail::meet({}, detail::Access::group(comm));
 }
 
@@ -5039,8 +5404,9 @@ class OverwritingSink final : public Sink {
 };
 
 template <class Target>
-asio::awaitable<void> broadcast_value(Startable /*kind*/, GroupPtr group, Target target, int root) {
+asio::awaitable<void> broadcast_value(Startable start, GroupPtr group, Target target, int root) {
   using T = std::remove_reference_t<Target>;
+  group->calls.note("broadcast", start.site);
   group->check_rank(root, "broadcast", "root");
   const bool is_root = group->rank == root;
   Payload payload;
@@ -5065,12 +5431,13 @@ template <Transport T, class Value>
   requires(std::is_lvalue_reference_v<Value> && !std::is_const_v<std::remove_reference_t<Value>> &&
            !std::ranges::view<std::remove_cvref_t<Value>>) ||
           detail::WritableSpan<Value>
-asio::awaitable<void> broadcast(const BasicCommunicator<T>& comm, Value&& value, int root) {
+asio::awaitable<void> broadcast(const BasicCommunicator<T>& comm, Value&& value, int root,
+                                detail::Site site = detail::Site::current()) {
   using Plain = std::remove_cvref_t<Value>;
   if constexpr (std::ranges::view<Plain> || std::is_array_v<Plain>) {
-    return detail::broadcast_value({}, detail::Access::group(comm), detail::span_of(value), root);
+    return detail::broadcast_value({site}, detail::Access::group(comm), detail::span_of(value), root);
   } else {
-    return detail::broadcast_value<Plain&>({}, detail::Access::group(comm), value, root);
+    return detail::broadcast_value<Plain&>({site}, detail::Access::group(comm), value, root);
   }
 }
 
@@ -5087,9 +5454,10 @@ namespace rankmesh {
 namespace detail {
 
 template <class Value>
-asio::awaitable<std::optional<std::vector<Owned<Value>>>> gather_value(Startable /*kind*/, GroupPtr group, Value value,
+asio::awaitable<std::optional<std::vector<Owned<Value>>>> gather_value(Startable start, GroupPtr group, Value value,
                                                                        int root) {
   using Result = std::optional<std::vector<Owned<Value>>>;
+  group->calls.note("gather", start.site);
   group->check_rank(root, "gather", "root");
   const Payload payload(value);
   ResultCollector<Owned<Value>> collector(group->rank == root ? group->size : 0);
@@ -5109,16 +5477,18 @@ asio::awaitable<std::optional<std::vector<Owned<Value>>>> gather_value(Startable
 /// The values of all ranks in rank order, engaged only on `root`. Their sizes may differ.
 template <Transport T, class Value>
 asio::awaitable<std::optional<std::vector<detail::Owned<Value>>>> gather(const BasicCommunicator<T>& comm,
-                                                                         Value&& value, int root) {
-  return detail::gather_value<detail::StoredArgument<Value>>({}, detail::Access::group(comm),
+                                                                         Value&& value, int root,
+                                                                         detail::Site site = detail::Site::current()) {
+  return detail::gather_value<detail::StoredArgument<Value>>({site}, detail::Access::group(comm),
                                                              std::forward<Value>(value), root);
 }
 
 /// Like `allgather_into`, but only on `root` is `out` looked at.
 template <Transport T, class In, class Out>
   requires detail::FlatBuffers<In, Out>
-asio::awaitable<void> gather_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, int root) {
-  return detail::move_equal_parts({}, detail::Access::group(comm),
+asio::awaitable<void> gather_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, int root,
+                                  detail::Site site = detail::Site::current()) {
+  return detail::move_equal_parts({site}, detail::Access::group(comm),
                                   detail::signature_of(detail::CallKind::gather_into, in, root),
                                   detail::buffers_of(in, out));
 }
@@ -5136,18 +5506,21 @@ namespace rankmesh {
 /// Like `allreduce`, but the result is engaged only on `root`.
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
 asio::awaitable<std::optional<detail::Owned<Value>>> reduce(const BasicCommunicator<T>& comm, Value&& value,
-                                                            Operator&& op, int root) {
+                                                            Operator&& op, int root,
+                                                            detail::Site site = detail::Site::current()) {
   return detail::reduce_value<detail::CallKind::reduce, std::optional<detail::Owned<Value>>,
                               detail::StoredArgument<Value>, detail::StoredArgument<Operator>>(
-      {}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), root);
+      {site}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), root);
 }
 
 /// Like `allreduce_into`, but only on `root` is `out` looked at.
 template <Transport T, class In, class Out, class Operator>
   requires detail::MatchingBuffers<In, Out>
-asio::awaitable<void> reduce_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op, int root) {
-  return detail::reduce_buffers(detail::Access::group(comm), detail::signature_of(detail::CallKind::reduce, in, root),
-                                in, out, std::forward<Operator>(op));
+asio::awaitable<void> reduce_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op, int root,
+                                  detail::Site site = detail::Site::current()) {
+  return detail::reduce_buffers(site, detail::Access::group(comm),
+                                detail::signature_of(detail::CallKind::reduce, in, root), in, out,
+                                std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh
@@ -5205,8 +5578,9 @@ class PartCombiner final : public Combiner {
 };
 
 template <class Values, class Operator>
-asio::awaitable<PartOf<Values>> reduce_scatter_values(Startable /*kind*/, GroupPtr group, Values values, Operator op) {
+asio::awaitable<PartOf<Values>> reduce_scatter_values(Startable start, GroupPtr group, Values values, Operator op) {
   using T = PartOf<Values>;
+  group->calls.note("reduce_scatter", start.site);
   const EncodedParts encoded(*group, "reduce_scatter", values);
   auto&& callable = as_object(op);
   PartCombiner<T, std::remove_reference_t<decltype(callable)>> combiner(*group, callable);
@@ -5222,18 +5596,19 @@ asio::awaitable<PartOf<Values>> reduce_scatter_values(Startable /*kind*/, GroupP
 /// Gives rank r the combination, as in `allreduce`, of every rank's element r. Elements for different ranks may differ
 /// in size.
 template <Transport T, detail::RangeOfParts Values, detail::OperatorFor<detail::PartOf<Values>> Operator>
-asio::awaitable<detail::PartOf<Values>> reduce_scatter(const BasicCommunicator<T>& comm, Values&& values,
-                                                       Operator&& op) {
+asio::awaitable<detail::PartOf<Values>> reduce_scatter(const BasicCommunicator<T>& comm, Values&& values, Operator&& op,
+                                                       detail::Site site = detail::Site::current()) {
   return detail::reduce_scatter_values<detail::StoredArgument<Values>, detail::StoredArgument<Operator>>(
-      {}, detail::Access::group(comm), std::forward<Values>(values), std::forward<Operator>(op));
+      {site}, detail::Access::group(comm), std::forward<Values>(values), std::forward<Operator>(op));
 }
 
 /// Cuts `in` into equal parts, and fills `out` on rank r with the combination of every rank's part r. `out` may be this
 /// rank's own part of `in`.
 template <Transport T, class In, class Out, class Operator>
   requires detail::MatchingBuffers<In, Out>
-asio::awaitable<void> reduce_scatter_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op) {
-  return detail::reduce_buffers(detail::Access::group(comm),
+asio::awaitable<void> reduce_scatter_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op,
+                                          detail::Site site = detail::Site::current()) {
+  return detail::reduce_buffers(site, detail::Access::group(comm),
                                 detail::signature_of(detail::CallKind::reduce_scatter_into, out), in, out,
                                 std::forward<Operator>(op));
 }
@@ -5249,18 +5624,20 @@ namespace rankmesh {
 
 /// Like `allreduce`, but over ranks 0 to this one, inclusive.
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
-asio::awaitable<detail::Owned<Value>> scan(const BasicCommunicator<T>& comm, Value&& value, Operator&& op) {
+asio::awaitable<detail::Owned<Value>> scan(const BasicCommunicator<T>& comm, Value&& value, Operator&& op,
+                                           detail::Site site = detail::Site::current()) {
   return detail::reduce_value<detail::CallKind::scan, detail::Owned<Value>, detail::StoredArgument<Value>,
                               detail::StoredArgument<Operator>>(
-      {}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), -1);
+      {site}, detail::Access::group(comm), std::forward<Value>(value), std::forward<Operator>(op), -1);
 }
 
 /// Like `allreduce_into`, but over ranks 0 to this one, inclusive.
 template <Transport T, class In, class Out, class Operator>
   requires detail::MatchingBuffers<In, Out>
-asio::awaitable<void> scan_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op) {
-  return detail::reduce_buffers(detail::Access::group(comm), detail::signature_of(detail::CallKind::scan, in), in, out,
-                                std::forward<Operator>(op));
+asio::awaitable<void> scan_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, Operator&& op,
+                                detail::Site site = detail::Site::current()) {
+  return detail::reduce_buffers(site, detail::Access::group(comm), detail::signature_of(detail::CallKind::scan, in), in,
+                                out, std::forward<Operator>(op));
 }
 
 }  // namespace rankmesh
@@ -5274,7 +5651,8 @@ namespace rankmesh {
 namespace detail {
 
 template <class Values>
-asio::awaitable<PartOf<Values>> scatter_values(Startable /*kind*/, GroupPtr group, Values values, int root) {
+asio::awaitable<PartOf<Values>> scatter_values(Startable start, GroupPtr group, Values values, int root) {
+  group->calls.note("scatter", start.site);
   group->check_rank(root, "scatter", "root");
   const EncodedParts encoded = group->rank == root ? EncodedParts(*group, "scatter", values) : EncodedParts();
   ValueSink<PartOf<Values>> sink;
@@ -5290,8 +5668,9 @@ asio::awaitable<PartOf<Values>> scatter_values(Startable /*kind*/, GroupPtr grou
 
 /// Gives rank r element r of the root's `values`, whose sizes may differ. Other ranks' `values` give only the type.
 template <Transport T, detail::RangeOfParts Values>
-asio::awaitable<detail::PartOf<Values>> scatter(const BasicCommunicator<T>& comm, Values&& values, int root) {
-  return detail::scatter_values<detail::StoredArgument<Values>>({}, detail::Access::group(comm),
+asio::awaitable<detail::PartOf<Values>> scatter(const BasicCommunicator<T>& comm, Values&& values, int root,
+                                                detail::Site site = detail::Site::current()) {
+  return detail::scatter_values<detail::StoredArgument<Values>>({site}, detail::Access::group(comm),
                                                                 std::forward<Values>(values), root);
 }
 
@@ -5299,8 +5678,9 @@ asio::awaitable<detail::PartOf<Values>> scatter(const BasicCommunicator<T>& comm
 /// there `out` may be its own part of that.
 template <Transport T, class In, class Out>
   requires detail::FlatBuffers<In, Out>
-asio::awaitable<void> scatter_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, int root) {
-  return detail::move_equal_parts({}, detail::Access::group(comm),
+asio::awaitable<void> scatter_into(const BasicCommunicator<T>& comm, In&& in, Out&& out, int root,
+                                   detail::Site site = detail::Site::current()) {
+  return detail::move_equal_parts({site}, detail::Access::group(comm),
                                   detail::signature_of(detail::CallKind::scatter_into, out, root),
                                   detail::buffers_of(in, out));
 }
@@ -5316,7 +5696,8 @@ namespace rankmesh {
 namespace detail {
 
 template <Transport T>
-asio::awaitable<BasicCommunicator<T>> split_group(Startable /*kind*/, GroupPtr parent, int color, int key) {
+asio::awaitable<BasicCommunicator<T>> split_group(Startable start, GroupPtr parent, int color, int key) {
+  parent->calls.note("split", start.site);
   GroupPtr child;
   const OperationPtr call = parent->collectives->split(color, key, child);
   co_await *call;
@@ -5326,8 +5707,8 @@ asio::awaitable<BasicCommunicator<T>> split_group(Startable /*kind*/, GroupPtr p
 }  // namespace detail
 
 template <Transport T>
-asio::awaitable<BasicCommunicator<T>> BasicCommunicator<T>::split(int color, int key) const {
-  return detail::split_group<T>({}, group(), color, key);
+asio::awaitable<BasicCommunicator<T>> BasicCommunicator<T>::split(detail::WithSite<int> color, int key) const {
+  return detail::split_group<T>({color.site}, group(), color.value, key);
 }
 
 }  // namespace rankmesh
@@ -5928,6 +6309,374 @@ inline void make_room_for_descriptors(rlim_t needed) noexcept {
 
 }  // namespace rankmesh::detail
 
+// ---- rankmesh/wire/detail/structure_search.hpp ----
+// Finds the structure behind a fingerprint from another program, among the small changes to a structure of this one.
+//
+// Two versions of a program mostly differ in one member of a type. A fingerprint has 40 bits of hash, so the chance
+// that a search settles on a wrong structure is below one in ten million.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class StructureSearch {
+ public:
+  explicit StructureSearch(std::uint64_t wanted) noexcept : wanted_(wanted) {}
+
+  /// Null unless `known` becomes the wanted type when one basic type replaces a part or joins a list, a list loses a
+  /// part or has two exchanged, or a short array changes its length.
+  const Structure* near(const Structure& known) && {
+    vary(known, nullptr);
+    return found_;
+  }
+
+ private:
+  using PartList = std::vector<const Structure*>;
+
+  /// Where a part lies in the whole type.
+  struct Place {
+    const Structure& parent;
+    std::size_t index;
+    const Place* outer;
+  };
+
+  static constexpr std::size_t most_steps = 50'000;  // a trial takes one for each level
+  static constexpr std::uint64_t longest_array = 256;
+
+  template <class... Types>
+  static constexpr std::array<const Structure*, sizeof...(Types)> structures{nested_structure<Types>()...};
+  static constexpr auto basic_types =
+      structures<bool, char, std::byte, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
+                 std::uint16_t, std::uint32_t, std::uint64_t, float, double, std::string>;
+
+  bool is_over() const noexcept { return found_ != nullptr || steps_ >= most_steps; }
+
+  void vary(const Structure& part, const Place* place) {
+    for (const Structure* basic : basic_types) {
+      try_part(*basic, place);
+    }
+    if (part.is_list()) {
+      vary_list(part, place);
+    } else if (part.code() == TypeCode::array) {
+      for (std::uint64_t length = 0; length <= longest_array; ++length) {
+        try_part(make_structure(TypeCode::array, length, part.parts), place);
+      }
+    }
+    for (std::size_t index = 0; index < part.parts.size() && !is_over(); ++index) {
+      const Place inner{part, index, place};
+      vary(*part.parts[index], &inner);
+    }
+  }
+
+  void vary_list(const Structure& list, const Place* place) {
+    // The added part moves from the back to the front.
+    PartList longer(list.parts.size() + 1);
+    std::copy(list.parts.begin(), list.parts.end(), longer.begin());
+    for (std::size_t index = longer.size(); index-- > 0;) {
+      for (const Structure* basic : basic_types) {
+        longer[index] = basic;
+        try_parts(list, longer, place);
+      }
+      longer[index] = index > 0 ? longer[index - 1] : nullptr;
+    }
+    for (std::size_t index = 0; index < list.parts.size() && !is_over(); ++index) {
+      PartList parts(list.parts.begin(), list.parts.end());
+      for (std::size_t other = 0; other < index; ++other) {
+        std::swap(parts[index], parts[other]);
+        try_parts(list, parts, place);
+        std::swap(parts[index], parts[other]);
+      }
+      parts.erase(parts.begin() + static_cast<std::ptrdiff_t>(index));
+      try_parts(list, parts, place);
+    }
+  }
+
+  void try_parts(const Structure& original, const PartList& parts, const Place* place) {
+    try_part(make_structure(original.code(), original.detail, parts, original.name), place);
+  }
+
+  /// Builds the whole type around `part`, from the inside out.
+  void try_part(const Structure& part, const Place* place) {
+    if (is_over()) {
+      return;
+    }
+    ++steps_;
+    if (place == nullptr) {
+      found_ = part.fingerprint == wanted_ ? structure_table.enter(part) : nullptr;
+      return;
+    }
+    PartList parts(place->parent.parts.begin(), place->parent.parts.end());
+    parts[place->index] = &part;
+    try_parts(place->parent, parts, place->outer);
+  }
+
+  std::uint64_t wanted_;
+  std::size_t steps_ = 0;
+  const Structure* found_ = nullptr;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/structure_text.hpp ----
+// Puts a structure into words, and shortens a large one around the part that matters.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// Leads down into a structure, by the index of a part at each level.
+using PartPath = std::span<const std::size_t>;
+
+/// At most `longest` bytes of `text`, in whole characters, and dots if there is more.
+inline std::string abridged(std::string_view text, std::size_t longest) {
+  if (text.size() <= longest) {
+    return std::string(text);
+  }
+  while (longest > 0 && (static_cast<unsigned char>(text[longest]) & 0xC0) == 0x80) {
+    --longest;
+  }
+  return concat(text.substr(0, longest), "...");
+}
+
+class StructureWriter {
+ public:
+  /// How much is shown, apart from the parts on the path.
+  struct Limits {
+    std::size_t depth;       ///< of lists within lists
+    std::size_t neighbours;  ///< on each side of the part on the path, or after the first part
+  };
+
+  /// It stops soon after `longest` bytes.
+  StructureWriter(Limits limits, std::size_t longest) noexcept : limits_(limits), longest_(longest) {}
+
+  std::string text_of(const Structure& structure, PartPath path) && {
+    write(structure, path, 0);
+    return std::move(text_);
+  }
+
+ private:
+  static constexpr std::size_t longest_name = 60;
+
+  static std::string heading_of(const Structure& structure) {
+    const std::uint64_t detail = structure.detail;
+    const std::string_view name = name_of(structure.code());
+    switch (structure.code()) {
+      case TypeCode::wide_character:
+        return concat("char", 8 * detail);
+      case TypeCode::float16:
+      case TypeCode::long_double:
+        return concat(name, " (", detail, "-bit significand)");
+      case TypeCode::aggregate:
+        return concat(name, detail == 0 ? "" : " with bit-fields");
+      case TypeCode::custom:
+        return concat("\"", abridged(structure.name, longest_name), "\" as ");
+      case TypeCode::recursion:
+        return concat(name, " (", detail, detail == 1 ? " level up)" : " levels up)");
+      case TypeCode::array:
+        return concat(detail, "-element array of ");
+      default:
+        return std::string(name);
+    }
+  }
+
+  void write(const Structure& structure, PartPath path, std::size_t depth) {
+    if (text_.size() > longest_) {
+      return;
+    }
+    if (is_spelled_out(structure.fingerprint)) {
+      text_ += describe_type(structure.fingerprint);
+      return;
+    }
+    text_ += heading_of(structure);
+    if (structure.is_list()) {
+      text_ += " {";
+      write_list(structure.parts, path, depth);
+      text_ += "}";
+    } else if (!structure.parts.empty()) {
+      write(*structure.parts[0], path.empty() ? path : path.subspan(1), depth);
+    }
+  }
+
+  void write_list(Structure::Parts parts, PartPath path, std::size_t depth) {
+    if (path.empty() && depth >= limits_.depth) {
+      text_ += parts.empty() ? "" : "...";
+      return;
+    }
+    const std::size_t centre = path.empty() ? 0 : path[0];
+    const std::size_t first = centre - std::min(centre, limits_.neighbours);
+    const std::size_t end = std::min(parts.size(), centre + limits_.neighbours + 1);
+    std::string_view separator;
+    const auto begin_item = [&] { text_ += std::exchange(separator, ", "); };
+    const auto skip = [&](std::size_t count) {
+      if (count > 0) {
+        begin_item();
+        text_ += concat("... ", count, " more");
+      }
+    };
+    skip(first);
+    for (std::size_t index = first; index < end; ++index) {
+      begin_item();
+      const bool is_on_path = !path.empty() && index == centre;
+      write(*parts[index], is_on_path ? path.subspan(1) : PartPath(), is_on_path ? 0 : depth + 1);
+    }
+    skip(parts.size() - end);
+  }
+
+  Limits limits_;
+  std::size_t longest_;
+  std::string text_;
+};
+
+/// Like "struct {int32, string}". What would take more than `longest` bytes is left out, the part on `path` last.
+inline std::string describe_structure(const Structure& structure, PartPath path, std::size_t longest) {
+  const auto attempts = std::to_array<StructureWriter::Limits>(
+      {{longest, longest}, {3, longest}, {2, longest}, {2, 8}, {1, longest}, {1, 8}, {1, 3}, {1, 1}, {1, 0}, {0, 0}});
+  std::string text;
+  for (const StructureWriter::Limits& limits : attempts) {
+    text = StructureWriter(limits, longest).text_of(structure, path);
+    if (text.size() <= longest) {
+      break;
+    }
+  }
+  return abridged(text, longest);
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/type_contrast.hpp ----
+// The words for two types that should have been the same: both structures, and the first member that differs.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// With these, a whole error stays well within what one rank can pass on to another.
+inline constexpr std::size_t longest_type_text = 400;
+inline constexpr std::size_t longest_member_text = 160;
+
+/// A type, and the number of its elements if it is a sequence of known length.
+struct TypedValues {
+  std::uint64_t type = 0;
+  std::uint64_t count = Signature::any_count;
+};
+
+struct TypeContrast {
+  std::string first;
+  std::string second;
+  std::string remark;  ///< empty, or a clause that ends the sentence, with its semicolon
+};
+
+/// Where two structures part ways.
+struct Divergence {
+  std::vector<std::size_t> path;
+  std::string place;  ///< like "member 2 of member 1"; empty if they differ before any member
+  /// The innermost members on the path, one of which is null if its list has ended.
+  const Structure* first = nullptr;
+  const Structure* second = nullptr;
+  std::size_t member_depth = 0;  ///< how much of the path leads to those
+};
+
+inline Divergence divergence_of(const Structure* first, const Structure* second) {
+  const auto part = [](const Structure* whole, std::size_t index) {
+    return index < whole->parts.size() ? whole->parts[index] : nullptr;
+  };
+  Divergence found;
+  while (first != nullptr && second != nullptr && first->code() == second->code() &&
+         (first->is_list() || first->detail == second->detail)) {
+    const std::size_t shared = std::min(first->parts.size(), second->parts.size());
+    std::size_t index = 0;
+    while (index < shared && first->parts[index]->fingerprint == second->parts[index]->fingerprint) {
+      ++index;
+    }
+    if (index == first->parts.size() && index == second->parts.size()) {
+      break;
+    }
+    found.path.push_back(index);
+    if (first->is_list()) {
+      found.place = concat(first->code() == TypeCode::variant ? "alternative " : "member ", index + 1,
+                           found.place.empty() ? "" : " of ", found.place);
+      found.first = part(first, index);
+      found.second = part(second, index);
+      found.member_depth = found.path.size();
+    }
+    first = part(first, index);
+    second = part(second, index);
+  }
+  return found;
+}
+
+inline std::string remark_on(const Divergence& divergence) {
+  if (divergence.place.empty()) {
+    return "";
+  }
+  const PartPath rest = PartPath(divergence.path).subspan(divergence.member_depth);
+  const auto words = [&](const Structure* member) {
+    return member != nullptr ? describe_structure(*member, rest, longest_member_text) : "none";
+  };
+  return concat("; they first differ in ", abridged(divergence.place, longest_member_text), ": ",
+                words(divergence.first), " and ", words(divergence.second));
+}
+
+/// Null if this process has no such type, or if the fingerprint spells it out and nothing has listed it.
+inline const Structure* known_structure(std::uint64_t type) noexcept {
+  const Structure* const structure = structure_table.find(type);
+  return structure != nullptr ? structure : structure_table.find(as_character_array(type));
+}
+
+/// Without a structure, it gives what the fingerprint spells.
+inline std::string describe_values(TypedValues values, const Structure* structure = nullptr, PartPath path = {}) {
+  const bool is_counted = values.count != Signature::any_count && outer_code(values.type) == TypeCode::sequence;
+  if (structure == nullptr) {
+    return is_counted ? describe_values(values.type, values.count) : describe_type(values.type);
+  }
+  if (!is_counted) {
+    return describe_structure(*structure, path, longest_type_text);
+  }
+  return concat(values.count, " x ",
+                describe_structure(*structure->parts[0], path.empty() ? path : path.subspan(1), longest_type_text));
+}
+
+/// `first` may come from another program, and `second` is this rank's own.
+[[gnu::cold, gnu::noinline]] inline TypeContrast contrast(TypedValues first, TypedValues second) {
+  const Structure* theirs = known_structure(first.type);
+  const Structure* const ours = known_structure(second.type);
+  if (theirs == nullptr && ours != nullptr && !is_spelled_out(first.type)) {
+    theirs = StructureSearch(first.type).near(*ours);
+  }
+  const Divergence divergence = divergence_of(theirs, ours);
+  TypeContrast types{describe_values(first, theirs, divergence.path), describe_values(second, ours, divergence.path),
+                     remark_on(divergence)};
+  if (ours == nullptr && !is_spelled_out(second.type)) {
+    types.remark =
+        "; their structures differ, and a program must be linked with -rdynamic to show those of a library "
+        "that it loads";
+  } else if (theirs == nullptr && !is_spelled_out(first.type)) {
+    types.remark =
+        "; the first cannot be shown in full, because it comes from another program or version, and this "
+        "one has no such type";
+  }
+  return types;
+}
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/farm/detail/journal/reader.hpp ----
 // Finds the whole records in a journal of any version.
 
@@ -6018,9 +6767,9 @@ class JournalReader {
 
   void check_type(const JournalRecord& record, std::uint64_t wanted, std::string_view call_name = {}) const {
     if (record.result_type != wanted) {
-      refuse(concat("holds results of ", describe_type(record.result_type), ", not ", describe_type(wanted),
-                    hidden_difference(wanted, record.result_type),
-                    call_name.empty() ? "" : concat(", under the name \"", call_name, "\"")),
+      const TypeContrast types = contrast({record.result_type}, {wanted});
+      refuse(concat("holds results of ", types.first, ", not ", types.second,
+                    call_name.empty() ? "" : concat(", under the name \"", call_name, "\""), types.remark),
              Errc::mismatch);
     }
   }
@@ -6403,6 +7152,8 @@ inline constexpr std::uint64_t max_message_bytes = std::uint64_t{1} << 40;
 inline constexpr std::size_t max_chunk_bytes = mebibyte;
 inline constexpr std::size_t max_reason_bytes = 4 * kibibyte;
 
+/// In a goodbye or an abort, `root` is the rank that the sender blames for its end, or -1. In a notice, `type` is 1 if
+/// `root` is to blame.
 enum class FrameKind : std::uint32_t {
   message = 1,  ///< a whole message, sent on credit
   offer,        ///< the header of a message whose body awaits a grant; offers on a link are numbered from 1
@@ -6411,7 +7162,7 @@ enum class FrameKind : std::uint32_t {
   chunk,        ///< the next part of the body of offer `tag`
   credit,       ///< `tag` bytes of messages have left the receiver's buffer
   probe,        ///< the sender has long been waiting in collective number `tag`
-  notice,       ///< collectives from number `tag` on have failed: the code is `count`, the culprit `root`
+  notice,       ///< collectives from number `tag` on have failed: the code is `count`, the peer `root`
   goodbye,      ///< the sender has finished, and everything that it sent came before
   abort,        ///< the sender has failed, or has given up this link; the body says why
   revocation,   ///< every operation on the communicator fails: the culprit is `root`, and the body says why
@@ -6421,6 +7172,7 @@ enum class FrameKind : std::uint32_t {
   taken,        ///< the receiver has read all of loan `tag`
   handover,     ///< the whole message of loan `tag`, sent on credit because no answer has come
   summary,      ///< the sender calls no more collectives on the communicator; the body is a `LogSummary`
+  inquiry,      ///< a question or an answer about waits; `tag` is an `Inquiry`
 };
 
 /// With the eight bytes that a shared ring adds, a header and an eight-byte body fill one cache line.
@@ -6448,6 +7200,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
     case FrameKind::message:
     case FrameKind::chunk:
     case FrameKind::handover:
+    case FrameKind::inquiry:
       return header.size <= max_chunk_bytes;
     case FrameKind::offer:
     case FrameKind::loan:
@@ -6489,6 +7242,9 @@ struct Failure {
   int peer;
   std::string text;
   std::string text_for_others;  // where `text` makes sense only on this rank
+  int culprit = -1;  // the rank that is stopped, dead or computing, at the head of a chain that leads to `peer`
+
+  int blamed() const noexcept { return culprit >= 0 ? culprit : peer; }
 };
 
 using FailurePtr = std::shared_ptr<const Failure>;
@@ -6496,6 +7252,17 @@ using FailurePtr = std::shared_ptr<const Failure>;
 [[gnu::cold, gnu::noinline]] inline FailurePtr make_failure(Errc code, int peer, std::string text,
                                                             std::string text_for_others = {}) {
   return std::make_shared<Failure>(Failure{code, peer, std::move(text), std::move(text_for_others)});
+}
+
+[[gnu::cold, gnu::noinline]] inline FailurePtr with_culprit(const FailurePtr& failure, int culprit) {
+  const auto copy = std::make_shared<Failure>(*failure);
+  copy->culprit = culprit;
+  return copy;
+}
+
+/// For a text on what a rank has done after an error of its own.
+[[gnu::cold]] inline std::string after_error_by(int culprit) {
+  return culprit < 0 ? std::string() : concat(", after an error that rank ", culprit, " had caused");
 }
 
 /// The failure that stands for `error`, which this library threw.
@@ -6596,6 +7363,40 @@ struct Receive {
 
 }  // namespace rankmesh::detail
 
+// ---- rankmesh/wire/detail/call_difference.hpp ----
+// The first respect in which two collective calls differ, in words for each side.
+
+#include <string>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+struct Difference {
+  std::string_view verb;
+  std::string theirs;
+  std::string ours;
+  std::string remark{};  ///< to follow both
+};
+
+inline Difference difference_between(const Signature& theirs, const Signature& ours) {
+  if (theirs.call != ours.call) {
+    return {"called", concat(name_of(theirs.call)), concat(name_of(ours.call))};
+  }
+  if (theirs.root != ours.root) {
+    return {"passed", concat("root ", theirs.root), concat("root ", ours.root)};
+  }
+  if (theirs.reduction != ours.reduction) {
+    return {"passed", concat(name_of(theirs.reduction)), concat(name_of(ours.reduction))};
+  }
+  if (theirs.type == ours.type) {
+    return {"passed", describe_values({theirs.type, theirs.count}), describe_values({ours.type, ours.count})};
+  }
+  const TypeContrast types = contrast({theirs.type, theirs.count}, {ours.type, ours.count});
+  return {"passed", types.first, types.second, types.remark};
+}
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/mesh/detail/protocol/log_summary.hpp ----
 // What ranks compare of their collectives, and the words for a difference.
 
@@ -6623,8 +7424,8 @@ struct Claim {
   const std::string where = concat("in ", is_same_call ? name_of(ours->call) : "collective", " #", claim.number, ", ");
   const std::string theirs = concat("rank ", claim.peer, " ", difference.verb, " ", difference.theirs);
   return make_failure(Errc::mismatch, claim.peer,
-                      concat(is_current ? "" : where, theirs, ", this rank ", difference.ours),
-                      concat(where, theirs, ", rank ", rank, " ", difference.ours));
+                      concat(is_current ? "" : where, theirs, ", this rank ", difference.ours, difference.remark),
+                      concat(where, theirs, ", rank ", rank, " ", difference.ours, difference.remark));
 }
 
 /// All of one rank's collectives on one communicator.
@@ -7083,23 +7884,6 @@ struct FarmTerms {
   std::string name{};
 
   bool operator==(const FarmTerms&) const = default;
-
-  /// The first respect in which these differ from `other`.
-  std::string describe_against(const FarmTerms& other) const {
-    if (form != other.form) {
-      return concat("called ", form.name());
-    }
-    if (name != other.name) {
-      return name.empty() ? "gave the call no name" : concat("named the call \"", name, "\"");
-    }
-    if (task_type != other.task_type) {
-      return concat("has tasks of ", describe_type(task_type), hidden_difference(task_type, other.task_type));
-    }
-    if (result_type != other.result_type) {
-      return concat("has results of ", describe_type(result_type), hidden_difference(result_type, other.result_type));
-    }
-    return concat("has cpus_per_task ", cpus_per_task, use_all_cpus ? " with" : " without", " use_all_cpus");
-  }
 };
 
 /// Where one member of a task's group takes its messages, and posts for its collectives. For a group of one, the
@@ -7918,7 +8702,7 @@ class TaskManager {
  private:
   detail::Attempt& running(std::string_view call) const {
     if (farm_->attempt == nullptr) {
-      farm_->group->reject(detail::concat("TaskManager::", call), "this rank is not running a task");
+      farm_->group->reject_at({}, detail::concat("TaskManager::", call), "this rank is not running a task");
     }
     return *farm_->attempt;
   }
@@ -8009,6 +8793,8 @@ struct MeshSettings {
   std::function<void(const JobAbort&)> report_abort{};
   /// Whether an abort ends the process. A rank that is a thread only fails every operation.
   bool owns_process = true;
+  /// How many descriptors the launcher awaits in the rank's event loop.
+  int launcher_descriptors = 0;
 };
 
 RANKMESH_DECL MeshSettings resolve_settings(const MeshOptions& options);
@@ -8729,6 +9515,39 @@ inline bool is_echo_of_another_failure(const std::exception_ptr& error) {
   }
 }
 
+inline bool names_rank(const std::exception_ptr& error, int rank) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const Error& ours) {
+    return ours.peer() == rank;
+  } catch (...) {
+    return false;
+  }
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/launch/detail/rank_failure.hpp ----
+// What a rank tells its launcher of the exception that ended it.
+
+#include <exception>
+#include <string>
+
+namespace rankmesh::detail {
+
+struct RankFailure {
+  bool is_echo;  // of another rank's failure
+  Clock::rep time;
+  std::string text;
+  int culprit = -1;  // the rank that was stopped, dead or computing, if that is why this one failed
+};
+
+/// To be called while an exception is being handled.
+inline RankFailure current_failure() {
+  const std::exception_ptr error = std::current_exception();
+  return {is_echo_of_another_failure(error), Clock::now().time_since_epoch().count(), describe_exception(error)};
+}
+
 }  // namespace rankmesh::detail
 
 // ---- rankmesh/launch/worker.hpp ----
@@ -8783,8 +9602,8 @@ class RankSession {
 
   RANKMESH_DECL void close();
   RANKMESH_DECL void abort(std::string_view reason);
-  /// Whether a failure of this rank may only be the echo of another's.
-  RANKMESH_DECL bool has_seen_a_death() const noexcept;
+  /// To be called while an exception is being handled.
+  RANKMESH_DECL RankFailure current_failure() const;
 
  private:
   asio::io_context io_;
@@ -9981,6 +10800,47 @@ class LazyLoader {
 #include <filesystem>
 #include <iomanip>
 #endif
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/farm/detail/core/disagreement.hpp ----
+// The words for two ranks that disagree on the terms of a farm's call.
+
+#include <string>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+/// The first respect in which the terms differ.
+inline std::string describe_disagreement(std::string_view first_rank, const FarmTerms& first,
+                                         std::string_view second_rank, const FarmTerms& second) {
+  const auto both = [&](std::string (*words)(const FarmTerms&)) {
+    return concat(first_rank, " ", words(first), ", ", second_rank, " ", words(second));
+  };
+  const auto both_types = [&](std::string_view verb, const TypeContrast& types) {
+    return concat(first_rank, verb, types.first, ", ", second_rank, verb, types.second, types.remark);
+  };
+  if (first.form != second.form) {
+    return both([](const FarmTerms& terms) { return concat("called ", terms.form.name()); });
+  }
+  if (first.name != second.name) {
+    return both([](const FarmTerms& terms) {
+      return terms.name.empty() ? "gave the call no name" : concat("named the call \"", terms.name, "\"");
+    });
+  }
+  if (first.task_type != second.task_type) {
+    return both_types(" has tasks of ", contrast({first.task_type}, {second.task_type}));
+  }
+  if (first.result_type != second.result_type) {
+    return both_types(" has results of ", contrast({first.result_type}, {second.result_type}));
+  }
+  return both([](const FarmTerms& terms) {
+    return concat("has cpus_per_task ", terms.cpus_per_task, terms.use_all_cpus ? " with" : " without",
+                  " use_all_cpus");
+  });
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/farm/detail/core/task_queue.hpp ----
@@ -11484,7 +12344,8 @@ struct Context {
   FailurePtr revoked;                   // why nothing works here any more
   std::vector<FailurePtr> departures;   // each names a member that has left
   CollectiveLog collective_log;
-  bool was_left = false;  // by this rank, as far as the `FinalAudit` goes
+  bool has_time_limit = false;  // after which a farm revokes it
+  bool was_left = false;        // by this rank, as far as the `FinalAudit` goes
 
   const Member& member(int rank) const noexcept { return members[static_cast<std::size_t>(rank)]; }
 
@@ -12034,6 +12895,7 @@ class Outbox {
     IntrusiveMultimap<Outgoing, &Outgoing::by_name, &Outgoing::name> offers;
     PeerMemory* peer_memory = nullptr;
     std::size_t least_lent = least_loan_bytes;
+    int culprit = -1;  // whom this rank blames for its end
   };
 
   Outbox(AnyTransport& transport, int peer, Shared& shared) noexcept
@@ -12042,6 +12904,7 @@ class Outbox {
   int peer() const noexcept { return peer_; }
   bool idle() const noexcept { return queue_.empty() && lent_.empty() && offered_.empty() && in_bulk_.empty(); }
   bool has_backlog() const noexcept { return !queue_.empty(); }
+  bool has_bulk() const noexcept { return !in_bulk_.empty(); }
   /// Whether the transport refused a write for good.
   bool broken() const noexcept { return broken_; }
 
@@ -12086,10 +12949,14 @@ class Outbox {
     flush();
   }
 
-  /// Without the memory for its reason, the frame goes without one.
-  [[gnu::noinline]] void send_control(FrameHeader header, std::string_view reason = {}) {
+  void send_control(const FrameHeader& header, std::string_view reason = {}) {
+    send_control(header, bytes_of_text(reason.substr(0, max_reason_bytes)));
+  }
+
+  /// Without the memory for its body, the frame goes without one.
+  [[gnu::noinline]] void send_control(FrameHeader header, ConstBytes body) {
     if (!sealed_) {
-      Outgoing& outgoing = enqueue(header, bytes_of_text(reason.substr(0, max_reason_bytes)));
+      Outgoing& outgoing = enqueue(header, body);
       outgoing.body = outgoing.keep_copy() ? outgoing.body : ConstBytes();
       outgoing.header.size = outgoing.body.size();
       flush();
@@ -12240,7 +13107,7 @@ class Outbox {
       }
     }
     if (!last_words.empty()) {
-      send_control({.kind = FrameKind::abort}, last_words);
+      send_control({.kind = FrameKind::abort, .signature = {.root = shared_.culprit}}, last_words);
       // A short write need not mean that the transport is full, and this link may never be served again.
       while (flush()) {
       }
@@ -12269,7 +13136,7 @@ class Outbox {
   }
 
   void say_goodbye() {
-    send_control({.kind = FrameKind::goodbye});
+    send_control({.kind = FrameKind::goodbye, .signature = {.root = shared_.culprit}});
     sealed_ = true;
   }
 
@@ -12540,8 +13407,7 @@ class Links {
     for (const Member& member : context.members) {
       const Link& link = (*this)[member.world_rank];
       if (link.ending > Ending::finished && std::ranges::count(context.deaths_reported, member.world_rank) == 0) {
-        context.deaths_reported.push_back(member.world_rank);
-        return link.failure;
+        return report_death(context, link.failure);
       }
       if (link.ending != Ending::none) {
         ended = link.failure;
@@ -12551,7 +13417,16 @@ class Links {
     if (!ended || ended_members + 1 < context.members.size()) {
       return nullptr;
     }
-    return make_failure(ended->code, ended->peer, concat("no other rank is left; ", ended->text));
+    return with_culprit(make_failure(ended->code, ended->peer, concat("no other rank is left; ", ended->text)),
+                        ended->culprit);
+  }
+
+  /// Each report names another member. One that has caused the loss of this one comes first.
+  static FailurePtr report_death(Context& context, const FailurePtr& death) {
+    const bool names_culprit = std::ranges::count(context.members, death->culprit, &Member::world_rank) > 0 &&
+                               std::ranges::count(context.deaths_reported, death->culprit) == 0;
+    context.deaths_reported.push_back(names_culprit ? death->culprit : death->peer);
+    return with_culprit(death, context.deaths_reported.back());
   }
 
   AnyTransport transport_;
@@ -12917,7 +13792,7 @@ class FinalAudit {
 
   void tell(std::uint32_t id, const Member& neighbour, const LogSummary& summary) {
     Link& link = links_[neighbour.world_rank];
-    link.outbox.send_control({.kind = FrameKind::summary, .context = neighbour.context}, text_of(bytes_of(summary)));
+    link.outbox.send_control({.kind = FrameKind::summary, .context = neighbour.context}, bytes_of(summary));
     if (const Summaries::node_type theirs = theirs_.extract({id, neighbour.world_rank})) {
       compare(summary, neighbour.world_rank, theirs.mapped());
     } else if (link.ending == Ending::none && summary.count > 0) {
@@ -12966,12 +13841,13 @@ namespace rankmesh::detail {
 }
 
 [[gnu::cold, gnu::noinline]] inline FailurePtr refusal(const Receive& receive, int source, const Signature& sent) {
-  const std::string what = concat("rank ", source, " sent ", describe_values(sent.type, sent.count));
   if (sent.type != receive.type) {
+    const TypeContrast types = contrast({sent.type, sent.count}, {receive.type});
     return make_failure(
         Errc::mismatch, source,
-        concat(what, ", this rank expects ", describe_type(receive.type), hidden_difference(receive.type, sent.type)));
+        concat("rank ", source, " sent ", types.first, ", this rank expects ", types.second, types.remark));
   }
+  const std::string what = concat("rank ", source, " sent ", describe_values(sent.type, sent.count));
   if (sent.count > receive.most_count) {
     return make_failure(Errc::truncated, source, concat(what, ", this rank has room for ", receive.most_count));
   }
@@ -13454,6 +14330,9 @@ class Mailbox {
         filling_(static_cast<std::size_t>(links.size())) {}
 
   Matcher& matcher() noexcept { return matcher_; }
+  /// How many offers it has answered.
+  std::uint64_t answers() const noexcept { return answers_; }
+  bool is_filling_from(int source) noexcept { return !filling_from(source).empty(); }
 
   /// Takes the header of a message or an offer. For a message, the body is then read into the result.
   [[gnu::noinline]] Arrival& arrive(int source, const FrameHeader& header, bool wanted, const Loan& loan = {}) {
@@ -13760,6 +14639,7 @@ class Mailbox {
   }
 
   [[gnu::noinline]] void reply(int peer, FrameKind kind, std::uint64_t tag) {
+    answers_ += kind != FrameKind::credit ? 1 : 0;
     links_[peer].outbox.send_control({.kind = kind, .tag = tag});
   }
 
@@ -13791,6 +14671,7 @@ class Mailbox {
   LoanReader loans_;
   std::vector<ArrivalsInTransit> filling_;  // by source
   std::uint64_t sequence_ = 0;
+  std::uint64_t answers_ = 0;
 };
 
 }  // namespace rankmesh::detail
@@ -13875,11 +14756,13 @@ class ContextTable {
     const Failure& first = *context.collective_log.failure();
     for (const Member& member : context.members) {
       if (member.world_rank != links_.rank()) {
-        const int culprit = first.peer < 0 || first.peer == member.world_rank ? links_.rank() : first.peer;
+        const int peer = first.blamed() < 0 || first.blamed() == member.world_rank ? links_.rank() : first.blamed();
         const FrameHeader notice{.kind = FrameKind::notice,
                                  .context = member.context,
                                  .tag = context.collective_log.failed_from(),
-                                 .signature = {.count = static_cast<std::uint64_t>(first.code), .root = culprit}};
+                                 .signature = {.type = peer == first.culprit ? 1U : 0U,
+                                               .count = static_cast<std::uint64_t>(first.code),
+                                               .root = peer}};
         links_[member.world_rank].outbox.send_control(
             notice, first.text_for_others.empty() ? first.text : first.text_for_others);
       }
@@ -13939,7 +14822,10 @@ class ContextTable {
   void on_notice(const FrameHeader& header, std::string_view reason) {
     if (Context* context = find(header.context)) {
       const auto code = static_cast<Errc>(header.signature.count);
-      record_failure(*context, header.tag, make_failure(code, header.signature.root, std::string(reason)));
+      const int peer = header.signature.root;
+      const bool is_culprit = header.signature.type == 1 && peer < links_.size();
+      record_failure(*context, header.tag,
+                     with_culprit(make_failure(code, peer, std::string(reason)), is_culprit ? peer : -1));
     }
   }
 
@@ -14007,6 +14893,7 @@ class ContextTable {
 // ---- rankmesh/mesh/detail/protocol/link_endings.hpp ----
 // Ends a link, and with it every send, transfer and receive that needs it.
 
+#include <string>
 #include <string_view>
 
 namespace rankmesh::detail {
@@ -14020,8 +14907,21 @@ class LinkEndings {
   bool rank_has_stopped() const noexcept { return closed_ != nullptr; }
 
   [[gnu::cold, gnu::noinline]] void end_vanished_link(int peer) {
-    end_link(peer, Ending::vanished,
-             make_failure(Errc::peer_lost, peer, concat("rank ", peer, " died or became unreachable")));
+    end_link(
+        peer, Ending::vanished,
+        with_culprit(make_failure(Errc::peer_lost, peer, concat("rank ", peer, " died or became unreachable")), peer));
+  }
+
+  /// These two act on a peer's last frame, in which it blames `culprit`, or -1.
+  [[gnu::cold]] void end_after_goodbye(int peer, int culprit) {
+    const int third = third_rank(culprit);
+    const std::string text = concat("rank ", peer, " has finished", after_error_by(third));
+    end_link(peer, Ending::finished, with_culprit(make_failure(Errc::peer_lost, peer, text), third));
+  }
+
+  [[gnu::cold]] void end_after_abort(int peer, int culprit, std::string_view reason) {
+    const FailurePtr failure = make_failure(Errc::peer_lost, peer, concat("rank ", peer, " ", reason));
+    end_link(peer, Ending::failed, with_culprit(failure, third_rank(culprit) >= 0 ? culprit : peer));
   }
 
   [[gnu::cold, gnu::noinline]] void end_link(int peer, Ending ending, const FailurePtr& failure,
@@ -14063,6 +14963,11 @@ class LinkEndings {
   }
 
  private:
+  /// -1 unless it is another rank of the job.
+  int third_rank(int rank) const noexcept {
+    return rank >= 0 && rank < links_.size() && rank != links_.rank() ? rank : -1;
+  }
+
   Links& links_;
   Mailbox& mailbox_;
   ContextTable& contexts_;
@@ -14091,12 +14996,22 @@ class JobAbortListener {
   ~JobAbortListener() = default;
 };
 
+class InquiryListener {
+ public:
+  /// Throws if the frame makes no sense.
+  virtual void on_inquiry(int peer, const FrameHeader& header, ConstBytes body) = 0;
+
+ protected:
+  ~InquiryListener() = default;
+};
+
 class FrameHandler {
  public:
   FrameHandler(Links& links, Mailbox& mailbox, ContextTable& contexts, LinkEndings& endings) noexcept
       : links_(links), mailbox_(mailbox), contexts_(contexts), endings_(endings) {}
 
   void set_job_abort_listener(JobAbortListener& listener) noexcept { job_abort_listener_ = &listener; }
+  void set_inquiry_listener(InquiryListener& listener) noexcept { inquiry_listener_ = &listener; }
 
   /// Reads at most one frame; true if anything moved.
   [[gnu::always_inline]] bool read_frame(int peer) {
@@ -14213,12 +15128,15 @@ class FrameHandler {
         contexts_.on_withdrawal(header, reason);
         break;
       case FrameKind::goodbye:
-        endings_.end_link(peer, Ending::finished,
-                          make_failure(Errc::peer_lost, peer, concat("rank ", peer, " has finished")));
+        endings_.end_after_goodbye(peer, header.signature.root);
         break;
       case FrameKind::abort:
-        endings_.end_link(peer, Ending::failed,
-                          make_failure(Errc::peer_lost, peer, concat("rank ", peer, " ", reason)));
+        endings_.end_after_abort(peer, header.signature.root, reason);
+        break;
+      case FrameKind::inquiry:
+        if (inquiry_listener_ != nullptr) {
+          inquiry_listener_->on_inquiry(peer, header, bytes_of_text(reason));
+        }
         break;
       case FrameKind::job_abort:
         if (job_abort_listener_ != nullptr) {
@@ -14238,6 +15156,7 @@ class FrameHandler {
   ContextTable& contexts_;
   LinkEndings& endings_;
   JobAbortListener* job_abort_listener_ = nullptr;
+  InquiryListener* inquiry_listener_ = nullptr;
 };
 
 }  // namespace rankmesh::detail
@@ -14282,6 +15201,7 @@ class Protocol {
   Mailbox& mailbox() noexcept { return mailbox_; }
 
   void set_job_abort_listener(JobAbortListener& listener) noexcept { frames_.set_job_abort_listener(listener); }
+  void set_inquiry_listener(InquiryListener& listener) noexcept { frames_.set_inquiry_listener(listener); }
 
   /// Why no operation can start any more, or null.
   const FailurePtr& closed() const noexcept { return closed_; }
@@ -14817,6 +15737,381 @@ class WaitTrace {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/hangs/wait_report.hpp ----
+// What a rank says of its wait when another asks. Ranks are world ranks in this folder.
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// In rising order.
+using Ranks = std::vector<int>;
+
+/// The ranks that one operation waits for. Any of them would do.
+using Need = Ranks;
+
+/// What one coroutine, or the blocked function, waits for. It needs them all.
+using Wait = std::vector<Need>;
+
+/// While this stays the same, the rank has done nothing that could end another's wait.
+struct WaitState {
+  std::uint64_t steps = 0;  // of the program and the engine, so far
+  std::vector<Wait> waits;  // the program goes on when any ends; none if it is not waiting for a rank
+  Ranks entangled;          // are not waited for, but could end or advance an operation, as by giving up a collective
+  Ranks busy_with;          // an exchange with each is under way, and goes on as long as both serve their links
+
+  bool operator==(const WaitState&) const = default;
+};
+
+/// Why a rank might go on although no other rank does anything.
+enum class Doubt : std::uint8_t { none, timeout, asio_work, thread, own_event_loop };
+
+struct AwaitedOperation {
+  std::string call;                      // like "recv from rank 1, tag 5 at solver.cpp:12"
+  int peer = -1;                         // -1 for any
+  std::vector<std::string> near_misses;  // messages that are queued, and nearly match
+};
+
+struct WaitReport {
+  WaitState state;
+  bool has_lasted = true;  // ranks that exchange messages briskly can seem to wait for each other, but not for long
+  // These are left out unless details were asked for.
+  Doubt doubt = Doubt::none;
+  std::vector<AwaitedOperation> operations{};  // the first few
+  std::uint64_t operations_left_out = 0;
+};
+
+/// The reports at hand, by rank.
+using WaitReports = std::map<int, const WaitReport*>;
+
+/// Of the ranks in a deadlock, the first in this order finds it. The order is scattered, so that the others, which look
+/// no further than to a rank before them, stop early in any usual chain of waits.
+inline bool precedes(int rank, int other) noexcept {
+  return static_cast<std::uint64_t>(rank) * golden_ratio < static_cast<std::uint64_t>(other) * golden_ratio;
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/hangs/inquiry.hpp ----
+// The frames in which ranks ask each other about their waits, and what one rank has been told.
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// The `tag` of a frame of the kind `inquiry`.
+enum class Inquiry : std::uint8_t {
+  question,      ///< what do you wait for? `count` is the `Purpose`
+  answer,        ///< the body is a `WaitReport`
+  proposal,      ///< attempt `count` of rank `root` to prove a deadlock; the body is a `Proposal`
+  marker,        ///< everything that the sender had sent when it got that proposal came before this
+  confirmation,  ///< the sender has all markers; the body is its `WaitState`
+  verdict,       ///< the proposal holds
+};
+
+/// Each has its own questions and answers.
+enum class Purpose : std::uint8_t { blame, exploration, details };
+
+class InquirySender {
+ public:
+  explicit InquirySender(Links& links) noexcept : links_(links) {}
+
+  int rank() const noexcept { return links_.rank(); }
+  int size() const noexcept { return links_.size(); }
+  Links& links() const noexcept { return links_; }
+  std::uint64_t frames_sent() const noexcept { return frames_sent_; }
+
+  /// A body past the limit of a frame is never sent, which its reader takes as it takes any rank's silence.
+  void send(int peer, Inquiry kind, const Signature& subject, ConstBytes body = {}) {
+    if (body.size() <= max_chunk_bytes) {
+      ++frames_sent_;
+      links_[peer].outbox.send_control(
+          {.kind = FrameKind::inquiry, .tag = static_cast<std::uint64_t>(kind), .signature = subject}, body);
+    }
+  }
+
+  /// Throws unless a peer has given ranks of this job, in order.
+  void check(const Ranks& ranks) const {
+    if (!std::ranges::is_sorted(ranks) || (!ranks.empty() && (ranks.front() < 0 || ranks.back() >= size()))) {
+      throw Error(Errc::protocol, "it named ranks that this job does not have");
+    }
+  }
+
+ private:
+  Links& links_;
+  std::uint64_t frames_sent_ = 0;
+};
+
+/// A rank answers only when it has nothing else to do. One that computes is asked once, however long that takes.
+class Answers {
+ public:
+  Answers(InquirySender& sender, Purpose purpose) noexcept : sender_(sender), purpose_(purpose) {}
+
+  /// Asks another rank, unless it has answered since that time or has yet to.
+  void ask(int peer, Clock::time_point since) {
+    if (peer != sender_.rank() && report_of(peer, since) == nullptr && !peers_[peer].asked) {
+      peers_[peer].asked = Clock::now();
+      sender_.send(peer, Inquiry::question, {.count = static_cast<std::uint64_t>(purpose_)});
+    }
+  }
+
+  const WaitReport& take(int peer, ConstBytes body) {
+    auto report = decode_whole<WaitReport>(body);
+    for (const Wait& wait : report.state.waits) {
+      if (wait.empty() || std::ranges::any_of(wait, &Need::empty)) {
+        throw Error(Errc::protocol, "it said that it waits for nobody");
+      }
+      std::ranges::for_each(wait, [&](const Need& need) { sender_.check(need); });
+    }
+    latest_ = Clock::now();
+    return (peers_[peer] = {std::nullopt, latest_, std::move(report)}).report;
+  }
+
+  /// When the last one came.
+  Clock::time_point latest() const noexcept { return latest_; }
+
+  /// Null unless the rank is still there, and has answered since that time.
+  const WaitReport* report_of(int peer, Clock::time_point since) const {
+    const auto found = peers_.find(peer);
+    const bool is_fresh = found != peers_.end() && found->second.answered >= since;
+    return is_fresh && sender_.links()[peer].ending == Ending::none ? &found->second.report : nullptr;
+  }
+
+  WaitReports all_since(Clock::time_point since) const {
+    WaitReports reports;
+    for (const auto& [peer, entry] : peers_) {
+      if (const WaitReport* report = report_of(peer, since)) {
+        reports.emplace_hint(reports.end(), peer, report);
+      }
+    }
+    return reports;
+  }
+
+  bool is_silent_since(int peer, Clock::time_point time) const {
+    const auto found = peers_.find(peer);
+    return found != peers_.end() && found->second.asked.value_or(Clock::time_point::max()) <= time;
+  }
+
+ private:
+  struct Entry {
+    std::optional<Clock::time_point> asked;  // while the answer is awaited
+    Clock::time_point answered = Clock::time_point::min();
+    WaitReport report;
+  };
+
+  InquirySender& sender_;
+  Purpose purpose_;
+  std::map<int, Entry> peers_;
+  Clock::time_point latest_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/hangs/wait_chain.hpp ----
+// Follows a wait from rank to rank, to the one that holds them all up.
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// `peer`, or if that is -1, the members of `context` that are still there. `context` may be null.
+[[gnu::cold]] inline Need ranks_awaited(int peer, const Context* context, const Links& links) {
+  if (peer >= 0 || context == nullptr) {
+    return peer >= 0 ? Need{peer} : Need();
+  }
+  Need ranks;
+  for (const Member& member : context->members) {
+    if (links[member.world_rank].ending == Ending::none) {
+      ranks.push_back(member.world_rank);
+    }
+  }
+  std::ranges::sort(ranks);
+  return ranks;
+}
+
+/// Where a wait leads.
+struct ChainHead {
+  int rank = -1;     // the one that is stopped, dead or computing; -1 if there is no single such rank
+  std::string text;  // to follow "waiting for rank 1"; empty if the chain ends there
+};
+
+/// The ranks are asked some time before the result is needed, so that no timeout is late for it.
+class WaitChain {
+ public:
+  explicit WaitChain(InquirySender& sender) noexcept : sender_(sender) {}
+
+  /// Begins to follow a wait for `peer`, or for any member. Answers from before `fresh_since` are renewed.
+  [[gnu::cold]] void follow(int peer, const Context* context, Clock::time_point fresh_since) {
+    fresh_since_ = std::max(fresh_since_, fresh_since);
+    ask(ranks_awaited(peer, context, sender_.links()));
+  }
+
+  void take_answer(int peer, ConstBytes body) {
+    for (const Wait& wait : answers_.take(peer, body).state.waits) {
+      ask(wait.front());
+    }
+  }
+
+  /// For a wait that began at `since`. An answer holds until a question from before `overdue` goes without one.
+  [[gnu::cold]] ChainHead head_of(int peer, const Context* context, Clock::time_point since,
+                                  Clock::time_point overdue) const {
+    Walk walk(sender_.rank());
+    walk.step(sender_.rank(), ranks_awaited(peer, context, sender_.links()));
+    std::vector<int> heads;
+    for (std::size_t index = 0; index < walk.reached.size(); ++index) {
+      const int rank = walk.reached[index];
+      const WaitReport* report = answers_.is_silent_since(rank, overdue) ? nullptr : answers_.report_of(rank, since);
+      const FailurePtr& ended = sender_.links()[rank].failure;
+      if (report != nullptr && !report->state.waits.empty()) {
+        std::ranges::for_each(report->state.waits, [&](const Wait& wait) { walk.step(rank, wait.front()); });
+      } else if (ended && ended->culprit >= 0 && ended->culprit != rank) {
+        walk.step(rank, {ended->culprit});
+      } else {
+        heads.push_back(rank);
+      }
+    }
+    if (heads.empty()) {
+      return {-1, walk.reached.empty() ? "" : ", and no rank along that chain can go on"};
+    }
+    if (peer < 0 && heads.size() > 1) {
+      return {};
+    }
+    return {heads.front(), heads.front() == peer ? "" : describe(walk, peer, heads.front())};
+  }
+
+ private:
+  /// Breadth first, so that the nearest head is found first.
+  struct Walk {
+    explicit Walk(int start) : waiter_of{{start, start}} {}
+
+    void step(int waiter, const Need& need) {
+      for (const int rank : need) {
+        if (waiter_of.emplace(rank, waiter).second) {
+          reached.push_back(rank);
+        }
+      }
+    }
+
+    std::vector<int> reached;
+    std::map<int, int> waiter_of;
+  };
+
+  void ask(const Need& ranks) {
+    for (const int rank : ranks) {
+      answers_.ask(rank, fresh_since_);
+    }
+  }
+
+  std::string describe(const Walk& walk, int peer, int head) const {
+    const char* const state = sender_.links()[head].failure ? "gone" : "stopped or still computing";
+    if (peer < 0) {
+      return concat(", and rank ", head, " is ", state);
+    }
+    int between = 0;
+    for (int rank = walk.waiter_of.at(head); rank != peer; rank = walk.waiter_of.at(rank)) {
+      ++between;
+    }
+    const std::string through = between > 1    ? concat("through ", between, " others ")
+                                : between == 1 ? concat("through rank ", walk.waiter_of.at(head), " ")
+                                               : "";
+    return concat(", which waits ", through, "for rank ", head, ", which is ", state);
+  }
+
+  InquirySender& sender_;
+  Answers answers_{sender_, Purpose::blame};
+  Clock::time_point fresh_since_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/runtime/asio_work.hpp ----
+// Asks an io_context whether anything is queued in it or awaited through it.
+//
+// Asio has no call for that, and its count of outstanding work includes every coroutine, whatever that waits for. So
+// this reads four private members.
+
+#include <algorithm>
+
+namespace rankmesh::detail {
+
+struct AsioWork {
+  bool has_ready_handlers = false;
+  bool has_timers = false;
+  int awaited_descriptors = 0;
+};
+
+#if defined(ASIO_HAS_EPOLL) && !defined(ASIO_HAS_IO_URING)
+
+namespace asio_members {
+
+// Access is not checked in an explicit instantiation, which can then define a friend that gives the member away.
+template <class Name, auto Member>
+struct Reveal {
+  friend constexpr auto pointer_to(Name /*name*/) { return Member; }
+};
+
+struct Handlers {};
+struct Timers {};
+struct Descriptors {};
+struct Operations {};
+constexpr auto pointer_to(Handlers /*name*/);
+constexpr auto pointer_to(Timers /*name*/);
+constexpr auto pointer_to(Descriptors /*name*/);
+constexpr auto pointer_to(Operations /*name*/);
+
+template struct Reveal<Handlers, &asio::detail::scheduler::op_queue_>;
+template struct Reveal<Timers, &asio::detail::epoll_reactor::timer_queues_>;
+template struct Reveal<Descriptors, &asio::detail::epoll_reactor::registered_descriptors_>;
+template struct Reveal<Operations, &asio::detail::epoll_reactor::descriptor_state::op_queue_>;
+
+}  // namespace asio_members
+
+/// To be called from a handler, while no other thread can touch `io`.
+[[gnu::cold]] inline AsioWork work_in(asio::io_context& io) {
+  auto& scheduler = asio::use_service<asio::detail::scheduler>(io);
+  auto& reactor = asio::use_service<asio::detail::epoll_reactor>(io);
+  // The reactor itself is always in the queue.
+  auto* const first = (scheduler.*pointer_to(asio_members::Handlers())).front();
+  AsioWork work{.has_ready_handlers = first != nullptr && asio::detail::op_queue_access::next(first) != nullptr,
+                .has_timers = !(reactor.*pointer_to(asio_members::Timers())).all_empty()};
+  for (auto* descriptor = (reactor.*pointer_to(asio_members::Descriptors())).first(); descriptor != nullptr;
+       descriptor = asio::detail::object_pool_access::next(descriptor)) {
+    const auto& queues = descriptor->*pointer_to(asio_members::Operations());
+    work.awaited_descriptors += std::ranges::all_of(queues, [](const auto& queue) { return queue.empty(); }) ? 0 : 1;
+  }
+  return work;
+}
+
+#else
+
+/// With another reactor, there may always be work.
+inline AsioWork work_in(asio::io_context& /*io*/) {
+  return {.has_timers = true};
+}
+
+#endif
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/runtime/wakeup.hpp ----
 // Gets the engine its next turn from Asio: at once, when the transport has news, or at a set time.
 
@@ -14848,9 +16143,12 @@ class Wakeup {
     ~Owner() = default;
   };
 
-  /// `descriptor` is borrowed, and may be -1.
-  [[gnu::cold]] Wakeup(const asio::any_io_executor& executor, int descriptor)
-      : executor_(executor), news_(std::in_place, executor), timer_(std::in_place, executor) {
+  /// `descriptor` is borrowed, and may be -1. The launcher awaits `launcher_descriptors` others.
+  [[gnu::cold]] Wakeup(const asio::any_io_executor& executor, int descriptor, int launcher_descriptors)
+      : executor_(executor),
+        news_(std::in_place, executor),
+        timer_(std::in_place, executor),
+        launcher_descriptors_(launcher_descriptors) {
     using Direct = asio::io_context::executor_type;
     if (executor.target_type() == typeid(Direct)) {  // Asio 1.22 does not check the type in target()
       io_ = &executor.target<Direct>()->context();
@@ -14930,6 +16228,23 @@ class Wakeup {
     }
   }
 
+  /// Whether the program has work of its own in the io_context. It gives nothing while this object's handlers may be
+  /// among those that are queued, which lasts for a few turns. No other thread may touch the io_context.
+  [[gnu::cold]] std::optional<bool> finds_other_work() {
+    constexpr int most_looks = 32;
+    if (awaiting_time_) {
+      timer_->cancel();
+      return std::nullopt;
+    }
+    const AsioWork work = work_in(*io_);
+    if (work.has_ready_handlers && ++crowded_looks_ < most_looks) {
+      return std::nullopt;
+    }
+    crowded_looks_ = 0;
+    return work.has_ready_handlers || work.has_timers ||
+           work.awaited_descriptors > launcher_descriptors_ + (awaiting_news_ ? 1 : 0);
+  }
+
   /// To be called when the turns have ended.
   void stop_ringing() noexcept { posted_ = true; }
 
@@ -14977,6 +16292,8 @@ class Wakeup {
   std::optional<asio::posix::stream_descriptor> news_;
   std::optional<asio::steady_timer> timer_;
   std::weak_ptr<Owner> owner_;
+  int launcher_descriptors_;
+  int crowded_looks_ = 0;
   bool connected_ = true;
   bool posted_ = false;
   bool awaiting_news_ = false;
@@ -14991,6 +16308,8 @@ class Wakeup {
 // An operation as the engine sees it: how to poll it, cancel it and time it, and whom to tell when it ends.
 
 #include <algorithm>
+#include <chrono>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -15004,6 +16323,16 @@ class Watcher {
 
  protected:
   ~Watcher() = default;
+};
+
+/// What can end an operation, besides the rank that it awaits.
+struct Dependence {
+  const Context* context = nullptr;     // whose members it awaits, if it awaits no rank in particular
+  AwaitedRequests* requests = nullptr;  // that it awaits instead of ranks
+  std::optional<MatchKey> wanted{};     // of a message that has yet to come
+  int other_peer = -1;                  // of its other half
+  bool is_collective = false;           // so any member can fail it
+  bool is_unaudited = false;            // the awaited rank has yet to be told what this one has called
 };
 
 /// Ranks are world ranks here.
@@ -15068,25 +16397,35 @@ class EngineOperation : public Operation {
   }
 
   /// Applies the time limits, and gives the time at which to do so again.
-  [[gnu::cold]] Clock::time_point check_time(Clock::time_point now) {
+  [[gnu::cold]] Clock::time_point check_time(Clock::time_point now, WaitChain& chain) {
     const Clock::duration waited = now - since_;
     if (waited >= reminder()) {
       remind(waited);
     }
-    if (!done() && waited >= timeout_) {
-      const std::string what = concat("timed out after ", timeout_, " waiting for ", describe_awaited());
-      expire(make_failure(Errc::timeout, awaited_peer(), what, concat("rank ", rank(), " ", what, " in ", describe())));
-    }
-    if (!done() && waited >= warning_) {
-      log_message(LogLevel::warning, concat(describe(), " has waited ", waited, " for ", describe_awaited()));
-      warning_ = 2 * waited;
+    if (!done() && waited >= next_step()) {
+      is_followed_ = !is_followed_;
+      is_followed_ ? chain.follow(awaited_peer(), dependence().context, now - lead() / 4) : complain(now, chain);
     }
     return next_alarm();
   }
 
+  /// Like "allreduce #12".
+  virtual std::string describe() const = 0;
+  /// -1 if it is nobody in particular.
+  virtual int awaited_peer() const noexcept { return -1; }
+  virtual Dependence dependence() const noexcept { return {}; }
+  /// Finishes with a timeout or a deadlock.
+  virtual void expire(const FailurePtr& cause) { finish(cause); }
+
+  Site site() const noexcept { return site_; }
+  void set_site(Site site) noexcept { site_ = site; }
+
  protected:
   EngineOperation(Mesh& owner, Clock::duration timeout) noexcept
-      : Operation(owner), traits_{.has_time_limit = timeout != forever}, timeout_(timeout) {}
+      : Operation(owner),
+        traits_{.has_time_limit = timeout != forever},
+        site_(owner.calls().latest_site()),
+        timeout_(timeout) {}
 
   Traits& mutable_traits() noexcept { return traits_; }
 
@@ -15111,20 +16450,20 @@ class EngineOperation : public Operation {
   }
 
   /// The one cause for which this rank reports Asio's own code.
-  [[gnu::cold, gnu::noinline]] FailurePtr cancellation() const {
-    return make_failure(Errc::cancelled, -1, "cancelled", concat("rank ", rank(), " cancelled its ", describe()));
+  [[gnu::cold, gnu::noinline]] FailurePtr cancellation(int culprit = -1) const {
+    const std::string text = concat("rank ", rank(), " cancelled its ", describe(), after_error_by(culprit));
+    return with_culprit(make_failure(Errc::cancelled, -1, "cancelled", text), culprit);
   }
 
-  [[gnu::cold]] void throw_failure() const override { throw error_of(*failure_); }
+  [[gnu::cold]] void throw_failure() const override {
+    if (failure_->culprit >= 0 || failure_->code != Errc::cancelled) {
+      mesh().calls().note_failure(failure_->culprit);
+    }
+    throw error_of(*failure_);
+  }
 
-  /// Like "allreduce #12".
-  virtual std::string describe() const = 0;
-  /// -1 if it is nobody in particular.
-  virtual int awaited_peer() const noexcept { return -1; }
   /// Stops using the caller's memory, at once.
   virtual void release() {}
-  /// Finishes with `timeout`.
-  virtual void expire(const FailurePtr& timeout) { finish(timeout); }
   /// After how long a wait `remind` should next be called.
   virtual Clock::duration reminder() const noexcept { return forever; }
   virtual void remind(Clock::duration /*waited*/) {}
@@ -15152,18 +16491,44 @@ class EngineOperation : public Operation {
     const bool cancelled_here = failure.code == Errc::cancelled && failure.peer < 0;
     const std::error_code code =
         cancelled_here ? std::error_code(asio::error::operation_aborted) : std::error_code(failure.code);
-    return {code, concat("rank ", rank(), ": ", describe(), ": ", failure.text), failure.peer};
+    return {code, with_site(concat("rank ", rank(), ": ", describe(), ": ", failure.text), site_),
+            cancelled_here ? -1 : failure.blamed()};
   }
 
-  [[gnu::cold, gnu::noinline]] std::string describe_awaited() const {
-    return awaited_peer() < 0 ? std::string("any rank") : concat("rank ", awaited_peer());
+  /// Times out, or warns.
+  [[gnu::cold, gnu::noinline]] void complain(Clock::time_point now, const WaitChain& chain) {
+    const int peer = awaited_peer();
+    const ChainHead head = chain.head_of(peer, dependence().context, since_, now - lead() / 2);
+    const std::string awaited = concat(peer < 0 ? "any rank" : concat("rank ", peer), head.text);
+    if (now - since_ < timeout_) {
+      log_message(LogLevel::warning,
+                  with_site(concat(describe(), " has waited ", now - since_, " for ", awaited), site_));
+      warning_ = 2 * (now - since_);
+      return;
+    }
+    const std::string what = concat("timed out after ", timeout_, " waiting for ", awaited);
+    const std::string for_others = concat("rank ", rank(), " ", what, head.text.empty() ? "" : ",", " in ", describe());
+    expire(with_culprit(make_failure(Errc::timeout, peer, what, for_others), head.rank));
+  }
+
+  /// How long before it complains it asks whom the awaited rank waits for.
+  Clock::duration lead() const noexcept {
+    return std::min<Clock::duration>(std::min(timeout_, warning_) / 2, std::chrono::seconds(2));
+  }
+
+  /// After how long a wait it asks that, or complains.
+  Clock::duration next_step() const noexcept {
+    const Clock::duration limit = std::min(timeout_, warning_);
+    return is_followed_ || limit == forever ? limit : limit - lead();
   }
 
   Clock::time_point next_alarm() const noexcept {
-    return deadline_after(done() ? forever : std::min({reminder(), timeout_, warning_}), since_);
+    return deadline_after(done() ? forever : std::min(reminder(), next_step()), since_);
   }
 
   Traits traits_;
+  bool is_followed_ = false;
+  Site site_;
   Clock::duration timeout_;
   FailurePtr failure_;
   Watcher* watcher_ = nullptr;
@@ -15182,6 +16547,7 @@ class EngineOperation : public Operation {
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -15212,7 +16578,7 @@ class Alarms {
     }
   }
 
-  void check(Clock::time_point now) {
+  void check(Clock::time_point now, WaitChain& chain) {
     while (EngineOperation* operation = untimed_.front()) {
       begin_wait(*operation, now);
     }
@@ -15230,8 +16596,20 @@ class Alarms {
       next_ = std::min(next_, level.earliest);
     }
     while (EngineOperation* operation = unchecked.front()) {
-      if (const Clock::time_point alarm = operation->check_time(now); !operation->done()) {
+      if (const Clock::time_point alarm = operation->check_time(now, chain); !operation->done()) {
         place(*operation, alarm, now);
+      }
+    }
+  }
+
+  template <std::invocable<const EngineOperation&> Visit>
+  void for_each(Visit visit) {
+    for (const EngineOperation& operation : untimed_) {
+      visit(operation);
+    }
+    for (Level& level : levels_) {
+      for (const EngineOperation& operation : level.operations) {
+        visit(operation);
       }
     }
   }
@@ -15306,8 +16684,12 @@ class DrivenOperations {
       active_.push_back(*operation);
       moved = advance(*operation) || moved;
     }
+    steps_ += moved ? 1 : 0;
     return moved;
   }
+
+  /// Grows whenever one has moved.
+  std::uint64_t steps() const noexcept { return steps_; }
 
   void before_sleep() noexcept {
     for (EngineOperation& operation : active_) {
@@ -15331,7 +16713,856 @@ class DrivenOperations {
   List resting_;
   List woken_;
   std::uint64_t setbacks_seen_ = 0;
+  std::uint64_t steps_ = 0;
 };
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/hangs/own_waits.hpp ----
+// What the search for hangs needs to know of its own rank, and can do to it.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace rankmesh::detail {
+
+class OwnWaits {
+ public:
+  /// Grows whenever the program makes a call or is resumed.
+  virtual std::uint64_t program_steps() const noexcept = 0;
+  /// Also grows whenever the engine does something that could end another rank's wait.
+  virtual std::uint64_t steps() const noexcept = 0;
+
+  // These two are asked only when the engine has done all that it can.
+  virtual WaitState state() = 0;
+  /// Nothing if it cannot tell yet, in which case it must be asked again in the next turn.
+  virtual std::optional<WaitReport> detailed_report() = 0;
+
+  /// Fails whatever the program waits for.
+  virtual void fail_with_deadlock(const std::string& text) = 0;
+
+ protected:
+  ~OwnWaits() = default;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/hangs/wait_graph.hpp ----
+// Works out from their reports which ranks can never go on, and along which cycle they wait.
+
+#include <algorithm>
+
+#include <cstddef>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// Starts from the belief that all ranks are stuck, and frees those that wait for a free one, in linear time.
+class WaitGraph {
+ public:
+  explicit WaitGraph(const WaitReports& reports) {
+    for (const auto& [rank, report] : reports) {
+      stuck_.insert(rank);
+      for (const Wait& wait : report->state.waits) {
+        add(rank, wait);
+      }
+    }
+    for (const auto& [rank, report] : reports) {
+      if (report->state.waits.empty()) {
+        set_free(rank);
+      }
+    }
+  }
+
+  /// `rank` goes on if any of `others` does.
+  void add_way_out(int rank, const Ranks& others) { add(rank, {others}); }
+
+  /// Takes it that `rank` goes on, and with it whoever then can.
+  void set_free(int rank) {
+    for (std::vector<int> freed{rank}; !freed.empty();) {
+      const int next = freed.back();
+      freed.pop_back();
+      stuck_.erase(next);
+      if (const auto needed = needs_of_.extract(next)) {
+        for (const std::size_t index : needed.mapped()) {
+          OpenNeed& need = needs_[index];
+          if (!std::exchange(need.is_met, true) && --waits_[need.wait].open_needs == 0) {
+            freed.push_back(waits_[need.wait].rank);
+          }
+        }
+      }
+    }
+  }
+
+  /// The ranks that are waited for, and have neither a report nor been set free.
+  Ranks unknown() const {
+    Ranks ranks;
+    for (const auto& [rank, needs] : needs_of_) {
+      if (!stuck_.contains(rank)) {
+        ranks.push_back(rank);
+      }
+    }
+    return ranks;
+  }
+
+  void free_unknown() {
+    for (const int rank : unknown()) {
+      set_free(rank);
+    }
+  }
+
+  bool is_stuck(int rank) const { return stuck_.contains(rank); }
+  Ranks stuck() const { return {stuck_.begin(), stuck_.end()}; }
+
+ private:
+  struct OpenWait {
+    int rank;
+    std::size_t open_needs;
+  };
+
+  struct OpenNeed {
+    std::size_t wait;
+    bool is_met = false;
+  };
+
+  void add(int rank, const Wait& wait) {
+    for (const Need& need : wait) {
+      for (const int awaited : need) {
+        needs_of_[awaited].push_back(needs_.size());
+      }
+      needs_.push_back({waits_.size()});
+    }
+    waits_.push_back({rank, wait.size()});
+  }
+
+  std::set<int> stuck_;
+  std::vector<OpenWait> waits_;
+  std::vector<OpenNeed> needs_;
+  std::map<int, std::vector<std::size_t>> needs_of_;  // by each rank that would meet them, until that is free
+};
+
+/// The ranks that are stuck unless one of them has a way out by itself or through an entangled rank. If `surely`, the
+/// ranks for which that is ruled out too.
+[[gnu::cold]] inline Ranks find_deadlocked(const WaitReports& reports, bool surely) {
+  WaitReports candidates = reports;
+  std::erase_if(candidates, [&](const auto& entry) {
+    const WaitReport& report = *entry.second;
+    return (surely && report.doubt != Doubt::none) || report.state.waits.empty() ||
+           std::ranges::any_of(report.state.busy_with, [&](int peer) { return reports.contains(peer); });
+  });
+  WaitGraph graph(candidates);
+  if (surely) {
+    for (const auto& [rank, report] : candidates) {
+      graph.add_way_out(rank, report->state.entangled);
+      graph.add_way_out(rank, report->state.busy_with);
+    }
+  }
+  graph.free_unknown();
+  return graph.stuck();
+}
+
+/// Follows the waits from the first of `deadlocked` until they come round, and gives the ranks on that round.
+[[gnu::cold]] inline std::vector<int> find_cycle(const WaitReports& reports, const Ranks& deadlocked) {
+  const auto is_deadlocked = [&](int rank) { return std::ranges::binary_search(deadlocked, rank); };
+  std::vector<int> path;
+  std::set<int> seen;
+  int rank = deadlocked.front();
+  while (seen.insert(rank).second) {
+    path.push_back(rank);
+    const Wait& wait = reports.at(rank)->state.waits.front();
+    const Need& need =
+        *std::ranges::find_if(wait, [&](const Need& one) { return std::ranges::all_of(one, is_deadlocked); });
+    rank = need.front() != rank ? need.front() : need[need.size() > 1 ? 1 : 0];
+  }
+  path.erase(path.begin(), std::ranges::find(path, rank));
+  return path;
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/util/detail/rank_list.hpp ----
+// The words for a set of ranks.
+
+#include <cstddef>
+#include <limits>
+#include <string>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// Ascending ranks, as in "1, 2, 4-7". After `most_runs` it says how many are left.
+[[gnu::cold]] inline std::string list_ranks(const std::vector<int>& ranks,
+                                            std::size_t most_runs = std::numeric_limits<std::size_t>::max()) {
+  std::vector<std::string> runs;
+  std::size_t first = 0;
+  while (first < ranks.size() && runs.size() < most_runs) {
+    std::size_t last = first;
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) {
+      ++last;
+    }
+    const bool is_run = last > first + 2;
+    runs.push_back(is_run ? concat(ranks[first], "-", ranks[last]) : concat(ranks[first]));
+    first = (is_run ? last : first) + 1;
+  }
+  return concat(runs, first < ranks.size() ? concat(" and ", ranks.size() - first, " more") : "");
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/hangs/wait_text.hpp ----
+// The words for what ranks wait for, and for a deadlock.
+
+#include <algorithm>
+#include <cstddef>
+#include <iterator>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// The same for texts that differ only in ranks, tags, counts and the numbers of collectives, but not in their lines.
+[[gnu::cold]] inline std::string pattern_of(std::string_view text) {
+  std::string pattern;
+  bool in_line_number = false;
+  for (const char character : text) {
+    const bool is_digit = character >= '0' && character <= '9';
+    in_line_number = character == ':' || (in_line_number && is_digit);
+    if (!is_digit || in_line_number) {
+      pattern += character;
+    }
+  }
+  return pattern;
+}
+
+/// Like "waits in recv from rank 1 at solver.cpp:12", with further lines for other operations and for queued messages.
+[[gnu::cold]] inline std::string describe_wait(const WaitReport& report) {
+  std::string text;
+  for (const AwaitedOperation& operation : report.operations) {
+    const bool names_peer = operation.peer < 0 || operation.call.find(" rank ") != std::string::npos;
+    text += concat(text.empty() ? "waits " : "\n    and ", names_peer ? "" : concat("for rank ", operation.peer, " "),
+                   "in ", operation.call);
+    for (const std::string& message : operation.near_misses) {
+      text += concat("\n      but has ", message);
+    }
+  }
+  if (report.operations_left_out > 0) {
+    text += concat("\n    and in ", report.operations_left_out, " more");
+  }
+  return text;
+}
+
+[[gnu::cold]] inline std::string describe_cycle(const std::vector<int>& cycle) {
+  constexpr std::size_t most_named = 6;
+  if (cycle.size() == 1) {
+    return concat("rank ", cycle.front(), " waits for itself");
+  }
+  std::string text = concat("rank ", cycle.front(), " waits for rank ", cycle[1]);
+  for (std::size_t index = 2; index < std::min(cycle.size(), most_named); ++index) {
+    text += concat(", which waits for rank ", cycle[index]);
+  }
+  return cycle.size() <= most_named ? concat(text, ", which waits for rank ", cycle.front())
+                                    : concat(text, ", and so on round ", cycle.size(), " ranks");
+}
+
+/// Why the ranks might yet go on.
+[[gnu::cold]] inline std::string describe_doubt(const WaitReports& reports, const Ranks& deadlocked) {
+  for (const int rank : deadlocked) {
+    switch (reports.at(rank)->doubt) {
+      case Doubt::timeout:
+        return concat("rank ", rank, " has a timeout");
+      case Doubt::asio_work:
+        return concat("rank ", rank, " has other Asio work");
+      case Doubt::thread:
+        return concat("rank ", rank, " has a thread of the program's own");
+      case Doubt::own_event_loop:
+        return concat("rank ", rank, " runs its own event loop");
+      case Doubt::none:
+        break;
+    }
+  }
+  return "a rank outside it could still end one of these operations";
+}
+
+/// Puts together the ranks that wait alike, with those of the cycle first. A few ranks, and a short cycle, stay apart.
+[[gnu::cold]] inline std::vector<Ranks> group_alike(const WaitReports& reports, const Ranks& deadlocked,
+                                                    const std::vector<int>& cycle) {
+  constexpr std::size_t most_apart = 8;
+  std::vector<int> ordered = cycle;
+  Ranks in_cycle = cycle;
+  std::ranges::sort(in_cycle);
+  std::ranges::set_difference(deadlocked, in_cycle, std::back_inserter(ordered));
+  const std::size_t apart = ordered.size() <= most_apart ? ordered.size()
+                            : cycle.size() <= most_apart ? cycle.size()
+                                                         : 0;
+  std::vector<Ranks> groups;
+  std::map<std::string, std::size_t> places;
+  for (const int rank : ordered) {
+    const std::size_t place =
+        groups.size() < apart
+            ? groups.size()
+            : places.try_emplace(pattern_of(describe_wait(*reports.at(rank))), groups.size()).first->second;
+    groups.resize(std::max(groups.size(), place + 1));
+    groups[place].insert(std::ranges::upper_bound(groups[place], rank), rank);
+  }
+  return groups;
+}
+
+/// The first line gives a cycle, and the others what each rank waits for.
+[[gnu::cold]] inline std::string describe_deadlock(const WaitReports& reports, const Ranks& deadlocked) {
+  constexpr std::size_t long_enough = 2500;
+  constexpr std::size_t most_runs = 8;
+  const std::vector<int> cycle = find_cycle(reports, deadlocked);
+  std::string text = "deadlock: " + describe_cycle(cycle);
+  std::size_t ranks_left = deadlocked.size();
+  for (const Ranks& group : group_alike(reports, deadlocked, cycle)) {
+    if (text.size() > long_enough) {
+      return concat(text, "\n  and ", ranks_left, " more ranks wait too");
+    }
+    text += concat("\n  ", group.size() > 1 ? concat("ranks ", list_ranks(group, most_runs), " wait alike: ") : "",
+                   "rank ", group.front(), " ", describe_wait(*reports.at(group.front())));
+    ranks_left -= group.size();
+  }
+  return text;
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/hangs/deadlock_proof.hpp ----
+// Proves that a set of ranks wait for each other, and then fails them all or warns.
+//
+// Reports are made at different times, and say nothing of frames on their way. So one rank proposes the set to its
+// members. Each sends every other a marker, and once it has all theirs it has read whatever they had sent. If each is
+// then still as it has reported, none can be the first to move: that would take a frame from a member that had moved
+// before it. This is Chandy and Lamport's snapshot.
+//
+// A member passes the verdict on to all others before it fails, so that none takes that failure for the cause.
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+namespace rankmesh::detail {
+
+struct Proposal {
+  Ranks members;
+  std::string text;
+  bool is_certain = false;  // otherwise it ends in a warning
+};
+
+class DeadlockProof {
+ public:
+  DeadlockProof(InquirySender& sender, OwnWaits& own) noexcept : sender_(sender), own_(own) {}
+
+  /// This rank is a member, and `reports` has those of all members.
+  void propose(const Proposal& proposal, const WaitReports& reports) {
+    if (warned_.contains(pattern_of(proposal.text))) {
+      return;
+    }
+    unconfirmed_.clear();
+    const Signature attempt{.count = ++attempts_, .root = sender_.rank()};
+    for (const int member : proposal.members) {
+      unconfirmed_[member] = reports.at(member)->state;
+    }
+    tell(proposal.members, Inquiry::proposal, attempt, Payload(proposal).bytes());
+    join(attempt, proposal);
+  }
+
+  void take(int peer, Inquiry kind, const Signature& attempt, ConstBytes body) {
+    sender_.check({attempt.root});
+    if (kind == Inquiry::proposal) {
+      auto proposal = decode_whole<Proposal>(body);
+      sender_.check(proposal.members);
+      join(attempt, std::move(proposal));
+    } else if (kind == Inquiry::confirmation) {
+      count_confirmation(peer, attempt, decode_whole<WaitState>(body));
+    } else if (Part* part = part_in(attempt)) {
+      kind == Inquiry::marker ? static_cast<void>(part->markers.insert(peer)) : carry_out(attempt, *part);
+    }
+  }
+
+  /// To be called when the engine has done all that it can.
+  void confirm() {
+    for (auto& [proposer, part] : parts_) {
+      if (part.proposal && !part.program_steps && part.markers.size() + 1 >= part.proposal->members.size()) {
+        part.program_steps = own_.program_steps();
+        const Signature attempt{.count = part.attempt, .root = proposer};
+        const WaitState state = own_.state();
+        proposer == sender_.rank() ? count_confirmation(proposer, attempt, state)
+                                   : sender_.send(proposer, Inquiry::confirmation, attempt, Payload(state).bytes());
+      }
+    }
+  }
+
+  /// When this rank last heard of any proof.
+  Clock::time_point latest() const noexcept { return latest_; }
+
+ private:
+  /// This rank's part in the latest attempt of one proposer.
+  struct Part {
+    std::uint64_t attempt = 0;
+    std::optional<Proposal> proposal{};  // markers may come first
+    std::set<int> markers{};
+    std::optional<std::uint64_t> program_steps{};  // when it confirmed
+  };
+
+  /// Null if a later attempt has begun.
+  Part* part_in(const Signature& attempt) {
+    latest_ = Clock::now();
+    Part& part = parts_[attempt.root];
+    if (attempt.count > part.attempt) {
+      part = {attempt.count};
+    }
+    return attempt.count == part.attempt ? &part : nullptr;
+  }
+
+  void tell(const Ranks& members, Inquiry kind, const Signature& attempt, ConstBytes body = {}) {
+    for (const int member : members) {
+      if (member != sender_.rank()) {
+        sender_.send(member, kind, attempt, body);
+      }
+    }
+  }
+
+  void join(const Signature& attempt, Proposal proposal) {
+    if (Part* part = part_in(attempt)) {
+      tell(proposal.members, Inquiry::marker, attempt);
+      part->proposal = std::move(proposal);
+    }
+  }
+
+  void count_confirmation(int member, const Signature& attempt, const WaitState& state) {
+    const auto reported = unconfirmed_.find(member);
+    Part* part = attempt.root == sender_.rank() ? part_in(attempt) : nullptr;
+    if (part != nullptr && reported != unconfirmed_.end() && reported->second == state) {
+      unconfirmed_.erase(reported);
+      if (unconfirmed_.empty()) {
+        carry_out(attempt, *part);
+      }
+    }
+  }
+
+  /// The program may have been failed by another proposer's verdict, and have gone on since.
+  void carry_out(const Signature& attempt, Part& part) {
+    const std::optional<Proposal> proposal = std::exchange(part.proposal, std::nullopt);
+    if (proposal && !proposal->is_certain) {
+      warned_.insert(pattern_of(proposal->text));
+      log_message(LogLevel::warning, proposal->text);
+    } else if (proposal) {
+      tell(proposal->members, Inquiry::verdict, attempt);
+      if (part.program_steps == own_.program_steps()) {
+        own_.fail_with_deadlock(proposal->text);
+      }
+    }
+  }
+
+  InquirySender& sender_;
+  OwnWaits& own_;
+  std::map<int, Part> parts_;  // by proposer
+  std::uint64_t attempts_ = 0;
+  std::map<int, WaitState> unconfirmed_;  // of this rank's own latest attempt
+  std::set<std::string> warned_;
+  Clock::time_point latest_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/hangs/deadlock_search.hpp ----
+// Looks for a deadlock that this rank is the first of, once in each period of a long wait.
+//
+// It explores first: it asks the ranks that it waits for, then those that they wait for, and so on. A rank that
+// precedes this one is not asked, so in a healthy job most waits cost no frame at all. If this rank seems stuck, it
+// canvasses the whole job for details, which also finds the ranks that wait for the cycle from outside.
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace rankmesh::detail {
+
+class DeadlockSearch {
+ public:
+  DeadlockSearch(InquirySender& sender, OwnWaits& own, DeadlockProof& proof, const Clock::duration& period) noexcept
+      : sender_(sender), own_(own), proof_(proof), period_(period) {}
+
+  Answers& explored() noexcept { return explored_; }
+  Answers& canvassed() noexcept { return canvassed_; }
+
+  /// A new wait has begun.
+  void restart(Clock::time_point now) noexcept {
+    enter(Stage::resting, now);
+    has_postponed_ = false;
+  }
+
+  /// Gives the time at which to call it again, unless a frame comes first.
+  [[gnu::cold]] Clock::time_point advance(Clock::time_point now) {
+    if (stage_ != Stage::canvassing && now >= next_search()) {
+      enter(Stage::exploring, now);
+      explore(now);
+    } else if (stage_ == Stage::exploring && explored_.latest() > looked_at_) {
+      explore(now);
+    }
+    return stage_ == Stage::canvassing ? canvass(now) : next_search();
+  }
+
+  Clock::time_point next_search() const noexcept {
+    const Clock::time_point news = stage_ == Stage::exploring ? explored_.latest() : proof_.latest();
+    return deadline_after(period_, std::max(began_, news));
+  }
+
+  bool is_resting() const noexcept { return stage_ == Stage::resting; }
+
+ private:
+  enum class Stage { resting, exploring, canvassing };
+
+  void enter(Stage stage, Clock::time_point now) noexcept {
+    stage_ = stage;
+    began_ = now;
+  }
+
+  void explore(Clock::time_point now) {
+    looked_at_ = explored_.latest();
+    const int self = sender_.rank();
+    const WaitReport own{own_.state()};
+    WaitReports reports = explored_.all_since(began_);
+    reports[self] = &own;
+    WaitGraph graph(reports);
+    for (const int rank : graph.unknown()) {
+      if (precedes(rank, self)) {
+        graph.set_free(rank);
+      }
+    }
+    for (const auto& [rank, report] : reports) {
+      if (!report->has_lasted) {
+        graph.set_free(rank);
+      }
+    }
+    if (!graph.is_stuck(self)) {
+      stage_ = Stage::resting;
+      return;
+    }
+    const Ranks unknown = graph.unknown();
+    graph.free_unknown();
+    if (graph.is_stuck(self)) {
+      begin_canvass(now);
+      return;
+    }
+    for (const int rank : unknown) {
+      explored_.ask(rank, began_);
+    }
+  }
+
+  void begin_canvass(Clock::time_point now) {
+    enter(Stage::canvassing, now);
+    for (int rank = 0; rank < sender_.size(); ++rank) {
+      canvassed_.ask(rank, now);
+    }
+  }
+
+  /// Those that have not answered after a part of the period are taken to be computing.
+  Clock::time_point canvass(Clock::time_point now) {
+    WaitReports reports = canvassed_.all_since(began_);
+    const int others = sender_.size() - 1 - sender_.links().ended_count();
+    if (const Clock::time_point end = std::max(began_, canvassed_.latest()) + period_ / 4;
+        now < end && std::cmp_less(reports.size(), others)) {
+      return end;
+    }
+    const std::optional<WaitReport> own = own_.detailed_report();
+    if (!own) {
+      return now;
+    }
+    reports[sender_.rank()] = &*own;
+    enter(Stage::resting, now);
+    judge(reports);
+    return next_search();
+  }
+
+  bool is_first_of(const Ranks& ranks) const {
+    return !ranks.empty() && *std::ranges::min_element(ranks, precedes) == sender_.rank();
+  }
+
+  /// A rank that has only just begun to wait may be about to join the deadlock, so it is given one period to do so.
+  void judge(WaitReports& reports) {
+    const auto is_new = [&](int rank) { return !reports.at(rank)->has_lasted; };
+    if (std::ranges::any_of(find_deadlocked(reports, false), is_new) && !std::exchange(has_postponed_, true)) {
+      return;
+    }
+    std::erase_if(reports, [](const auto& entry) { return !entry.second->has_lasted; });
+    if (const Ranks certain = find_deadlocked(reports, true); is_first_of(certain)) {
+      proof_.propose({certain, describe_deadlock(reports, certain), true}, reports);
+    } else if (const Ranks likely = find_deadlocked(reports, false); certain.empty() && is_first_of(likely)) {
+      const std::string text = concat("possible ", describe_deadlock(reports, likely), "\n  The job goes on, since ",
+                                      describe_doubt(reports, likely), ".");
+      proof_.propose({likely, text, false}, reports);
+    }
+  }
+
+  InquirySender& sender_;
+  OwnWaits& own_;
+  DeadlockProof& proof_;
+  const Clock::duration& period_;
+  Answers explored_{sender_, Purpose::exploration};
+  Answers canvassed_{sender_, Purpose::details};
+  Stage stage_ = Stage::resting;
+  Clock::time_point began_;
+  Clock::time_point looked_at_;
+  bool has_postponed_ = false;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/hangs/hang_watch.hpp ----
+// One rank's share in explaining hangs: it answers the others' questions, and asks its own during a long wait.
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <utility>
+
+namespace rankmesh::detail {
+
+class HangWatch final : public InquiryListener {
+ public:
+  /// The search for a deadlock begins once a wait has lasted for `period`, and is repeated as often. That is borrowed.
+  HangWatch(Links& links, OwnWaits& own, const Clock::duration& period) noexcept
+      : sender_(links), own_(own), period_(period), search_(sender_, own, proof_, period) {}
+
+  WaitChain& chain() noexcept { return chain_; }
+  std::uint64_t frames_taken() const noexcept { return frames_taken_; }
+
+  void begin_wait(Clock::time_point now) noexcept { search_.restart(now); }
+
+  /// To be called when the engine has done all that it can. Gives the time at which to call it again, unless a frame
+  /// comes first. That is `now` if it has sent anything.
+  Clock::time_point attend(Clock::time_point now) {
+    if (const std::uint64_t steps = own_.steps(); std::exchange(steps_, steps) != steps) {
+      last_step_ = now;
+    }
+    const bool has_news = std::exchange(frames_attended_, frames_taken_) != frames_taken_;
+    if (!has_news && askers_.empty() && search_.is_resting() && now < search_.next_search()) {
+      return search_.next_search();
+    }
+    const std::uint64_t sent_before = sender_.frames_sent();
+    answer(now);
+    const Clock::time_point next = search_.advance(now);
+    proof_.confirm();
+    return sender_.frames_sent() != sent_before || !askers_.empty() ? now : next;
+  }
+
+ private:
+  [[gnu::cold]] void on_inquiry(int peer, const FrameHeader& header, ConstBytes body) override {
+    ++frames_taken_;
+    const auto kind = static_cast<Inquiry>(header.tag);
+    const auto purpose = static_cast<Purpose>(header.signature.count);
+    if (kind == Inquiry::question) {
+      askers_.emplace(purpose, peer);
+    } else if (kind != Inquiry::answer) {
+      proof_.take(peer, kind, header.signature, body);
+    } else if (purpose == Purpose::blame) {
+      chain_.take_answer(peer, body);
+    } else {
+      (purpose == Purpose::details ? search_.canvassed() : search_.explored()).take(peer, body);
+    }
+  }
+
+  [[gnu::cold]] void answer(Clock::time_point now) {
+    if (askers_.empty()) {
+      return;
+    }
+    const bool wants_details = askers_.rbegin()->first >= Purpose::details;
+    std::optional<WaitReport> report = wants_details ? own_.detailed_report() : WaitReport{own_.state()};
+    if (report) {
+      report->has_lasted = now - last_step_ >= period_ / 2;
+      const Payload body(*report);
+      for (const auto& [purpose, peer] : std::exchange(askers_, {})) {
+        sender_.send(peer, Inquiry::answer, {.count = static_cast<std::uint64_t>(purpose)}, body.bytes());
+      }
+    }
+  }
+
+  InquirySender sender_;
+  OwnWaits& own_;
+  const Clock::duration& period_;
+  WaitChain chain_{sender_};
+  DeadlockProof proof_{sender_, own_};
+  DeadlockSearch search_;
+  std::set<std::pair<Purpose, int>> askers_;
+  std::uint64_t frames_taken_ = 0;
+  std::uint64_t frames_attended_ = 0;
+  std::uint64_t steps_ = 0;
+  Clock::time_point last_step_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/util/detail/posix/mapping.hpp ----
+// Owns a shared memory mapping.
+
+#include <sys/mman.h>
+
+#include <cstddef>
+#include <memory>
+
+namespace rankmesh::detail {
+
+struct Unmap {
+  std::size_t size;
+  void operator()(std::byte* address) const noexcept { ::munmap(address, size); }
+};
+
+using Mapping = std::unique_ptr<std::byte, Unmap>;
+
+inline Mapping map_shared(const Descriptor& file, std::size_t size) {
+  void* address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (address == MAP_FAILED) {
+    const int number = errno;
+    throw_system_error(concat("map ", size, " bytes of shared memory"), number);
+  }
+  return {static_cast<std::byte*>(address), Unmap{size}};
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/hangs/status_page.hpp ----
+// What a rank is doing, in memory that `rankmesh status` reads without the rank's help.
+//
+// The memory is an anonymous file. Only the same user can open it, through /proc, and it goes with the process.
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <new>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+namespace rankmesh::detail {
+
+struct RankStatus {
+  static constexpr const char* file_name = "rankmesh-status";
+  /// The command and the program may be of different releases, so this changes with the layout.
+  static constexpr std::uint32_t this_version = 1;
+
+  std::string_view wait_text() const noexcept {
+    return {wait.data(), static_cast<std::size_t>(std::ranges::find(wait, '\0') - wait.begin())};
+  }
+
+  void set_wait_text(std::string_view text) noexcept { wait[text.copy(wait.data(), wait.size() - 1)] = '\0'; }
+
+  std::uint32_t version = this_version;
+  std::int32_t rank = 0;
+  std::int32_t size = 0;
+  std::int32_t awaited_peer = -1;
+  std::uint64_t job = 0;  // the same on all its ranks; 0 until they have met
+  std::uint32_t is_waiting = 0;
+  Clock::time_point since = Clock::now();  // when that last changed, or within a tick of the latest call
+  std::array<char, 2048> wait{};           // once it has lasted
+  CallRecord calls;
+};
+
+static_assert(std::is_trivially_copyable_v<RankStatus>);
+
+class StatusPage {
+ public:
+  /// Where the system refuses the file, the job runs without being visible.
+  [[gnu::cold]] StatusPage(int rank, int size) : file_(make_file()) {
+    void* const address = ::mmap(nullptr, sizeof(RankStatus), PROT_READ | PROT_WRITE,
+                                 file_ ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, file_.get(), 0);
+    if (address == MAP_FAILED) {
+      throw std::bad_alloc();
+    }
+    mapping_ = Mapping(static_cast<std::byte*>(address), Unmap{sizeof(RankStatus)});
+    status_ = new (address) RankStatus;
+    status_->rank = rank;
+    status_->size = size;
+    if (file_) {
+      shield_.add(file_.get());
+    }
+  }
+
+  RankStatus& status() const noexcept { return *status_; }
+
+ private:
+  static Descriptor make_file() noexcept {
+    rlimit limit{};
+    ::getrlimit(RLIMIT_FSIZE, &limit);
+    Descriptor file(limit.rlim_cur >= sizeof(RankStatus) ? ::memfd_create(RankStatus::file_name, MFD_CLOEXEC) : -1);
+    return file && ::ftruncate(file.get(), sizeof(RankStatus)) == 0 ? std::move(file) : Descriptor();
+  }
+
+  Descriptor file_;
+  ForkShield shield_;
+  Mapping mapping_;
+  RankStatus* status_ = nullptr;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/hangs/near_misses.hpp ----
+// Finds the queued messages that a receive would have taken but for one thing: the tag, the sender or the communicator.
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// Each is like "a message queued from rank 1 with tag 6: int32".
+[[gnu::cold]] inline std::vector<std::string> near_misses(Matcher& matcher, const MatchKey& wanted, int source) {
+  constexpr std::size_t most_shown = 3;
+  std::vector<std::string> misses;
+  std::size_t count = 0;
+  matcher.for_each_arrival([&](const Arrival& arrival) {
+    const MatchKey key = MatchKey::of(arrival.header);
+    const bool is_elsewhere = key.context != wanted.context;
+    const int differences = (key.tag != wanted.tag ? 1 : 0) + (is_elsewhere ? 1 : 0) +
+                            (source != any_source && source != arrival.source ? 1 : 0);
+    if (key.lane == Lane::messages && differences == 1 && ++count <= most_shown) {
+      const Signature& sent = arrival.header.signature;
+      misses.push_back(concat("a message queued from rank ", arrival.source, " with tag ", key.tag,
+                              is_elsewhere ? " on another communicator: " : ": ",
+                              describe_values(sent.type, sent.count)));
+    }
+  });
+  if (count > most_shown) {
+    misses.push_back(concat(count - most_shown, " more such messages"));
+  }
+  return misses;
+}
 
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
@@ -15455,6 +17686,8 @@ class SpinPolicy {
     return turn_due_;
   }
 
+  std::uint64_t operations() const noexcept { return operations_; }
+
   void note_suspension() noexcept {
     if (allowed_ && operations_at_suspension_ == 0) {
       operations_at_suspension_ = operations_;
@@ -15568,8 +17801,10 @@ class SpinPolicy {
 // The coroutines that are suspended on operations: wakes them, passes on their cancellation, and resumes them.
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <utility>
+#include <vector>
 
 namespace rankmesh::detail {
 
@@ -15580,6 +17815,20 @@ class Waiters {
   explicit Waiters(Wakeup& wakeup) noexcept : wakeup_(wakeup) {}
 
   bool any_woken() const noexcept { return !woken_.empty(); }
+  std::uint64_t resumptions() const noexcept { return resumptions_; }
+
+  /// Null if no coroutine is suspended.
+  const EngineOperation* first_awaited() const noexcept {
+    return suspended_.empty() ? nullptr : &suspended_.front()->operation;
+  }
+
+  [[gnu::cold]] std::vector<EngineOperation*> awaited() {
+    std::vector<EngineOperation*> operations;
+    for (const Waiter& waiter : suspended_) {
+      operations.push_back(&waiter.operation);
+    }
+    return operations;
+  }
 
   void add(EngineOperation& operation, Handler handler) {
     Waiter& waiter = *new Waiter(*this, operation, std::move(handler));
@@ -15662,7 +17911,8 @@ class Waiters {
   }
 
   /// A coroutine on another executor, such as a strand, goes back to it.
-  [[gnu::noinline]] void resume(Waiter& waiter) const {
+  [[gnu::noinline]] void resume(Waiter& waiter) {
+    ++resumptions_;
     Handler handler = remove(waiter);
     if (const asio::any_io_executor own = handler.get_executor(); wakeup_.runs_on(own)) {
       handler();
@@ -15675,6 +17925,371 @@ class Waiters {
   List suspended_;
   List woken_;
   List* abandoned_ = nullptr;  // set during `abandon`
+  std::uint64_t resumptions_ = 0;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI)
+// ---- rankmesh/util/detail/posix/threads.hpp ----
+// Tells the threads that the library or a transport has started from those of the program.
+
+#include <dirent.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <concepts>
+#include <cstdlib>
+#include <iterator>
+#include <memory>
+#include <mutex>
+#include <set>
+
+namespace rankmesh::detail {
+
+using ThreadIds = std::set<long>;
+
+inline long this_thread_id() noexcept {
+  return ::syscall(SYS_gettid);
+}
+
+/// Empty without /proc.
+[[gnu::cold]] inline ThreadIds list_threads() {
+  struct Close {
+    void operator()(DIR* folder) const noexcept { ::closedir(folder); }
+  };
+  ThreadIds threads;
+  const std::unique_ptr<DIR, Close> folder(::opendir("/proc/self/task"));
+  while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr) {
+    threads.insert(std::strtol(entry->d_name, nullptr, 10));
+  }
+  threads.erase(0);
+  return threads;
+}
+
+class LibraryThreads {
+ public:
+  /// While it lives, its thread does nothing for the program but run a rank, a launcher or a recorder.
+  class Membership {
+   public:
+    Membership() {
+      change([&](ThreadIds& known) { known.insert(id_); });
+    }
+    Membership(const Membership&) = delete;
+    ~Membership() {
+      change([&](ThreadIds& known) { known.erase(id_); });
+    }
+
+   private:
+    long id_ = this_thread_id();
+  };
+
+  /// Calls `start`, and counts the threads that begin meanwhile as the library's.
+  template <std::invocable Start>
+  static auto adopt_from(Start start) {
+    const ThreadIds before = list_threads();
+    auto started = start();
+    const ThreadIds after = list_threads();
+    change([&](ThreadIds& known) { std::ranges::set_difference(after, before, std::inserter(known, known.end())); });
+    return started;
+  }
+
+  /// Whether the program surely has no thread but this one.
+  static bool are_all_others() {
+    ThreadIds threads = list_threads();
+    bool are_known = threads.erase(this_thread_id()) == 1;
+    change([&](const ThreadIds& known) { are_known = are_known && std::ranges::includes(known, threads); });
+    return are_known;
+  }
+
+ private:
+  template <std::invocable<ThreadIds&> Change>
+  static void change(Change apply) {
+    ThreadIds& known = ids();
+    const std::lock_guard guard(mutex);
+    apply(known);
+  }
+
+  /// Never destroyed, since a thread may outlive main().
+  static ThreadIds& ids() {
+    static ThreadIds* const known = [] {
+      ::pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+      return new ThreadIds;
+    }();
+    return *known;
+  }
+
+  static inline constinit std::mutex mutex;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/runtime/waiting_rank.hpp ----
+// Says what this rank's program waits for, and whether anything but another rank could end that.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class WaitingRank final : public OwnWaits {
+ public:
+  /// The parts of the progress loop that it looks at.
+  struct Parts {
+    Protocol& protocol;
+    Wakeup& wakeup;
+    Alarms& alarms;
+    Waiters& waiters;
+    const DrivenOperations& driven;
+    const SpinPolicy& spin_policy;
+  };
+
+  explicit WaitingRank(const Parts& parts) noexcept : rank_(parts) {}
+
+  /// While the result lives, a plain function waits for `operation`, and the library runs the event loop.
+  Override<EngineOperation*> blocked_on(EngineOperation& operation) noexcept { return {blocked_on_, &operation}; }
+
+  std::uint64_t program_steps() const noexcept override {
+    return rank_.spin_policy.operations() + rank_.waiters.resumptions();
+  }
+
+  std::uint64_t steps() const noexcept override {
+    return program_steps() + rank_.driven.steps() + rank_.protocol.mailbox().answers() +
+           rank_.protocol.links().setbacks();
+  }
+
+  /// One of the operations that the program waits for, or null.
+  const EngineOperation* any_awaited() const noexcept {
+    const bool is_direct = blocked_on_ != nullptr && blocked_on_->traits().needs_polling;
+    return is_direct ? blocked_on_ : rank_.waiters.first_awaited();
+  }
+
+  [[gnu::cold]] WaitState state() override {
+    WaitState state;
+    state.steps = steps();
+    std::set<Wait> waits;
+    for (EngineOperation* operation : awaited()) {
+      waits.insert(wait_of(*operation));
+    }
+    waits.erase(Wait());
+    state.waits.assign(waits.begin(), waits.end());
+    add_entanglements(state);
+    return state;
+  }
+
+  [[gnu::cold]] std::optional<WaitReport> detailed_report() override {
+    const std::optional<Doubt> doubt = find_doubt();
+    if (!doubt) {
+      return std::nullopt;
+    }
+    WaitReport report = describe_operations();
+    report.state = state();
+    report.doubt = *doubt;
+    return report;
+  }
+
+  /// A report that has only the operations.
+  [[gnu::cold]] WaitReport describe_operations() const {
+    constexpr std::size_t most_shown = 4;
+    WaitReport report;
+    for (EngineOperation* whole : awaited()) {
+      for (const EngineOperation* operation : parts_of(*whole)) {
+        if (report.operations.size() < most_shown && !need_of(*operation).empty()) {
+          report.operations.push_back(describe(*operation));
+        } else if (report.operations.size() == most_shown) {
+          ++report.operations_left_out;
+        }
+      }
+    }
+    return report;
+  }
+
+  /// Requests that were awaited go on running.
+  [[gnu::cold]] void fail_with_deadlock(const std::string& text) override {
+    const std::string first_line = text.substr(0, text.find('\n'));
+    for (EngineOperation* operation : awaited()) {
+      if (!operation->done() && !wait_of(*operation).empty()) {
+        const EngineOperation& first = *parts_of(*operation).front();
+        operation->set_site(first.site());
+        operation->expire(make_failure(Errc::deadlock, first.awaited_peer(), text, first_line));
+      }
+    }
+  }
+
+ private:
+  std::vector<EngineOperation*> awaited() const {
+    std::vector<EngineOperation*> operations = rank_.waiters.awaited();
+    if (blocked_on_ != nullptr && !blocked_on_->done()) {
+      operations.push_back(blocked_on_);
+    }
+    return operations;
+  }
+
+  /// The requests that it still waits for, or else itself.
+  static std::vector<const EngineOperation*> parts_of(const EngineOperation& operation) {
+    AwaitedRequests* const requests = operation.dependence().requests;
+    if (requests == nullptr) {
+      return {&operation};
+    }
+    std::vector<const EngineOperation*> parts;
+    for (const RequestState& request : requests->list) {
+      if (Operation* running = request.running(); running != nullptr && &running->mesh() == &operation.mesh()) {
+        parts.push_back(&EngineOperation::of(*running));
+      }
+    }
+    return parts;
+  }
+
+  Need need_of(const EngineOperation& operation) const {
+    return ranks_awaited(operation.awaited_peer(), operation.dependence().context, rank_.protocol.links());
+  }
+
+  /// Empty if it cannot be the first to end, as when it waits for a coroutine, which has waits of its own.
+  Wait wait_of(const EngineOperation& operation) const {
+    std::set<Need> needs;
+    for (const EngineOperation* part : parts_of(operation)) {
+      needs.insert(need_of(*part));
+    }
+    const AwaitedRequests* const requests = operation.dependence().requests;
+    if (requests != nullptr && requests->until == AwaitedRequests::Until::any_done) {
+      std::set<int> any;
+      std::ranges::for_each(needs, [&](const Need& need) { any.insert(need.begin(), need.end()); });
+      needs = {Need(any.begin(), any.end())};
+    }
+    return needs.contains(Need()) ? Wait() : Wait(needs.begin(), needs.end());
+  }
+
+  /// Even a request that nobody awaits counts here, since its progress may let another rank go on.
+  void add_entanglements(WaitState& state) const {
+    Links& links = rank_.protocol.links();
+    std::set<const Context*> collectives;
+    std::set<int> entangled;
+    std::set<int> busy_with;
+    rank_.alarms.for_each([&](const EngineOperation& operation) {
+      const Dependence dependence = operation.dependence();
+      if (dependence.is_collective && collectives.insert(dependence.context).second) {
+        std::ranges::copy(ranks_awaited(-1, dependence.context, links), std::inserter(entangled, entangled.end()));
+      }
+      entangled.insert(dependence.other_peer);
+      busy_with.insert(dependence.is_unaudited ? operation.awaited_peer() : -1);
+    });
+    for (int peer = 0; peer < links.size(); ++peer) {
+      if (rank_.protocol.mailbox().is_filling_from(peer) || links[peer].outbox.has_bulk()) {
+        busy_with.insert(peer);
+      }
+    }
+    state.entangled.assign(entangled.upper_bound(-1), entangled.end());
+    state.busy_with.assign(busy_with.upper_bound(-1), busy_with.end());
+  }
+
+  AwaitedOperation describe(const EngineOperation& operation) const {
+    AwaitedOperation described{operation.describe() + at_site(operation.site()), operation.awaited_peer(), {}};
+    if (const std::optional<MatchKey> key = operation.dependence().wanted) {
+      described.near_misses = near_misses(rank_.protocol.mailbox().matcher(), *key, described.peer);
+    }
+    return described;
+  }
+
+  /// Nothing if it cannot tell in this turn.
+  std::optional<Doubt> find_doubt() const {
+    bool has_timeout = false;
+    rank_.alarms.for_each([&](const EngineOperation& operation) {
+      const Context* const context = operation.dependence().context;
+      has_timeout = has_timeout || operation.traits().has_time_limit || (context != nullptr && context->has_time_limit);
+    });
+    if (has_timeout) {
+      return Doubt::timeout;
+    }
+    if (blocked_on_ == nullptr) {
+      return Doubt::own_event_loop;
+    }
+    if (!LibraryThreads::are_all_others()) {
+      return Doubt::thread;
+    }
+    const std::optional<bool> has_other_work = rank_.wakeup.finds_other_work();
+    return has_other_work ? std::optional(*has_other_work ? Doubt::asio_work : Doubt::none) : std::nullopt;
+  }
+
+  Parts rank_;
+  EngineOperation* blocked_on_ = nullptr;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/runtime/long_waits.hpp ----
+// Times the program's waits, and shows those that last to `rankmesh status`, to the trace and to the other ranks.
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// It acts only when the engine is about to sleep, and allocates nothing until a wait has lasted for a period.
+class LongWaits {
+ public:
+  LongWaits(const WaitingRank::Parts& parts, RankStatus& status) noexcept
+      : rank_(parts), watch_(parts.protocol.links(), rank_, period_), status_(status) {
+    parts.protocol.set_inquiry_listener(watch_);
+  }
+
+  LongWaits(const LongWaits&) = delete;
+
+  Clock::duration period() const noexcept { return period_; }
+  void set_period(Clock::duration period) noexcept { period_ = period; }
+  WaitingRank& rank() noexcept { return rank_; }
+  HangWatch& watch() noexcept { return watch_; }
+
+  /// The program is about to go on, or has just made a call.
+  void note_activity(Clock::time_point now) noexcept {
+    status_.is_waiting = 0;
+    status_.since = now;
+  }
+
+  /// Gives the time at which to call it again, unless a frame comes first.
+  Clock::time_point attend(Clock::time_point now) {
+    if (const std::uint64_t steps = rank_.program_steps(); std::exchange(steps_, steps) != steps) {
+      begin_wait(now);
+    }
+    if (now >= next_text_) {
+      status_.set_wait_text(describe_wait(rank_.describe_operations()));
+      next_text_ = deadline_after(period_, now);
+    }
+    return std::min(next_text_, watch_.attend(now));
+  }
+
+ private:
+  void begin_wait(Clock::time_point now) noexcept {
+    const EngineOperation* const awaited = rank_.any_awaited();
+    status_.set_wait_text({});
+    status_.awaited_peer = awaited != nullptr ? awaited->awaited_peer() : -1;
+    status_.since = now;
+    status_.is_waiting = awaited != nullptr ? 1 : 0;
+    next_text_ = deadline_after(period_, now);
+    watch_.begin_wait(now);
+  }
+
+  Clock::duration period_ = std::chrono::seconds(1);
+  WaitingRank rank_;
+  HangWatch watch_;
+  RankStatus& status_;
+  std::uint64_t steps_ = ~std::uint64_t{0};
+  Clock::time_point next_text_;
 };
 
 }  // namespace rankmesh::detail
@@ -15694,17 +18309,23 @@ class Waiters {
 #include <chrono>
 #include <concepts>
 #include <coroutine>
+#include <cstdint>
 #include <utility>
 
 namespace rankmesh::detail {
 
 class ProgressLoop {
  public:
-  ProgressLoop(Protocol& protocol, Wakeup& wakeup, Clock::duration wait_warning) noexcept
-      : protocol_(protocol), wakeup_(wakeup), alarms_(wait_warning), waiters_(wakeup) {}
+  ProgressLoop(Protocol& protocol, Wakeup& wakeup, RankStatus& status, Clock::duration wait_warning) noexcept
+      : protocol_(protocol),
+        wakeup_(wakeup),
+        alarms_(wait_warning),
+        waiters_(wakeup),
+        long_waits_({protocol, wakeup, alarms_, waiters_, driven_, spin_policy_}, status) {}
 
   SpinPolicy& spin_policy() noexcept { return spin_policy_; }
   Waiters& waiters() noexcept { return waiters_; }
+  LongWaits& long_waits() noexcept { return long_waits_; }
 
   /// Advances `operation` whenever anything may have changed, until it ends.
   void drive(EngineOperation& operation) noexcept { driven_.add(operation); }
@@ -15770,6 +18391,7 @@ class ProgressLoop {
   [[gnu::noinline]] void run_until_done(EngineOperation& operation) {
     asio::io_context& io = *wakeup_.io();
     Stopper stopper(io, operation);
+    const auto blocked = long_waits_.rank().blocked_on(operation);
     adopt(operation);
     if (operation.done()) {
       hurry();
@@ -15781,12 +18403,13 @@ class ProgressLoop {
       io.run();
     } while (!operation.done());
     io.restart();
+    long_waits_.note_activity(Clock::now());
   }
 
   /// Advances every operation as far as it goes now, and runs the coroutines of those that end; true if any moved.
   bool serve_all() {
     const bool moved = poll_all(Clock::duration::zero());
-    alarms_.check(Clock::now());
+    alarms_.check(Clock::now(), long_waits_.watch().chain());
     return resume_from_caller() || moved;
   }
 
@@ -15794,11 +18417,15 @@ class ProgressLoop {
     spin_policy_.note_turn();
     const bool hurried = std::exchange(hurried_, false);
     if (alarms_.empty() && !waiters_.any_woken()) {
+      long_waits_.note_activity(Clock::now());
       wakeup_.silence();
       return;
     }
     const Clock::time_point now = poll_for(hurried ? Clock::duration::zero() : turn_time);
-    alarms_.check(now);
+    alarms_.check(now, long_waits_.watch().chain());
+    if (waiters_.any_woken()) {
+      long_waits_.note_activity(now);
+    }
     if (waiters_.any_woken() || now - last_movement_ < spin_policy_.time_before_sleep() || !try_to_sleep(now)) {
       wakeup_.ring();
       waiters_.resume_woken();
@@ -15859,9 +18486,10 @@ class ProgressLoop {
     const Clock::time_point start = Clock::now();
     last_movement_ = std::exchange(has_new_work_, false) ? start : last_movement_;
     while (true) {
+      const std::uint64_t inquiries = long_waits_.watch().frames_taken();
       const bool moved = poll_all();
       const Clock::time_point now = Clock::now();
-      last_movement_ = moved ? now : last_movement_;
+      note_movement(moved, inquiries, now);
       const bool awaited = waiters_.any_woken() || alarms_.empty() || (moved && is_stopping());
       if (awaited || now - start >= time || now - last_movement_ > spin_policy_.time_before_sleep()) {
         return now;
@@ -15870,6 +18498,11 @@ class ProgressLoop {
         ::sched_yield();
       }
     }
+  }
+
+  /// No burst of traffic follows an inquiry, so that is no reason to stay awake.
+  void note_movement(bool moved, std::uint64_t inquiries_before, Clock::time_point now) noexcept {
+    last_movement_ = moved && long_waits_.watch().frames_taken() == inquiries_before ? now : last_movement_;
   }
 
   bool is_stopping() const noexcept { return wakeup_.io() != nullptr && wakeup_.io()->stopped(); }
@@ -15882,13 +18515,19 @@ class ProgressLoop {
       return false;
     }
     driven_.before_sleep();
+    const std::uint64_t inquiries = long_waits_.watch().frames_taken();
     if (poll_all(Clock::duration::zero()) || protocol_.hand_over_loans(Clock::duration::zero()) ||
         waiters_.any_woken()) {
-      last_movement_ = now;
+      note_movement(true, inquiries, now);
       return false;
     }
+    const Clock::time_point attention = long_waits_.attend(now);
+    if (attention <= now || waiters_.any_woken() || alarms_.empty()) {
+      return false;
+    }
+    const Clock::time_point alarm = std::min(alarms_.next(), attention);
     const auto nap = std::min<Clock::duration>((now - last_movement_) / 8, longest_nap);
-    wakeup_.ring_on_news_or_at(wakeup_.hears_news() ? alarms_.next() : std::min(alarms_.next(), now + nap));
+    wakeup_.ring_on_news_or_at(wakeup_.hears_news() ? alarm : std::min(alarm, now + nap));
     return true;
   }
 
@@ -15898,6 +18537,7 @@ class ProgressLoop {
   Alarms alarms_;
   Waiters waiters_;
   DrivenOperations driven_;
+  LongWaits long_waits_;
   Clock::time_point last_movement_;
   bool has_new_work_ = false;
   bool hurried_ = false;
@@ -15971,6 +18611,7 @@ class RequestWait final : public EngineOperation, private Watcher {
         trace_(events) {
     mutable_traits().runs_coroutines = true;
     mutable_traits().logs_long_waits = false;
+    set_site({});  // the requests have their own
     bool any_is_done = false;
     for (const RequestState& request : requests.list) {
       if (Operation* operation = request.running()) {
@@ -16024,6 +18665,7 @@ class RequestWait final : public EngineOperation, private Watcher {
   }
 
   std::string describe() const override { return requests_.call; }
+  Dependence dependence() const noexcept override { return {.requests = &requests_}; }
 
   ProgressLoop& loop_;
   AwaitedRequests& requests_;
@@ -16104,10 +18746,12 @@ namespace rankmesh::detail {
 
 class Shutdown final : private JobAbortListener {
  public:
-  Shutdown(Protocol& protocol, Wakeup& wakeup, MeshEvents& events, const MeshSettings& settings)
+  Shutdown(Protocol& protocol, Wakeup& wakeup, MeshEvents& events, const CallRecord& calls,
+           const MeshSettings& settings)
       : protocol_(protocol),
         wakeup_(wakeup),
         events_(events),
+        calls_(calls),
         report_abort_(settings.report_abort),
         owns_process_(settings.owns_process),
         linger_time_(std::min(settings.linger, settings.timeout)) {
@@ -16119,6 +18763,7 @@ class Shutdown final : private JobAbortListener {
   /// A program that has called `connect` itself has nobody else to do this.
   ~Shutdown() {
     if (was_unwound_ && !protocol_.closed()) {
+      pass_blame_on();
       protocol_.abort("an exception left the scope of its communicator");
       deliver_last_words();
     }
@@ -16127,9 +18772,13 @@ class Shutdown final : private JobAbortListener {
   /// The engine may outlive the communicator of all ranks, and with that the exception which has destroyed it.
   void on_world_destroyed() noexcept { was_unwound_ = std::uncaught_exceptions() > exceptions_before_; }
 
+  /// If this rank's latest call has failed because of another rank, its last frames will name that one.
+  void pass_blame_on() const noexcept { protocol_.links().outboxes().culprit = calls_.culprit(); }
+
   /// Fails this rank's mesh, and every operation in it.
   [[gnu::cold]] void fail(std::string_view reason) {
     unsent_reason_.clear();
+    pass_blame_on();
     protocol_.abort(reason);
     events_.detach();
     wakeup_.ring();
@@ -16183,6 +18832,7 @@ class Shutdown final : private JobAbortListener {
   Protocol& protocol_;
   Wakeup& wakeup_;
   MeshEvents& events_;
+  const CallRecord& calls_;
   std::function<void(const JobAbort&)> report_abort_;
   bool owns_process_;
   Clock::duration linger_time_;
@@ -16306,15 +18956,19 @@ class Engine final : public Mesh, public Wakeup::Owner {
   [[gnu::cold]] Engine(const asio::any_io_executor& first_executor, AnyTransport connected,
                        const MeshSettings& settings)
       : protocol_(std::move(connected), settings.buffer_bytes),
-        wakeup_(first_executor, protocol_.links().transport().descriptor()),
-        loop_(protocol_, wakeup_, settings.wait_warning),
-        shutdown_(protocol_, wakeup_, events_, settings) {}
+        wakeup_(first_executor, protocol_.links().transport().descriptor(), settings.launcher_descriptors),
+        status_page_(protocol_.rank(), protocol_.links().size()),
+        loop_(protocol_, wakeup_, status(), settings.wait_warning),
+        shutdown_(protocol_, wakeup_, events_, status().calls, settings) {
+    set_calls(status().calls);
+  }
 
   Protocol& protocol() noexcept { return protocol_; }
   Wakeup& wakeup() noexcept { return wakeup_; }
   ProgressLoop& loop() noexcept { return loop_; }
   MeshEvents& events() noexcept { return events_; }
   Shutdown& shutdown() noexcept { return shutdown_; }
+  RankStatus& status() const noexcept { return status_page_.status(); }
 
   /// Whether the operation that is being made is a request's.
   bool is_starting_request() const noexcept { return starting_request_; }
@@ -16419,6 +19073,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
 
   Protocol protocol_;
   Wakeup wakeup_;
+  StatusPage status_page_;
   ProgressLoop loop_;
   MeshEvents events_;
   Shutdown shutdown_;
@@ -16446,6 +19101,8 @@ class CloseOperation final : public EngineOperation {
  public:
   [[gnu::cold]] CloseOperation(Engine& engine, Clock::duration timeout)
       : EngineOperation(engine, timeout), engine_(engine) {
+    set_site({});
+    engine.shutdown().pass_blame_on();
     engine.protocol().stop(make_failure(Errc::closed, -1, "the communicator is closed"));
     engine.protocol().contexts().leave_all();
     engine.loop().drive(*this);
@@ -16567,6 +19224,11 @@ class Probe final : public EngineOperation {
   }
 
   int awaited_peer() const noexcept override { return source_; }
+
+  [[gnu::cold]] Dependence dependence() const noexcept override {
+    const MatchKey key{tag_.value_or(Tag()).value(), context_.id, Lane::messages};
+    return {.context = &context_, .wanted = tag_ ? std::optional(key) : std::nullopt};
+  }
 
   Protocol& protocol_;
   Context& context_;
@@ -16752,6 +19414,7 @@ class Messenger {
 #include <bit>
 #include <cstddef>
 #include <exception>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -16901,6 +19564,12 @@ class Transfer final : public EngineOperation, private Listener {
     return send_.outgoing != nullptr && !receive_.in_progress() ? send_.peer : receive_.source;
   }
 
+  [[gnu::cold]] Dependence dependence() const noexcept override {
+    return {.context = &context_,
+            .wanted = receive_.posted.linked() ? std::optional(receive_.key) : std::nullopt,
+            .other_peer = send_.outgoing != nullptr && receive_.in_progress() ? send_.peer : -1};
+  }
+
   bool take_send_back() noexcept {
     return send_.outgoing == nullptr || messenger_.protocol().links()[send_.peer].outbox.withdraw(send_);
   }
@@ -16985,6 +19654,7 @@ class EngineGroup final : public Group {
   std::shared_ptr<EngineGroup> open_child() const {
     auto child = std::make_shared<EngineGroup>(mesh, timeout);
     child->context.attempts = context.attempts;
+    child->context.has_time_limit = context.has_time_limit;
     return child;
   }
 
@@ -17391,8 +20061,8 @@ class Call final : public EngineOperation, private Listener {
   }
 
  private:
-  static constexpr auto check_interval = std::chrono::milliseconds(250);
-  static constexpr auto probe_after = std::chrono::seconds(1);
+  Clock::duration probe_after() const noexcept { return group_.engine.loop().long_waits().period(); }
+  Clock::duration check_interval() const noexcept { return probe_after() / 4; }
 
   const Member& member(int rank) const noexcept {
     return group_.context.member(team_.empty() ? rank : team_[static_cast<std::size_t>(rank)]);
@@ -17568,6 +20238,10 @@ class Call final : public EngineOperation, private Listener {
     return watch_.counter != nullptr && watch_.rank != world_rank(rank()) ? watch_.rank : receiver;
   }
 
+  [[gnu::cold]] Dependence dependence() const noexcept override {
+    return {.context = &group_.context, .is_collective = true, .is_unaudited = awaited_peer() != probed_peer_};
+  }
+
   /// What the user's own function threw comes through as it is.
   [[gnu::cold]] void throw_failure() const override {
     if (thrown_) {
@@ -17580,7 +20254,7 @@ class Call final : public EngineOperation, private Listener {
 
   void release() override {
     if (!done()) {
-      fail(cancellation());
+      fail(cancellation(mesh().calls().culprit()));
     }
   }
 
@@ -17588,11 +20262,11 @@ class Call final : public EngineOperation, private Listener {
 
   /// Ranks that disagree can all be waiting with nothing sent. Telling the awaited rank what this one called shows it.
   [[gnu::cold]] void remind(Clock::duration waited) override {
-    next_reminder_ = waited + check_interval;
+    next_reminder_ = waited + check_interval();
     const int peer = awaited_peer();
     if (const FailurePtr death = protocol().links().death_among(group_.context)) {
       fail(death);
-    } else if (waited >= probe_after && peer >= 0 && std::exchange(probed_peer_, peer) != peer) {
+    } else if (waited >= probe_after() && peer >= 0 && std::exchange(probed_peer_, peer) != peer) {
       const std::uint32_t context = group_.context.member(group_.context.rank_of(peer)).context;
       protocol().links()[peer].outbox.send_control(
           {.kind = FrameKind::probe, .context = context, .tag = entry_.number, .signature = entry_.signature});
@@ -17617,7 +20291,7 @@ class Call final : public EngineOperation, private Listener {
   int probed_peer_ = -1;
   FailurePtr message_failure_;
   std::exception_ptr thrown_;
-  Clock::duration next_reminder_ = check_interval;
+  Clock::duration next_reminder_ = check_interval();
 };
 
 }  // namespace rankmesh::detail
@@ -20001,7 +22675,9 @@ class EngineCollectives final : public Collectives {
     CollectiveLog& log = resources_.group.context.collective_log;
     const std::string_view call = name_of(log.find(log.latest_number())->call);
     return {error.code(),
-            concat("rank ", resources_.group.own_world_rank, ": ", call, " #", log.latest_number(), ": ", error.what()),
+            with_site(concat("rank ", resources_.group.own_world_rank, ": ", call, " #", log.latest_number(), ": ",
+                             error.what()),
+                      resources_.group.calls.latest_site()),
             error.peer()};
   }
 
@@ -20124,12 +22800,17 @@ inline bool belongs_to_attempt(Group& group) noexcept {
 class SideChannel {
  public:
   /// The channels of one group match by `number`, which must grow. What earlier ones have left unread is dropped.
-  SideChannel(GroupPtr group, std::string_view name, std::uint64_t number)
-      : owner_(std::move(group)), group_(EngineGroup::of(*owner_)), name_(name), number_(number) {
+  SideChannel(GroupPtr group, std::string_view name, std::uint64_t number, Site site)
+      : owner_(std::move(group)), group_(EngineGroup::of(*owner_)), name_(name), number_(number), site_(site) {
+    note_call();
     drop_stale_messages();
   }
 
   std::string_view name() const noexcept { return name_; }
+  Site site() const noexcept { return site_; }
+
+  /// Makes the service's own call the rank's latest again, after those of a task.
+  void note_call() const noexcept { group_.calls.note(name_, site_); }
   int world_rank(int rank) const noexcept { return group_.world_rank(rank); }
 
   /// Whether this rank's mesh has closed or failed.
@@ -20141,6 +22822,7 @@ class SideChannel {
 
   /// Sends without waiting, from a copy if need be. If the peer is lost, its link says so.
   void post(int rank, ConstBytes bytes) const {
+    note_call();
     struct Nobody final : Listener {
       void completed(const FailurePtr& /*failure*/) noexcept override {}
     } nobody;
@@ -20162,9 +22844,10 @@ class SideChannel {
   }
 
   /// Opens a group for one attempt at a task. It has no members yet, and the groups split from it end with it.
-  std::shared_ptr<EngineGroup> open_attempt() const {
+  std::shared_ptr<EngineGroup> open_attempt(bool has_time_limit) const {
     std::shared_ptr<EngineGroup> opened = group_.open_child();
     opened->context.attempts.push_back(opened->context.id);
+    opened->context.has_time_limit = opened->context.has_time_limit || has_time_limit;
     return opened;
   }
 
@@ -20216,13 +22899,16 @@ class SideChannel {
 
   /// Words it as the failure of an operation is worded.
   [[noreturn]] void raise(const Failure& failure) const {
-    throw Error(failure.code, concat("rank ", group_.own_world_rank, ": ", name_, ": ", failure.text), failure.peer);
+    group_.calls.note_failure(failure.culprit);
+    throw Error(failure.code, with_site(concat("rank ", group_.own_world_rank, ": ", name_, ": ", failure.text), site_),
+                failure.blamed());
   }
 
   GroupPtr owner_;
   EngineGroup& group_;
   std::string_view name_;
   std::uint64_t number_;
+  Site site_;
 };
 
 }  // namespace rankmesh::detail
@@ -20273,6 +22959,8 @@ class SideChannelWait final : public EngineOperation {
         peer_(peer),
         patience_(patience) {
     mutable_traits().logs_long_waits = false;
+    mutable_traits().has_time_limit = patience != forever;
+    set_site(channel.site());
     traffic.wait_ = this;
     channel.group_.engine.loop().drive(*this);
     advance();
@@ -20298,6 +22986,7 @@ class SideChannelWait final : public EngineOperation {
 
   std::string describe() const override { return std::string(channel_.name()); }
   int awaited_peer() const noexcept override { return peer_; }
+  Dependence dependence() const noexcept override { return {.context = &channel_.group_.context}; }
   Clock::duration reminder() const noexcept override { return patience_; }
   void remind(Clock::duration /*waited*/) override { finish(nullptr); }
 
@@ -20796,10 +23485,10 @@ class FarmRoot final : private Scheduler::Output {
 
   void check_terms(int rank, const FarmTerms& theirs) const {
     if (theirs != work_.terms) {
-      throw Error(Errc::mismatch,
-                  concat("rank ", world_rank(rank), " ", theirs.describe_against(work_.terms), ", rank ", world_rank(0),
-                         " ", work_.terms.describe_against(theirs)),
-                  world_rank(rank));
+      throw Error(
+          Errc::mismatch,
+          describe_disagreement(concat("rank ", world_rank(rank)), theirs, concat("rank ", world_rank(0)), work_.terms),
+          world_rank(rank));
     }
   }
 
@@ -21016,7 +23705,8 @@ class FarmWorker final : public Attempt {
   void take_order(ByteReader order) {
     order_ = decode<OrderHead>(order);
     if (ranks_.empty() || order_.places.size() != (ranks_.size() > 1 ? ranks_.size() : 0)) {
-      farm_.group->reject(channel_.name(), "the root sent a task for another group", Errc::protocol);
+      farm_.group->reject_at(channel_.site(), channel_.name(), "the root sent a task for another group",
+                             Errc::protocol);
     }
     tasks_ = order;
     order_time_ = Clock::now();
@@ -21113,7 +23803,9 @@ class FarmWorker final : public Attempt {
     kill_timer_->set(to_time_limit(std::chrono::duration<double>(*options.task_timeout) + *options.kill_after + extra));
   }
 
-  OpenGroup open_group() const { return {channel_.open_attempt(), EngineCollectives::lease_area(*farm_.group)}; }
+  OpenGroup open_group() const {
+    return {channel_.open_attempt(farm_.options.task_timeout.has_value()), EngineCollectives::lease_area(*farm_.group)};
+  }
 
   void join(OpenGroup opened, const std::vector<GroupPlace>& places) {
     std::vector<Member> members;
@@ -21173,9 +23865,9 @@ namespace rankmesh::detail {
 class CoreFarmCall final : public FarmCall {
  public:
   CoreFarmCall(std::shared_ptr<FarmState> farm, FarmWork work)
-      : farm_(entered(std::move(farm), work.terms.form)),
+      : farm_(entered(std::move(farm), work)),
         work_(std::move(work)),
-        channel_(farm_->group, work_.terms.form.name(), ++farm_->history.calls) {
+        channel_(farm_->group, work_.terms.form.name(), ++farm_->history.calls, work_.site.place) {
     if (farm_->group->rank == 0) {
       root_.emplace(*farm_, channel_, work_);
     }
@@ -21232,16 +23924,18 @@ class CoreFarmCall final : public FarmCall {
       const auto ran = std::ranges::find_if(failures, [](const TaskFailure& failure) { return failure.rank >= 0; });
       const TaskFailure& first = ran != failures.end() ? *ran : failures.front();
       const std::string others = failures.size() == 1 ? "" : concat(" (", failures.size(), " tasks failed in all)");
-      farm_->throw_everywhere(TaskError(first, concat("rank ", farm_->group->own_world_rank, ": ", channel_.name(),
-                                                      ": ", describe_failure(first), others)));
+      farm_->throw_everywhere(TaskError(first, with_site(concat("rank ", farm_->group->own_world_rank, ": ",
+                                                                channel_.name(), ": ", describe_failure(first), others),
+                                                         channel_.site())));
     }
     return std::move(outcome_);
   }
 
  private:
-  static std::shared_ptr<FarmState> entered(std::shared_ptr<FarmState> farm, FarmForm form) {
+  static std::shared_ptr<FarmState> entered(std::shared_ptr<FarmState> farm, const FarmWork& work) {
     if (farm->history.in_call) {
-      farm->group->reject(form.name(), "a farm on this communicator is still in another call, or in a loop");
+      farm->group->reject_at(work.site.place, work.terms.form.name(),
+                             "a farm on this communicator is still in another call, or in a loop");
     }
     return farm;
   }
@@ -21260,10 +23954,9 @@ class CoreFarmCall final : public FarmCall {
       farm_->raise(channel_.name(), *verdict.breakdown);
     }
     if (verdict.terms != work_.terms) {  // the root did not wait to hear from this rank
-      farm_->group->reject(channel_.name(),
-                           concat("the root ", verdict.terms.describe_against(work_.terms), ", this rank ",
-                                  work_.terms.describe_against(verdict.terms)),
-                           Errc::mismatch);
+      farm_->group->reject_at(channel_.site(), channel_.name(),
+                              describe_disagreement("the root", verdict.terms, "this rank", work_.terms),
+                              Errc::mismatch);
     }
   }
 
@@ -21447,31 +24140,6 @@ struct HostFacts {
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/launch/detail/rank_failure.hpp ----
-// What a rank tells its launcher of the exception that ended it.
-
-#include <exception>
-#include <string>
-
-namespace rankmesh::detail {
-
-struct RankFailure {
-  bool is_echo;  // of another rank's failure
-  Clock::rep time;
-  std::string text;
-};
-
-/// To be called while an exception is being handled.
-inline RankFailure current_failure(bool has_seen_a_death = false) {
-  const std::exception_ptr error = std::current_exception();
-  return {has_seen_a_death || is_echo_of_another_failure(error), Clock::now().time_since_epoch().count(),
-          describe_exception(error)};
-}
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
 // ---- rankmesh/transport/detail/socket/socket.hpp ----
 // Makes the non-blocking stream sockets that the built-in transports connect with.
@@ -21638,9 +24306,9 @@ namespace rankmesh::detail {
 
 enum class RankEvent : std::uint32_t {
   joining,  ///< a call of run() begins, and earlier failures have been dealt with
-  failure,
-  echo,   ///< a failure that another rank's has caused
-  abort,  ///< a call of `Communicator::abort`; the caller's rank and the status follow the report
+  failure,  ///< this and the next may be followed by `RankFailure::culprit`
+  echo,     ///< a failure that another rank's has caused
+  abort,    ///< a call of `Communicator::abort`; the caller's rank and the status follow the report
 };
 
 /// The command and the program may be of different releases, so its layout never changes.
@@ -21668,7 +24336,9 @@ class RankReporter {
   void send_joining() const { send(report(RankEvent::joining, 0, "")); }
 
   void send_failure(const RankFailure& failure) const {
-    send(report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.text));
+    ByteBuffer datagram = report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.text);
+    encode(datagram, failure.culprit);
+    send(datagram);
   }
 
   /// Has a mesh with these settings tell the launcher of an abort.
@@ -22441,6 +25111,7 @@ class Recorder final : public EventSink {
   static void* run_writer(void* self) noexcept {
     auto& recorder = *static_cast<Recorder*>(self);
     const LogRankScope log_rank(recorder.rank_);
+    const LibraryThreads::Membership membership;
     try {
       recorder.write_until_stopped();
     } catch (const std::exception& error) {
@@ -22668,6 +25339,182 @@ inline asio::awaitable<void> start_tracing(GroupPtr lobby) {
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
+// ---- rankmesh/transport/detail/socket/handshake.hpp ----
+// Pairs up the ranks' sockets, and keeps strangers out.
+//
+// Each rank listens and publishes a random secret through the bootstrap. It dials every lower rank and presents that
+// rank's secret. Only once all have dialled does it wait for the higher ranks' connections, so nobody waits in accept()
+// for a rank that has failed.
+
+#include <sys/random.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+using Secret = std::array<std::uint64_t, 2>;
+
+inline Secret random_secret() {
+  Secret secret{};
+  if (retry_interrupted([&] { return ::getrandom(secret.data(), sizeof(secret), 0); }) < 0) {
+    throw_system_error("get random bytes");
+  }
+  return secret;
+}
+
+inline std::string random_text() {
+  const Secret secret = random_secret();
+  return concat(secret[0], "-", secret[1]);
+}
+
+/// Gives every rank's encoded `card`, after checking that all speak this wire version and have a card of this `type`.
+inline std::vector<std::string> exchange_encoded(const Bootstrap& bootstrap, std::uint64_t type, ConstBytes card) {
+  ByteBuffer encoded;
+  encode(encoded, wire_version);
+  encode(encoded, type);
+  encoded.append(card);
+  std::vector<std::string> all = bootstrap.exchange(std::string(text_of(encoded.bytes())));
+  if (std::cmp_not_equal(all.size(), bootstrap.size)) {
+    throw Error(Errc::protocol, concat("the exchange gave ", all.size(), " entries for ", bootstrap.size, " ranks"));
+  }
+  for (int peer = 0; peer < bootstrap.size; ++peer) {
+    std::string& text = all[static_cast<std::size_t>(peer)];
+    ByteReader in(bytes_of_text(text));
+    if (const auto version = decode<std::uint32_t>(in); version != wire_version) {
+      throw Error(Errc::protocol, concat("rank ", peer, " has wire version ", version, ", this rank ", wire_version),
+                  peer);
+    }
+    if (decode<std::uint64_t>(in) != type) {
+      throw Error(Errc::mismatch, concat("rank ", peer, " is starting another transport than this rank"), peer);
+    }
+    text.erase(0, text.size() - in.left());
+  }
+  return all;
+}
+
+/// Gives every rank's `mine`.
+template <class Card>
+std::vector<Card> exchange_cards(const Bootstrap& bootstrap, const Card& mine) {
+  ByteBuffer encoded;
+  encode(encoded, mine);
+  const std::vector<std::string> all = exchange_encoded(bootstrap, fingerprint<Card>, encoded.bytes());
+  std::vector<Card> cards(all.size());
+  for (std::size_t rank = 0; rank < all.size(); ++rank) {
+    ByteReader in(bytes_of_text(all[rank]));
+    cards[rank] = decode<Card>(in);
+  }
+  return cards;
+}
+
+/// Returns when every rank has called it.
+inline void await_every_rank(const Bootstrap& bootstrap) {
+  exchange_encoded(bootstrap, fingerprint<bool>, bytes_of(true));
+}
+
+/// The first bytes on a connection, from the rank that dialled.
+struct Introduction {
+  Secret secret{};
+  std::int64_t rank = 0;
+};
+
+inline void introduce(const Descriptor& socket, int rank, int peer, const Secret& secret) {
+  const Introduction introduction{secret, rank};
+  // A new socket has room for this much.
+  if (::send(socket.get(), &introduction, sizeof(introduction), MSG_NOSIGNAL) < 0) {
+    throw Error(Errc::peer_lost, concat("rank ", peer, " went away during start-up"), peer);
+  }
+}
+
+/// A connection that has not yet shown whose it is.
+struct Visitor {
+  Descriptor socket;
+  Introduction introduction{};
+  std::size_t filled = 0;
+
+  /// Reads on; true once there is nothing more to wait for.
+  bool listen() {
+    const Bytes rest = writable_bytes_of(introduction).subspan(filled);
+    const ssize_t got = ::recv(socket.get(), rest.data(), rest.size(), 0);
+    filled += got > 0 ? static_cast<std::size_t>(got) : 0;
+    return introduced() || got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR);
+  }
+
+  bool introduced() const noexcept { return filled == sizeof(introduction); }
+};
+
+/// Accepts connections, keeps those of the ranks that show the secret, and drops every other.
+class Admission {
+ public:
+  /// `sockets` has a place for each rank.
+  Admission(const Descriptor& listener, const Secret& secret, std::vector<Descriptor>& sockets)
+      : listener_(listener), secret_(secret), sockets_(sockets) {}
+
+  /// Empties the listener's backlog, without waiting.
+  void take_waiting() {
+    for (Visitor& visitor : std::exchange(visitors_, {})) {
+      hear(std::move(visitor));
+    }
+    const std::size_t most_visitors = sockets_.size() + room_for_strangers;
+    for (std::size_t count = 0; count < most_visitors; ++count) {
+      Descriptor socket = accept_from(listener_);
+      if (!socket) {
+        return;
+      }
+      hear({std::move(socket)});
+      if (visitors_.size() > most_visitors) {
+        visitors_.erase(visitors_.begin());
+      }
+    }
+  }
+
+  /// Blocks until each of the `missing` ranks has a socket.
+  void await(std::vector<int> missing, Clock::time_point deadline) {
+    const auto has_come = [this](int rank) { return static_cast<bool>(sockets_[static_cast<std::size_t>(rank)]); };
+    for (std::erase_if(missing, has_come); !missing.empty(); std::erase_if(missing, has_come)) {
+      std::vector<pollfd> watched{{listener_.get(), POLLIN, 0}};
+      for (const Visitor& visitor : visitors_) {
+        watched.push_back({visitor.socket.get(), POLLIN, 0});
+      }
+      if (!poll_until(watched, deadline) || Clock::now() > deadline) {
+        throw Error(Errc::timeout, concat("start-up timed out; no connection from rank ", missing), missing.front());
+      }
+      take_waiting();
+    }
+  }
+
+ private:
+  static constexpr std::size_t room_for_strangers = 64;
+
+  void hear(Visitor visitor) {
+    if (!visitor.listen()) {
+      visitors_.push_back(std::move(visitor));
+      return;
+    }
+    const auto& [shown, rank] = visitor.introduction;
+    const auto place = static_cast<std::size_t>(rank);
+    if (visitor.introduced() && shown == secret_ && place < sockets_.size() && !sockets_[place]) {
+      sockets_[place] = std::move(visitor.socket);
+    }
+  }
+
+  const Descriptor& listener_;
+  Secret secret_;
+  std::vector<Descriptor>& sockets_;
+  std::vector<Visitor> visitors_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
+
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/launch/detail/connect.ipp ----
 // Makes a rank's engine, and has the ranks greet each other: where each is, and what it will buffer.
@@ -22693,6 +25540,7 @@ struct Greeting {
   AreaId area;                 // of its window, for the communicator of all ranks
   bool reads_neighbours;
   bool traced;
+  std::uint64_t job;  // rank 0's tells the ranks of this job from others on a host
 };
 
 [[gnu::cold]] inline int first_in_shared_memory(AnyTransport& transport) {
@@ -22779,6 +25627,7 @@ struct Greeting {
   if (is_short_of_quota(here, greetings)) {
     world.engine.loop().spin_policy().ration_polling();
   }
+  world.engine.status().job = greetings.front().job;
   world.set_members(world.context.members, std::make_shared<const Placement>(place_ranks(greetings)));
   EngineCollectives::attach_to(world, std::move(lease), areas);
 }
@@ -22802,7 +25651,8 @@ RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor exec
                       first_in_shared_memory(engine->transport()),
                       lease.id(),
                       reads_neighbours(engine->transport()),
-                      trace_folder_setting().has_value()};
+                      trace_folder_setting().has_value(),
+                      hash64bits(random_text())};
   const std::vector<Greeting> greetings = co_await allgather_value<const Greeting&>({}, lobby, mine, CallKind::connect);
   apply_greetings(*world, std::move(lease), greetings);
   if (std::ranges::any_of(greetings, &Greeting::traced)) {
@@ -24292,21 +27142,6 @@ inline bool same_secret(std::string_view shown, std::string_view expected) noexc
   return difference == 0;
 }
 
-/// Ascending ranks, as in "1, 2, 4-7".
-inline std::string describe_ranks(const std::vector<int>& ranks) {
-  std::vector<std::string> runs;
-  for (std::size_t first = 0; first < ranks.size();) {
-    std::size_t last = first;
-    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) {
-      ++last;
-    }
-    const bool is_run = last > first + 2;
-    runs.push_back(is_run ? concat(ranks[first], "-", ranks[last]) : concat(ranks[first]));
-    first = (is_run ? last : first) + 1;
-  }
-  return concat(runs);
-}
-
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
@@ -24475,182 +27310,6 @@ inline std::optional<Line> knock(const SocketAddress& address, const std::string
 
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
-// ---- rankmesh/transport/detail/socket/handshake.hpp ----
-// Pairs up the ranks' sockets, and keeps strangers out.
-//
-// Each rank listens and publishes a random secret through the bootstrap. It dials every lower rank and presents that
-// rank's secret. Only once all have dialled does it wait for the higher ranks' connections, so nobody waits in accept()
-// for a rank that has failed.
-
-#include <sys/random.h>
-#include <sys/socket.h>
-
-#include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstddef>
-#include <cstdint>
-#include <string>
-#include <utility>
-#include <vector>
-
-namespace rankmesh::detail {
-
-using Secret = std::array<std::uint64_t, 2>;
-
-inline Secret random_secret() {
-  Secret secret{};
-  if (retry_interrupted([&] { return ::getrandom(secret.data(), sizeof(secret), 0); }) < 0) {
-    throw_system_error("get random bytes");
-  }
-  return secret;
-}
-
-inline std::string random_text() {
-  const Secret secret = random_secret();
-  return concat(secret[0], "-", secret[1]);
-}
-
-/// Gives every rank's encoded `card`, after checking that all speak this wire version and have a card of this `type`.
-inline std::vector<std::string> exchange_encoded(const Bootstrap& bootstrap, std::uint64_t type, ConstBytes card) {
-  ByteBuffer encoded;
-  encode(encoded, wire_version);
-  encode(encoded, type);
-  encoded.append(card);
-  std::vector<std::string> all = bootstrap.exchange(std::string(text_of(encoded.bytes())));
-  if (std::cmp_not_equal(all.size(), bootstrap.size)) {
-    throw Error(Errc::protocol, concat("the exchange gave ", all.size(), " entries for ", bootstrap.size, " ranks"));
-  }
-  for (int peer = 0; peer < bootstrap.size; ++peer) {
-    std::string& text = all[static_cast<std::size_t>(peer)];
-    ByteReader in(bytes_of_text(text));
-    if (const auto version = decode<std::uint32_t>(in); version != wire_version) {
-      throw Error(Errc::protocol, concat("rank ", peer, " has wire version ", version, ", this rank ", wire_version),
-                  peer);
-    }
-    if (decode<std::uint64_t>(in) != type) {
-      throw Error(Errc::mismatch, concat("rank ", peer, " is starting another transport than this rank"), peer);
-    }
-    text.erase(0, text.size() - in.left());
-  }
-  return all;
-}
-
-/// Gives every rank's `mine`.
-template <class Card>
-std::vector<Card> exchange_cards(const Bootstrap& bootstrap, const Card& mine) {
-  ByteBuffer encoded;
-  encode(encoded, mine);
-  const std::vector<std::string> all = exchange_encoded(bootstrap, fingerprint<Card>, encoded.bytes());
-  std::vector<Card> cards(all.size());
-  for (std::size_t rank = 0; rank < all.size(); ++rank) {
-    ByteReader in(bytes_of_text(all[rank]));
-    cards[rank] = decode<Card>(in);
-  }
-  return cards;
-}
-
-/// Returns when every rank has called it.
-inline void await_every_rank(const Bootstrap& bootstrap) {
-  exchange_encoded(bootstrap, fingerprint<bool>, bytes_of(true));
-}
-
-/// The first bytes on a connection, from the rank that dialled.
-struct Introduction {
-  Secret secret{};
-  std::int64_t rank = 0;
-};
-
-inline void introduce(const Descriptor& socket, int rank, int peer, const Secret& secret) {
-  const Introduction introduction{secret, rank};
-  // A new socket has room for this much.
-  if (::send(socket.get(), &introduction, sizeof(introduction), MSG_NOSIGNAL) < 0) {
-    throw Error(Errc::peer_lost, concat("rank ", peer, " went away during start-up"), peer);
-  }
-}
-
-/// A connection that has not yet shown whose it is.
-struct Visitor {
-  Descriptor socket;
-  Introduction introduction{};
-  std::size_t filled = 0;
-
-  /// Reads on; true once there is nothing more to wait for.
-  bool listen() {
-    const Bytes rest = writable_bytes_of(introduction).subspan(filled);
-    const ssize_t got = ::recv(socket.get(), rest.data(), rest.size(), 0);
-    filled += got > 0 ? static_cast<std::size_t>(got) : 0;
-    return introduced() || got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR);
-  }
-
-  bool introduced() const noexcept { return filled == sizeof(introduction); }
-};
-
-/// Accepts connections, keeps those of the ranks that show the secret, and drops every other.
-class Admission {
- public:
-  /// `sockets` has a place for each rank.
-  Admission(const Descriptor& listener, const Secret& secret, std::vector<Descriptor>& sockets)
-      : listener_(listener), secret_(secret), sockets_(sockets) {}
-
-  /// Empties the listener's backlog, without waiting.
-  void take_waiting() {
-    for (Visitor& visitor : std::exchange(visitors_, {})) {
-      hear(std::move(visitor));
-    }
-    const std::size_t most_visitors = sockets_.size() + room_for_strangers;
-    for (std::size_t count = 0; count < most_visitors; ++count) {
-      Descriptor socket = accept_from(listener_);
-      if (!socket) {
-        return;
-      }
-      hear({std::move(socket)});
-      if (visitors_.size() > most_visitors) {
-        visitors_.erase(visitors_.begin());
-      }
-    }
-  }
-
-  /// Blocks until each of the `missing` ranks has a socket.
-  void await(std::vector<int> missing, Clock::time_point deadline) {
-    const auto has_come = [this](int rank) { return static_cast<bool>(sockets_[static_cast<std::size_t>(rank)]); };
-    for (std::erase_if(missing, has_come); !missing.empty(); std::erase_if(missing, has_come)) {
-      std::vector<pollfd> watched{{listener_.get(), POLLIN, 0}};
-      for (const Visitor& visitor : visitors_) {
-        watched.push_back({visitor.socket.get(), POLLIN, 0});
-      }
-      if (!poll_until(watched, deadline) || Clock::now() > deadline) {
-        throw Error(Errc::timeout, concat("start-up timed out; no connection from rank ", missing), missing.front());
-      }
-      take_waiting();
-    }
-  }
-
- private:
-  static constexpr std::size_t room_for_strangers = 64;
-
-  void hear(Visitor visitor) {
-    if (!visitor.listen()) {
-      visitors_.push_back(std::move(visitor));
-      return;
-    }
-    const auto& [shown, rank] = visitor.introduction;
-    const auto place = static_cast<std::size_t>(rank);
-    if (visitor.introduced() && shown == secret_ && place < sockets_.size() && !sockets_[place]) {
-      sockets_[place] = std::move(visitor.socket);
-    }
-  }
-
-  const Descriptor& listener_;
-  Secret secret_;
-  std::vector<Descriptor>& sockets_;
-  std::vector<Visitor> visitors_;
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/launch/detail/rendezvous/file.hpp ----
@@ -25146,11 +27805,11 @@ class RendezvousServer {
     }
     if (Clock::now() >= warn_at_ && !missing.empty()) {
       warn_at_ = Clock::time_point::max();
-      log_message(LogLevel::warning, concat("start-up is still waiting for ranks: ", describe_ranks(missing)));
+      log_message(LogLevel::warning, concat("start-up is still waiting for ranks: ", list_ranks(missing)));
     }
     if (overdue && !missing.empty()) {
       fail({Errc::timeout, missing.front(),
-            concat("start-up timed out; missing ranks: ", describe_ranks(missing), " (of ", ticket_.size, ")",
+            concat("start-up timed out; missing ranks: ", list_ranks(missing), " (of ", ticket_.size, ")",
                    turned_away_ > 0 ? concat("; turned away for another RANKMESH_TOKEN: ", turned_away_) : "")});
     }
   }
@@ -25319,7 +27978,7 @@ RANKMESH_DECL AnyTransport join_job(const JobConfig& config) {
   const detail::LogRankScope log_rank(config.rank());
   plan.reporter.send_joining();
   try {
-    return detail::start_transport(plan);
+    return detail::LibraryThreads::adopt_from([&] { return detail::start_transport(plan); });
   } catch (...) {
     plan.reporter.send_failure(detail::current_failure());
     throw;
@@ -25351,6 +28010,19 @@ struct Suspect {
   /// Whether it failed only because another had.
   bool is_echo = false;
   Clock::time_point time = Clock::now();
+  /// The rank that was stopped, dead or computing, if that is why this one failed.
+  int culprit = -1;
+
+  int blamed() const noexcept { return culprit >= 0 ? culprit : rank; }
+
+  /// What comes before the launcher's words on this rank.
+  std::string preface() const {
+    if (culprit < 0) {
+      return "";
+    }
+    return is_echo ? concat("because of rank ", culprit, ", ")
+                   : concat("rank ", culprit, " was stopped or still computing, and so ");
+  }
 };
 
 class Blame {
@@ -25637,6 +28309,10 @@ using detail::JobAbort;
 using detail::stop_time_after_abort;
 using detail::Suspect;
 
+// What a rank is doing.
+using detail::list_ranks;
+using detail::RankStatus;
+
 // What this host has.
 using detail::interface_addresses;
 using detail::transport_names;
@@ -25758,7 +28434,7 @@ RANKMESH_DECL void ReportInbox::deliver(ConstBytes datagram, Blame& blame) {
     blame.note_abort({caller, status, report.text});
   } else {
     blame.accuse({report.rank, " after it threw: " + report.text, report.event == RankEvent::echo,
-                  Clock::time_point(Clock::duration(report.time))});
+                  Clock::time_point(Clock::duration(report.time)), in.left() > 0 ? decode<int>(in) : -1});
   }
 }
 
@@ -25847,6 +28523,7 @@ class StopWatcher {
 inline MeshSettings settings_for_rank(const LocalPlan& plan, const std::shared_ptr<Channel>& launcher) {
   MeshSettings settings = plan.settings;
   settings.owns_process = !plan.threads;
+  settings.launcher_descriptors = plan.threads ? 1 : 0;
   settings.report_abort = [watched = std::weak_ptr(launcher)](const JobAbort& abort) {
     if (const std::shared_ptr<Channel> channel = watched.lock()) {
       channel->send(NoteKind::abort, Payload(abort).bytes());
@@ -25858,6 +28535,7 @@ inline MeshSettings settings_for_rank(const LocalPlan& plan, const std::shared_p
 /// Gives the status for the process to exit with.
 inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
   const LogRankScope log_rank(rank);
+  const LibraryThreads::Membership membership;
   const auto launcher = std::make_shared<Channel>(std::move(channel));
   std::optional<RankSession> session;
   try {
@@ -25869,7 +28547,7 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
     if (!plan.rank_options.empty()) {
       bootstrap.options = plan.rank_options[static_cast<std::size_t>(rank)];
     }
-    AnyTransport transport = make_transport(plan.factory, bootstrap);
+    AnyTransport transport = LibraryThreads::adopt_from([&] { return make_transport(plan.factory, bootstrap); });
     launcher->send(NoteKind::greeting, {});
     session.emplace();
     const auto watcher = plan.threads ? std::make_unique<StopWatcher>(*session, *launcher) : nullptr;
@@ -25879,7 +28557,7 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
     launcher->send(NoteKind::result, result.bytes());
     return EXIT_SUCCESS;
   } catch (...) {
-    const RankFailure failure = current_failure(session && session->has_seen_a_death());
+    const RankFailure failure = session ? session->current_failure() : current_failure();
     launcher->send(NoteKind::failure, Payload(failure).bytes());
     if (session) {
       session->abort(failure.text);
@@ -25925,6 +28603,7 @@ class LocalJob {
   /// Gives each rank's encoded result, which is empty if its failure was tolerated, or throws `worker_failed` with the
   /// abort or the first cause.
   std::vector<std::string> run() {
+    const LibraryThreads::Membership membership;
     start_ranks();
     while (!std::ranges::all_of(ranks_, &Rank::ended) && Clock::now() < stop_at_) {
       wait_for_news();
@@ -25938,7 +28617,7 @@ class LocalJob {
       throw Error(Errc::worker_failed, describe_abort(*abort), abort->rank);
     }
     if (const Suspect* cause = blame_.first_cause()) {
-      throw Error(Errc::worker_failed, describe(*cause), cause->rank);
+      throw Error(Errc::worker_failed, describe(*cause), cause->blamed());
     }
     std::vector<std::string> results;
     results.reserve(ranks_.size());
@@ -25961,7 +28640,9 @@ class LocalJob {
     bool ended = false;
   };
 
-  static std::string describe(const Suspect& suspect) { return concat("rank ", suspect.rank, " ", suspect.account); }
+  static std::string describe(const Suspect& suspect) {
+    return concat(suspect.preface(), "rank ", suspect.rank, " ", suspect.account);
+  }
 
   void start_ranks() {
     const auto ranks = static_cast<rlim_t>(plan_.size);
@@ -26055,7 +28736,8 @@ class LocalJob {
       blame_.note_abort(decode_payload<JobAbort>(bytes_of_text(note.body)));
     } else {
       const auto failure = decode_payload<RankFailure>(bytes_of_text(note.body));
-      on_failure({number, "threw: " + failure.text, failure.is_echo, Clock::time_point(Clock::duration(failure.time))});
+      on_failure({number, "threw: " + failure.text, failure.is_echo, Clock::time_point(Clock::duration(failure.time)),
+                  failure.culprit});
     }
   }
 
@@ -26182,7 +28864,7 @@ inline void run_session(AnyTransport transport, const MeshSettings& settings, co
     work(session);
     session.close();
   } catch (...) {
-    const RankFailure failure = current_failure(session.has_seen_a_death());
+    const RankFailure failure = session.current_failure();
     reporter.send_failure(failure);
     session.abort(failure.text);
     throw;
@@ -26250,8 +28932,15 @@ RANKMESH_DECL void RankSession::abort(std::string_view reason) {
   }
 }
 
-RANKMESH_DECL bool RankSession::has_seen_a_death() const noexcept {
-  return world_ != nullptr && Engine::of(*world_->mesh).protocol().links().any_peer_died();
+RANKMESH_DECL RankFailure RankSession::current_failure() const {
+  RankFailure failure = detail::current_failure();
+  if (world_ != nullptr) {
+    const int culprit = world_->calls.culprit();
+    Links& links = Engine::of(*world_->mesh).protocol().links();
+    failure.is_echo = failure.is_echo || links.any_peer_died();
+    failure.culprit = names_rank(std::current_exception(), culprit) ? culprit : -1;
+  }
+  return failure;
 }
 
 }  // namespace rankmesh::detail
@@ -26636,36 +29325,6 @@ void dial_in_rounds(const Bootstrap& bootstrap, const std::vector<Card>& cards, 
       admission.take_waiting();
     }
   }
-}
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/util/detail/posix/mapping.hpp ----
-// Owns a shared memory mapping.
-
-#include <sys/mman.h>
-
-#include <cstddef>
-#include <memory>
-
-namespace rankmesh::detail {
-
-struct Unmap {
-  std::size_t size;
-  void operator()(std::byte* address) const noexcept { ::munmap(address, size); }
-};
-
-using Mapping = std::unique_ptr<std::byte, Unmap>;
-
-inline Mapping map_shared(const Descriptor& file, std::size_t size) {
-  void* address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-  if (address == MAP_FAILED) {
-    const int number = errno;
-    throw_system_error(concat("map ", size, " bytes of shared memory"), number);
-  }
-  return {static_cast<std::byte*>(address), Unmap{size}};
 }
 
 }  // namespace rankmesh::detail
@@ -28532,7 +31191,8 @@ inline void initialize_mpi(Clock::time_point deadline) {
       ::_exit(EXIT_FAILURE);
     }
   });
-  MPI_Init(nullptr, nullptr);  // any higher thread level makes Open MPI lock at every call
+  // Any higher thread level makes Open MPI lock at every call.
+  LibraryThreads::adopt_from([] { return MPI_Init(nullptr, nullptr); });
   initialized.set_value();
 }
 
@@ -28824,7 +31484,7 @@ MPI_Comm mpi_comm(const BasicCommunicator<T>& comm) {
   detail::Group& group = *detail::Access::group(comm);
   const MpiTransport* transport = group.mesh->transport().target<MpiTransport>();
   if (transport == nullptr) {
-    group.reject("mpi_comm", "the job does not run on MPI; choose the transport \"mpi\"");
+    group.reject_at({}, "mpi_comm", "the job does not run on MPI; choose the transport \"mpi\"");
   }
   return group.attachments.get<detail::OwnedMpiComm>(detail::MpiAccess::fabric(*transport), group).comm;
 }
@@ -31305,7 +33965,7 @@ inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::vector<
   }
   co_await broadcast(team, outcome, 0);
   if (!refusal.empty()) {
-    Access::group(comm)->reject("index_dataset", refusal);
+    Access::group(comm)->reject_at({}, "index_dataset", refusal);
   }
   co_return std::move(index);
 }

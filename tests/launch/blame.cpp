@@ -99,11 +99,10 @@ TEST_CASE("a deadlock that is not certain is logged once, with the reason") {
   const SharedPage<std::atomic<int>> warnings;
   rm::run_on_local_network(3, [&](Communicator& comm) {
     shorten_long_waits(comm, 20ms);
+    std::string logged;
     rm::set_log_sink([&](rm::LogLevel /*level*/, std::string_view line) {
-      const bool is_right = mentions(line,
-                                     "possible deadlock: rank 0 waits for rank 1...rank 2 waits in recv from rank 0"
-                                     "...The job goes on, since rank 1 has other Asio work.");
-      *warnings += is_right ? 1 : 100;
+      logged += line;
+      *warnings += mentions(line, "possible deadlock: rank 0 waits for rank 1") ? 1 : 0;
     });
     const auto send_after_warning = [&]() -> Steps {
       while (*warnings == 0) {
@@ -117,6 +116,10 @@ TEST_CASE("a deadlock that is not certain is logged once, with the reason") {
     if (comm.rank() != 1) {
       comm.wait(comm.send((comm.rank() + 2) % 3, 1));
     }
+    rm::set_log_sink({});
+    expect(comm.rank() == 0 ? mentions(logged, "rank 2 waits in recv from rank 0...since rank 1 has other Asio work")
+                            : logged.empty(),
+           logged);
   });
   CHECK(*warnings == 1);
 }

@@ -64,7 +64,7 @@ TEST_CASE("a deadlock shows the messages that nearly match") {
       co_await copy.send(0, 1.5, 5);
       co_await copy.send(0, 1.5, 7);
     }
-    for (const char* miss : {"with tag 6: float64", "with tag 5 on another communicator: float64"}) {
+    for (const char* miss : {"with tag 6: double", "with tag 5 on another communicator: double"}) {
       co_await expect_error(
           comm.recv<double>(1 - comm.rank(), 5), Errc::deadlock,
           concat("rank 0 waits in recv from rank 1, tag 5...but has a message queued from rank 1 ", miss));
