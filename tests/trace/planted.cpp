@@ -118,7 +118,7 @@ Steps hungry(Communicator& comm) {
 /// One of each thing that a trace can hold.
 Steps variety(Communicator& comm) {
   if (comm.rank() % 2 == 1) {
-    co_await comm.recv_for<int>(0, 1ms, 99);
+    co_await comm.recv_for<int>(0, 1ms, 99);  // site: recv_for
   }
   // The ranks now number their contexts differently.
   Communicator half = co_await comm.split(comm.rank() % 2);
@@ -126,7 +126,7 @@ Steps variety(Communicator& comm) {
     co_await half.split(0);
   }
   Communicator reversed = co_await comm.split(0, -comm.rank());
-  co_await rm::barrier(reversed);
+  co_await rm::barrier(reversed);  // site: reversed
   co_await rm::allreduce(half, 1.0, rm::sum);
   std::vector<double> values(comm.rank() == 1 ? 1000 : 0);
   co_await rm::broadcast(comm, values, 1);
@@ -151,7 +151,7 @@ Steps farm(Communicator& comm) {
     std::this_thread::sleep_for(task == 7 ? 800ms : 10ms);
     return task != 5 ? task : throw std::runtime_error("task 5 is cursed");
   };
-  co_await manager.try_map(run, tasks);
+  co_await manager.try_map(run, tasks);  // site: farm
 }
 
 /// Rank 1 is slow in a region whose name would be markup.
@@ -177,12 +177,73 @@ Steps flood(Communicator& comm) {
 
 /// Rank 1 says its process's number, and hangs without ever awaiting again.
 Steps hang(Communicator& comm) {
-  co_await rm::barrier(comm);
+  co_await rm::barrier(comm);  // site: before the hang
   work("last words", 1ms);
   if (comm.rank() == 1) {
     std::cout << ::getpid() << '\n' << std::flush;
     std::this_thread::sleep_for(2min);
   }
+  co_await rm::barrier(comm);  // site: hang
+}
+
+/// Each rank receives from the next.
+Steps ring(Communicator& comm) {
+  co_await comm.recv<int>((comm.rank() + 1) % comm.size(), 5);  // site: ring
+}
+
+/// Ranks 0 and 1 disagree about a tag. Rank 2 awaits requests, rank 3 probes, and the others receive from anyone.
+Steps tangle(Communicator& comm) {
+  if (comm.rank() == 0) {
+    co_await comm.send(1, 1, 5);
+    co_await rm::barrier(comm);  // site: tangled barrier
+  } else if (comm.rank() == 1) {
+    co_await comm.recv<int>(0, 6);  // site: wrong tag
+  } else if (comm.rank() == 2) {
+    rm::Request<int> first = comm.start(comm.recv<int>(0));  // site: request
+    rm::Request<int> second = comm.start(comm.recv<int>(1));
+    co_await rm::wait_all(first, second);
+  } else if (comm.rank() == 3) {
+    co_await comm.probe({.source = 2});  // site: probe
+  } else {
+    co_await comm.recv_any<int>();
+  }
+}
+
+/// Rank 0 says the processes' numbers, and on SIGUSR1 asks a question. Rank 1 awaits that, and dies of it.
+Steps question(Communicator& comm) {
+  sigset_t go;
+  ::sigemptyset(&go);
+  ::sigaddset(&go, SIGUSR1);
+  ::pthread_sigmask(SIG_BLOCK, &go, nullptr);
+  const std::vector<pid_t> processes = co_await rm::allgather(comm, ::getpid());
+  if (comm.rank() == 0) {
+    std::cout << processes[0] << ' ' << processes[1] << '\n' << std::flush;
+    int taken = 0;
+    ::sigwait(&go, &taken);
+    co_await comm.send(1, 1);
+    co_await comm.recv<int>(1);  // site: answer
+  } else {
+    co_await comm.recv<int>(0);
+    ::raise(SIGKILL);
+  }
+}
+
+/// Rank 1 throws while the others wait.
+Steps throwing(Communicator& comm) {
+  if (comm.rank() == 1) {
+    work("read", 300ms);
+    throw std::runtime_error("no <b>input</b>");
+  }
+  co_await rm::barrier(comm);
+}
+
+/// Nothing is wrong, although the ranks wait long, give up on each other, and drop a receive.
+Steps patient(Communicator& comm) {
+  const int other = 1 - comm.rank();
+  const rm::Request<int> dropped = comm.start(comm.recv<int>(other, 1));
+  work("solve", comm.rank() == 0 ? 300ms : 0ms);
+  co_await rm::barrier(comm);
+  co_await comm.recv_for<int>(other, 300ms);
   co_await rm::barrier(comm);
 }
 
@@ -206,17 +267,15 @@ class ThrottledTransport : public rm::TcpTransport {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::map<std::string, Steps (*)(Communicator&)> jobs{{"slow_rank", slow_rank},
-                                                             {"starved_loader", starved_loader},
-                                                             {"chain", chain},
-                                                             {"all_pairs", all_pairs},
-                                                             {"overlap", overlap},
-                                                             {"hungry", hungry},
-                                                             {"markup", markup},
-                                                             {"variety", variety},
-                                                             {"flood", flood},
-                                                             {"hang", hang},
-                                                             {"farm", farm}};
+  const std::map<std::string, Steps (*)(Communicator&)> jobs{
+      {"slow_rank", slow_rank}, {"starved_loader", starved_loader},
+      {"chain", chain},         {"all_pairs", all_pairs},
+      {"overlap", overlap},     {"hungry", hungry},
+      {"markup", markup},       {"variety", variety},
+      {"flood", flood},         {"hang", hang},
+      {"ring", ring},           {"tangle", tangle},
+      {"question", question},   {"throwing", throwing},
+      {"patient", patient},     {"farm", farm}};
   const std::vector<std::string> words(argv, argv + argc);
   const auto job = jobs.at(words.at(1));
   if (words.size() == 2) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include <rankmesh/profile/detail/analysis/intervals.hpp>
@@ -88,6 +89,7 @@ struct Exchange : Interval {
   Nanos arrival = 0;         // once matched: of the rank that it awaited, or else its own start
   NameId group = 0;
   NameId name = 0;  // of a collective, or of a message's transport
+  NameId site = 0;
   int rank = 0;
   int peer = -1;  // for a collective, the rank that it awaited, once matched
   Role role = Role::collective;
@@ -112,6 +114,53 @@ struct WindowRead {
   NameId group = 0;
   int first_peer = 0;
   int last_peer = 0;
+};
+
+/// An operation that the program waited for.
+struct Awaited {
+  NameId call = 0;  // like "recv from rank 1, tag 5"
+  NameId site = 0;
+  NameId queued = 0;  // a message that nearly matches
+  int peer = -1;
+  std::vector<std::pair<int, int>> any_of{};  // if there is no peer, the first and last of each run of ranks
+  bool is_collective = false;
+  bool may_end = false;  // without another call by any rank
+
+  /// At least one. A rank that awaits anyone awaits itself only if there is no other.
+  std::vector<int> ranks_awaited_by(int waiter) const {
+    std::vector<int> ranks;
+    for (const auto& [first, last] : any_of) {
+      for (int rank = first; rank <= last; ++rank) {
+        ranks.push_back(rank);
+      }
+    }
+    std::erase(ranks, waiter);
+    return ranks.empty() ? std::vector{peer >= 0 ? peer : waiter} : ranks;
+  }
+};
+
+/// A wait that was recorded while it lasted.
+struct LongWait : Interval {
+  std::vector<Awaited> operations{};  // at least one
+  bool is_over = false;
+};
+
+/// Why a wait failed. A `loss` is that of a rank which has died, failed, finished or given up.
+enum class Cause : std::uint8_t { none, timeout, deadlock, loss };
+
+/// An error with which a wait has failed.
+struct RaisedError {
+  Nanos time = 0;
+  Cause cause = Cause::none;
+  NameId call = 0;
+  NameId site = 0;
+  int peer = -1;
+};
+
+/// The wait that a rank never got past. It has no cause if it lasts to the end of the trace.
+struct UnfinishedWait : LongWait {
+  Cause cause = Cause::none;
+  int blamed = -1;
 };
 
 struct Step : Interval {
@@ -150,6 +199,11 @@ struct RankTrace {
   std::deque<WindowRead> window_reads;
   std::vector<Step> steps;
   std::vector<Sample> samples;
+  std::vector<LongWait> long_waits;
+  std::vector<RaisedError> errors;
+  std::optional<UnfinishedWait> unfinished;  // once the job is loaded
+  std::optional<Nanos> failed_at;
+  NameId failure = 0;  // its reason
   std::vector<std::string> warnings;
 
   /// The time that its breakdown covers.
@@ -168,6 +222,9 @@ struct Traces {
   }
 
   bool has(int rank) const noexcept { return index_of(rank) < ranks.size(); }
+
+  /// The rank must have a trace.
+  const RankTrace& of(int rank) const noexcept { return ranks[index_of(rank)]; }
 
   std::string_view name_of(const Exchange& exchange) const noexcept { return names[exchange.call()]; }
 };

@@ -59,24 +59,25 @@ class TraceFormatter {
 
   void end() { instant("end", EventTime::clock::now()); }
 
-  /// `thread` numbers the process's threads from 0.
-  void add(const Event& event, std::string_view name, std::uint32_t thread) {
+  /// `site` is empty, or one of the `SiteTexts`. `thread` numbers the process's threads from 0.
+  void add(const Event& event, std::string_view name, std::string_view site, std::uint32_t thread) {
     start_ = std::max(event.start, started_);
     end_ = std::max(event.end, start_);
     name_ = name;
+    site_ = site;
     thread_ = thread;
     std::visit([this](const auto& details) { write(details); }, event.details);
   }
 
   [[gnu::cold]] void add(const UsageSample& usage) {
     const auto rounded = [](double percent) { return std::round(percent * 10) / 10; };
-    open_point("C", "cpu", usage.time).raw(R"(,"args":{"process_pct":)").real(rounded(usage.process_cpu));
+    open_point("C", "rank", "cpu", usage.time).raw(R"(,"args":{"process_pct":)").real(rounded(usage.process_cpu));
     if (usage.system_cpu) {
       text_.raw(R"(,"system_pct":)").real(rounded(*usage.system_cpu));
     }
     text_.raw("}}");
     if (usage.process_memory && usage.system_memory) {
-      open_point("C", "memory", usage.time).raw(R"(,"args":{"process_bytes":)").integer(*usage.process_memory);
+      open_point("C", "rank", "memory", usage.time).raw(R"(,"args":{"process_bytes":)").integer(*usage.process_memory);
       text_.raw(R"(,"system_bytes":)").integer(*usage.system_memory);
       text_.raw(R"(,"total_bytes":)").integer(*usage.total_memory).raw("}}");
     }
@@ -145,6 +146,68 @@ class TraceFormatter {
     close_operation(window.bytes, false, false);
   }
 
+  /// Viewers show a beginning that has no end as unfinished.
+  [[gnu::cold]] void write(const WaitEvent& wait) {
+    open_point(wait.is_over ? "e" : "b", "waiting", take_line(), start_).raw(R"(,"id":)").integer(wait.id);
+    if (wait.is_over) {
+      text_.raw("}");
+      return;
+    }
+    const std::string_view ranks = take_line();
+    if (wait.peer >= 0) {
+      text_.raw(R"(,"args":{"peer":)").integer(wait.peer);
+    } else {
+      text_.raw(R"(,"args":{"any_of":)").string(ranks);
+    }
+    if (!name_.empty()) {
+      text_.raw(R"(,"queued":)").string(name_);
+    }
+    if (wait.is_collective) {
+      text_.raw(R"(,"collective":true)");
+    }
+    if (wait.may_end) {
+      text_.raw(R"(,"may_end":true)");
+    }
+    close_arguments();
+  }
+
+  [[gnu::cold]] void write(const ErrorEvent& error) {
+    open_point("i", "error", name_, start_).raw(R"(,"s":"t","args":{"code":)").string(code_name(error.code));
+    if (error.peer >= 0) {
+      text_.raw(R"(,"peer":)").integer(error.peer);
+    }
+    close_arguments();
+  }
+
+  [[gnu::cold]] void write(const FailureEvent& /*failure*/) {
+    open_point("i", "rank", "failed", start_).raw(R"(,"s":"p","args":{"reason":)").string(name_).raw("}}");
+  }
+
+  static std::string_view code_name(Errc code) noexcept {
+    switch (code) {
+      case Errc::timeout:
+        return "timeout";
+      case Errc::deadlock:
+        return "deadlock";
+      case Errc::peer_lost:
+        return "peer_lost";
+      case Errc::closed:
+        return "closed";
+      case Errc::cancelled:
+        return "cancelled";
+      case Errc::mismatch:
+        return "mismatch";
+      default:
+        return "other";
+    }
+  }
+
+  std::string_view take_line() noexcept {
+    const std::string_view line = name_.substr(0, name_.find('\n'));
+    name_.remove_prefix(std::min(name_.size(), line.size() + 1));
+    return line;
+  }
+
   JsonText& open_span(std::size_t track) {
     text_.raw(",\n{\"ph\":\"X\"").raw(process_);
     text_.raw(R"(,"tid":)").integer(track).raw(R"(,"ts":)").microseconds((start_ - header_.origin).count());
@@ -159,15 +222,24 @@ class TraceFormatter {
     if (failed) {
       text_.raw(R"(,"failed":true)");
     }
+    close_arguments();
+  }
+
+  void close_arguments() {
+    if (!site_.empty()) {
+      text_.raw(site_);
+    }
     text_.raw("}}");
   }
 
-  [[gnu::cold]] JsonText& open_point(std::string_view phase, std::string_view name, EventTime time) {
-    text_.raw(",\n{\"ph\":\"").raw(phase).raw(R"(","cat":"rank","name":")").raw(name).raw("\"").raw(process_);
+  [[gnu::cold]] JsonText& open_point(std::string_view phase, std::string_view category, std::string_view name,
+                                     EventTime time) {
+    text_.raw(",\n{\"ph\":\"").raw(phase).raw(R"(","cat":")").raw(category);
+    text_.raw(R"(","name":)").string(name).raw(process_);
     return text_.raw(R"(,"tid":1,"ts":)").microseconds((time - header_.origin).count());
   }
 
-  void instant(std::string_view name, EventTime time) { open_point("i", name, time).raw(R"(,"s":"p"})"); }
+  void instant(std::string_view name, EventTime time) { open_point("i", "rank", name, time).raw(R"(,"s":"p"})"); }
 
   static std::size_t track_id(const Tracks& tracks, std::size_t index) noexcept {
     return tracks.first_id + index * track_families;
@@ -206,6 +278,7 @@ class TraceFormatter {
   EventTime start_;
   EventTime end_;
   std::string_view name_;
+  std::string_view site_;
   std::size_t thread_ = 0;
 };
 

@@ -22,6 +22,7 @@
 #include <utility>
 #include <vector>
 
+#include <rankmesh/trace/detail/site_texts.hpp>
 #include <rankmesh/trace/detail/trace_file.hpp>
 #include <rankmesh/trace/detail/usage.hpp>
 #include <rankmesh/util/detail/events.hpp>
@@ -66,7 +67,8 @@ class Recorder final : public EventSink {
       return;
     }
     name = name.substr(0, longest_name);
-    filling_.entries.push_back({event, static_cast<std::uint32_t>(name.size()), thread_number()});
+    filling_.entries.push_back(
+        {event, sites_.argument_for(event.site), static_cast<std::uint32_t>(name.size()), thread_number()});
     filling_.names.append(name);
     if (filling_.entries.size() == Batch::most_entries / 2) {
       lock.unlock();
@@ -79,6 +81,7 @@ class Recorder final : public EventSink {
 
   struct Entry {
     Event event;
+    const std::string* site;
     std::uint32_t name_size;
     std::uint32_t thread;
   };
@@ -146,7 +149,8 @@ class Recorder final : public EventSink {
   void write_batch() {
     std::string_view names = writing_.names;
     for (const Entry& entry : writing_.entries) {
-      file_.add(entry.event, names.substr(0, entry.name_size), entry.thread);
+      file_.add(entry.event, names.substr(0, entry.name_size), entry.site != nullptr ? *entry.site : std::string_view(),
+                entry.thread);
       names.remove_prefix(entry.name_size);
     }
     writing_.entries.clear();
@@ -174,6 +178,7 @@ class Recorder final : public EventSink {
   std::mutex mutex_;
   std::condition_variable changed_;
   Batch filling_;
+  SiteTexts sites_;
   bool stopped_ = false;
   // The rest is the writer's, on cache lines of its own.
   alignas(cache_line) Batch writing_;

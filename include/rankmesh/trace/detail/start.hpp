@@ -104,7 +104,8 @@ inline int first_rank_on_clock(const std::vector<ClockCard>& cards, int rank) {
   }
   const int rank = header.rank;
   auto recorder = Recorder::start(folder.create_trace(rank), folder.path_of(rank), std::move(header));
-  engine.events().attach(std::move(recorder), transport.size());
+  engine.events().attach(std::move(recorder), engine.calls(), transport.size());
+  engine.loop().long_waits().trace().attach(engine.events());
 }
 
 inline constexpr int clock_round_trips = 24;

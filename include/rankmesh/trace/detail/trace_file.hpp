@@ -27,9 +27,9 @@ class TraceFile {
 
   TraceFile(const TraceFile&) = delete;
 
-  void add(const Event& event, std::string_view name, std::uint32_t thread) {
+  void add(const Event& event, std::string_view name, std::string_view site, std::uint32_t thread) {
     constexpr std::size_t text_that_stays_in_cache = 256 * kibibyte;
-    formatter_.add(event, name, thread);
+    formatter_.add(event, name, site, thread);
     if (text_.size() >= text_that_stays_in_cache) {
       flush();
     }

@@ -9,7 +9,9 @@
 #include <string_view>
 #include <variant>
 
+#include <rankmesh/util/detail/call_site.hpp>
 #include <rankmesh/util/detail/linkage.hpp>
+#include <rankmesh/util/error.hpp>
 
 namespace rankmesh::detail {
 
@@ -66,12 +68,33 @@ struct WindowEvent {
   int last_peer = 0;
 };
 
-using EventDetails = std::variant<MarkEvent, TaskEvent, MessageEvent, CollectiveEvent, WindowEvent>;
+/// The beginning or the end of a long wait for one operation. The event's name has three lines: the operation, the
+/// ranks that could end it if there is no `peer`, and any queued message that nearly matches.
+struct WaitEvent {
+  std::uint64_t id = 0;  // the same at both ends
+  int peer = -1;
+  bool is_collective = false;
+  bool may_end = false;  // without another call by any rank, since it gives up or its message is arriving
+  bool is_over = false;
+};
+
+/// The program is being given the error of the operation that the event names.
+struct ErrorEvent {
+  Errc code{};
+  int peer = -1;
+};
+
+/// The rank leaves the job without closing its mesh. The event's name is the reason.
+struct FailureEvent {};
+
+using EventDetails =
+    std::variant<MarkEvent, TaskEvent, MessageEvent, CollectiveEvent, WindowEvent, WaitEvent, ErrorEvent, FailureEvent>;
 
 struct Event {
   EventTime start;
   EventTime end;
   EventDetails details;
+  Site site{};  // of the program's call, if there is one
 };
 
 class EventSink {
@@ -108,9 +131,10 @@ inline EventTime event_start() noexcept {
 ///     const EventTime start = event_start();
 ///     ...
 ///     report_event(start, TaskEvent{.index = index, .attempt = attempt, .outcome = TaskOutcome::done});
-inline void report_event(EventTime start, const EventDetails& details, std::string_view name = {}) noexcept {
+inline void report_event(EventTime start, const EventDetails& details, std::string_view name = {},
+                         Site site = {}) noexcept {
   if (start != EventTime()) {
-    Audience::tell({start, EventTime::clock::now(), details}, name);
+    Audience::tell({start, EventTime::clock::now(), details, site}, name);
   }
 }
 

@@ -108,6 +108,7 @@ class SideChannel {
   MatchKey key() const noexcept { return {number_, group_.context.id, Lane::farm}; }
 
   void start(Messenger& messenger, Send& send, int rank, ConstBytes bytes) const {
+    messenger.trace().set_site(site_);
     messenger.start(send, group_.context.member(rank), number_, {.call = CallKind::farm}, bytes);
   }
 
@@ -129,6 +130,7 @@ class SideChannel {
   /// Words it as the failure of an operation is worded.
   [[noreturn]] void raise(const Failure& failure) const {
     group_.calls.note_failure(failure.culprit);
+    report_event(event_start(), ErrorEvent{failure.code, failure.peer}, name_, site_);
     throw Error(failure.code, with_site(concat("rank ", group_.own_world_rank, ": ", name_, ": ", failure.text), site_),
                 failure.blamed());
   }

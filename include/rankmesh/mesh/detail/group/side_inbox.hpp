@@ -66,6 +66,7 @@ class SideInbox final : private SideTraffic {
       sink.buffer = std::move(owner.message_);
       // From any source not the communicator's context, where news of a death is for the user's own receives to take.
       Context& context = owner.hears_all() ? messenger.protocol().contexts().nowhere() : owner.group().context;
+      messenger.trace().set_site(owner.channel_.site());
       messenger.start(receive, context, owner.channel_.key(), owner.source_, sink);
     }
 

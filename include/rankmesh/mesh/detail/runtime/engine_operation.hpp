@@ -14,6 +14,7 @@
 #include <rankmesh/mesh/detail/runtime/wakeup.hpp>
 #include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/containers/intrusive_list.hpp>
+#include <rankmesh/util/detail/events.hpp>
 #include <rankmesh/util/log.hpp>
 
 namespace rankmesh::detail {
@@ -99,6 +100,8 @@ class EngineOperation : public Operation {
     return next_alarm();
   }
 
+  Clock::time_point waiting_since() const noexcept { return since_; }
+
   /// Applies the time limits, and gives the time at which to do so again.
   [[gnu::cold]] Clock::time_point check_time(Clock::time_point now, WaitChain& chain) {
     const Clock::duration waited = now - since_;
@@ -162,6 +165,7 @@ class EngineOperation : public Operation {
     if (failure_->culprit >= 0 || failure_->code != Errc::cancelled) {
       mesh().calls().note_failure(failure_->culprit);
     }
+    report_event(event_start(), ErrorEvent{failure_->code, failure_->peer}, describe(), site_);
     throw error_of(*failure_);
   }
 

@@ -8,6 +8,7 @@
 
 #include <rankmesh/mesh/detail/hangs/hang_watch.hpp>
 #include <rankmesh/mesh/detail/hangs/status_page.hpp>
+#include <rankmesh/mesh/detail/runtime/long_wait_trace.hpp>
 #include <rankmesh/mesh/detail/runtime/waiting_rank.hpp>
 
 namespace rankmesh::detail {
@@ -16,7 +17,7 @@ namespace rankmesh::detail {
 class LongWaits {
  public:
   LongWaits(const WaitingRank::Parts& parts, RankStatus& status) noexcept
-      : rank_(parts), watch_(parts.protocol.links(), rank_, period_), status_(status) {
+      : rank_(parts), watch_(parts.protocol.links(), rank_, period_), trace_(parts.protocol, rank_), status_(status) {
     parts.protocol.set_inquiry_listener(watch_);
   }
 
@@ -26,11 +27,13 @@ class LongWaits {
   void set_period(Clock::duration period) noexcept { period_ = period; }
   WaitingRank& rank() noexcept { return rank_; }
   HangWatch& watch() noexcept { return watch_; }
+  LongWaitTrace& trace() noexcept { return trace_; }
 
   /// The program is about to go on, or has just made a call.
   void note_activity(Clock::time_point now) noexcept {
     status_.is_waiting = 0;
     status_.since = now;
+    trace_.end_wait(now);
   }
 
   /// Gives the time at which to call it again, unless a frame comes first.
@@ -42,7 +45,7 @@ class LongWaits {
       status_.set_wait_text(describe_wait(rank_.describe_operations()));
       next_text_ = deadline_after(period_, now);
     }
-    return std::min(next_text_, watch_.attend(now));
+    return std::min({next_text_, trace_.attend(now), watch_.attend(now)});
   }
 
  private:
@@ -54,11 +57,13 @@ class LongWaits {
     status_.is_waiting = awaited != nullptr ? 1 : 0;
     next_text_ = deadline_after(period_, now);
     watch_.begin_wait(now);
+    trace_.end_wait(now);
   }
 
   Clock::duration period_ = std::chrono::seconds(1);
   WaitingRank rank_;
   HangWatch watch_;
+  LongWaitTrace trace_;
   RankStatus& status_;
   std::uint64_t steps_ = ~std::uint64_t{0};
   Clock::time_point next_text_;

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <rankmesh/mesh/detail/boundary/call_record.hpp>
 #include <rankmesh/mesh/detail/protocol/completion.hpp>
 #include <rankmesh/mesh/detail/protocol/context.hpp>
 #include <rankmesh/util/detail/containers/intrusive_list.hpp>
@@ -22,18 +23,26 @@ namespace rankmesh::detail {
 /// One rank's connection to the hook. It outlives the rank's operations.
 class MeshEvents {
  public:
-  void attach(std::shared_ptr<EventSink> sink, int ranks) noexcept {
+  void attach(std::shared_ptr<EventSink> sink, const CallRecord& calls, int ranks) noexcept {
     sink_ = std::move(sink);
+    calls_ = &calls;
     ranks_ = static_cast<std::uint64_t>(ranks);
   }
 
   void detach() noexcept { sink_ = nullptr; }
   bool are_heard() const noexcept { return sink_ != nullptr; }
 
+  [[gnu::cold]] void detach_after_failure(std::string_view reason) noexcept {
+    const EventTime now = EventTime::clock::now();
+    tell({now, now, FailureEvent()}, reason);
+    detach();
+  }
+
   /// While the result lives, whatever begins is a request's, which the program does not wait for.
   Override<bool> in_background() noexcept { return {background_, true}; }
 
  private:
+  friend class LongWaitTrace;
   friend class OperationTrace;
   friend class WaitTrace;
   struct Trail;
@@ -59,7 +68,8 @@ class MeshEvents {
       message.delivered = delivered;
       message.peer = receive != nullptr ? receive->source : message.peer;
       (message.sending ? trail->sent : trail->received) += delivered ? message.bytes : 0;
-      trail->events->tell({start, EventTime::clock::now(), message});
+      const Site site = message.use == MessageUse::collective ? Site() : trail->site;
+      trail->events->tell({start, EventTime::clock::now(), message, site});
       hook.unlink();
       trail->events->taps_.give_back(*this);
     }
@@ -80,6 +90,7 @@ class MeshEvents {
     IntrusiveList<Tap, &Tap::hook> taps;
     std::vector<std::uint64_t> window_reads;  // by world rank
     EventTime start;
+    Site site;
     std::uint64_t group = 0;
     std::uint64_t sent = 0;
     std::uint64_t received = 0;
@@ -94,6 +105,7 @@ class MeshEvents {
   }
 
   std::shared_ptr<EventSink> sink_;
+  const CallRecord* calls_ = nullptr;
   std::uint64_t ranks_ = 0;
   Pool<Tap> taps_;
   Pool<Trail> trails_;
@@ -115,6 +127,13 @@ class OperationTrace {
   ~OperationTrace() {
     if (trail_ != nullptr) [[unlikely]] {
       end();
+    }
+  }
+
+  /// For an operation that does not belong to the rank's latest call.
+  void set_site(Site site) noexcept {
+    if (trail_ != nullptr) [[unlikely]] {
+      trail_->site = site;
     }
   }
 
@@ -166,6 +185,7 @@ class OperationTrace {
     trail_ = &events.trails_.take();
     trail_->events = &events;
     trail_->group = first.context * events.ranks_ + static_cast<std::uint64_t>(first.world_rank);
+    trail_->site = events.calls_->latest_site();
     trail_->sent = 0;
     trail_->received = 0;
     trail_->window_reads.clear();
@@ -227,7 +247,7 @@ class OperationTrace {
                                      .peer = failure ? failure->peer : -1,
                                      .background = trail_->background,
                                      .failed = failure != nullptr};
-    trail_->events->tell({trail_->start, now, collective}, name_of(entry.signature.call));
+    trail_->events->tell({trail_->start, now, collective, trail_->site}, name_of(entry.signature.call));
   }
 
   [[gnu::noinline]] void end(bool sends_go_on = false) noexcept {

@@ -41,7 +41,9 @@ class Shutdown final : private JobAbortListener {
   ~Shutdown() {
     if (was_unwound_ && !protocol_.closed()) {
       pass_blame_on();
-      protocol_.abort("an exception left the scope of its communicator");
+      constexpr std::string_view reason = "an exception left the scope of its communicator";
+      protocol_.abort(reason);
+      events_.detach_after_failure(reason);
       deliver_last_words();
     }
   }
@@ -57,7 +59,7 @@ class Shutdown final : private JobAbortListener {
     unsent_reason_.clear();
     pass_blame_on();
     protocol_.abort(reason);
-    events_.detach();
+    events_.detach_after_failure(reason);
     wakeup_.ring();
   }
 
@@ -96,7 +98,7 @@ class Shutdown final : private JobAbortListener {
     }
     // What this rank has written must be out before a launcher sees any rank exit.
     std::fflush(nullptr);
-    events_.detach();
+    events_.detach_after_failure(reason);
     linger_time_ = {};
     protocol_.abort_job(rank, status, text, make_failure(Errc::closed, rank, reason));
     if (owns_process_) {

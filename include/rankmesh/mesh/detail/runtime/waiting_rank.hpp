@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -53,6 +54,18 @@ class WaitingRank final : public OwnWaits {
   const EngineOperation* any_awaited() const noexcept {
     const bool is_direct = blocked_on_ != nullptr && blocked_on_->traits().needs_polling;
     return is_direct ? blocked_on_ : rank_.waiters.first_awaited();
+  }
+
+  /// Calls `visit(whole, part)` for each operation that the program awaits, by itself or as one of some requests.
+  template <std::invocable<const EngineOperation&, const EngineOperation&> Visit>
+  void for_each_awaited(Visit visit) const {
+    for (const EngineOperation* whole : awaited()) {
+      for (const EngineOperation* part : parts_of(*whole)) {
+        if (part->traits().needs_polling) {
+          visit(*whole, *part);
+        }
+      }
+    }
   }
 
   [[gnu::cold]] WaitState state() override {

@@ -35,6 +35,9 @@ struct Activity {
         in_flight.push_back(exchange);
       }
     }
+    if (trace.unfinished) {
+      in_flight.push_back(*trace.unfinished);
+    }
     communication = IntervalSet(std::move(in_flight));
     unoverlapped = communication.without(computation);
     idle = IntervalSet(extent).without(computation).without(communication).without(spans_of(trace, Work::device_copy));

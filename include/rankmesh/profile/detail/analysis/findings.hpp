@@ -11,18 +11,11 @@
 #include <utility>
 #include <vector>
 
+#include <rankmesh/profile/detail/analysis/standstill_text.hpp>
 #include <rankmesh/profile/detail/analysis/timeline.hpp>
 #include <rankmesh/profile/detail/analysis/traffic.hpp>
 
 namespace rankmesh::detail::profiling {
-
-/// A sentence, which may end in a name that the program gave.
-struct Finding {
-  std::string words;
-  std::string name{};
-
-  std::string text() const { return name.empty() ? words : concat(words, "`", name, "`"); }
-};
 
 class Findings {
  public:
@@ -46,9 +39,10 @@ class Findings {
     return others > 0 ? static_cast<double>(caused[rank]) / others : 0;
   }
 
-  /// At least one. A slow link comes before the waiting that it causes, and waiting before the rest.
+  /// At least one. A standstill comes first, a slow link before the waiting that it causes, and waiting before the
+  /// rest.
   std::vector<Finding> in_words(const Traffic& traffic) const {
-    std::vector<Finding> findings;
+    std::vector<Finding> findings = StandstillText(traces_).findings;
     tell_of_slow_link(traffic, findings);
     tell_of_waiting(findings);
     const std::string_view idlers =

@@ -16,6 +16,8 @@ namespace rankmesh::detail::profiling {
 /// A double could not hold PyTorch's timestamps to the nanosecond.
 using Nanos = std::int64_t;
 
+inline constexpr Nanos millisecond = 1'000'000;
+
 struct Interval {
   Nanos start = 0;
   Nanos end = 0;

@@ -115,8 +115,23 @@ class Waits {
       }
       covered = std::max(covered, exchange.arrival);
     }
+    if (trace.unfinished) {
+      add_unfinished(trace.rank, *trace.unfinished, covered);
+    }
     std::sort(releases.begin(), releases.end(),
               [](const Exchange* left, const Exchange* right) { return left->arrival < right->arrival; });
+  }
+
+  /// A wait for any of several ranks is charged to none.
+  void add_unfinished(int waiter, const UnfinishedWait& wait, Nanos covered) {
+    const Interval lost{std::max(wait.start, covered), wait.end};
+    for (const Awaited& operation : wait.operations) {
+      const std::vector<int> ranks = operation.ranks_awaited_by(waiter);
+      if (lost.length() > 0 && ranks.size() == 1 && ranks.front() != waiter && traces_.has(ranks.front())) {
+        stalls_.back().push_back({lost, traces_.index_of(ranks.front())});
+        return;
+      }
+    }
   }
 
   const Traces& traces_;

@@ -119,6 +119,9 @@ inline Json operation_row(const Question& question, Parts parts) {
       if (part->failed) {
         ranks.back()["failed"] = true;
       }
+      if (part->site != Names::empty) {
+        ranks.back()["site"] = question.traces.names[part->site];
+      }
     }
   }
   Json row = stragglers.added_to(identity_of(question.traces, *parts.front()));
@@ -126,6 +129,26 @@ inline Json operation_row(const Question& question, Parts parts) {
   row["last_to_arrive"] = last->matched && !last->failed ? Json(last->rank) : Json();
   row["ranks"] = std::move(ranks);
   return row;
+}
+
+inline Json unfinished_rows(const Question& question) {
+  const Names& names = question.traces.names;
+  Json rows = Json::array();
+  for (const RankTrace& trace : question.traces.ranks) {
+    if (!trace.unfinished || !question.lists(trace.rank) ||
+        !question.covers(trace.rank, trace.unfinished->start, true)) {
+      continue;
+    }
+    for (const Awaited& operation : trace.unfinished->operations) {
+      rows.push_back({{"rank", trace.rank},
+                      {"call", names[operation.call]},
+                      {"site", operation.site != Names::empty ? Json(names[operation.site]) : Json()},
+                      {"peer", operation.peer >= 0 ? Json(operation.peer) : Json()},
+                      {"start_us", microseconds(trace.unfinished->start)},
+                      {"elapsed_us", microseconds(trace.unfinished->length())}});
+    }
+  }
+  return rows;
 }
 
 inline Json cluster_communication(Question& question) {
@@ -148,7 +171,8 @@ inline Json cluster_communication(Question& question) {
       chosen.emplace_back(-*longest, index);
     }
   }
-  if (chosen.empty()) {
+  Json unfinished = unfinished_rows(question);
+  if (chosen.empty() && unfinished.empty()) {
     question.warn("the traces have no communication here");
     return {};
   }
@@ -164,11 +188,16 @@ inline Json cluster_communication(Question& question) {
     question.warn("no operation is in two ranks' traces, so waits are unknown");
     answer["wait_pct"] = nullptr;
   }
+  answer["totals"] = Json::array();
+  answer["operations"] = Json::array();
   for (const auto& [key, total] : totals) {
     answer["totals"].push_back(total.added_to({{"name", key.first}, {"rank", key.second}, {"count", total.count}}));
   }
   for (const auto& [order, index] : chosen) {
     answer["operations"].push_back(operation_row(question, operations[index]));
+  }
+  if (!unfinished.empty()) {
+    answer["unfinished"] = std::move(unfinished);
   }
   return answer;
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <rankmesh/profile/detail/read/read_folder.hpp>
+#include <rankmesh/profile/detail/read/unfinished.hpp>
 
 namespace rankmesh::detail::profiling {
 
@@ -132,6 +133,7 @@ inline Traces load_traces(const fs::path& path) {
   for (RankTrace& trace : traces.ranks) {
     trace.shift = trace.base - base;
     shift_and_sort(trace);
+    find_unfinished_wait(trace, traces.names);
   }
   count_iterations(traces);
   return traces;

@@ -3,11 +3,15 @@
 #pragma once
 
 #include <algorithm>
+#include <charconv>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <optional>
 #include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
 
 #include <rankmesh/profile/detail/model.hpp>
 #include <rankmesh/profile/detail/read/record.hpp>
@@ -46,6 +50,10 @@ class OwnReader {
       take_mark(event, name);
     } else if (category == "rank") {
       take_point(event, name);
+    } else if (category == "waiting") {
+      take_long_wait(event);
+    } else if (category == "error") {
+      take_error(event);
     }
   }
 
@@ -77,6 +85,35 @@ class OwnReader {
 
   int peer_in(const Record& event, Field field) const { return need<int>(event, field, 0, trace_.job_size - 1); }
 
+  NameId name_in(const Record& event, Field field) {
+    return event.has(field) ? names_.intern(event.text(field)) : Names::empty;
+  }
+
+  /// From a list like "1, 2, 4-7", which may end in "and 5 more".
+  std::vector<std::pair<int, int>> runs_in(const Record& event, Field field) const {
+    std::string_view rest = event.text(field).substr(0, event.text(field).find(" and "));
+    const auto skip = [&](std::string_view text) {
+      const bool is_next = rest.starts_with(text);
+      rest.remove_prefix(is_next ? text.size() : 0);
+      return is_next;
+    };
+    const auto next_rank = [&](int least) {
+      int rank = -1;
+      const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), rank);
+      if (error != std::errc() || rank < least || rank >= trace_.job_size) {
+        reject(concat("\"", field.name(), "\""));
+      }
+      rest.remove_prefix(static_cast<std::size_t>(end - rest.data()));
+      return rank;
+    };
+    std::vector<std::pair<int, int>> runs;
+    do {
+      const int first = next_rank(runs.empty() ? 0 : runs.back().second + 1);
+      runs.emplace_back(first, skip("-") ? next_rank(first) : first);
+    } while (skip(", ") || !rest.empty());
+    return runs;
+  }
+
   Interval time_of(const Record& event) {
     const std::optional<Interval> time = event.interval();
     if (!time) {
@@ -103,6 +140,7 @@ class OwnReader {
     exchange.number = need<std::uint64_t>(event, is_message && !exchange.in_collective ? tag : Field::of<"sequence">);
     exchange.group = names_.intern(event.text(Field::of<"group">));
     exchange.name = names_.intern(event.text(is_message ? Field::of<"transport"> : Field::of<"name">));
+    exchange.site = name_in(event, Field::of<"site">);
     if (event.has(Field::of<"peer">) || (is_message && !exchange.failed)) {
       exchange.peer = peer_in(event, Field::of<"peer">);
     }
@@ -114,6 +152,48 @@ class OwnReader {
                                    need<std::uint64_t>(event, Field::of<"bytes">),
                                    names_.intern(event.text(Field::of<"group">)), peer_in(event, Field::of<"peer">),
                                    peer_in(event, Field::of<"last_peer">)});
+  }
+
+  /// The operations of one wait begin together and end together.
+  void take_long_wait(const Record& event) {
+    const Interval time = time_of(event);
+    std::vector<LongWait>& waits = trace_.long_waits;
+    const bool is_open = !waits.empty() && !waits.back().is_over;
+    if (event.text(Field::of<"ph">) != "b") {
+      if (is_open) {
+        waits.back().widen(time);
+        waits.back().is_over = true;
+      }
+      return;
+    }
+    if (!is_open) {
+      waits.push_back({time});
+    }
+    Awaited operation{.call = name_in(event, Field::of<"name">),
+                      .site = name_in(event, Field::of<"site">),
+                      .queued = name_in(event, Field::of<"queued">),
+                      .is_collective = event.flag(Field::of<"collective">),
+                      .may_end = event.flag(Field::of<"may_end">)};
+    if (event.has(Field::of<"any_of">)) {
+      operation.any_of = runs_in(event, Field::of<"any_of">);
+    } else {
+      operation.peer = peer_in(event, Field::of<"peer">);
+    }
+    waits.back().operations.push_back(std::move(operation));
+  }
+
+  /// Other errors, such as a mismatch, are no sign that the rank was kept waiting.
+  void take_error(const Record& event) {
+    const Nanos time = time_of(event).start;
+    const std::string_view code = event.text(Field::of<"code">);
+    const int peer = event.has(Field::of<"peer">) ? peer_in(event, Field::of<"peer">) : -1;
+    const bool is_loss =
+        (code == "peer_lost" || code == "closed" || code == "cancelled") && peer >= 0 && peer != trace_.rank;
+    if (is_loss || code == "timeout" || code == "deadlock") {
+      const Cause cause = is_loss ? Cause::loss : code == "timeout" ? Cause::timeout : Cause::deadlock;
+      trace_.errors.push_back(
+          {time, cause, name_in(event, Field::of<"name">), name_in(event, Field::of<"site">), peer});
+    }
   }
 
   void take_mark(const Record& event, std::string_view name) {
@@ -134,6 +214,10 @@ class OwnReader {
   void take_point(const Record& event, std::string_view name) {
     const Interval time = time_of(event);
     ended_ = ended_ || name == "end";
+    if (name == "failed") {
+      trace_.failed_at = time.start;
+      trace_.failure = name_in(event, Field::of<"reason">);
+    }
     if (name != "cpu" && name != "memory") {
       return;
     }

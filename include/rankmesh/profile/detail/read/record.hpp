@@ -23,7 +23,8 @@ namespace rankmesh::detail::profiling {
 using Field =
     TaggedEnum<"ph", "cat", "name", "tid", "ts", "dur", "group", "tag", "sequence", "peer", "transport", "bytes",
                "background", "failed", "last_peer", "farm_call", "flops", "model", "queue_size", "mode", "process_pct",
-               "system_pct", "process_bytes", "system_bytes", "total_bytes",
+               "system_pct", "process_bytes", "system_bytes", "total_bytes", "site", "any_of", "queued", "collective",
+               "may_end", "code", "reason",
                // PyTorch's
                "correlation", "device", "Input Dims", "Input type", "Collective name", "In msg nelems", "dtype",
                "Process Group Name",

@@ -1,0 +1,71 @@
+// Finds the wait that each rank never got past: the one in which its trace ends, or one whose error it did not outlive.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string_view>
+
+#include <rankmesh/profile/detail/model.hpp>
+
+namespace rankmesh::detail::profiling {
+
+/// When the rank last got something from others. A send proves nothing, since it may only have been buffered.
+inline Nanos last_progress_of(const RankTrace& trace) noexcept {
+  Nanos last = trace.life.start;
+  for (const Exchange& exchange : trace.exchanges) {
+    if (!exchange.failed && !exchange.in_collective && exchange.role != Role::send) {
+      last = std::max(last, exchange.background ? exchange.start : exchange.end);
+    }
+  }
+  return last;
+}
+
+/// Nothing if the error names no rank, and came too soon for the wait to be recorded.
+inline std::optional<LongWait> wait_ended_by(const RaisedError& error, const RankTrace& trace) {
+  constexpr Nanos time_to_raise = 100 * millisecond;
+  const auto later = std::ranges::upper_bound(trace.long_waits, error.time, {}, &LongWait::end);
+  if (later != trace.long_waits.begin() && later[-1].end + time_to_raise >= error.time &&
+      std::ranges::count(later[-1].operations, error.site, &Awaited::site) > 0) {
+    return later[-1];
+  }
+  if (error.peer < 0) {
+    return std::nullopt;
+  }
+  LongWait wait{{error.time, error.time}, {{.call = error.call, .site = error.site, .peer = error.peer}}};
+  for (const Exchange& exchange : trace.exchanges) {
+    if (exchange.failed && !exchange.background && exchange.site == error.site && exchange.start <= error.time) {
+      wait.start = exchange.start;
+    }
+  }
+  return wait;
+}
+
+inline std::optional<UnfinishedWait> unfinished_wait_of(const RankTrace& trace) {
+  if (!trace.long_waits.empty() && !trace.long_waits.back().is_over) {
+    UnfinishedWait open{trace.long_waits.back()};
+    open.end = trace.failed_at.value_or(trace.life.end);
+    return open;
+  }
+  const Nanos last_progress = trace.errors.empty() ? 0 : last_progress_of(trace);
+  for (const RaisedError& error : trace.errors) {
+    if (error.time < last_progress) {
+      continue;
+    }
+    if (const std::optional<LongWait> wait = wait_ended_by(error, trace)) {
+      return UnfinishedWait{*wait, error.cause, error.peer};
+    }
+  }
+  return std::nullopt;
+}
+
+/// The wait also becomes a span, named after its call, so that it does not count as computation.
+inline void find_unfinished_wait(RankTrace& trace, Names& names) {
+  trace.unfinished = unfinished_wait_of(trace);
+  if (trace.unfinished) {
+    const std::string_view call = names[trace.unfinished->operations.front().call];
+    trace.spans.push_back({*trace.unfinished, -1, names.intern(call.substr(0, call.find_first_of(" ,"))), Work::wait});
+    sort_by_start(trace.spans);
+  }
+}
+
+}  // namespace rankmesh::detail::profiling
