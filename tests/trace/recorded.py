@@ -38,6 +38,13 @@ def events(folder, rank, **wanted):
     return [event for event in trace_of(folder, rank)["traceEvents"] if wanted.items() <= event.items()]
 
 
+def site(label):
+    """Of the call that has this label in planted.cpp."""
+    lines = (TESTS / "trace" / "planted.cpp").read_text(encoding="utf-8").splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if line.endswith(f"// site: {label}"))
+    return f"planted.cpp:{number}"
+
+
 def column(rows, key):
     return [row[key] for row in rows]
 

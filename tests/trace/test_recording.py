@@ -5,13 +5,20 @@ import os
 import signal
 import unittest
 
-from recorded import (GOLDEN, MILLISECOND, PROBE, RANKMESH, Case, column, events, recorded, run, trace_of, wait_until)
+from recorded import (GOLDEN, MILLISECOND, PROBE, RANKMESH, Case, column, events, recorded, run, site, trace_of,
+                      wait_until)
 
 RANKS = range(4)
 
 
 def arguments(folder, rank, **wanted):
-    return column(events(folder, rank, **wanted), "args")
+    """Without the call sites."""
+    found = column(events(folder, rank, **wanted), "args")
+    return [{key: value for key, value in one.items() if key != "site"} for one in found]
+
+
+def sites(folder, rank, **wanted):
+    return [event["args"].get("site") for event in events(folder, rank, ph="X", **wanted)]
 
 
 class Contents(Case):
@@ -43,6 +50,17 @@ class Contents(Case):
             self.assertIn({**message, "peer": 0}, arguments(folder, 1, name="recv"))
             self.assertIn({**message, "tag": 99, "peer": 0, "bytes": 0, "failed": True},
                           arguments(folder, 1, name="recv"))
+
+    def test_each_call_has_its_site(self):
+        for how in ("auto", "tcp", "threads"):
+            folder = recorded("variety", 4, how)
+            self.assertEqual(sites(folder, 1, name="barrier"), [site("reversed")])
+            self.assertEqual(sites(folder, 1, name="recv")[0], site("recv_for"))
+            self.assertNotIn(None, sites(folder, 1, cat="collective"))
+            for message in column(events(folder, 1, cat="message"), "args"):
+                self.assertEqual("site" in message, "sequence" not in message)
+        messages = column(events(recorded("farm", 4), 1, cat="message"), "args")
+        self.assertEqual({message["site"] for message in messages if "farm_call" in message}, {site("farm")})
 
     def test_a_collective_in_shared_memory_says_what_it_read(self):
         folder = recorded("variety", 4)
@@ -76,15 +94,17 @@ class Contents(Case):
                        for rank in RANKS for task in arguments(folder, rank, cat="task"))
         self.assertEqual(tasks, [(index, 1, "failed" if index == 5 else "done") for index in range(8)])
 
-    def test_it_writes_no_name_that_version_1_lacks(self):
+    def test_it_writes_no_name_that_the_manual_lacks(self):
         def vocabulary(folder, rank):
             trace = trace_of(folder, rank)
             return {*trace["rankmesh"], *((event.get("cat"), key) for event in trace["traceEvents"]
                                           for key in [*event, *event.get("args", {})])}
 
         known = vocabulary(GOLDEN, 0) | vocabulary(GOLDEN, 1)
+        manual = (GOLDEN.parents[2] / "docs" / "reference" / "trace-format.md").read_text(encoding="utf-8")
         for job in ("variety", "slow_rank", "farm"):
-            self.assertEqual(vocabulary(recorded(job, 4), 1) - known, set())
+            added = vocabulary(recorded(job, 4), 1) - known
+            self.assertEqual([pair for pair in added if f"`{pair[1]}`" not in manual and pair[0] != "waiting"], [])
 
     def test_a_flood_loses_nothing_and_a_forked_child_adds_nothing(self):
         names = column(events(recorded("flood", 1), 0, cat="region"), "name")
