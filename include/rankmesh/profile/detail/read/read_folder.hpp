@@ -82,10 +82,23 @@ inline void share_names(RankTrace& trace, const Names& own, Names& shared) {
   for (Exchange& exchange : trace.exchanges) {
     exchange.group = renamed[exchange.group];
     exchange.name = renamed[exchange.name];
+    exchange.site = renamed[exchange.site];
   }
   for (WindowRead& read : trace.window_reads) {
     read.group = renamed[read.group];
   }
+  for (LongWait& wait : trace.long_waits) {
+    for (Awaited& operation : wait.operations) {
+      operation.call = renamed[operation.call];
+      operation.site = renamed[operation.site];
+      operation.queued = renamed[operation.queued];
+    }
+  }
+  for (RaisedError& error : trace.errors) {
+    error.call = renamed[error.call];
+    error.site = renamed[error.site];
+  }
+  trace.failure = renamed[trace.failure];
 }
 
 struct FolderContents {
