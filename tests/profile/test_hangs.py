@@ -55,7 +55,7 @@ class Hangs(QueryCase):
             os.kill(children_of(job.popen.pid)[-1] if number == signal.SIGKILL else job.popen.pid, number)
             job.wait()
             findings = self.findings()
-            self.assertRegex(findings[0], f"^deadlock: {CYCLE}(, until rank . died)?$")
+            self.assertRegex(findings[0], f"^deadlock: {CYCLE}(; then rank . died)?$")
             self.assertNotIn("computation", "".join(findings))
 
     def test_an_unfinished_wait_is_no_computation(self):

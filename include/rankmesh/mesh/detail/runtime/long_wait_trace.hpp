@@ -38,11 +38,13 @@ class LongWaitTrace {
     if (!open_.empty()) [[unlikely]] {
       close(now);
       resumed_ = now;
+      next_look_ -= period - shortest_period;
     }
   }
 
  private:
   static constexpr auto period = std::chrono::milliseconds(100);
+  static constexpr auto shortest_period = std::chrono::milliseconds(10);  // for a wait that is often interrupted
   static constexpr std::size_t most_operations = 16;
 
   struct Awaited {
@@ -63,7 +65,7 @@ class LongWaitTrace {
         add(part, awaited);
       }
     });
-    if (now < oldest + period) {
+    if (now < oldest + period && !is_renewal(awaited, now)) {
       next_look_ = oldest + period;
       return;
     }
@@ -76,6 +78,12 @@ class LongWaitTrace {
         events_->tell({start, start, one.event, one.site}, one.text);
       }
     }
+  }
+
+  /// A loop that gives up and tries again, as a farm's manager does, is still in its long wait.
+  bool is_renewal(const std::vector<Awaited>& awaited, Clock::time_point now) const noexcept {
+    return !awaited.empty() && awaited.front().event.may_end && now < resumed_ + period &&
+           std::ranges::equal(awaited, closed_, are_alike);
   }
 
   static bool are_alike(const Awaited& one, const Awaited& other) noexcept {
@@ -107,13 +115,14 @@ class LongWaitTrace {
     for (const Awaited& one : open_) {
       events_->tell({now, now, WaitEvent{.id = one.event.id, .is_over = true}}, one.text);
     }
-    open_.clear();
+    closed_ = std::exchange(open_, {});
   }
 
   Protocol& protocol_;
   const WaitingRank& rank_;
   const MeshEvents* events_ = nullptr;
   std::vector<Awaited> open_;
+  std::vector<Awaited> closed_;  // last
   std::uint64_t last_id_ = 0;
   Clock::time_point next_look_;
   Clock::time_point resumed_;  // after the latest wait that was recorded

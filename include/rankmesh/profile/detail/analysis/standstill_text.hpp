@@ -36,7 +36,7 @@ class StandstillText {
     }
     if (!standstill_.losses.empty()) {
       const Chain& loss = standstill_.losses.front();
-      findings.front().words += concat(", until rank ", loss.head, loss.holdup == Holdup::dead ? " died" : " failed");
+      findings.front().words += concat("; then rank ", loss.head, loss.holdup == Holdup::dead ? " died" : " failed");
       if (!standstill_.links.contains(loss.head)) {
         tell_of_head(loss);
       }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <rankmesh/profile/detail/analysis/activity.hpp>
+#include <rankmesh/profile/detail/analysis/standstill.hpp>
 #include <rankmesh/profile/detail/model.hpp>
 
 namespace rankmesh::detail::profiling {
@@ -27,8 +28,12 @@ class Waits {
   };
 
   explicit Waits(const Traces& traces) : traces_(traces) {
+    const Standstill standstill(traces);
     for (const RankTrace& trace : traces.ranks) {
       add_rank(trace);
+      if (const auto link = standstill.links.find(trace.rank); link != standstill.links.end()) {
+        add_unfinished(trace, link->second.rank);
+      }
     }
   }
 
@@ -115,22 +120,17 @@ class Waits {
       }
       covered = std::max(covered, exchange.arrival);
     }
-    if (trace.unfinished) {
-      add_unfinished(trace.rank, *trace.unfinished, covered);
-    }
     std::sort(releases.begin(), releases.end(),
               [](const Exchange* left, const Exchange* right) { return left->arrival < right->arrival; });
   }
 
-  /// A wait for any of several ranks is charged to none.
-  void add_unfinished(int waiter, const UnfinishedWait& wait, Nanos covered) {
-    const Interval lost{std::max(wait.start, covered), wait.end};
-    for (const Awaited& operation : wait.operations) {
-      const std::vector<int> ranks = operation.ranks_awaited_by(waiter);
-      if (lost.length() > 0 && ranks.size() == 1 && ranks.front() != waiter && traces_.has(ranks.front())) {
-        stalls_.back().push_back({lost, traces_.index_of(ranks.front())});
-        return;
-      }
+  /// Gives the latest rank's stalls what they lack of its unfinished wait.
+  void add_unfinished(const RankTrace& trace, int awaited) {
+    std::vector<Stall>& stalls = stalls_.back();
+    const Interval wait = *trace.unfinished;
+    const Interval lost{stalls.empty() ? wait.start : std::max(wait.start, stalls.back().end), wait.end};
+    if (lost.length() > 0 && awaited != trace.rank && traces_.has(awaited)) {
+      stalls.push_back({lost, traces_.index_of(awaited)});
     }
   }
 

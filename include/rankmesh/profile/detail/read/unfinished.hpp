@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include <rankmesh/profile/detail/model.hpp>
 
@@ -20,13 +21,36 @@ inline Nanos last_progress_of(const RankTrace& trace) noexcept {
   return last;
 }
 
+/// A wait is recorded in pieces if it comes to be for another rank, if another coroutine runs meanwhile, or if the
+/// program gives up and tries again. This joins `last` to those before it.
+inline LongWait whole_of(std::vector<LongWait>::const_iterator last, const RankTrace& trace) {
+  constexpr Nanos time_to_retry = 10 * millisecond;
+  const Nanos last_progress = last_progress_of(trace);
+  LongWait whole = *last;
+  Awaited& operation = whole.operations.front();
+  const auto is_same = [&](const Awaited& other) {
+    return other.call == operation.call && other.site == operation.site;
+  };
+  for (auto piece = last; piece != trace.long_waits.begin();) {
+    --piece;
+    const bool was_retried =
+        operation.may_end && piece->end + time_to_retry >= whole.start && piece->end > last_progress;
+    if (std::ranges::none_of(piece->operations, is_same) || (piece->end < whole.start && !was_retried)) {
+      break;
+    }
+    operation.may_end = operation.may_end || piece->end == whole.start;  // by the other coroutine's doing
+    whole.start = std::min(whole.start, piece->start);
+  }
+  return whole;
+}
+
 /// Nothing if the error names no rank, and came too soon for the wait to be recorded.
 inline std::optional<LongWait> wait_ended_by(const RaisedError& error, const RankTrace& trace) {
   constexpr Nanos time_to_raise = 100 * millisecond;
   const auto later = std::ranges::upper_bound(trace.long_waits, error.time, {}, &LongWait::end);
   if (later != trace.long_waits.begin() && later[-1].end + time_to_raise >= error.time &&
       std::ranges::count(later[-1].operations, error.site, &Awaited::site) > 0) {
-    return later[-1];
+    return whole_of(later - 1, trace);
   }
   if (error.peer < 0) {
     return std::nullopt;
@@ -42,7 +66,7 @@ inline std::optional<LongWait> wait_ended_by(const RaisedError& error, const Ran
 
 inline std::optional<UnfinishedWait> unfinished_wait_of(const RankTrace& trace) {
   if (!trace.long_waits.empty() && !trace.long_waits.back().is_over) {
-    UnfinishedWait open{trace.long_waits.back()};
+    UnfinishedWait open{whole_of(trace.long_waits.end() - 1, trace)};
     open.end = trace.failed_at.value_or(trace.life.end);
     return open;
   }
