@@ -134,10 +134,10 @@ class ProgressLoop {
     }
     const Clock::time_point now = poll_for(hurried ? Clock::duration::zero() : turn_time);
     alarms_.check(now, long_waits_.watch().chain());
-    if (waiters_.any_woken()) {
-      long_waits_.note_activity(now);
-    }
     if (waiters_.any_woken() || now - last_movement_ < spin_policy_.time_before_sleep() || !try_to_sleep(now)) {
+      if (waiters_.any_woken()) {
+        long_waits_.note_activity(now);
+      }
       wakeup_.ring();
       waiters_.resume_woken();
     }
