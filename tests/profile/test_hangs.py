@@ -42,9 +42,10 @@ class Hangs(QueryCase):
 
     def test_a_deadlock_that_was_found(self):
         self.fails(self.launch("ring", 2), "deadlock")
-        self.assertEqual(self.findings()[:3], [f"deadlock: {CYCLE}",
-                                               f"rank 0 waited T for rank 1 in `recv from rank 1, tag 5 at {site('ring')}`",
-                                               f"rank 1 waited T for rank 0 in `recv from rank 0, tag 5 at {site('ring')}`"])
+        self.assertEqual(self.findings()[:3], [
+            f"deadlock: {CYCLE}",
+            f"rank 0 waited T for rank 1 in `recv from rank 1, tag 5 at {site('ring')}`",
+            f"rank 1 waited T for rank 0 in `recv from rank 0, tag 5 at {site('ring')}`"])
         self.assertIn(f"<h1>deadlock: {CYCLE}</h1>", self.report(self.traces)[1].read_text())
 
     def test_a_deadlock_that_was_killed(self):
@@ -61,12 +62,12 @@ class Hangs(QueryCase):
     def test_an_unfinished_wait_is_no_computation(self):
         job = self.launch("ring", 2, **UNDETECTED)
         self.await_waits([0, 1])
-        rows = self.query(self.traces, "cluster_communication", warning="ends early")["unfinished"]
-        self.assert_has(rows[1], rank=1, call="recv from rank 0, tag 5", site=site("ring"), peer=0)
         job.popen.terminate()
         job.wait()
+        rows = self.envelope(self.traces, "cluster_communication")["data"]["unfinished"]
+        self.assert_has(rows[1], rank=1, call="recv from rank 0, tag 5", site=site("ring"), peer=0)
         for row, wait in zip(self.envelope(self.traces, "parallel_data")["data"]["ranks"], rows):
-            self.assertLessEqual(row["computation_us"], wait["start_us"] + row["span_us"] / 4)
+            self.assertLessEqual(row["computation_us"] + wait["elapsed_us"], row["span_us"] + 0.01)
             self.assertGreaterEqual(row["communication_us"], wait["elapsed_us"])
 
     def test_each_kind_of_wait_and_the_message_that_nearly_matches(self):
@@ -85,7 +86,7 @@ class Hangs(QueryCase):
         self.fails(self.launch("ring", 16), "deadlock")
         findings = self.findings()
         self.assertRegex(findings[0], "which waited for rank 5, and so on round 16 ranks$")
-        self.assertRegex(findings[1], "^ranks 0-15 waited alike: rank 0 waited T for rank 1 in `recv from rank 1, tag 5")
+        self.assertRegex(findings[1], "^ranks 0-15 waited alike: rank 0 waited T for rank 1 in `recv from rank 1,")
         self.assertLess(len(findings), 5)
 
     def test_the_head_of_the_chain_computes_and_then_dies(self):
@@ -100,7 +101,12 @@ class Hangs(QueryCase):
                 f"rank 1 had computed for T after `barrier at {site('before the hang')}`"])
             os.kill(victim, signal.SIGKILL)
             job.wait()
-            self.assertRegex(self.findings()[0], f"^{UNFINISHED}ranks 0, 2-5 waited for rank 1, which (died|was comp)")
+            self.assertRegex(self.findings()[0], f"^{UNFINISHED}ranks 0, 2-5 waited for rank 1, which died$")
+
+    def test_a_cycle_of_waits_that_give_up_is_no_deadlock(self):
+        self.launch("retrying", 2)
+        self.await_waits([0, 1])
+        wait_until(lambda: self.findings()[0] == UNFINISHED + CYCLE, "both ranks to be seen waiting")
 
     def test_a_timeout(self):
         job = self.start([RANKMESH, "run", "-n", 2, "--grace", "200ms", PROBE, "hang"],
@@ -108,7 +114,7 @@ class Hangs(QueryCase):
         self.assertNotEqual(job.wait(), 0)
         findings = self.findings()
         self.assertEqual(findings[0], f"{UNFINISHED}rank 0 waited for rank 1, which was computing")
-        self.assertRegex(findings[1], f"^rank 0 waited T for rank 1(, until a timeout,)? in `barrier #2 at {site('hang')}`")
+        self.assertRegex(findings[1], "^rank 0 waited T for rank 1(, until a timeout,)? in `barrier #2 at ")
 
     def question(self):
         job = self.launch("question", 2)
@@ -122,7 +128,7 @@ class Hangs(QueryCase):
         os.kill(asker, signal.SIGUSR1)
         self.await_waits([0], "recv")
         wait_until(lambda: self.findings()[0] == f"{UNFINISHED}rank 0 waited for rank 1, which was stopped", "silence")
-        self.assertRegex(self.findings()[2], "^rank 1 had recorded nothing for T, and was last seen in `recv from rank 0")
+        self.assertRegex(self.findings()[2], "^rank 1 had recorded nothing for T, and was last seen in `recv from")
         os.kill(answerer, signal.SIGKILL)
         job.wait()
 

@@ -228,6 +228,14 @@ Steps question(Communicator& comm) {
   }
 }
 
+/// Each rank gives up on the next, and tries again.
+Steps retrying(Communicator& comm) {
+  std::optional<int> value;
+  while (!value) {
+    value = co_await comm.recv_for<int>((comm.rank() + 1) % comm.size(), 150ms);
+  }
+}
+
 /// Rank 1 throws while the others wait.
 Steps throwing(Communicator& comm) {
   if (comm.rank() == 1) {
@@ -267,15 +275,23 @@ class ThrottledTransport : public rm::TcpTransport {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::map<std::string, Steps (*)(Communicator&)> jobs{
-      {"slow_rank", slow_rank}, {"starved_loader", starved_loader},
-      {"chain", chain},         {"all_pairs", all_pairs},
-      {"overlap", overlap},     {"hungry", hungry},
-      {"markup", markup},       {"variety", variety},
-      {"flood", flood},         {"hang", hang},
-      {"ring", ring},           {"tangle", tangle},
-      {"question", question},   {"throwing", throwing},
-      {"patient", patient},     {"farm", farm}};
+  const std::map<std::string, Steps (*)(Communicator&)> jobs{{"slow_rank", slow_rank},
+                                                             {"starved_loader", starved_loader},
+                                                             {"chain", chain},
+                                                             {"all_pairs", all_pairs},
+                                                             {"overlap", overlap},
+                                                             {"hungry", hungry},
+                                                             {"markup", markup},
+                                                             {"variety", variety},
+                                                             {"flood", flood},
+                                                             {"hang", hang},
+                                                             {"ring", ring},
+                                                             {"tangle", tangle},
+                                                             {"question", question},
+                                                             {"throwing", throwing},
+                                                             {"retrying", retrying},
+                                                             {"patient", patient},
+                                                             {"farm", farm}};
   const std::vector<std::string> words(argv, argv + argc);
   const auto job = jobs.at(words.at(1));
   if (words.size() == 2) {
