@@ -126,7 +126,7 @@ struct Awaited {
   bool is_collective = false;
   bool may_end = false;  // without another call by any rank
 
-  /// At least one. A rank that awaits anyone awaits itself only if there is no other.
+  /// At least one. A wait for anyone is for the ranks after `waiter` first, and for itself only if there is no other.
   std::vector<int> ranks_awaited_by(int waiter) const {
     std::vector<int> ranks;
     for (const auto& [first, last] : any_of) {
@@ -135,6 +135,7 @@ struct Awaited {
       }
     }
     std::erase(ranks, waiter);
+    std::ranges::rotate(ranks, std::ranges::upper_bound(ranks, waiter));
     return ranks.empty() ? std::vector{peer >= 0 ? peer : waiter} : ranks;
   }
 };

@@ -10,6 +10,9 @@
 
 namespace rankmesh::detail::profiling {
 
+/// The most that lies between the records of a wait that has given up and of its repetition.
+inline constexpr Nanos time_to_retry = 20 * millisecond;
+
 /// When the rank last got something from others. A send proves nothing, since it may only have been buffered.
 inline Nanos last_progress_of(const RankTrace& trace) noexcept {
   Nanos last = trace.life.start;
@@ -24,7 +27,6 @@ inline Nanos last_progress_of(const RankTrace& trace) noexcept {
 /// A wait is recorded in pieces if it comes to be for another rank, if another coroutine runs meanwhile, or if the
 /// program gives up and tries again. This joins `last` to those before it.
 inline LongWait whole_of(std::vector<LongWait>::const_iterator last, const RankTrace& trace) {
-  constexpr Nanos time_to_retry = 10 * millisecond;
   const Nanos last_progress = last_progress_of(trace);
   LongWait whole = *last;
   Awaited& operation = whole.operations.front();
@@ -64,8 +66,18 @@ inline std::optional<LongWait> wait_ended_by(const RaisedError& error, const Ran
   return wait;
 }
 
+/// The last flush may have come just as the wait was about to be repeated.
+inline bool ends_in_wait(const RankTrace& trace) noexcept {
+  if (trace.long_waits.empty()) {
+    return false;
+  }
+  const LongWait& last = trace.long_waits.back();
+  return !last.is_over || (trace.ends_early && last.operations.front().may_end &&
+                           last.end + time_to_retry >= trace.life.end && last_progress_of(trace) <= last.start);
+}
+
 inline std::optional<UnfinishedWait> unfinished_wait_of(const RankTrace& trace) {
-  if (!trace.long_waits.empty() && !trace.long_waits.back().is_over) {
+  if (ends_in_wait(trace)) {
     UnfinishedWait open{whole_of(trace.long_waits.end() - 1, trace)};
     open.end = trace.failed_at.value_or(trace.life.end);
     return open;
