@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
-#include <optional>
 #include <set>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -124,8 +124,9 @@ class Standstill {
         chains.push_back(chain);
       }
     }
-    std::stable_sort(chains.begin(), chains.end(), [](const Chain& left, const Chain& right) {
-      return std::pair(left.holdup, right.waiters.size()) < std::pair(right.holdup, left.waiters.size());
+    std::sort(chains.begin(), chains.end(), [](const Chain& left, const Chain& right) {
+      return std::tuple(left.holdup, right.waiters.size(), left.head) <
+             std::tuple(right.holdup, left.waiters.size(), right.head);
     });
   }
 

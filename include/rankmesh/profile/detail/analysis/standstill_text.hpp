@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 #include <cstddef>
+#include <iterator>
 #include <map>
 #include <string>
 #include <string_view>
@@ -85,8 +86,9 @@ class StandstillText {
              : cycle.size() < most_named ? concat(" waited for rank ", cycle.front())
                                          : concat(" and so on round ", cycle.size(), " ranks");
     findings.push_back({words});
-    std::vector<int> waiters = standstill_.deadlocked;
-    std::ranges::stable_partition(waiters, [&](int rank) { return std::ranges::count(cycle, rank) > 0; });
+    std::vector<int> waiters = cycle;
+    std::ranges::copy_if(standstill_.deadlocked, std::back_inserter(waiters),
+                         [&](int rank) { return std::ranges::count(cycle, rank) == 0; });
     tell_of_waiters(waiters);
   }
 
