@@ -9505,24 +9505,20 @@ inline std::string describe_exception(const std::exception_ptr& error) {
   }
 }
 
-inline bool is_echo_of_another_failure(const std::exception_ptr& error) {
+/// Null if it is of another type.
+inline const Error* as_our_error(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
   } catch (const Error& ours) {
-    return ours.code() == Errc::peer_lost || ours.code() == Errc::cancelled;
+    return &ours;
   } catch (...) {
-    return false;
+    return nullptr;
   }
 }
 
-inline bool names_rank(const std::exception_ptr& error, int rank) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const Error& ours) {
-    return ours.peer() == rank;
-  } catch (...) {
-    return false;
-  }
+inline bool is_echo_of_another_failure(const std::exception_ptr& error) {
+  const Error* const ours = as_our_error(error);
+  return ours != nullptr && (ours->code() == Errc::peer_lost || ours->code() == Errc::cancelled);
 }
 
 }  // namespace rankmesh::detail
@@ -9539,13 +9535,19 @@ struct RankFailure {
   bool is_echo;  // of another rank's failure
   Clock::rep time;
   std::string text;
-  int culprit = -1;  // the rank that was stopped, dead or computing, if that is why this one failed
+  std::string summary;  // for the other ranks and the command's last line
+  int culprit = -1;     // the rank that was stopped, dead or computing, if that is why this one failed
 };
 
-/// To be called while an exception is being handled.
-inline RankFailure current_failure() {
+/// To be called while an exception is being handled. `culprit` counts only if the exception names it.
+inline RankFailure current_failure(int culprit = -1) {
   const std::exception_ptr error = std::current_exception();
-  return {is_echo_of_another_failure(error), Clock::now().time_since_epoch().count(), describe_exception(error)};
+  const std::string text = describe_exception(error);
+  const Error* const ours = as_our_error(error);
+  const bool is_deadlock = ours != nullptr && ours->code() == Errc::deadlock;
+  return {is_echo_of_another_failure(error), Clock::now().time_since_epoch().count(), text,
+          is_deadlock ? text.substr(0, text.find('\n')) : text,
+          ours != nullptr && ours->peer() == culprit ? culprit : -1};
 }
 
 }  // namespace rankmesh::detail
@@ -9820,12 +9822,33 @@ struct WindowEvent {
   int last_peer = 0;
 };
 
-using EventDetails = std::variant<MarkEvent, TaskEvent, MessageEvent, CollectiveEvent, WindowEvent>;
+/// The beginning or the end of a long wait for one operation. The event's name has three lines: the operation, the
+/// ranks that could end it if there is no `peer`, and any queued message that nearly matches.
+struct WaitEvent {
+  std::uint64_t id = 0;  // the same at both ends
+  int peer = -1;
+  bool is_collective = false;
+  bool may_end = false;  // without another call by any rank, since it gives up or its message is arriving
+  bool is_over = false;
+};
+
+/// The program is being given the error of the operation that the event names.
+struct ErrorEvent {
+  Errc code{};
+  int peer = -1;
+};
+
+/// The rank leaves the job without closing its mesh. The event's name is the reason.
+struct FailureEvent {};
+
+using EventDetails =
+    std::variant<MarkEvent, TaskEvent, MessageEvent, CollectiveEvent, WindowEvent, WaitEvent, ErrorEvent, FailureEvent>;
 
 struct Event {
   EventTime start;
   EventTime end;
   EventDetails details;
+  Site site{};  // of the program's call, if there is one
 };
 
 class EventSink {
@@ -9862,9 +9885,10 @@ inline EventTime event_start() noexcept {
 ///     const EventTime start = event_start();
 ///     ...
 ///     report_event(start, TaskEvent{.index = index, .attempt = attempt, .outcome = TaskOutcome::done});
-inline void report_event(EventTime start, const EventDetails& details, std::string_view name = {}) noexcept {
+inline void report_event(EventTime start, const EventDetails& details, std::string_view name = {},
+                         Site site = {}) noexcept {
   if (start != EventTime()) {
-    Audience::tell({start, EventTime::clock::now(), details}, name);
+    Audience::tell({start, EventTime::clock::now(), details, site}, name);
   }
 }
 
@@ -15485,18 +15509,26 @@ namespace rankmesh::detail {
 /// One rank's connection to the hook. It outlives the rank's operations.
 class MeshEvents {
  public:
-  void attach(std::shared_ptr<EventSink> sink, int ranks) noexcept {
+  void attach(std::shared_ptr<EventSink> sink, const CallRecord& calls, int ranks) noexcept {
     sink_ = std::move(sink);
+    calls_ = &calls;
     ranks_ = static_cast<std::uint64_t>(ranks);
   }
 
   void detach() noexcept { sink_ = nullptr; }
   bool are_heard() const noexcept { return sink_ != nullptr; }
 
+  [[gnu::cold]] void detach_after_failure(std::string_view reason) noexcept {
+    const EventTime now = EventTime::clock::now();
+    tell({now, now, FailureEvent()}, reason);
+    detach();
+  }
+
   /// While the result lives, whatever begins is a request's, which the program does not wait for.
   Override<bool> in_background() noexcept { return {background_, true}; }
 
  private:
+  friend class LongWaitTrace;
   friend class OperationTrace;
   friend class WaitTrace;
   struct Trail;
@@ -15522,7 +15554,8 @@ class MeshEvents {
       message.delivered = delivered;
       message.peer = receive != nullptr ? receive->source : message.peer;
       (message.sending ? trail->sent : trail->received) += delivered ? message.bytes : 0;
-      trail->events->tell({start, EventTime::clock::now(), message});
+      const Site site = message.use == MessageUse::collective ? Site() : trail->site;
+      trail->events->tell({start, EventTime::clock::now(), message, site});
       hook.unlink();
       trail->events->taps_.give_back(*this);
     }
@@ -15543,6 +15576,7 @@ class MeshEvents {
     IntrusiveList<Tap, &Tap::hook> taps;
     std::vector<std::uint64_t> window_reads;  // by world rank
     EventTime start;
+    Site site;
     std::uint64_t group = 0;
     std::uint64_t sent = 0;
     std::uint64_t received = 0;
@@ -15557,6 +15591,7 @@ class MeshEvents {
   }
 
   std::shared_ptr<EventSink> sink_;
+  const CallRecord* calls_ = nullptr;
   std::uint64_t ranks_ = 0;
   Pool<Tap> taps_;
   Pool<Trail> trails_;
@@ -15578,6 +15613,13 @@ class OperationTrace {
   ~OperationTrace() {
     if (trail_ != nullptr) [[unlikely]] {
       end();
+    }
+  }
+
+  /// For an operation that does not belong to the rank's latest call.
+  void set_site(Site site) noexcept {
+    if (trail_ != nullptr) [[unlikely]] {
+      trail_->site = site;
     }
   }
 
@@ -15629,6 +15671,7 @@ class OperationTrace {
     trail_ = &events.trails_.take();
     trail_->events = &events;
     trail_->group = first.context * events.ranks_ + static_cast<std::uint64_t>(first.world_rank);
+    trail_->site = events.calls_->latest_site();
     trail_->sent = 0;
     trail_->received = 0;
     trail_->window_reads.clear();
@@ -15690,7 +15733,7 @@ class OperationTrace {
                                      .peer = failure ? failure->peer : -1,
                                      .background = trail_->background,
                                      .failed = failure != nullptr};
-    trail_->events->tell({trail_->start, now, collective}, name_of(entry.signature.call));
+    trail_->events->tell({trail_->start, now, collective, trail_->site}, name_of(entry.signature.call));
   }
 
   [[gnu::noinline]] void end(bool sends_go_on = false) noexcept {
@@ -16396,6 +16439,8 @@ class EngineOperation : public Operation {
     return next_alarm();
   }
 
+  Clock::time_point waiting_since() const noexcept { return since_; }
+
   /// Applies the time limits, and gives the time at which to do so again.
   [[gnu::cold]] Clock::time_point check_time(Clock::time_point now, WaitChain& chain) {
     const Clock::duration waited = now - since_;
@@ -16459,6 +16504,7 @@ class EngineOperation : public Operation {
     if (failure_->culprit >= 0 || failure_->code != Errc::cancelled) {
       mesh().calls().note_failure(failure_->culprit);
     }
+    report_event(event_start(), ErrorEvent{failure_->code, failure_->peer}, describe(), site_);
     throw error_of(*failure_);
   }
 
@@ -16889,7 +16935,7 @@ class WaitGraph {
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_PROFILE)
 // ---- rankmesh/util/detail/rank_list.hpp ----
 // The words for a set of ranks.
 
@@ -16918,7 +16964,7 @@ namespace rankmesh::detail {
 }
 
 }  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_PROFILE)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/hangs/wait_text.hpp ----
@@ -18033,6 +18079,7 @@ class LibraryThreads {
 // Says what this rank's program waits for, and whether anything but another rank could end that.
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -18074,6 +18121,18 @@ class WaitingRank final : public OwnWaits {
   const EngineOperation* any_awaited() const noexcept {
     const bool is_direct = blocked_on_ != nullptr && blocked_on_->traits().needs_polling;
     return is_direct ? blocked_on_ : rank_.waiters.first_awaited();
+  }
+
+  /// Calls `visit(whole, part)` for each operation that the program awaits, by itself or as one of some requests.
+  template <std::invocable<const EngineOperation&, const EngineOperation&> Visit>
+  void for_each_awaited(Visit visit) const {
+    for (const EngineOperation* whole : awaited()) {
+      for (const EngineOperation* part : parts_of(*whole)) {
+        if (part->traits().needs_polling) {
+          visit(*whole, *part);
+        }
+      }
+    }
   }
 
   [[gnu::cold]] WaitState state() override {
@@ -18230,6 +18289,135 @@ class WaitingRank final : public OwnWaits {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/runtime/long_wait_trace.hpp ----
+// Puts a wait in the trace while it lasts, since a rank that hangs or is killed never gets to report its end.
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// The records of one wait begin together, and all end when any part of the program goes on.
+class LongWaitTrace {
+ public:
+  LongWaitTrace(Protocol& protocol, const WaitingRank& rank) noexcept : protocol_(protocol), rank_(rank) {}
+
+  void attach(const MeshEvents& events) noexcept { events_ = &events; }
+
+  /// To be called when the engine is about to sleep. Gives the time at which to call it again.
+  Clock::time_point attend(Clock::time_point now) {
+    if (events_ == nullptr) {
+      return Clock::time_point::max();
+    }
+    if (now >= next_look_) {
+      look(now);
+    }
+    return next_look_;
+  }
+
+  void end_wait(Clock::time_point now) noexcept {
+    if (!open_.empty()) [[unlikely]] {
+      close(now);
+      resumed_ = now;
+      next_look_ -= period - shortest_period;
+    }
+  }
+
+ private:
+  static constexpr auto period = std::chrono::milliseconds(100);
+  static constexpr auto shortest_period = std::chrono::milliseconds(10);  // for a wait that is often interrupted
+  static constexpr std::size_t most_operations = 16;
+
+  struct Awaited {
+    WaitEvent event;
+    Site site;
+    std::string text;
+  };
+
+  /// A wait is recorded anew if it has come to be for something else.
+  [[gnu::cold, gnu::noinline]] void look(Clock::time_point now) {
+    std::vector<Awaited> awaited;
+    Clock::time_point oldest = now;
+    Clock::time_point start = resumed_;
+    rank_.for_each_awaited([&](const EngineOperation& whole, const EngineOperation& part) {
+      oldest = std::min(oldest, whole.waiting_since());
+      start = std::max(start, whole.waiting_since());
+      if (awaited.size() < most_operations) {
+        add(part, awaited);
+      }
+    });
+    if (now < oldest + period && !is_renewal(awaited, now)) {
+      next_look_ = oldest + period;
+      return;
+    }
+    next_look_ = now + period;
+    if (!std::ranges::equal(awaited, open_, are_alike)) {
+      close(now);
+      open_ = std::move(awaited);
+      for (Awaited& one : open_) {
+        one.event.id = ++last_id_;
+        events_->tell({start, start, one.event, one.site}, one.text);
+      }
+    }
+  }
+
+  /// A loop that gives up and tries again, as a farm's manager does, is still in its long wait.
+  bool is_renewal(const std::vector<Awaited>& awaited, Clock::time_point now) const noexcept {
+    return !awaited.empty() && awaited.front().event.may_end && now < resumed_ + period &&
+           std::ranges::equal(awaited, closed_, are_alike);
+  }
+
+  static bool are_alike(const Awaited& one, const Awaited& other) noexcept {
+    return one.text == other.text && one.event.peer == other.event.peer && one.event.may_end == other.event.may_end;
+  }
+
+  void add(const EngineOperation& operation, std::vector<Awaited>& awaited) const {
+    constexpr std::size_t most_runs = 40;
+    const Dependence dependence = operation.dependence();
+    const int peer = operation.awaited_peer();
+    const Need need = ranks_awaited(peer, dependence.context, protocol_.links());
+    if (need.empty()) {
+      return;
+    }
+    std::vector<std::string> queued;
+    if (dependence.wanted) {
+      queued = near_misses(protocol_.mailbox().matcher(), *dependence.wanted, peer);
+    }
+    const bool gives_up = operation.traits().has_time_limit && !operation.traits().logs_long_waits;
+    const WaitEvent event{.peer = peer,
+                          .is_collective = dependence.is_collective,
+                          .may_end = gives_up || (peer >= 0 && protocol_.mailbox().is_filling_from(peer))};
+    awaited.push_back({event, operation.site(),
+                       concat(operation.describe(), "\n", peer < 0 ? list_ranks(need, most_runs) : "", "\n",
+                              queued.empty() ? "" : queued.front())});
+  }
+
+  [[gnu::cold, gnu::noinline]] void close(Clock::time_point now) noexcept {
+    for (const Awaited& one : open_) {
+      events_->tell({now, now, WaitEvent{.id = one.event.id, .is_over = true}}, one.text);
+    }
+    closed_ = std::exchange(open_, {});
+  }
+
+  Protocol& protocol_;
+  const WaitingRank& rank_;
+  const MeshEvents* events_ = nullptr;
+  std::vector<Awaited> open_;
+  std::vector<Awaited> closed_;  // last
+  std::uint64_t last_id_ = 0;
+  Clock::time_point next_look_;
+  Clock::time_point resumed_;  // after the latest wait that was recorded
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/runtime/long_waits.hpp ----
 // Times the program's waits, and shows those that last to `rankmesh status`, to the trace and to the other ranks.
 
@@ -18244,7 +18432,7 @@ namespace rankmesh::detail {
 class LongWaits {
  public:
   LongWaits(const WaitingRank::Parts& parts, RankStatus& status) noexcept
-      : rank_(parts), watch_(parts.protocol.links(), rank_, period_), status_(status) {
+      : rank_(parts), watch_(parts.protocol.links(), rank_, period_), trace_(parts.protocol, rank_), status_(status) {
     parts.protocol.set_inquiry_listener(watch_);
   }
 
@@ -18254,11 +18442,13 @@ class LongWaits {
   void set_period(Clock::duration period) noexcept { period_ = period; }
   WaitingRank& rank() noexcept { return rank_; }
   HangWatch& watch() noexcept { return watch_; }
+  LongWaitTrace& trace() noexcept { return trace_; }
 
   /// The program is about to go on, or has just made a call.
   void note_activity(Clock::time_point now) noexcept {
     status_.is_waiting = 0;
     status_.since = now;
+    trace_.end_wait(now);
   }
 
   /// Gives the time at which to call it again, unless a frame comes first.
@@ -18270,7 +18460,7 @@ class LongWaits {
       status_.set_wait_text(describe_wait(rank_.describe_operations()));
       next_text_ = deadline_after(period_, now);
     }
-    return std::min(next_text_, watch_.attend(now));
+    return std::min({next_text_, trace_.attend(now), watch_.attend(now)});
   }
 
  private:
@@ -18282,11 +18472,13 @@ class LongWaits {
     status_.is_waiting = awaited != nullptr ? 1 : 0;
     next_text_ = deadline_after(period_, now);
     watch_.begin_wait(now);
+    trace_.end_wait(now);
   }
 
   Clock::duration period_ = std::chrono::seconds(1);
   WaitingRank rank_;
   HangWatch watch_;
+  LongWaitTrace trace_;
   RankStatus& status_;
   std::uint64_t steps_ = ~std::uint64_t{0};
   Clock::time_point next_text_;
@@ -18423,10 +18615,10 @@ class ProgressLoop {
     }
     const Clock::time_point now = poll_for(hurried ? Clock::duration::zero() : turn_time);
     alarms_.check(now, long_waits_.watch().chain());
-    if (waiters_.any_woken()) {
-      long_waits_.note_activity(now);
-    }
     if (waiters_.any_woken() || now - last_movement_ < spin_policy_.time_before_sleep() || !try_to_sleep(now)) {
+      if (waiters_.any_woken()) {
+        long_waits_.note_activity(now);
+      }
       wakeup_.ring();
       waiters_.resume_woken();
     }
@@ -18764,7 +18956,9 @@ class Shutdown final : private JobAbortListener {
   ~Shutdown() {
     if (was_unwound_ && !protocol_.closed()) {
       pass_blame_on();
-      protocol_.abort("an exception left the scope of its communicator");
+      constexpr std::string_view reason = "an exception left the scope of its communicator";
+      protocol_.abort(reason);
+      events_.detach_after_failure(reason);
       deliver_last_words();
     }
   }
@@ -18780,7 +18974,7 @@ class Shutdown final : private JobAbortListener {
     unsent_reason_.clear();
     pass_blame_on();
     protocol_.abort(reason);
-    events_.detach();
+    events_.detach_after_failure(reason);
     wakeup_.ring();
   }
 
@@ -18819,7 +19013,7 @@ class Shutdown final : private JobAbortListener {
     }
     // What this rank has written must be out before a launcher sees any rank exit.
     std::fflush(nullptr);
-    events_.detach();
+    events_.detach_after_failure(reason);
     linger_time_ = {};
     protocol_.abort_job(rank, status, text, make_failure(Errc::closed, rank, reason));
     if (owns_process_) {
@@ -22879,6 +23073,7 @@ class SideChannel {
   MatchKey key() const noexcept { return {number_, group_.context.id, Lane::farm}; }
 
   void start(Messenger& messenger, Send& send, int rank, ConstBytes bytes) const {
+    messenger.trace().set_site(site_);
     messenger.start(send, group_.context.member(rank), number_, {.call = CallKind::farm}, bytes);
   }
 
@@ -22900,6 +23095,7 @@ class SideChannel {
   /// Words it as the failure of an operation is worded.
   [[noreturn]] void raise(const Failure& failure) const {
     group_.calls.note_failure(failure.culprit);
+    report_event(event_start(), ErrorEvent{failure.code, failure.peer}, name_, site_);
     throw Error(failure.code, with_site(concat("rank ", group_.own_world_rank, ": ", name_, ": ", failure.text), site_),
                 failure.blamed());
   }
@@ -23252,6 +23448,7 @@ class SideInbox final : private SideTraffic {
       sink.buffer = std::move(owner.message_);
       // From any source not the communicator's context, where news of a death is for the user's own receives to take.
       Context& context = owner.hears_all() ? messenger.protocol().contexts().nowhere() : owner.group().context;
+      messenger.trace().set_site(owner.channel_.site());
       messenger.start(receive, context, owner.channel_.key(), owner.source_, sink);
     }
 
@@ -24336,7 +24533,7 @@ class RankReporter {
   void send_joining() const { send(report(RankEvent::joining, 0, "")); }
 
   void send_failure(const RankFailure& failure) const {
-    ByteBuffer datagram = report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.text);
+    ByteBuffer datagram = report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.summary);
     encode(datagram, failure.culprit);
     send(datagram);
   }
@@ -24622,6 +24819,49 @@ class JsonText {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_PROFILE)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/trace/detail/site_texts.hpp ----
+// The words for the call sites in a trace, each made once.
+
+#include <bit>
+#include <cstdint>
+#include <new>
+#include <string>
+#include <unordered_map>
+
+namespace rankmesh::detail {
+
+/// A site is read while its call is recorded and never later, when the library that made the call may be unloaded.
+class SiteTexts {
+ public:
+  /// Like `,"site":"solver.cpp:12"`, or null. The text never moves or changes, so any thread may read it.
+  const std::string* argument_for(Site site) noexcept {
+    if (!is_known(site)) {
+      return nullptr;
+    }
+    const auto found = texts_.find(key_of(site));
+    return found != texts_.end() ? &found->second : add(site);
+  }
+
+ private:
+  static std::uintptr_t key_of(Site site) noexcept { return std::bit_cast<std::uintptr_t>(site); }
+
+  [[gnu::cold, gnu::noinline]] const std::string* add(Site site) noexcept {
+    try {
+      JsonText text;
+      text.raw(R"(,"site":)").string(concat(file_of(site), ":", site.line()));
+      return &texts_.emplace(key_of(site), text.view()).first->second;
+    } catch (const std::bad_alloc&) {
+      return nullptr;
+    }
+  }
+
+  std::unordered_map<std::uintptr_t, std::string> texts_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/trace/detail/usage.hpp ----
 // Samples how much of the processors and the memory this process and its host use.
 
@@ -24776,24 +25016,25 @@ class TraceFormatter {
 
   void end() { instant("end", EventTime::clock::now()); }
 
-  /// `thread` numbers the process's threads from 0.
-  void add(const Event& event, std::string_view name, std::uint32_t thread) {
+  /// `site` is empty, or one of the `SiteTexts`. `thread` numbers the process's threads from 0.
+  void add(const Event& event, std::string_view name, std::string_view site, std::uint32_t thread) {
     start_ = std::max(event.start, started_);
     end_ = std::max(event.end, start_);
     name_ = name;
+    site_ = site;
     thread_ = thread;
     std::visit([this](const auto& details) { write(details); }, event.details);
   }
 
   [[gnu::cold]] void add(const UsageSample& usage) {
     const auto rounded = [](double percent) { return std::round(percent * 10) / 10; };
-    open_point("C", "cpu", usage.time).raw(R"(,"args":{"process_pct":)").real(rounded(usage.process_cpu));
+    open_point("C", "rank", "cpu", usage.time).raw(R"(,"args":{"process_pct":)").real(rounded(usage.process_cpu));
     if (usage.system_cpu) {
       text_.raw(R"(,"system_pct":)").real(rounded(*usage.system_cpu));
     }
     text_.raw("}}");
     if (usage.process_memory && usage.system_memory) {
-      open_point("C", "memory", usage.time).raw(R"(,"args":{"process_bytes":)").integer(*usage.process_memory);
+      open_point("C", "rank", "memory", usage.time).raw(R"(,"args":{"process_bytes":)").integer(*usage.process_memory);
       text_.raw(R"(,"system_bytes":)").integer(*usage.system_memory);
       text_.raw(R"(,"total_bytes":)").integer(*usage.total_memory).raw("}}");
     }
@@ -24862,6 +25103,68 @@ class TraceFormatter {
     close_operation(window.bytes, false, false);
   }
 
+  /// Viewers show a beginning that has no end as unfinished.
+  [[gnu::cold]] void write(const WaitEvent& wait) {
+    open_point(wait.is_over ? "e" : "b", "waiting", take_line(), start_).raw(R"(,"id":)").integer(wait.id);
+    if (wait.is_over) {
+      text_.raw("}");
+      return;
+    }
+    const std::string_view ranks = take_line();
+    if (wait.peer >= 0) {
+      text_.raw(R"(,"args":{"peer":)").integer(wait.peer);
+    } else {
+      text_.raw(R"(,"args":{"any_of":)").string(ranks);
+    }
+    if (!name_.empty()) {
+      text_.raw(R"(,"queued":)").string(name_);
+    }
+    if (wait.is_collective) {
+      text_.raw(R"(,"collective":true)");
+    }
+    if (wait.may_end) {
+      text_.raw(R"(,"may_end":true)");
+    }
+    close_arguments();
+  }
+
+  [[gnu::cold]] void write(const ErrorEvent& error) {
+    open_point("i", "error", name_, start_).raw(R"(,"s":"t","args":{"code":)").string(code_name(error.code));
+    if (error.peer >= 0) {
+      text_.raw(R"(,"peer":)").integer(error.peer);
+    }
+    close_arguments();
+  }
+
+  [[gnu::cold]] void write(const FailureEvent& /*failure*/) {
+    open_point("i", "rank", "failed", start_).raw(R"(,"s":"p","args":{"reason":)").string(name_).raw("}}");
+  }
+
+  static std::string_view code_name(Errc code) noexcept {
+    switch (code) {
+      case Errc::timeout:
+        return "timeout";
+      case Errc::deadlock:
+        return "deadlock";
+      case Errc::peer_lost:
+        return "peer_lost";
+      case Errc::closed:
+        return "closed";
+      case Errc::cancelled:
+        return "cancelled";
+      case Errc::mismatch:
+        return "mismatch";
+      default:
+        return "other";
+    }
+  }
+
+  std::string_view take_line() noexcept {
+    const std::string_view line = name_.substr(0, name_.find('\n'));
+    name_.remove_prefix(std::min(name_.size(), line.size() + 1));
+    return line;
+  }
+
   JsonText& open_span(std::size_t track) {
     text_.raw(",\n{\"ph\":\"X\"").raw(process_);
     text_.raw(R"(,"tid":)").integer(track).raw(R"(,"ts":)").microseconds((start_ - header_.origin).count());
@@ -24876,15 +25179,24 @@ class TraceFormatter {
     if (failed) {
       text_.raw(R"(,"failed":true)");
     }
+    close_arguments();
+  }
+
+  void close_arguments() {
+    if (!site_.empty()) {
+      text_.raw(site_);
+    }
     text_.raw("}}");
   }
 
-  [[gnu::cold]] JsonText& open_point(std::string_view phase, std::string_view name, EventTime time) {
-    text_.raw(",\n{\"ph\":\"").raw(phase).raw(R"(","cat":"rank","name":")").raw(name).raw("\"").raw(process_);
+  [[gnu::cold]] JsonText& open_point(std::string_view phase, std::string_view category, std::string_view name,
+                                     EventTime time) {
+    text_.raw(",\n{\"ph\":\"").raw(phase).raw(R"(","cat":")").raw(category);
+    text_.raw(R"(","name":)").string(name).raw(process_);
     return text_.raw(R"(,"tid":1,"ts":)").microseconds((time - header_.origin).count());
   }
 
-  void instant(std::string_view name, EventTime time) { open_point("i", name, time).raw(R"(,"s":"p"})"); }
+  void instant(std::string_view name, EventTime time) { open_point("i", "rank", name, time).raw(R"(,"s":"p"})"); }
 
   static std::size_t track_id(const Tracks& tracks, std::size_t index) noexcept {
     return tracks.first_id + index * track_families;
@@ -24923,6 +25235,7 @@ class TraceFormatter {
   EventTime start_;
   EventTime end_;
   std::string_view name_;
+  std::string_view site_;
   std::size_t thread_ = 0;
 };
 
@@ -24955,9 +25268,9 @@ class TraceFile {
 
   TraceFile(const TraceFile&) = delete;
 
-  void add(const Event& event, std::string_view name, std::uint32_t thread) {
+  void add(const Event& event, std::string_view name, std::string_view site, std::uint32_t thread) {
     constexpr std::size_t text_that_stays_in_cache = 256 * kibibyte;
-    formatter_.add(event, name, thread);
+    formatter_.add(event, name, site, thread);
     if (text_.size() >= text_that_stays_in_cache) {
       flush();
     }
@@ -25067,7 +25380,8 @@ class Recorder final : public EventSink {
       return;
     }
     name = name.substr(0, longest_name);
-    filling_.entries.push_back({event, static_cast<std::uint32_t>(name.size()), thread_number()});
+    filling_.entries.push_back(
+        {event, sites_.argument_for(event.site), static_cast<std::uint32_t>(name.size()), thread_number()});
     filling_.names.append(name);
     if (filling_.entries.size() == Batch::most_entries / 2) {
       lock.unlock();
@@ -25080,6 +25394,7 @@ class Recorder final : public EventSink {
 
   struct Entry {
     Event event;
+    const std::string* site;
     std::uint32_t name_size;
     std::uint32_t thread;
   };
@@ -25147,7 +25462,8 @@ class Recorder final : public EventSink {
   void write_batch() {
     std::string_view names = writing_.names;
     for (const Entry& entry : writing_.entries) {
-      file_.add(entry.event, names.substr(0, entry.name_size), entry.thread);
+      file_.add(entry.event, names.substr(0, entry.name_size), entry.site != nullptr ? *entry.site : std::string_view(),
+                entry.thread);
       names.remove_prefix(entry.name_size);
     }
     writing_.entries.clear();
@@ -25175,6 +25491,7 @@ class Recorder final : public EventSink {
   std::mutex mutex_;
   std::condition_variable changed_;
   Batch filling_;
+  SiteTexts sites_;
   bool stopped_ = false;
   // The rest is the writer's, on cache lines of its own.
   alignas(cache_line) Batch writing_;
@@ -25286,7 +25603,8 @@ inline int first_rank_on_clock(const std::vector<ClockCard>& cards, int rank) {
   }
   const int rank = header.rank;
   auto recorder = Recorder::start(folder.create_trace(rank), folder.path_of(rank), std::move(header));
-  engine.events().attach(std::move(recorder), transport.size());
+  engine.events().attach(std::move(recorder), engine.calls(), transport.size());
+  engine.loop().long_waits().trace().attach(engine.events());
 }
 
 inline constexpr int clock_round_trips = 24;
@@ -28560,7 +28878,7 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
     const RankFailure failure = session ? session->current_failure() : current_failure();
     launcher->send(NoteKind::failure, Payload(failure).bytes());
     if (session) {
-      session->abort(failure.text);
+      session->abort(failure.summary);
     }
     return EXIT_FAILURE;
   }
@@ -28866,7 +29184,7 @@ inline void run_session(AnyTransport transport, const MeshSettings& settings, co
   } catch (...) {
     const RankFailure failure = session.current_failure();
     reporter.send_failure(failure);
-    session.abort(failure.text);
+    session.abort(failure.summary);
     throw;
   }
 }
@@ -28933,13 +29251,11 @@ RANKMESH_DECL void RankSession::abort(std::string_view reason) {
 }
 
 RANKMESH_DECL RankFailure RankSession::current_failure() const {
-  RankFailure failure = detail::current_failure();
-  if (world_ != nullptr) {
-    const int culprit = world_->calls.culprit();
-    Links& links = Engine::of(*world_->mesh).protocol().links();
-    failure.is_echo = failure.is_echo || links.any_peer_died();
-    failure.culprit = names_rank(std::current_exception(), culprit) ? culprit : -1;
+  if (world_ == nullptr) {
+    return detail::current_failure();
   }
+  RankFailure failure = detail::current_failure(world_->calls.culprit());
+  failure.is_echo = failure.is_echo || Engine::of(*world_->mesh).protocol().links().any_peer_died();
   return failure;
 }
 
@@ -35779,6 +36095,8 @@ namespace rankmesh::detail::profiling {
 /// A double could not hold PyTorch's timestamps to the nanosecond.
 using Nanos = std::int64_t;
 
+inline constexpr Nanos millisecond = 1'000'000;
+
 struct Interval {
   Nanos start = 0;
   Nanos end = 0;
@@ -35903,6 +36221,7 @@ class IntervalSet {
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 namespace rankmesh::detail::profiling {
@@ -35978,6 +36297,7 @@ struct Exchange : Interval {
   Nanos arrival = 0;         // once matched: of the rank that it awaited, or else its own start
   NameId group = 0;
   NameId name = 0;  // of a collective, or of a message's transport
+  NameId site = 0;
   int rank = 0;
   int peer = -1;  // for a collective, the rank that it awaited, once matched
   Role role = Role::collective;
@@ -36002,6 +36322,54 @@ struct WindowRead {
   NameId group = 0;
   int first_peer = 0;
   int last_peer = 0;
+};
+
+/// An operation that the program waited for.
+struct Awaited {
+  NameId call = 0;  // like "recv from rank 1, tag 5"
+  NameId site = 0;
+  NameId queued = 0;  // a message that nearly matches
+  int peer = -1;
+  std::vector<std::pair<int, int>> any_of{};  // if there is no peer, the first and last of each run of ranks
+  bool is_collective = false;
+  bool may_end = false;  // without another call by any rank
+
+  /// At least one. A wait for anyone is for the ranks after `waiter` first, and for itself only if there is no other.
+  std::vector<int> ranks_awaited_by(int waiter) const {
+    std::vector<int> ranks;
+    for (const auto& [first, last] : any_of) {
+      for (int rank = first; rank <= last; ++rank) {
+        ranks.push_back(rank);
+      }
+    }
+    std::erase(ranks, waiter);
+    std::ranges::rotate(ranks, std::ranges::upper_bound(ranks, waiter));
+    return ranks.empty() ? std::vector{peer >= 0 ? peer : waiter} : ranks;
+  }
+};
+
+/// A wait that was recorded while it lasted.
+struct LongWait : Interval {
+  std::vector<Awaited> operations{};  // at least one
+  bool is_over = false;
+};
+
+/// Why a wait failed. A `loss` is that of a rank which has died, failed, finished or given up.
+enum class Cause : std::uint8_t { none, timeout, deadlock, loss };
+
+/// An error with which a wait has failed.
+struct RaisedError {
+  Nanos time = 0;
+  Cause cause = Cause::none;
+  NameId call = 0;
+  NameId site = 0;
+  int peer = -1;
+};
+
+/// The wait that a rank never got past. It has no cause if it lasts to the end of the trace.
+struct UnfinishedWait : LongWait {
+  Cause cause = Cause::none;
+  int blamed = -1;
 };
 
 struct Step : Interval {
@@ -36040,6 +36408,11 @@ struct RankTrace {
   std::deque<WindowRead> window_reads;
   std::vector<Step> steps;
   std::vector<Sample> samples;
+  std::vector<LongWait> long_waits;
+  std::vector<RaisedError> errors;
+  std::optional<UnfinishedWait> unfinished;  // once the job is loaded
+  std::optional<Nanos> failed_at;
+  NameId failure = 0;  // its reason
   std::vector<std::string> warnings;
 
   /// The time that its breakdown covers.
@@ -36058,6 +36431,9 @@ struct Traces {
   }
 
   bool has(int rank) const noexcept { return index_of(rank) < ranks.size(); }
+
+  /// The rank must have a trace.
+  const RankTrace& of(int rank) const noexcept { return ranks[index_of(rank)]; }
 
   std::string_view name_of(const Exchange& exchange) const noexcept { return names[exchange.call()]; }
 };
@@ -36088,7 +36464,8 @@ namespace rankmesh::detail::profiling {
 using Field =
     TaggedEnum<"ph", "cat", "name", "tid", "ts", "dur", "group", "tag", "sequence", "peer", "transport", "bytes",
                "background", "failed", "last_peer", "farm_call", "flops", "model", "queue_size", "mode", "process_pct",
-               "system_pct", "process_bytes", "system_bytes", "total_bytes",
+               "system_pct", "process_bytes", "system_bytes", "total_bytes", "site", "any_of", "queued", "collective",
+               "may_end", "code", "reason",
                // PyTorch's
                "correlation", "device", "Input Dims", "Input type", "Collective name", "In msg nelems", "dtype",
                "Process Group Name",
@@ -36204,11 +36581,15 @@ class Record {
 // passes over.
 
 #include <algorithm>
+#include <charconv>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <optional>
 #include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
 
 namespace rankmesh::detail::profiling {
 
@@ -36244,6 +36625,10 @@ class OwnReader {
       take_mark(event, name);
     } else if (category == "rank") {
       take_point(event, name);
+    } else if (category == "waiting") {
+      take_long_wait(event);
+    } else if (category == "error") {
+      take_error(event);
     }
   }
 
@@ -36275,6 +36660,35 @@ class OwnReader {
 
   int peer_in(const Record& event, Field field) const { return need<int>(event, field, 0, trace_.job_size - 1); }
 
+  NameId name_in(const Record& event, Field field) {
+    return event.has(field) ? names_.intern(event.text(field)) : Names::empty;
+  }
+
+  /// From a list like "1, 2, 4-7", which may end in "and 5 more".
+  std::vector<std::pair<int, int>> runs_in(const Record& event, Field field) const {
+    std::string_view rest = event.text(field).substr(0, event.text(field).find(" and "));
+    const auto skip = [&](std::string_view text) {
+      const bool is_next = rest.starts_with(text);
+      rest.remove_prefix(is_next ? text.size() : 0);
+      return is_next;
+    };
+    const auto next_rank = [&](int least) {
+      int rank = -1;
+      const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), rank);
+      if (error != std::errc() || rank < least || rank >= trace_.job_size) {
+        reject(concat("\"", field.name(), "\""));
+      }
+      rest.remove_prefix(static_cast<std::size_t>(end - rest.data()));
+      return rank;
+    };
+    std::vector<std::pair<int, int>> runs;
+    do {
+      const int first = next_rank(runs.empty() ? 0 : runs.back().second + 1);
+      runs.emplace_back(first, skip("-") ? next_rank(first) : first);
+    } while (skip(", ") || !rest.empty());
+    return runs;
+  }
+
   Interval time_of(const Record& event) {
     const std::optional<Interval> time = event.interval();
     if (!time) {
@@ -36301,6 +36715,7 @@ class OwnReader {
     exchange.number = need<std::uint64_t>(event, is_message && !exchange.in_collective ? tag : Field::of<"sequence">);
     exchange.group = names_.intern(event.text(Field::of<"group">));
     exchange.name = names_.intern(event.text(is_message ? Field::of<"transport"> : Field::of<"name">));
+    exchange.site = name_in(event, Field::of<"site">);
     if (event.has(Field::of<"peer">) || (is_message && !exchange.failed)) {
       exchange.peer = peer_in(event, Field::of<"peer">);
     }
@@ -36312,6 +36727,48 @@ class OwnReader {
                                    need<std::uint64_t>(event, Field::of<"bytes">),
                                    names_.intern(event.text(Field::of<"group">)), peer_in(event, Field::of<"peer">),
                                    peer_in(event, Field::of<"last_peer">)});
+  }
+
+  /// The operations of one wait begin together and end together.
+  void take_long_wait(const Record& event) {
+    const Interval time = time_of(event);
+    std::vector<LongWait>& waits = trace_.long_waits;
+    const bool is_open = !waits.empty() && !waits.back().is_over;
+    if (event.text(Field::of<"ph">) != "b") {
+      if (is_open) {
+        waits.back().widen(time);
+        waits.back().is_over = true;
+      }
+      return;
+    }
+    if (!is_open) {
+      waits.push_back({time});
+    }
+    Awaited operation{.call = name_in(event, Field::of<"name">),
+                      .site = name_in(event, Field::of<"site">),
+                      .queued = name_in(event, Field::of<"queued">),
+                      .is_collective = event.flag(Field::of<"collective">),
+                      .may_end = event.flag(Field::of<"may_end">)};
+    if (event.has(Field::of<"any_of">)) {
+      operation.any_of = runs_in(event, Field::of<"any_of">);
+    } else {
+      operation.peer = peer_in(event, Field::of<"peer">);
+    }
+    waits.back().operations.push_back(std::move(operation));
+  }
+
+  /// Other errors, such as a mismatch, are no sign that the rank was kept waiting.
+  void take_error(const Record& event) {
+    const Nanos time = time_of(event).start;
+    const std::string_view code = event.text(Field::of<"code">);
+    const int peer = event.has(Field::of<"peer">) ? peer_in(event, Field::of<"peer">) : -1;
+    const bool is_loss =
+        (code == "peer_lost" || code == "closed" || code == "cancelled") && peer >= 0 && peer != trace_.rank;
+    if (is_loss || code == "timeout" || code == "deadlock") {
+      const Cause cause = is_loss ? Cause::loss : code == "timeout" ? Cause::timeout : Cause::deadlock;
+      trace_.errors.push_back(
+          {time, cause, name_in(event, Field::of<"name">), name_in(event, Field::of<"site">), peer});
+    }
   }
 
   void take_mark(const Record& event, std::string_view name) {
@@ -36332,6 +36789,10 @@ class OwnReader {
   void take_point(const Record& event, std::string_view name) {
     const Interval time = time_of(event);
     ended_ = ended_ || name == "end";
+    if (name == "failed") {
+      trace_.failed_at = time.start;
+      trace_.failure = name_in(event, Field::of<"reason">);
+    }
     if (name != "cpu" && name != "memory") {
       return;
     }
@@ -37130,10 +37591,23 @@ inline void share_names(RankTrace& trace, const Names& own, Names& shared) {
   for (Exchange& exchange : trace.exchanges) {
     exchange.group = renamed[exchange.group];
     exchange.name = renamed[exchange.name];
+    exchange.site = renamed[exchange.site];
   }
   for (WindowRead& read : trace.window_reads) {
     read.group = renamed[read.group];
   }
+  for (LongWait& wait : trace.long_waits) {
+    for (Awaited& operation : wait.operations) {
+      operation.call = renamed[operation.call];
+      operation.site = renamed[operation.site];
+      operation.queued = renamed[operation.queued];
+    }
+  }
+  for (RaisedError& error : trace.errors) {
+    error.call = renamed[error.call];
+    error.site = renamed[error.site];
+  }
+  trace.failure = renamed[trace.failure];
 }
 
 struct FolderContents {
@@ -37172,6 +37646,114 @@ inline FolderContents read_folder(const fs::path& path) {
            contents.ignored.empty() ? "it has no .json or .json.gz file" : concat("ignored ", contents.ignored));
   }
   return contents;
+}
+
+}  // namespace rankmesh::detail::profiling
+#endif  // defined(RANKMESH_WITH_PROFILE)
+
+#if defined(RANKMESH_WITH_PROFILE)
+// ---- rankmesh/profile/detail/read/unfinished.hpp ----
+// Finds the wait that each rank never got past: the one in which its trace ends, or one whose error it did not outlive.
+
+#include <algorithm>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace rankmesh::detail::profiling {
+
+/// The most that lies between the records of a wait that has given up and of its repetition.
+inline constexpr Nanos time_to_retry = 20 * millisecond;
+
+/// When the rank last got something from others. A send proves nothing, since it may only have been buffered.
+inline Nanos last_progress_of(const RankTrace& trace) noexcept {
+  Nanos last = trace.life.start;
+  for (const Exchange& exchange : trace.exchanges) {
+    if (!exchange.failed && !exchange.in_collective && exchange.role != Role::send) {
+      last = std::max(last, exchange.background ? exchange.start : exchange.end);
+    }
+  }
+  return last;
+}
+
+/// A wait is recorded in pieces if it comes to be for another rank, if another coroutine runs meanwhile, or if the
+/// program gives up and tries again. This joins `last` to those before it.
+inline LongWait whole_of(std::vector<LongWait>::const_iterator last, const RankTrace& trace) {
+  const Nanos last_progress = last_progress_of(trace);
+  LongWait whole = *last;
+  Awaited& operation = whole.operations.front();
+  const auto is_same = [&](const Awaited& other) {
+    return other.call == operation.call && other.site == operation.site;
+  };
+  for (auto piece = last; piece != trace.long_waits.begin();) {
+    --piece;
+    const bool was_retried =
+        operation.may_end && piece->end + time_to_retry >= whole.start && piece->end > last_progress;
+    if (std::ranges::none_of(piece->operations, is_same) || (piece->end < whole.start && !was_retried)) {
+      break;
+    }
+    operation.may_end = operation.may_end || piece->end == whole.start;  // by the other coroutine's doing
+    whole.start = std::min(whole.start, piece->start);
+  }
+  return whole;
+}
+
+/// Nothing if the error names no rank, and came too soon for the wait to be recorded.
+inline std::optional<LongWait> wait_ended_by(const RaisedError& error, const RankTrace& trace) {
+  constexpr Nanos time_to_raise = 100 * millisecond;
+  const auto later = std::ranges::upper_bound(trace.long_waits, error.time, {}, &LongWait::end);
+  if (later != trace.long_waits.begin() && later[-1].end + time_to_raise >= error.time &&
+      std::ranges::count(later[-1].operations, error.site, &Awaited::site) > 0) {
+    return whole_of(later - 1, trace);
+  }
+  if (error.peer < 0) {
+    return std::nullopt;
+  }
+  LongWait wait{{error.time, error.time}, {{.call = error.call, .site = error.site, .peer = error.peer}}};
+  for (const Exchange& exchange : trace.exchanges) {
+    if (exchange.failed && !exchange.background && exchange.site == error.site && exchange.start <= error.time) {
+      wait.start = exchange.start;
+    }
+  }
+  return wait;
+}
+
+/// The last flush may have come just as the wait was about to be repeated.
+inline bool ends_in_wait(const RankTrace& trace) noexcept {
+  if (trace.long_waits.empty()) {
+    return false;
+  }
+  const LongWait& last = trace.long_waits.back();
+  return !last.is_over || (trace.ends_early && last.operations.front().may_end &&
+                           last.end + time_to_retry >= trace.life.end && last_progress_of(trace) <= last.start);
+}
+
+inline std::optional<UnfinishedWait> unfinished_wait_of(const RankTrace& trace) {
+  if (ends_in_wait(trace)) {
+    UnfinishedWait open{whole_of(trace.long_waits.end() - 1, trace)};
+    open.end = trace.failed_at.value_or(trace.life.end);
+    return open;
+  }
+  const Nanos last_progress = trace.errors.empty() ? 0 : last_progress_of(trace);
+  for (const RaisedError& error : trace.errors) {
+    if (error.time < last_progress) {
+      continue;
+    }
+    if (const std::optional<LongWait> wait = wait_ended_by(error, trace)) {
+      return UnfinishedWait{*wait, error.cause, error.peer};
+    }
+  }
+  return std::nullopt;
+}
+
+/// The wait also becomes a span, named after its call, so that it does not count as computation.
+inline void find_unfinished_wait(RankTrace& trace, Names& names) {
+  trace.unfinished = unfinished_wait_of(trace);
+  if (trace.unfinished) {
+    const std::string_view call = names[trace.unfinished->operations.front().call];
+    trace.spans.push_back({*trace.unfinished, -1, names.intern(call.substr(0, call.find_first_of(" ,"))), Work::wait});
+    sort_by_start(trace.spans);
+  }
 }
 
 }  // namespace rankmesh::detail::profiling
@@ -37310,6 +37892,7 @@ inline Traces load_traces(const fs::path& path) {
   for (RankTrace& trace : traces.ranks) {
     trace.shift = trace.base - base;
     shift_and_sort(trace);
+    find_unfinished_wait(trace, traces.names);
   }
   count_iterations(traces);
   return traces;
@@ -38090,6 +38673,9 @@ inline Json operation_row(const Question& question, Parts parts) {
       if (part->failed) {
         ranks.back()["failed"] = true;
       }
+      if (part->site != Names::empty) {
+        ranks.back()["site"] = question.traces.names[part->site];
+      }
     }
   }
   Json row = stragglers.added_to(identity_of(question.traces, *parts.front()));
@@ -38097,6 +38683,26 @@ inline Json operation_row(const Question& question, Parts parts) {
   row["last_to_arrive"] = last->matched && !last->failed ? Json(last->rank) : Json();
   row["ranks"] = std::move(ranks);
   return row;
+}
+
+inline Json unfinished_rows(const Question& question) {
+  const Names& names = question.traces.names;
+  Json rows = Json::array();
+  for (const RankTrace& trace : question.traces.ranks) {
+    if (!trace.unfinished || !question.lists(trace.rank) ||
+        !question.covers(trace.rank, trace.unfinished->start, true)) {
+      continue;
+    }
+    for (const Awaited& operation : trace.unfinished->operations) {
+      rows.push_back({{"rank", trace.rank},
+                      {"call", names[operation.call]},
+                      {"site", operation.site != Names::empty ? Json(names[operation.site]) : Json()},
+                      {"peer", operation.peer >= 0 ? Json(operation.peer) : Json()},
+                      {"start_us", microseconds(trace.unfinished->start)},
+                      {"elapsed_us", microseconds(trace.unfinished->length())}});
+    }
+  }
+  return rows;
 }
 
 inline Json cluster_communication(Question& question) {
@@ -38119,7 +38725,8 @@ inline Json cluster_communication(Question& question) {
       chosen.emplace_back(-*longest, index);
     }
   }
-  if (chosen.empty()) {
+  Json unfinished = unfinished_rows(question);
+  if (chosen.empty() && unfinished.empty()) {
     question.warn("the traces have no communication here");
     return {};
   }
@@ -38135,11 +38742,16 @@ inline Json cluster_communication(Question& question) {
     question.warn("no operation is in two ranks' traces, so waits are unknown");
     answer["wait_pct"] = nullptr;
   }
+  answer["totals"] = Json::array();
+  answer["operations"] = Json::array();
   for (const auto& [key, total] : totals) {
     answer["totals"].push_back(total.added_to({{"name", key.first}, {"rank", key.second}, {"count", total.count}}));
   }
   for (const auto& [order, index] : chosen) {
     answer["operations"].push_back(operation_row(question, operations[index]));
+  }
+  if (!unfinished.empty()) {
+    answer["unfinished"] = std::move(unfinished);
   }
   return answer;
 }
@@ -38250,6 +38862,9 @@ struct Activity {
       if (!exchange.in_collective && !exchange.on_host) {
         in_flight.push_back(exchange);
       }
+    }
+    if (trace.unfinished) {
+      in_flight.push_back(*trace.unfinished);
     }
     communication = IntervalSet(std::move(in_flight));
     unoverlapped = communication.without(computation);
@@ -38573,6 +39188,270 @@ inline Json parallel_tuning(Question& question) {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
+// ---- rankmesh/profile/detail/analysis/holdups.hpp ----
+// What an awaited rank was doing when another's wait for it came to an end.
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+
+namespace rankmesh::detail::profiling {
+
+/// Those that explain a wait best come first.
+enum class Holdup : std::uint8_t { dead, stopped, failed, untraced, computing, finished, waiting };
+
+class Holdups {
+ public:
+  explicit Holdups(const Traces& traces) : traces_(traces) {
+    for (const RankTrace& trace : traces.ranks) {
+      if (trace.unfinished && trace.unfinished->cause == Cause::loss) {
+        Nanos& noticed = missed_.try_emplace(trace.unfinished->blamed, trace.unfinished->end).first->second;
+        noticed = std::min(noticed, trace.unfinished->end);
+      }
+    }
+  }
+
+  /// The ranks whose loss has ended a wait, and when it first did.
+  const std::map<int, Nanos>& missed() const noexcept { return missed_; }
+
+  Holdup of(int rank, const UnfinishedWait& wait) const {
+    if (!traces_.has(rank)) {
+      return Holdup::untraced;
+    }
+    const RankTrace& trace = traces_.of(rank);
+    const bool is_missed = was_missed(rank, wait);
+    const bool said_goodbye = trace.failed_at || !trace.ends_early;
+    if (said_goodbye && (is_missed || trace.failed_at.value_or(trace.life.end) <= wait.end)) {
+      const bool had_waited = trace.unfinished && trace.unfinished->start <= wait.end;
+      return had_waited ? Holdup::waiting : trace.failed_at ? Holdup::failed : Holdup::finished;
+    }
+    // A death is noticed soon, so a rank that was long silent during the wait had been stopped first.
+    const Nanos last_sign = last_sign_of(trace, wait.end);
+    if (is_missed ? wait.end - std::max(last_sign, wait.start) > time_to_miss : wait.end - last_sign > silence) {
+      return Holdup::stopped;
+    }
+    if (trace.unfinished && was_still_in(*trace.unfinished, wait, is_missed)) {
+      return Holdup::waiting;
+    }
+    return is_missed ? Holdup::dead : Holdup::computing;
+  }
+
+  /// When, up to `time`, the rank's process was last seen to run. It is sampled whatever the program does.
+  static Nanos last_sign_of(const RankTrace& trace, Nanos time) noexcept {
+    const auto later = std::ranges::upper_bound(trace.samples, time, {}, &Sample::end);
+    const Nanos sampled = later == trace.samples.begin() ? trace.life.start : later[-1].end;
+    return trace.life.end <= time ? trace.life.end : sampled;
+  }
+
+ private:
+  static constexpr Nanos between_flushes = 100 * millisecond;
+  static constexpr Nanos silence = 4 * between_flushes;
+  static constexpr Nanos time_to_miss = 10 * between_flushes;
+
+  bool was_missed(int rank, const UnfinishedWait& wait) const {
+    const auto found = missed_.find(rank);
+    return found != missed_.end() && found->second <= wait.end + between_flushes && wait.cause != Cause::timeout;
+  }
+
+  /// A rank may have died of the very message that ended its wait, before that was flushed. So the wait of a dead rank
+  /// counts only if it was recorded to go on well into the other's.
+  static bool was_still_in(const UnfinishedWait& own, const UnfinishedWait& other, bool is_dead) noexcept {
+    if (own.start > other.end) {
+      return false;
+    }
+    if (own.cause != Cause::none) {
+      return is_dead || own.end + silence >= other.end;
+    }
+    return !is_dead || own.end >= other.start + between_flushes / 2;
+  }
+
+  const Traces& traces_;
+  std::map<int, Nanos> missed_;
+};
+
+}  // namespace rankmesh::detail::profiling
+#endif  // defined(RANKMESH_WITH_PROFILE)
+
+#if defined(RANKMESH_WITH_PROFILE)
+// ---- rankmesh/profile/detail/analysis/standstill.hpp ----
+// Follows the unfinished waits of a job that hung or was killed, to the ranks at their heads or round a cycle.
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <set>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail::profiling {
+
+/// It is empty for a job that ended well, whatever its ranks waited for on the way.
+class Standstill {
+ public:
+  /// The step from a waiting rank towards what holds it up.
+  struct Link {
+    const Awaited* operation = nullptr;
+    int rank = -1;
+    Holdup holdup = Holdup::waiting;
+  };
+
+  /// A rank that was not waiting, and all that waited for it, directly or not.
+  struct Chain {
+    int head = -1;
+    Holdup holdup = Holdup::computing;
+    Nanos until = 0;
+    std::vector<int> waiters{};
+  };
+
+  explicit Standstill(const Traces& traces) : traces_(traces), holdups_(traces) {
+    if (std::ranges::none_of(traces.ranks, ended_badly)) {
+      return;
+    }
+    for (const RankTrace& trace : traces.ranks) {
+      if (trace.unfinished) {
+        link(trace.rank, *trace.unfinished);
+      }
+    }
+    gather_chains();
+    find_cycle();
+    find_losses();
+  }
+
+  bool exists() const noexcept { return !cycle.empty() || !chains.empty(); }
+
+  /// Within a collective a rank waits for its neighbours in the algorithm, so this gives the first that has not come.
+  int awaited_by(int waiter) const {
+    const Link& first = links.at(waiter);
+    const Link* link = &first;
+    for (std::size_t steps = 0; first.operation->is_collective && steps < links.size(); ++steps) {
+      if (link->holdup != Holdup::waiting || links.at(link->rank).operation->call != first.operation->call) {
+        return link->rank;
+      }
+      link = &links.at(link->rank);
+    }
+    return first.rank;
+  }
+
+  std::map<int, Link> links;    // by waiter
+  std::vector<int> cycle;       // each waits for the next
+  std::vector<int> deadlocked;  // those whose waits lead to no head
+  std::vector<Chain> chains;    // the weightiest first
+  std::vector<Chain> losses;    // ranks at the head of no chain, whose death or own failure ended the waits
+
+ private:
+  static bool ended_badly(const RankTrace& trace) noexcept {
+    return trace.ends_early || trace.failed_at || (trace.unfinished && trace.unfinished->cause == Cause::deadlock);
+  }
+
+  void link(int waiter, const UnfinishedWait& wait) {
+    Link best;
+    for (const Awaited& operation : wait.operations) {
+      for (const int rank : operation.ranks_awaited_by(waiter)) {
+        const Link next{&operation, rank, holdups_.of(rank, wait)};
+        best = best.operation == nullptr || next.holdup < best.holdup ? next : best;
+        if (next.holdup == Holdup::waiting) {
+          waiters_of_[rank].emplace_back(waiter, &operation);
+        }
+      }
+    }
+    links.emplace(waiter, best);
+  }
+
+  /// Breadth first from the heads, so that each waiter belongs to the nearest.
+  void gather_chains() {
+    std::map<int, Chain> by_head;
+    std::vector<std::pair<int, int>> reached;  // each waiter with its head
+    for (const auto& [waiter, link] : links) {
+      if (link.holdup != Holdup::waiting) {
+        const Chain seen{link.rank, link.holdup, traces_.of(waiter).unfinished->end};
+        Chain& chain = by_head.try_emplace(link.rank, seen).first->second;
+        chain = std::pair(seen.holdup, seen.until) < std::pair(chain.holdup, chain.until) ? seen : chain;
+        reached.emplace_back(waiter, link.rank);
+        led_to_head_.insert(waiter);
+      }
+    }
+    for (std::size_t index = 0; index < reached.size(); ++index) {
+      const auto [rank, head] = reached[index];
+      for (const auto& [waiter, operation] : waiters_of_[rank]) {
+        if (led_to_head_.insert(waiter).second) {
+          links[waiter] = {operation, rank};
+          reached.emplace_back(waiter, head);
+        }
+      }
+    }
+    std::sort(reached.begin(), reached.end());
+    for (const auto& [waiter, head] : reached) {
+      const auto own = by_head.find(waiter);
+      const bool was_gone = own != by_head.end() && own->second.holdup <= Holdup::stopped;
+      if (waiter != head && !was_gone && !was_left_behind(waiter)) {
+        by_head[head].waiters.push_back(waiter);
+      }
+    }
+    keep_weightiest_first(by_head);
+  }
+
+  void keep_weightiest_first(const std::map<int, Chain>& by_head) {
+    for (const auto& [head, chain] : by_head) {
+      if (!chain.waiters.empty()) {
+        chains.push_back(chain);
+      }
+    }
+    std::sort(chains.begin(), chains.end(), [](const Chain& left, const Chain& right) {
+      return std::tuple(left.holdup, right.waiters.size(), left.head) <
+             std::tuple(right.holdup, left.waiters.size(), right.head);
+    });
+  }
+
+  /// Whether it died in its wait, and the rank that it awaited finished without it, as a farm's manager does.
+  bool was_left_behind(int waiter) const {
+    const RankTrace& trace = traces_.of(waiter);
+    const int awaited = links.at(waiter).rank;
+    return trace.ends_early && trace.unfinished->cause == Cause::none && traces_.has(awaited) &&
+           !ended_badly(traces_.of(awaited)) && !traces_.of(awaited).unfinished;
+  }
+
+  void find_cycle() {
+    for (const auto& [waiter, link] : links) {
+      if (!led_to_head_.contains(waiter)) {
+        deadlocked.push_back(waiter);
+      }
+    }
+    if (deadlocked.empty()) {
+      return;
+    }
+    std::set<int> seen;
+    int rank = deadlocked.front();
+    for (; seen.insert(rank).second; rank = links.at(rank).rank) {
+      cycle.push_back(rank);
+    }
+    cycle.erase(cycle.begin(), std::ranges::find(cycle, rank));
+    std::ranges::rotate(cycle, std::ranges::min_element(cycle));
+  }
+
+  void find_losses() {
+    for (const auto& [rank, time] : holdups_.missed()) {
+      if (!traces_.has(rank) || std::ranges::count(chains, rank, &Chain::head) > 0) {
+        continue;
+      }
+      const RankTrace& trace = traces_.of(rank);
+      if (trace.failed_at ? !trace.unfinished : trace.ends_early) {
+        losses.push_back({rank, trace.failed_at ? Holdup::failed : Holdup::dead, time});
+      }
+    }
+    std::ranges::sort(losses, {}, &Chain::until);
+  }
+
+  const Traces& traces_;
+  Holdups holdups_;
+  std::map<int, std::vector<std::pair<int, const Awaited*>>> waiters_of_;  // each rank that was itself waiting
+  std::set<int> led_to_head_;
+};
+
+}  // namespace rankmesh::detail::profiling
+#endif  // defined(RANKMESH_WITH_PROFILE)
+
+#if defined(RANKMESH_WITH_PROFILE)
 // ---- rankmesh/profile/detail/analysis/waits.hpp ----
 // Who kept whom waiting, and the critical path, which follows from that.
 
@@ -38599,8 +39478,12 @@ class Waits {
   };
 
   explicit Waits(const Traces& traces) : traces_(traces) {
+    const Standstill standstill(traces);
     for (const RankTrace& trace : traces.ranks) {
       add_rank(trace);
+      if (const auto link = standstill.links.find(trace.rank); link != standstill.links.end()) {
+        add_unfinished(trace, link->second.rank);
+      }
     }
   }
 
@@ -38689,6 +39572,16 @@ class Waits {
     }
     std::sort(releases.begin(), releases.end(),
               [](const Exchange* left, const Exchange* right) { return left->arrival < right->arrival; });
+  }
+
+  /// Gives the latest rank's stalls what they lack of its unfinished wait.
+  void add_unfinished(const RankTrace& trace, int awaited) {
+    std::vector<Stall>& stalls = stalls_.back();
+    const Interval wait = *trace.unfinished;
+    const Interval lost{stalls.empty() ? wait.start : std::max(wait.start, stalls.back().end), wait.end};
+    if (lost.length() > 0 && awaited != trace.rank && traces_.has(awaited)) {
+      stalls.push_back({lost, traces_.index_of(awaited)});
+    }
   }
 
   const Traces& traces_;
@@ -39751,6 +40644,226 @@ byId('about').textContent = ['rankmesh report', data.folder, counted(ranks.lengt
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
+// ---- rankmesh/profile/detail/analysis/finding.hpp ----
+// One sentence of a report.
+
+#include <string>
+
+namespace rankmesh::detail::profiling {
+
+/// It may end in a name that the program gave.
+struct Finding {
+  std::string words;
+  std::string name{};
+
+  std::string text() const { return name.empty() ? words : concat(words, "`", name, "`"); }
+};
+
+}  // namespace rankmesh::detail::profiling
+#endif  // defined(RANKMESH_WITH_PROFILE)
+
+#if defined(RANKMESH_WITH_PROFILE)
+// ---- rankmesh/profile/detail/analysis/standstill_text.hpp ----
+// Says in plain words who was waiting for whom when a job hung or was killed.
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <iterator>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail::profiling {
+
+/// The cycle and each chain get a sentence, which is followed by their ranks' calls.
+class StandstillText {
+ public:
+  explicit StandstillText(const Traces& traces) : traces_(traces), standstill_(traces) {
+    if (!standstill_.exists()) {
+      return;
+    }
+    if (!standstill_.cycle.empty()) {
+      tell_of_cycle();
+    }
+    const std::vector<Chain>& chains = standstill_.chains;
+    for (std::size_t index = 0; index < std::min(chains.size(), most_chains); ++index) {
+      tell_of(chains[index]);
+    }
+    if (chains.size() > most_chains) {
+      findings.push_back({concat("and others waited for ", chains.size() - most_chains, " more of the ranks")});
+    }
+    if (!standstill_.losses.empty()) {
+      const Chain& loss = standstill_.losses.front();
+      findings.front().words += concat("; then rank ", loss.head, loss.holdup == Holdup::dead ? " died" : " failed");
+      if (!standstill_.links.contains(loss.head)) {
+        tell_of_head(loss);
+      }
+    }
+  }
+
+  /// None unless the job came to a standstill.
+  std::vector<Finding> findings;
+
+ private:
+  using Chain = Standstill::Chain;
+  using Group = std::vector<int>;
+
+  static constexpr std::size_t most_chains = 3;
+  static constexpr std::size_t most_groups = 8;
+  static constexpr std::string_view opening = "the job did not finish: ";
+
+  static std::string ranks_text(const std::vector<int>& ranks) {
+    constexpr std::size_t most_runs = 8;
+    return concat(ranks.size() == 1 ? "rank " : "ranks ", list_ranks(ranks, most_runs));
+  }
+
+  static std::string time_text(Nanos time) { return concat(std::chrono::milliseconds(time / millisecond)); }
+
+  std::string call_text(std::string_view call, NameId site) const {
+    return concat(call, site == Names::empty ? "" : " at ", traces_.names[site]);
+  }
+
+  std::string call_text(const Awaited& operation) const {
+    return call_text(traces_.names[operation.call], operation.site);
+  }
+
+  const Awaited& operation_of(int waiter) const { return *standstill_.links.at(waiter).operation; }
+
+  void tell_of_cycle() {
+    constexpr std::size_t most_named = 6;
+    const std::vector<int>& cycle = standstill_.cycle;
+    const auto may_end = [&](int rank) { return operation_of(rank).may_end; };
+    const bool is_certain = std::ranges::none_of(standstill_.deadlocked, may_end);
+    std::string words =
+        concat(is_certain ? "deadlock: " : opening, "the waits form a cycle, in which rank ", cycle.front());
+    for (std::size_t index = 1; index < std::min(cycle.size(), most_named); ++index) {
+      words += concat(" waited for rank ", cycle[index], index + 1 < most_named ? ", which" : ",");
+    }
+    words += cycle.size() == 1           ? std::string(" waited for itself")
+             : cycle.size() < most_named ? concat(" waited for rank ", cycle.front())
+                                         : concat(" and so on round ", cycle.size(), " ranks");
+    findings.push_back({words});
+    std::vector<int> waiters = cycle;
+    std::ranges::copy_if(standstill_.deadlocked, std::back_inserter(waiters),
+                         [&](int rank) { return std::ranges::count(cycle, rank) == 0; });
+    tell_of_waiters(waiters);
+  }
+
+  void tell_of(const Chain& chain) {
+    static constexpr auto holdups = std::to_array<std::string_view>(
+        {"died", "was stopped", "failed", "has no trace here", "was computing", "had finished"});
+    findings.push_back({concat(findings.empty() ? opening : "", ranks_text(chain.waiters), " waited for rank ",
+                               chain.head, ", which ", holdups.at(static_cast<std::size_t>(chain.holdup)))});
+    tell_of_waiters(chain.waiters);
+    if (chain.holdup != Holdup::untraced) {
+      tell_of_head(chain);
+    }
+  }
+
+  /// Ranks in the same call for the same rank always go together. If that leaves many groups, so do those whose calls
+  /// differ only in their numbers.
+  std::vector<Group> group_alike(const std::vector<int>& waiters, bool exactly) const {
+    std::vector<Group> groups;
+    std::map<std::pair<std::string, NameId>, std::size_t> places;
+    for (const int waiter : waiters) {
+      std::string key = wait_key(waiter);
+      std::erase_if(key, [&](char letter) { return !exactly && letter >= '0' && letter <= '9'; });
+      const std::size_t place = places.try_emplace({key, operation_of(waiter).site}, groups.size()).first->second;
+      groups.resize(std::max(groups.size(), place + 1));
+      groups[place].insert(std::ranges::upper_bound(groups[place], waiter), waiter);
+    }
+    return groups;
+  }
+
+  std::string wait_key(int waiter) const {
+    const Awaited& operation = operation_of(waiter);
+    return concat(traces_.names[operation.call], "\n", awaited_text(waiter), "\n", traces_.names[operation.queued]);
+  }
+
+  std::string awaited_text(int waiter) const {
+    return operation_of(waiter).peer < 0 ? "any rank" : concat("rank ", standstill_.awaited_by(waiter));
+  }
+
+  void tell_of_waiters(const std::vector<int>& waiters) {
+    std::vector<Group> groups = group_alike(waiters, true);
+    if (groups.size() > most_groups) {
+      groups = group_alike(waiters, false);
+    }
+    std::size_t left = waiters.size();
+    for (std::size_t index = 0; index < std::min(groups.size(), most_groups); ++index) {
+      tell_of_group(groups[index]);
+      left -= groups[index].size();
+    }
+    if (left > 0) {
+      findings.push_back({concat("and ", left, " more of the ranks waited in other calls")});
+    }
+  }
+
+  void tell_of_group(const Group& group) {
+    const int first = group.front();
+    const std::string key = wait_key(first);
+    const bool are_same = std::ranges::all_of(group, [&](int rank) { return wait_key(rank) == key; });
+    const Group told = are_same ? group : Group{first};
+    Nanos longest = 0;
+    bool timed_out = false;
+    for (const int rank : told) {
+      const UnfinishedWait& wait = *traces_.of(rank).unfinished;
+      longest = std::max(longest, wait.length());
+      timed_out = timed_out || wait.cause == Cause::timeout;
+    }
+    const std::string time = longest < millisecond ? "" : concat(told.size() > 1 ? " up to " : " ", time_text(longest));
+    const Awaited& operation = operation_of(first);
+    findings.push_back(
+        {concat(are_same ? "" : concat(ranks_text(group), " waited alike: "), ranks_text(told), " waited", time,
+                " for ", awaited_text(first), timed_out ? ", until a timeout," : "", " in "),
+         call_text(operation)});
+    if (operation.queued != Names::empty) {
+      findings.push_back({concat("but ", ranks_text(told), " had ", traces_.names[operation.queued])});
+    }
+  }
+
+  void tell_of_head(const Chain& chain) {
+    const RankTrace& trace = traces_.of(chain.head);
+    if (chain.holdup == Holdup::failed) {
+      const std::string& reason = traces_.names[trace.failure];
+      findings.push_back({concat("rank ", chain.head, " failed with "), reason.substr(0, reason.find('\n'))});
+      return;
+    }
+    const Exchange* last = nullptr;
+    for (const Exchange& exchange : trace.exchanges) {
+      last = !exchange.in_collective && exchange.start <= chain.until ? &exchange : last;
+    }
+    const Nanos computed = chain.until - (last != nullptr ? last->end : trace.life.start);
+    const Nanos silent = chain.until - Holdups::last_sign_of(trace, chain.until);
+    std::string words = concat("rank ", chain.head);
+    if (chain.holdup == Holdup::computing) {
+      words += concat(" had computed", computed < millisecond ? "" : concat(" for ", time_text(computed)));
+    } else if (chain.holdup == Holdup::stopped) {
+      words += concat(" had recorded nothing for ", time_text(silent), ", and was last seen");
+    } else {
+      words += chain.holdup == Holdup::dead ? " was last seen" : " finished";
+    }
+    if (chain.holdup <= Holdup::stopped && trace.unfinished) {
+      findings.push_back({words + " in ", call_text(trace.unfinished->operations.front())});
+    } else if (last != nullptr) {
+      findings.push_back({words + " after ", call_text(traces_.name_of(*last), last->site)});
+    } else {
+      findings.push_back({words + " before any call"});
+    }
+  }
+
+  const Traces& traces_;
+  Standstill standstill_;
+};
+
+}  // namespace rankmesh::detail::profiling
+#endif  // defined(RANKMESH_WITH_PROFILE)
+
+#if defined(RANKMESH_WITH_PROFILE)
 // ---- rankmesh/profile/detail/analysis/timeline.hpp ----
 // Divides a rank's time into slices to draw: few enough for a page, however long the trace.
 
@@ -39901,14 +41014,6 @@ inline std::vector<Leg> coarsen(const std::vector<Leg>& path, Nanos grain) {
 
 namespace rankmesh::detail::profiling {
 
-/// A sentence, which may end in a name that the program gave.
-struct Finding {
-  std::string words;
-  std::string name{};
-
-  std::string text() const { return name.empty() ? words : concat(words, "`", name, "`"); }
-};
-
 class Findings {
  public:
   Findings(const Traces& traces, const Waits& waits, const std::vector<Timeline>& timelines)
@@ -39931,9 +41036,10 @@ class Findings {
     return others > 0 ? static_cast<double>(caused[rank]) / others : 0;
   }
 
-  /// At least one. A slow link comes before the waiting that it causes, and waiting before the rest.
+  /// At least one. A standstill comes first, a slow link before the waiting that it causes, and waiting before the
+  /// rest.
   std::vector<Finding> in_words(const Traffic& traffic) const {
-    std::vector<Finding> findings;
+    std::vector<Finding> findings = StandstillText(traces_).findings;
     tell_of_slow_link(traffic, findings);
     tell_of_waiting(findings);
     const std::string_view idlers =

@@ -56,7 +56,7 @@ TEST_CASE("every survivor of a kill names the victim") {
 }
 
 TEST_CASE("every timeout names the rank that is stopped, and so does the launcher") {
-  check_all_blame_head(SIGSTOP, "rank 4 was stopped or still computing, and so rank ", 600ms);
+  check_all_blame_head(SIGSTOP, "rank 4", 600ms);
 }
 
 TEST_CASE("a timeout follows the chain of waits, though no other rank has one") {

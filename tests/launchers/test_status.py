@@ -56,7 +56,7 @@ class Status(Case):
 
     def test_a_deadlock_ends_the_job(self):
         launcher, _ = self.launch(3, "deadlock")
-        self.fails(launcher, r"\nrankmesh: rank \d exited .*deadlock: rank 0 waits for rank 1, which waits for rank 0")
+        self.fails(launcher, r"\nrankmesh: rank \d exited .*deadlock: rank 0 waits for rank 1, which waits for rank 0.*\n$")
         self.assertEqual(launcher.err.count("deadlock, peer "), 3)
 
 

@@ -53,7 +53,7 @@ class RankReporter {
   void send_joining() const { send(report(RankEvent::joining, 0, "")); }
 
   void send_failure(const RankFailure& failure) const {
-    ByteBuffer datagram = report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.text);
+    ByteBuffer datagram = report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.summary);
     encode(datagram, failure.culprit);
     send(datagram);
   }

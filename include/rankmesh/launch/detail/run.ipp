@@ -22,7 +22,7 @@ inline void run_session(AnyTransport transport, const MeshSettings& settings, co
   } catch (...) {
     const RankFailure failure = session.current_failure();
     reporter.send_failure(failure);
-    session.abort(failure.text);
+    session.abort(failure.summary);
     throw;
   }
 }

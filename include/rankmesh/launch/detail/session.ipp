@@ -49,13 +49,11 @@ RANKMESH_DECL void RankSession::abort(std::string_view reason) {
 }
 
 RANKMESH_DECL RankFailure RankSession::current_failure() const {
-  RankFailure failure = detail::current_failure();
-  if (world_ != nullptr) {
-    const int culprit = world_->calls.culprit();
-    Links& links = Engine::of(*world_->mesh).protocol().links();
-    failure.is_echo = failure.is_echo || links.any_peer_died();
-    failure.culprit = names_rank(std::current_exception(), culprit) ? culprit : -1;
+  if (world_ == nullptr) {
+    return detail::current_failure();
   }
+  RankFailure failure = detail::current_failure(world_->calls.culprit());
+  failure.is_echo = failure.is_echo || Engine::of(*world_->mesh).protocol().links().any_peer_died();
   return failure;
 }
 

@@ -18,24 +18,20 @@ inline std::string describe_exception(const std::exception_ptr& error) {
   }
 }
 
-inline bool is_echo_of_another_failure(const std::exception_ptr& error) {
+/// Null if it is of another type.
+inline const Error* as_our_error(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
   } catch (const Error& ours) {
-    return ours.code() == Errc::peer_lost || ours.code() == Errc::cancelled;
+    return &ours;
   } catch (...) {
-    return false;
+    return nullptr;
   }
 }
 
-inline bool names_rank(const std::exception_ptr& error, int rank) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const Error& ours) {
-    return ours.peer() == rank;
-  } catch (...) {
-    return false;
-  }
+inline bool is_echo_of_another_failure(const std::exception_ptr& error) {
+  const Error* const ours = as_our_error(error);
+  return ours != nullptr && (ours->code() == Errc::peer_lost || ours->code() == Errc::cancelled);
 }
 
 }  // namespace rankmesh::detail

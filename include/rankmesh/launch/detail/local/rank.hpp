@@ -107,7 +107,7 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
     const RankFailure failure = session ? session->current_failure() : current_failure();
     launcher->send(NoteKind::failure, Payload(failure).bytes());
     if (session) {
-      session->abort(failure.text);
+      session->abort(failure.summary);
     }
     return EXIT_FAILURE;
   }
