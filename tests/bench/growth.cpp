@@ -128,7 +128,6 @@ void write_and_resume_journal(rm::Communicator& comm, int count, bool named) {
   }
 }
 
-/// The median, of a new job each time.
 double milliseconds_of(const Case& timed, const char* transport, int count) {
   const auto worker = [&](rm::Communicator& comm) {
     comm.wait(rm::barrier(comm));
@@ -137,24 +136,25 @@ double milliseconds_of(const Case& timed, const char* transport, int count) {
     comm.wait(rm::barrier(comm));
     return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   };
-  std::array<double, repeats> times{};
-  for (double& time : times) {
-    time = std::ranges::max(rm::run_on_local_network(2, worker, {.transport = transport, .mesh = timed.options}));
-  }
-  std::ranges::sort(times);
-  return times[repeats / 2];
+  return std::ranges::max(rm::run_on_local_network(2, worker, {.transport = transport, .mesh = timed.options}));
 }
 
-/// Gives the largest factor by which the time has grown.
+/// The counts take turns, each in a new job, since the machine's speed drifts. Gives the largest factor between their
+/// median times.
 double print_row(const Case& timed, const char* transport) {
+  std::array<std::array<double, repeats>, counts.size()> times{};
+  for (std::size_t run = 0; run < repeats * counts.size(); ++run) {
+    times[run % counts.size()][run / counts.size()] = milliseconds_of(timed, transport, counts[run % counts.size()]);
+  }
   std::printf("| %s | %s |", timed.name, transport);
   double before = 0;
   double largest = 0;
-  for (const int count : counts) {
-    const double time = milliseconds_of(timed, transport, count);
-    largest = before > 0 ? std::max(largest, time / before) : 0;
-    before = time;
-    std::printf(" %.1f |", time);
+  for (std::array<double, repeats>& of_count : times) {
+    std::ranges::sort(of_count);
+    const double median = of_count[repeats / 2];
+    largest = before > 0 ? std::max(largest, median / before) : 0;
+    before = median;
+    std::printf(" %.1f |", median);
   }
   std::printf(" %.1f |\n", largest);
   std::fflush(stdout);

@@ -51,8 +51,10 @@ class HangWatch final : public InquiryListener {
       proof_.take(peer, kind, header.signature, body);
     } else if (purpose == Purpose::blame) {
       chain_.take_answer(peer, body);
+    } else if (purpose == Purpose::exploration) {
+      search_.take_exploration(peer, body);
     } else {
-      (purpose == Purpose::details ? search_.canvassed() : search_.explored()).take(peer, body);
+      search_.take_details(peer, body);
     }
   }
 
