@@ -17245,6 +17245,7 @@ class DeadlockProof {
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace rankmesh::detail {
 
@@ -17253,8 +17254,20 @@ class DeadlockSearch {
   DeadlockSearch(InquirySender& sender, OwnWaits& own, DeadlockProof& proof, const Clock::duration& period) noexcept
       : sender_(sender), own_(own), proof_(proof), period_(period) {}
 
-  Answers& explored() noexcept { return explored_; }
-  Answers& canvassed() noexcept { return canvassed_; }
+  void take_details(int peer, ConstBytes body) { canvassed_.take(peer, body); }
+
+  /// A rank that waits for just one more leaves nothing to work out, which keeps a long chain cheap.
+  void take_exploration(int peer, ConstBytes body) {
+    const WaitReport& report = explored_.take(peer, body);
+    const std::vector<Wait>& waits = report.state.waits;
+    const bool has_one_peer = report.has_lasted && waits.size() == 1 && waits[0].size() == 1 && waits[0][0].size() == 1;
+    const int next = has_one_peer ? waits[0][0][0] : sender_.rank();
+    if (stage_ == Stage::exploring && precedes(sender_.rank(), next) && explored_.report_of(next, began_) == nullptr) {
+      explored_.ask(next, began_);
+    } else {
+      has_news_ = true;
+    }
+  }
 
   /// A new wait has begun.
   void restart(Clock::time_point now) noexcept {
@@ -17267,7 +17280,7 @@ class DeadlockSearch {
     if (stage_ != Stage::canvassing && now >= next_search()) {
       enter(Stage::exploring, now);
       explore(now);
-    } else if (stage_ == Stage::exploring && explored_.latest() > looked_at_) {
+    } else if (stage_ == Stage::exploring && has_news_) {
       explore(now);
     }
     return stage_ == Stage::canvassing ? canvass(now) : next_search();
@@ -17289,7 +17302,7 @@ class DeadlockSearch {
   }
 
   void explore(Clock::time_point now) {
-    looked_at_ = explored_.latest();
+    has_news_ = false;
     const int self = sender_.rank();
     const WaitReport own{own_.state()};
     WaitReports reports = explored_.all_since(began_);
@@ -17340,8 +17353,8 @@ class DeadlockSearch {
       return now;
     }
     reports[sender_.rank()] = &*own;
-    enter(Stage::resting, now);
-    judge(reports);
+    const bool is_postponed = !judge(reports);
+    enter(Stage::resting, is_postponed ? now - period_ / 2 : now);
     return next_search();
   }
 
@@ -17349,11 +17362,12 @@ class DeadlockSearch {
     return !ranks.empty() && *std::ranges::min_element(ranks, precedes) == sender_.rank();
   }
 
-  /// A rank that has only just begun to wait may be about to join the deadlock, so it is given one period to do so.
-  void judge(WaitReports& reports) {
+  /// Ranks may be about to join the deadlock, or to make it certain. So unless it is plain, this gives false once.
+  bool judge(WaitReports& reports) {
     const auto is_new = [&](int rank) { return !reports.at(rank)->has_lasted; };
-    if (std::ranges::any_of(find_deadlocked(reports, false), is_new) && !std::exchange(has_postponed_, true)) {
-      return;
+    const Ranks plain = find_deadlocked(reports, true);
+    if ((plain.empty() || std::ranges::any_of(plain, is_new)) && !std::exchange(has_postponed_, true)) {
+      return false;
     }
     std::erase_if(reports, [](const auto& entry) { return !entry.second->has_lasted; });
     if (const Ranks certain = find_deadlocked(reports, true); is_first_of(certain)) {
@@ -17363,6 +17377,7 @@ class DeadlockSearch {
                                       describe_doubt(reports, likely), ".");
       proof_.propose({likely, text, false}, reports);
     }
+    return true;
   }
 
   InquirySender& sender_;
@@ -17373,7 +17388,7 @@ class DeadlockSearch {
   Answers canvassed_{sender_, Purpose::details};
   Stage stage_ = Stage::resting;
   Clock::time_point began_;
-  Clock::time_point looked_at_;
+  bool has_news_ = false;
   bool has_postponed_ = false;
 };
 
@@ -17430,8 +17445,10 @@ class HangWatch final : public InquiryListener {
       proof_.take(peer, kind, header.signature, body);
     } else if (purpose == Purpose::blame) {
       chain_.take_answer(peer, body);
+    } else if (purpose == Purpose::exploration) {
+      search_.take_exploration(peer, body);
     } else {
-      (purpose == Purpose::details ? search_.canvassed() : search_.explored()).take(peer, body);
+      search_.take_details(peer, body);
     }
   }
 
