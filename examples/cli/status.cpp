@@ -74,7 +74,11 @@ std::string describe_activity(const RankStatus& status, bool is_stopped) {
   if (status.is_waiting != 0) {
     const std::string peer = status.awaited_peer >= 0 ? concat(" for rank ", status.awaited_peer) : "";
     const std::string brief = concat("waits", peer, call.empty() ? "" : ", and its latest call is ", call);
-    return concat(is_stopped ? "is stopped, and " : "", status.wait_text().empty() ? brief : status.wait_text());
+    const bool is_away = Clock::now() - status.attended > std::chrono::milliseconds(1500);
+    return concat(is_stopped ? "is stopped, and "
+                  : is_away  ? "is computing, while a coroutine "
+                             : "",
+                  status.wait_text().empty() ? brief : status.wait_text());
   }
   const std::string doing = is_stopped ? "is stopped" : "is computing";
   if (call.empty()) {

@@ -769,11 +769,10 @@ concept PlainAggregate = std::is_class_v<T> && std::is_aggregate_v<T> && !Aggreg
 /// 0 if braces cannot tell.
 template <class T, std::size_t Count = 1>
 consteval std::size_t count_members() {
-  if constexpr (!MemberBinding<Count>::template initializes<T>) {
-    return 0;
-  } else if constexpr (!MemberBinding<Count>::template initializes<T, AnyMember>) {
+  constexpr bool has_as_many = MemberBinding<Count>::template initializes<T>;
+  if constexpr (has_as_many && !MemberBinding<Count>::template initializes<T, AnyMember>) {
     return Count;
-  } else if constexpr (Count < most_bound_members) {
+  } else if constexpr (has_as_many && Count < most_bound_members) {
     return count_members<T, Count + 1>();
   } else {
     return 0;
@@ -2316,6 +2315,7 @@ inline Sink& sink_of(Sinks sinks, int rank) noexcept {
 #include <source_location>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 namespace rankmesh::detail {
 
@@ -2328,8 +2328,13 @@ template <class T>
 struct WithSite {
   WithSite(Site where = Site::current()) noexcept : site(where) {}
 
+  /// By value, so that a lambda can pass a constant without capturing it.
+  template <std::convertible_to<T> Argument>
+    requires std::is_scalar_v<Argument>
+  WithSite(Argument argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
+
   template <class Argument>
-    requires std::convertible_to<const Argument&, T>
+    requires std::is_class_v<Argument> && std::convertible_to<const Argument&, T>
   WithSite(const Argument& argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
 
   T value{};
@@ -2393,10 +2398,10 @@ class CallRecord {
     return {text.data(), static_cast<std::size_t>(std::ranges::find(text, '\0') - text.begin())};
   }
 
-  /// The program is being given an error, for which world rank `culprit` is to blame, or -1.
+  /// The program is being given an error, for which world rank `culprit` is to blame, or -1. The first culprit stays.
   void note_failure(int culprit) noexcept {
+    culprit_ = this->culprit() >= 0 ? culprit_ : culprit;
     latest_ |= failed_bit;
-    culprit_ = culprit;
   }
 
   /// These two hold until the next call.
@@ -7152,8 +7157,8 @@ inline constexpr std::uint64_t max_message_bytes = std::uint64_t{1} << 40;
 inline constexpr std::size_t max_chunk_bytes = mebibyte;
 inline constexpr std::size_t max_reason_bytes = 4 * kibibyte;
 
-/// In a goodbye or an abort, `root` is the rank that the sender blames for its end, or -1. In a notice, `type` is 1 if
-/// `root` is to blame.
+/// In a goodbye or an abort, `root` is the rank that the sender blames for its end, or -1, and `type` is 1 if that rank
+/// is lost. In a notice, `type` is 1 if `root` is to blame.
 enum class FrameKind : std::uint32_t {
   message = 1,  ///< a whole message, sent on credit
   offer,        ///< the header of a message whose body awaits a grant; offers on a link are numbered from 1
@@ -12919,7 +12924,7 @@ class Outbox {
     IntrusiveMultimap<Outgoing, &Outgoing::by_name, &Outgoing::name> offers;
     PeerMemory* peer_memory = nullptr;
     std::size_t least_lent = least_loan_bytes;
-    int culprit = -1;  // whom this rank blames for its end
+    Signature blame{};  // for this rank's last frames
   };
 
   Outbox(AnyTransport& transport, int peer, Shared& shared) noexcept
@@ -12928,6 +12933,7 @@ class Outbox {
   int peer() const noexcept { return peer_; }
   bool idle() const noexcept { return queue_.empty() && lent_.empty() && offered_.empty() && in_bulk_.empty(); }
   bool has_backlog() const noexcept { return !queue_.empty(); }
+  bool is_sealed() const noexcept { return sealed_; }
   bool has_bulk() const noexcept { return !in_bulk_.empty(); }
   /// Whether the transport refused a write for good.
   bool broken() const noexcept { return broken_; }
@@ -13131,7 +13137,10 @@ class Outbox {
       }
     }
     if (!last_words.empty()) {
-      send_control({.kind = FrameKind::abort, .signature = {.root = shared_.culprit}}, last_words);
+      const bool has_culprit = failure && failure->culprit >= 0;
+      send_control(
+          {.kind = FrameKind::abort, .signature = has_culprit ? Signature{.root = failure->culprit} : shared_.blame},
+          last_words);
       // A short write need not mean that the transport is full, and this link may never be served again.
       while (flush()) {
       }
@@ -13160,7 +13169,7 @@ class Outbox {
   }
 
   void say_goodbye() {
-    send_control({.kind = FrameKind::goodbye, .signature = {.root = shared_.culprit}});
+    send_control({.kind = FrameKind::goodbye, .signature = shared_.blame});
     sealed_ = true;
   }
 
@@ -13336,7 +13345,8 @@ struct Link {
 
   ShmLink* shm;  // null unless the link is a pair of shared rings
   Ending ending = Ending::none;
-  FailurePtr failure;  // what an operation that needs the link gets once it has ended
+  bool is_said_to_be_lost = false;  // by another rank, which may be heard before the link ends
+  FailurePtr failure;               // what an operation that needs the link gets once it has ended
   Outbox outbox;
   FrameReader reader;
   Arrival* arrival = nullptr;  // that the frame being read belongs to
@@ -13380,6 +13390,15 @@ class Links {
   int ended_count() const noexcept { return ended_count_; }
 
   bool any_peer_died() const noexcept { return worst_ending_ > Ending::finished; }
+
+  bool is_lost(int peer) const noexcept {
+    return (*this)[peer].ending > Ending::finished || (*this)[peer].is_said_to_be_lost;
+  }
+
+  /// Has this rank's last frames blame `culprit`, or nobody.
+  void pass_blame_on(int culprit) noexcept {
+    outboxes_.blame = {.type = culprit >= 0 && is_lost(culprit) ? 1U : 0U, .root = culprit};
+  }
 
   /// The failure of a member that died, or null.
   FailurePtr death_among(const Context& context) const noexcept {
@@ -13445,9 +13464,10 @@ class Links {
                         ended->culprit);
   }
 
-  /// Each report names another member. One that has caused the loss of this one comes first.
-  static FailurePtr report_death(Context& context, const FailurePtr& death) {
+  /// Each report names another lost member. One whose loss has caused this one's comes first.
+  FailurePtr report_death(Context& context, const FailurePtr& death) const {
     const bool names_culprit = std::ranges::count(context.members, death->culprit, &Member::world_rank) > 0 &&
+                               is_lost(death->culprit) &&
                                std::ranges::count(context.deaths_reported, death->culprit) == 0;
     context.deaths_reported.push_back(names_culprit ? death->culprit : death->peer);
     return with_culprit(death, context.deaths_reported.back());
@@ -14936,16 +14956,17 @@ class LinkEndings {
         with_culprit(make_failure(Errc::peer_lost, peer, concat("rank ", peer, " died or became unreachable")), peer));
   }
 
-  /// These two act on a peer's last frame, in which it blames `culprit`, or -1.
-  [[gnu::cold]] void end_after_goodbye(int peer, int culprit) {
-    const int third = third_rank(culprit);
+  /// These two act on a peer's last frame, in which it may blame a third rank.
+  [[gnu::cold]] void end_after_goodbye(int peer, const Signature& blame) {
+    const int third = take_blame(blame);
     const std::string text = concat("rank ", peer, " has finished", after_error_by(third));
     end_link(peer, Ending::finished, with_culprit(make_failure(Errc::peer_lost, peer, text), third));
   }
 
-  [[gnu::cold]] void end_after_abort(int peer, int culprit, std::string_view reason) {
+  [[gnu::cold]] void end_after_abort(int peer, const Signature& blame, std::string_view reason) {
+    const int third = take_blame(blame);
     const FailurePtr failure = make_failure(Errc::peer_lost, peer, concat("rank ", peer, " ", reason));
-    end_link(peer, Ending::failed, with_culprit(failure, third_rank(culprit) >= 0 ? culprit : peer));
+    end_link(peer, Ending::failed, with_culprit(failure, third >= 0 ? third : peer));
   }
 
   [[gnu::cold, gnu::noinline]] void end_link(int peer, Ending ending, const FailurePtr& failure,
@@ -14987,9 +15008,13 @@ class LinkEndings {
   }
 
  private:
-  /// -1 unless it is another rank of the job.
-  int third_rank(int rank) const noexcept {
-    return rank >= 0 && rank < links_.size() && rank != links_.rank() ? rank : -1;
+  /// Gives -1 unless it names another rank of the job.
+  int take_blame(const Signature& blame) const noexcept {
+    if (blame.root < 0 || blame.root >= links_.size() || blame.root == links_.rank()) {
+      return -1;
+    }
+    links_[blame.root].is_said_to_be_lost |= blame.type == 1;
+    return blame.root;
   }
 
   Links& links_;
@@ -15152,10 +15177,10 @@ class FrameHandler {
         contexts_.on_withdrawal(header, reason);
         break;
       case FrameKind::goodbye:
-        endings_.end_after_goodbye(peer, header.signature.root);
+        endings_.end_after_goodbye(peer, header.signature);
         break;
       case FrameKind::abort:
-        endings_.end_after_abort(peer, header.signature.root, reason);
+        endings_.end_after_abort(peer, header.signature, reason);
         break;
       case FrameKind::inquiry:
         if (inquiry_listener_ != nullptr) {
@@ -15336,10 +15361,11 @@ class Protocol {
   bool has_fresh_loans() noexcept { return !links_.outboxes().lenders.empty(); }
 
   /// Gives up a link whose peer may be alive, and tells it why.
-  [[gnu::cold, gnu::noinline]] void sever(int peer, std::string_view reason) {
+  [[gnu::cold, gnu::noinline]] void sever(int peer, std::string_view reason, int culprit = -1) {
     const FailurePtr failure =
         make_failure(Errc::peer_lost, peer, concat("the link to rank ", peer, " was given up: ", reason));
-    endings_.end_link(peer, Ending::failed, failure, concat("gave up its link to this rank: ", reason));
+    endings_.end_link(peer, Ending::failed, with_culprit(failure, culprit),
+                      concat("gave up its link to this rank: ", reason));
   }
 
   /// Refuses new operations, ends every receive, and drops what nobody has received. Sends go on.
@@ -16004,11 +16030,7 @@ class WaitChain {
     ask(ranks_awaited(peer, context, sender_.links()));
   }
 
-  void take_answer(int peer, ConstBytes body) {
-    for (const Wait& wait : answers_.take(peer, body).state.waits) {
-      ask(wait.front());
-    }
-  }
+  void take_answer(int peer, ConstBytes body) { ask(next_in_chain(answers_.take(peer, body).state)); }
 
   /// For a wait that began at `since`. An answer holds until a question from before `overdue` goes without one.
   [[gnu::cold]] ChainHead head_of(int peer, const Context* context, Clock::time_point since,
@@ -16021,7 +16043,7 @@ class WaitChain {
       const WaitReport* report = answers_.is_silent_since(rank, overdue) ? nullptr : answers_.report_of(rank, since);
       const FailurePtr& ended = sender_.links()[rank].failure;
       if (report != nullptr && !report->state.waits.empty()) {
-        std::ranges::for_each(report->state.waits, [&](const Wait& wait) { walk.step(rank, wait.front()); });
+        walk.step(rank, next_in_chain(report->state));
       } else if (ended && ended->culprit >= 0 && ended->culprit != rank) {
         walk.step(rank, {ended->culprit});
       } else {
@@ -16031,14 +16053,14 @@ class WaitChain {
     if (heads.empty()) {
       return {-1, walk.reached.empty() ? "" : ", and no rank along that chain can go on"};
     }
-    if (peer < 0 && heads.size() > 1) {
-      return {};
+    if (heads.size() > 1) {
+      return {-1, peer < 0 ? "" : ", which waits for any of several others"};
     }
     return {heads.front(), heads.front() == peer ? "" : describe(walk, peer, heads.front())};
   }
 
  private:
-  /// Breadth first, so that the nearest head is found first.
+  /// Breadth first, so that it finds the shortest way to each.
   struct Walk {
     explicit Walk(int start) : waiter_of{{start, start}} {}
 
@@ -16053,6 +16075,19 @@ class WaitChain {
     std::vector<int> reached;
     std::map<int, int> waiter_of;
   };
+
+  /// A wait for one rank says more than a wait for any, which may be only that of a listener in the background.
+  static Need next_in_chain(const WaitState& state) {
+    const bool has_plain_wait =
+        std::ranges::any_of(state.waits, [](const Wait& wait) { return wait.front().size() == 1; });
+    Need ranks;
+    for (const Wait& wait : state.waits) {
+      if (!has_plain_wait || wait.front().size() == 1) {
+        ranks.insert(ranks.end(), wait.front().begin(), wait.front().end());
+      }
+    }
+    return ranks;
+  }
 
   void ask(const Need& ranks) {
     for (const int rank : ranks) {
@@ -16501,9 +16536,7 @@ class EngineOperation : public Operation {
   }
 
   [[gnu::cold]] void throw_failure() const override {
-    if (failure_->culprit >= 0 || failure_->code != Errc::cancelled) {
-      mesh().calls().note_failure(failure_->culprit);
-    }
+    mesh().calls().note_failure(failure_->culprit);
     report_event(event_start(), ErrorEvent{failure_->code, failure_->peer}, describe(), site_);
     throw error_of(*failure_);
   }
@@ -17149,7 +17182,7 @@ class DeadlockProof {
   /// To be called when the engine has done all that it can.
   void confirm() {
     for (auto& [proposer, part] : parts_) {
-      if (part.proposal && !part.program_steps && part.markers.size() + 1 >= part.proposal->members.size()) {
+      if (part.proposal && !part.program_steps && has_all_markers(part)) {
         part.program_steps = own_.program_steps();
         const Signature attempt{.count = part.attempt, .root = proposer};
         const WaitState state = own_.state();
@@ -17179,6 +17212,13 @@ class DeadlockProof {
       part = {attempt.count};
     }
     return attempt.count == part.attempt ? &part : nullptr;
+  }
+
+  /// None passes over a link that either side has left, as a rank does that is closing.
+  bool has_all_markers(const Part& part) const {
+    return std::ranges::all_of(part.proposal->members, [&](int member) {
+      return member == sender_.rank() || part.markers.contains(member) || sender_.links()[member].outbox.is_sealed();
+    });
   }
 
   void tell(const Ranks& members, Inquiry kind, const Signature& attempt, ConstBytes body = {}) {
@@ -17272,7 +17312,7 @@ class DeadlockSearch {
   /// A new wait has begun.
   void restart(Clock::time_point now) noexcept {
     enter(Stage::resting, now);
-    has_postponed_ = false;
+    canvasses_ = 0;
   }
 
   /// Gives the time at which to call it again, unless a frame comes first.
@@ -17335,6 +17375,7 @@ class DeadlockSearch {
 
   void begin_canvass(Clock::time_point now) {
     enter(Stage::canvassing, now);
+    ++canvasses_;
     for (int rank = 0; rank < sender_.size(); ++rank) {
       canvassed_.ask(rank, now);
     }
@@ -17366,11 +17407,13 @@ class DeadlockSearch {
   bool judge(WaitReports& reports) {
     const auto is_new = [&](int rank) { return !reports.at(rank)->has_lasted; };
     const Ranks plain = find_deadlocked(reports, true);
-    if ((plain.empty() || std::ranges::any_of(plain, is_new)) && !std::exchange(has_postponed_, true)) {
+    if ((plain.empty() || std::ranges::any_of(plain, is_new)) && canvasses_ == 1) {
       return false;
     }
     std::erase_if(reports, [](const auto& entry) { return !entry.second->has_lasted; });
-    if (const Ranks certain = find_deadlocked(reports, true); is_first_of(certain)) {
+    // The first rank may have lost its link to another, and so never see the cycle.
+    const Ranks certain = find_deadlocked(reports, true);
+    if (is_first_of(certain) || (canvasses_ > 2 && std::ranges::binary_search(certain, sender_.rank()))) {
       proof_.propose({certain, describe_deadlock(reports, certain), true}, reports);
     } else if (const Ranks likely = find_deadlocked(reports, false); certain.empty() && is_first_of(likely)) {
       const std::string text = concat("possible ", describe_deadlock(reports, likely), "\n  The job goes on, since ",
@@ -17389,7 +17432,7 @@ class DeadlockSearch {
   Stage stage_ = Stage::resting;
   Clock::time_point began_;
   bool has_news_ = false;
-  bool has_postponed_ = false;
+  int canvasses_ = 0;  // in this wait
 };
 
 }  // namespace rankmesh::detail
@@ -17551,6 +17594,7 @@ struct RankStatus {
   std::uint64_t job = 0;  // the same on all its ranks; 0 until they have met
   std::uint32_t is_waiting = 0;
   Clock::time_point since = Clock::now();  // when that last changed, or within a tick of the latest call
+  Clock::time_point attended = since;      // once a second during a wait, unless a handler keeps the event loop
   std::array<char, 2048> wait{};           // once it has lasted
   CallRecord calls;
 };
@@ -18196,10 +18240,12 @@ class WaitingRank final : public OwnWaits {
   [[gnu::cold]] void fail_with_deadlock(const std::string& text) override {
     const std::string first_line = text.substr(0, text.find('\n'));
     for (EngineOperation* operation : awaited()) {
-      if (!operation->done() && !wait_of(*operation).empty()) {
-        const EngineOperation& first = *parts_of(*operation).front();
-        operation->set_site(first.site());
-        operation->expire(make_failure(Errc::deadlock, first.awaited_peer(), text, first_line));
+      const std::vector<const EngineOperation*> parts = parts_of(*operation);
+      const auto first =
+          std::ranges::find_if(parts, [&](const EngineOperation* part) { return !need_of(*part).empty(); });
+      if (!operation->done() && first != parts.end()) {
+        operation->set_site((*first)->site());
+        operation->expire(make_failure(Errc::deadlock, (*first)->awaited_peer(), text, first_line));
       }
     }
   }
@@ -18473,6 +18519,7 @@ class LongWaits {
     if (const std::uint64_t steps = rank_.program_steps(); std::exchange(steps_, steps) != steps) {
       begin_wait(now);
     }
+    status_.attended = now;
     if (now >= next_text_) {
       status_.set_wait_text(describe_wait(rank_.describe_operations()));
       next_text_ = deadline_after(period_, now);
@@ -18984,7 +19031,7 @@ class Shutdown final : private JobAbortListener {
   void on_world_destroyed() noexcept { was_unwound_ = std::uncaught_exceptions() > exceptions_before_; }
 
   /// If this rank's latest call has failed because of another rank, its last frames will name that one.
-  void pass_blame_on() const noexcept { protocol_.links().outboxes().culprit = calls_.culprit(); }
+  void pass_blame_on() const noexcept { protocol_.links().pass_blame_on(calls_.culprit()); }
 
   /// Fails this rank's mesh, and every operation in it.
   [[gnu::cold]] void fail(std::string_view reason) {
@@ -19801,10 +19848,10 @@ class Transfer final : public EngineOperation, private Listener {
       put_message_back(true);
     }
     if (!take_send_back()) {
-      messenger_.protocol().sever(send_.peer, timeout->text_for_others);
+      messenger_.protocol().sever(send_.peer, timeout->text_for_others, timeout->culprit);
     }
     if (receive_.arrival != nullptr) {
-      messenger_.protocol().sever(receive_.source, timeout->text_for_others);
+      messenger_.protocol().sever(receive_.source, timeout->text_for_others, timeout->culprit);
     }
   }
 

@@ -95,6 +95,59 @@ TEST_CASE("a receive from any rank hears of a chain's victim first, and then of 
   CHECK_NOTHROW(rm::run_on_local_network(4, worker, {.tolerate_failures = true}));
 }
 
+TEST_CASE("a receive from any rank does not take a slow rank for lost because another has timed out on it") {
+  const SharedPage<std::atomic<bool>> has_heard;
+  const auto worker = [&](Communicator& comm) {
+    comm.wait(rm::barrier(comm));
+    if (comm.rank() == 1) {
+      comm.set_timeout(50ms);
+      comm.wait(comm.recv<int>(2));
+    } else if (comm.rank() == 2) {
+      block_until([&] { return has_heard->load(); });
+      comm.wait(comm.send(0, 7));
+    } else {
+      expect_error([&] { comm.wait(comm.recv_any<int>()); }, Errc::peer_lost, "rank 1 failed", 1);
+      *has_heard = true;
+      expect_equal(comm.wait(comm.recv_any<int>()).value, 7);
+    }
+  };
+  CHECK_NOTHROW(rm::run_on_local_network(3, worker, {.tolerate_failures = true}));
+}
+
+TEST_CASE("blame passes through an exchange of long messages, and past a listener in the background") {
+  const auto worker = [](Communicator& comm) {
+    comm.wait(rm::barrier(comm));
+    const rm::Request<> listener = comm.start(without_result(comm.recv_any<int>(9)));
+    comm.set_timeout(comm.rank() == 1 ? 600ms : 1h);
+    const std::vector<char> face(8 * mebibyte);
+    if (comm.rank() == 1) {
+      comm.wait(comm.recv<int>(2));
+    } else if (comm.rank() == 2) {
+      comm.wait(rm::wait_all(comm.send(3, face), comm.recv<int>(3)));
+    }
+    std::this_thread::sleep_for(1h);
+  };
+  expect_error([&] { rm::run_on_local_network(4, worker, {.grace = 100ms}); }, Errc::worker_failed,
+               "rank 3 was stopped", 3);
+}
+
+TEST_CASE("a rank that cannot close is part of a deadlock, though it has left some ranks already") {
+  for (const int closer : {0, 1, 2}) {
+    const auto worker = [closer](Communicator& comm) {
+      shorten_long_waits(comm, 20ms);
+      const int place = (comm.rank() + 3 - closer) % 3;
+      if (place == 0) {
+        const rm::Request<> dropped = comm.start(comm.send((closer + 1) % 3, std::vector<char>(mebibyte), 9));
+      } else {
+        comm.wait(comm.recv<int>((comm.rank() + 2) % 3));
+      }
+    };
+    const rm::LocalOptions options{.mesh = {.buffer_bytes = 0}};
+    expect_error([&] { rm::run_on_local_network(3, worker, options); }, Errc::worker_failed,
+                 "deadlock...in close");
+  }
+}
+
 TEST_CASE("a deadlock that is not certain is logged once, with the reason") {
   const SharedPage<std::atomic<int>> warnings;
   rm::run_on_local_network(3, [&](Communicator& comm) {

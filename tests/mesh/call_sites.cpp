@@ -59,3 +59,11 @@ TEST_CASE("calls can be made through pointers to them") {
     expect_equal(comm.wait(std::bind_front(&Communicator::recv<int>, comm)(1 - comm.rank(), 5)), 1 - comm.rank());
   });
 }
+
+TEST_CASE("a lambda can pass a constant as a tag or a colour without capturing it") {
+  constexpr int constant = 5;
+  run_plain_job(1, [](Communicator& world) {
+    const Communicator comm = world.wait(world.split(constant));
+    expect_equal(comm.wait(comm.sendrecv<int>(0, 7, 0, constant)), 7);
+  });
+}

@@ -105,6 +105,14 @@ TEST_CASE("ranks that each send more than the other will buffer are deadlocked")
   run_watched(2, worker, {.buffer_bytes = 0});
 }
 
+TEST_CASE("a wait for an operation and a coroutine at once throws too") {
+  run_watched(2, [](Communicator& comm) -> Steps {
+    const int other = 1 - comm.rank();
+    co_await expect_error(rm::wait_all(comm.recv<int>(other), without_result(comm.recv<int>(other, 1))), Errc::deadlock,
+                          "wait_all: deadlock", other);
+  });
+}
+
 TEST_CASE("a rank can be deadlocked by itself, in a plain worker too") {
   run_plain_job(1, [](Communicator& comm) {
     shorten_long_waits(comm, wait_period);

@@ -6,6 +6,7 @@
 #include <source_location>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include <rankmesh/util/detail/text.hpp>
 
@@ -20,8 +21,13 @@ template <class T>
 struct WithSite {
   WithSite(Site where = Site::current()) noexcept : site(where) {}
 
+  /// By value, so that a lambda can pass a constant without capturing it.
+  template <std::convertible_to<T> Argument>
+    requires std::is_scalar_v<Argument>
+  WithSite(Argument argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
+
   template <class Argument>
-    requires std::convertible_to<const Argument&, T>
+    requires std::is_class_v<Argument> && std::convertible_to<const Argument&, T>
   WithSite(const Argument& argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
 
   T value{};

@@ -38,11 +38,10 @@ concept PlainAggregate = std::is_class_v<T> && std::is_aggregate_v<T> && !Aggreg
 /// 0 if braces cannot tell.
 template <class T, std::size_t Count = 1>
 consteval std::size_t count_members() {
-  if constexpr (!MemberBinding<Count>::template initializes<T>) {
-    return 0;
-  } else if constexpr (!MemberBinding<Count>::template initializes<T, AnyMember>) {
+  constexpr bool has_as_many = MemberBinding<Count>::template initializes<T>;
+  if constexpr (has_as_many && !MemberBinding<Count>::template initializes<T, AnyMember>) {
     return Count;
-  } else if constexpr (Count < most_bound_members) {
+  } else if constexpr (has_as_many && Count < most_bound_members) {
     return count_members<T, Count + 1>();
   } else {
     return 0;

@@ -19,8 +19,8 @@ inline constexpr std::uint64_t max_message_bytes = std::uint64_t{1} << 40;
 inline constexpr std::size_t max_chunk_bytes = mebibyte;
 inline constexpr std::size_t max_reason_bytes = 4 * kibibyte;
 
-/// In a goodbye or an abort, `root` is the rank that the sender blames for its end, or -1. In a notice, `type` is 1 if
-/// `root` is to blame.
+/// In a goodbye or an abort, `root` is the rank that the sender blames for its end, or -1, and `type` is 1 if that rank
+/// is lost. In a notice, `type` is 1 if `root` is to blame.
 enum class FrameKind : std::uint32_t {
   message = 1,  ///< a whole message, sent on credit
   offer,        ///< the header of a message whose body awaits a grant; offers on a link are numbered from 1

@@ -33,10 +33,10 @@ class CallRecord {
     return {text.data(), static_cast<std::size_t>(std::ranges::find(text, '\0') - text.begin())};
   }
 
-  /// The program is being given an error, for which world rank `culprit` is to blame, or -1.
+  /// The program is being given an error, for which world rank `culprit` is to blame, or -1. The first culprit stays.
   void note_failure(int culprit) noexcept {
+    culprit_ = this->culprit() >= 0 ? culprit_ : culprit;
     latest_ |= failed_bit;
-    culprit_ = culprit;
   }
 
   /// These two hold until the next call.

@@ -183,10 +183,10 @@ class Transfer final : public EngineOperation, private Listener {
       put_message_back(true);
     }
     if (!take_send_back()) {
-      messenger_.protocol().sever(send_.peer, timeout->text_for_others);
+      messenger_.protocol().sever(send_.peer, timeout->text_for_others, timeout->culprit);
     }
     if (receive_.arrival != nullptr) {
-      messenger_.protocol().sever(receive_.source, timeout->text_for_others);
+      messenger_.protocol().sever(receive_.source, timeout->text_for_others, timeout->culprit);
     }
   }
 

@@ -63,7 +63,7 @@ class DeadlockProof {
   /// To be called when the engine has done all that it can.
   void confirm() {
     for (auto& [proposer, part] : parts_) {
-      if (part.proposal && !part.program_steps && part.markers.size() + 1 >= part.proposal->members.size()) {
+      if (part.proposal && !part.program_steps && has_all_markers(part)) {
         part.program_steps = own_.program_steps();
         const Signature attempt{.count = part.attempt, .root = proposer};
         const WaitState state = own_.state();
@@ -93,6 +93,13 @@ class DeadlockProof {
       part = {attempt.count};
     }
     return attempt.count == part.attempt ? &part : nullptr;
+  }
+
+  /// None passes over a link that either side has left, as a rank does that is closing.
+  bool has_all_markers(const Part& part) const {
+    return std::ranges::all_of(part.proposal->members, [&](int member) {
+      return member == sender_.rank() || part.markers.contains(member) || sender_.links()[member].outbox.is_sealed();
+    });
   }
 
   void tell(const Ranks& members, Inquiry kind, const Signature& attempt, ConstBytes body = {}) {

@@ -39,7 +39,7 @@ class DeadlockSearch {
   /// A new wait has begun.
   void restart(Clock::time_point now) noexcept {
     enter(Stage::resting, now);
-    has_postponed_ = false;
+    canvasses_ = 0;
   }
 
   /// Gives the time at which to call it again, unless a frame comes first.
@@ -102,6 +102,7 @@ class DeadlockSearch {
 
   void begin_canvass(Clock::time_point now) {
     enter(Stage::canvassing, now);
+    ++canvasses_;
     for (int rank = 0; rank < sender_.size(); ++rank) {
       canvassed_.ask(rank, now);
     }
@@ -133,11 +134,13 @@ class DeadlockSearch {
   bool judge(WaitReports& reports) {
     const auto is_new = [&](int rank) { return !reports.at(rank)->has_lasted; };
     const Ranks plain = find_deadlocked(reports, true);
-    if ((plain.empty() || std::ranges::any_of(plain, is_new)) && !std::exchange(has_postponed_, true)) {
+    if ((plain.empty() || std::ranges::any_of(plain, is_new)) && canvasses_ == 1) {
       return false;
     }
     std::erase_if(reports, [](const auto& entry) { return !entry.second->has_lasted; });
-    if (const Ranks certain = find_deadlocked(reports, true); is_first_of(certain)) {
+    // The first rank may have lost its link to another, and so never see the cycle.
+    const Ranks certain = find_deadlocked(reports, true);
+    if (is_first_of(certain) || (canvasses_ > 2 && std::ranges::binary_search(certain, sender_.rank()))) {
       proof_.propose({certain, describe_deadlock(reports, certain), true}, reports);
     } else if (const Ranks likely = find_deadlocked(reports, false); certain.empty() && is_first_of(likely)) {
       const std::string text = concat("possible ", describe_deadlock(reports, likely), "\n  The job goes on, since ",
@@ -156,7 +159,7 @@ class DeadlockSearch {
   Stage stage_ = Stage::resting;
   Clock::time_point began_;
   bool has_news_ = false;
-  bool has_postponed_ = false;
+  int canvasses_ = 0;  // in this wait
 };
 
 }  // namespace rankmesh::detail

@@ -40,6 +40,7 @@ struct RankStatus {
   std::uint64_t job = 0;  // the same on all its ranks; 0 until they have met
   std::uint32_t is_waiting = 0;
   Clock::time_point since = Clock::now();  // when that last changed, or within a tick of the latest call
+  Clock::time_point attended = since;      // once a second during a wait, unless a handler keeps the event loop
   std::array<char, 2048> wait{};           // once it has lasted
   CallRecord calls;
 };

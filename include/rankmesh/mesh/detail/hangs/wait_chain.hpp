@@ -44,11 +44,7 @@ class WaitChain {
     ask(ranks_awaited(peer, context, sender_.links()));
   }
 
-  void take_answer(int peer, ConstBytes body) {
-    for (const Wait& wait : answers_.take(peer, body).state.waits) {
-      ask(wait.front());
-    }
-  }
+  void take_answer(int peer, ConstBytes body) { ask(next_in_chain(answers_.take(peer, body).state)); }
 
   /// For a wait that began at `since`. An answer holds until a question from before `overdue` goes without one.
   [[gnu::cold]] ChainHead head_of(int peer, const Context* context, Clock::time_point since,
@@ -61,7 +57,7 @@ class WaitChain {
       const WaitReport* report = answers_.is_silent_since(rank, overdue) ? nullptr : answers_.report_of(rank, since);
       const FailurePtr& ended = sender_.links()[rank].failure;
       if (report != nullptr && !report->state.waits.empty()) {
-        std::ranges::for_each(report->state.waits, [&](const Wait& wait) { walk.step(rank, wait.front()); });
+        walk.step(rank, next_in_chain(report->state));
       } else if (ended && ended->culprit >= 0 && ended->culprit != rank) {
         walk.step(rank, {ended->culprit});
       } else {
@@ -71,14 +67,14 @@ class WaitChain {
     if (heads.empty()) {
       return {-1, walk.reached.empty() ? "" : ", and no rank along that chain can go on"};
     }
-    if (peer < 0 && heads.size() > 1) {
-      return {};
+    if (heads.size() > 1) {
+      return {-1, peer < 0 ? "" : ", which waits for any of several others"};
     }
     return {heads.front(), heads.front() == peer ? "" : describe(walk, peer, heads.front())};
   }
 
  private:
-  /// Breadth first, so that the nearest head is found first.
+  /// Breadth first, so that it finds the shortest way to each.
   struct Walk {
     explicit Walk(int start) : waiter_of{{start, start}} {}
 
@@ -93,6 +89,19 @@ class WaitChain {
     std::vector<int> reached;
     std::map<int, int> waiter_of;
   };
+
+  /// A wait for one rank says more than a wait for any, which may be only that of a listener in the background.
+  static Need next_in_chain(const WaitState& state) {
+    const bool has_plain_wait =
+        std::ranges::any_of(state.waits, [](const Wait& wait) { return wait.front().size() == 1; });
+    Need ranks;
+    for (const Wait& wait : state.waits) {
+      if (!has_plain_wait || wait.front().size() == 1) {
+        ranks.insert(ranks.end(), wait.front().begin(), wait.front().end());
+      }
+    }
+    return ranks;
+  }
 
   void ask(const Need& ranks) {
     for (const int rank : ranks) {

@@ -153,10 +153,10 @@ class FrameHandler {
         contexts_.on_withdrawal(header, reason);
         break;
       case FrameKind::goodbye:
-        endings_.end_after_goodbye(peer, header.signature.root);
+        endings_.end_after_goodbye(peer, header.signature);
         break;
       case FrameKind::abort:
-        endings_.end_after_abort(peer, header.signature.root, reason);
+        endings_.end_after_abort(peer, header.signature, reason);
         break;
       case FrameKind::inquiry:
         if (inquiry_listener_ != nullptr) {

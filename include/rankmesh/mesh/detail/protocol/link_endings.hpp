@@ -24,16 +24,17 @@ class LinkEndings {
         with_culprit(make_failure(Errc::peer_lost, peer, concat("rank ", peer, " died or became unreachable")), peer));
   }
 
-  /// These two act on a peer's last frame, in which it blames `culprit`, or -1.
-  [[gnu::cold]] void end_after_goodbye(int peer, int culprit) {
-    const int third = third_rank(culprit);
+  /// These two act on a peer's last frame, in which it may blame a third rank.
+  [[gnu::cold]] void end_after_goodbye(int peer, const Signature& blame) {
+    const int third = take_blame(blame);
     const std::string text = concat("rank ", peer, " has finished", after_error_by(third));
     end_link(peer, Ending::finished, with_culprit(make_failure(Errc::peer_lost, peer, text), third));
   }
 
-  [[gnu::cold]] void end_after_abort(int peer, int culprit, std::string_view reason) {
+  [[gnu::cold]] void end_after_abort(int peer, const Signature& blame, std::string_view reason) {
+    const int third = take_blame(blame);
     const FailurePtr failure = make_failure(Errc::peer_lost, peer, concat("rank ", peer, " ", reason));
-    end_link(peer, Ending::failed, with_culprit(failure, third_rank(culprit) >= 0 ? culprit : peer));
+    end_link(peer, Ending::failed, with_culprit(failure, third >= 0 ? third : peer));
   }
 
   [[gnu::cold, gnu::noinline]] void end_link(int peer, Ending ending, const FailurePtr& failure,
@@ -75,9 +76,13 @@ class LinkEndings {
   }
 
  private:
-  /// -1 unless it is another rank of the job.
-  int third_rank(int rank) const noexcept {
-    return rank >= 0 && rank < links_.size() && rank != links_.rank() ? rank : -1;
+  /// Gives -1 unless it names another rank of the job.
+  int take_blame(const Signature& blame) const noexcept {
+    if (blame.root < 0 || blame.root >= links_.size() || blame.root == links_.rank()) {
+      return -1;
+    }
+    links_[blame.root].is_said_to_be_lost |= blame.type == 1;
+    return blame.root;
   }
 
   Links& links_;

@@ -48,7 +48,8 @@ struct Link {
 
   ShmLink* shm;  // null unless the link is a pair of shared rings
   Ending ending = Ending::none;
-  FailurePtr failure;  // what an operation that needs the link gets once it has ended
+  bool is_said_to_be_lost = false;  // by another rank, which may be heard before the link ends
+  FailurePtr failure;               // what an operation that needs the link gets once it has ended
   Outbox outbox;
   FrameReader reader;
   Arrival* arrival = nullptr;  // that the frame being read belongs to
@@ -92,6 +93,15 @@ class Links {
   int ended_count() const noexcept { return ended_count_; }
 
   bool any_peer_died() const noexcept { return worst_ending_ > Ending::finished; }
+
+  bool is_lost(int peer) const noexcept {
+    return (*this)[peer].ending > Ending::finished || (*this)[peer].is_said_to_be_lost;
+  }
+
+  /// Has this rank's last frames blame `culprit`, or nobody.
+  void pass_blame_on(int culprit) noexcept {
+    outboxes_.blame = {.type = culprit >= 0 && is_lost(culprit) ? 1U : 0U, .root = culprit};
+  }
 
   /// The failure of a member that died, or null.
   FailurePtr death_among(const Context& context) const noexcept {
@@ -157,9 +167,10 @@ class Links {
                         ended->culprit);
   }
 
-  /// Each report names another member. One that has caused the loss of this one comes first.
-  static FailurePtr report_death(Context& context, const FailurePtr& death) {
+  /// Each report names another lost member. One whose loss has caused this one's comes first.
+  FailurePtr report_death(Context& context, const FailurePtr& death) const {
     const bool names_culprit = std::ranges::count(context.members, death->culprit, &Member::world_rank) > 0 &&
+                               is_lost(death->culprit) &&
                                std::ranges::count(context.deaths_reported, death->culprit) == 0;
     context.deaths_reported.push_back(names_culprit ? death->culprit : death->peer);
     return with_culprit(death, context.deaths_reported.back());

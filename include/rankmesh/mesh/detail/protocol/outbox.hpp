@@ -36,7 +36,7 @@ class Outbox {
     IntrusiveMultimap<Outgoing, &Outgoing::by_name, &Outgoing::name> offers;
     PeerMemory* peer_memory = nullptr;
     std::size_t least_lent = least_loan_bytes;
-    int culprit = -1;  // whom this rank blames for its end
+    Signature blame{};  // for this rank's last frames
   };
 
   Outbox(AnyTransport& transport, int peer, Shared& shared) noexcept
@@ -45,6 +45,7 @@ class Outbox {
   int peer() const noexcept { return peer_; }
   bool idle() const noexcept { return queue_.empty() && lent_.empty() && offered_.empty() && in_bulk_.empty(); }
   bool has_backlog() const noexcept { return !queue_.empty(); }
+  bool is_sealed() const noexcept { return sealed_; }
   bool has_bulk() const noexcept { return !in_bulk_.empty(); }
   /// Whether the transport refused a write for good.
   bool broken() const noexcept { return broken_; }
@@ -248,7 +249,10 @@ class Outbox {
       }
     }
     if (!last_words.empty()) {
-      send_control({.kind = FrameKind::abort, .signature = {.root = shared_.culprit}}, last_words);
+      const bool has_culprit = failure && failure->culprit >= 0;
+      send_control(
+          {.kind = FrameKind::abort, .signature = has_culprit ? Signature{.root = failure->culprit} : shared_.blame},
+          last_words);
       // A short write need not mean that the transport is full, and this link may never be served again.
       while (flush()) {
       }
@@ -277,7 +281,7 @@ class Outbox {
   }
 
   void say_goodbye() {
-    send_control({.kind = FrameKind::goodbye, .signature = {.root = shared_.culprit}});
+    send_control({.kind = FrameKind::goodbye, .signature = shared_.blame});
     sealed_ = true;
   }
 

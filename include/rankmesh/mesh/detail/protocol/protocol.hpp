@@ -153,10 +153,11 @@ class Protocol {
   bool has_fresh_loans() noexcept { return !links_.outboxes().lenders.empty(); }
 
   /// Gives up a link whose peer may be alive, and tells it why.
-  [[gnu::cold, gnu::noinline]] void sever(int peer, std::string_view reason) {
+  [[gnu::cold, gnu::noinline]] void sever(int peer, std::string_view reason, int culprit = -1) {
     const FailurePtr failure =
         make_failure(Errc::peer_lost, peer, concat("the link to rank ", peer, " was given up: ", reason));
-    endings_.end_link(peer, Ending::failed, failure, concat("gave up its link to this rank: ", reason));
+    endings_.end_link(peer, Ending::failed, with_culprit(failure, culprit),
+                      concat("gave up its link to this rank: ", reason));
   }
 
   /// Refuses new operations, ends every receive, and drops what nobody has received. Sends go on.

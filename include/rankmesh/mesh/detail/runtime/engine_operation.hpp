@@ -162,9 +162,7 @@ class EngineOperation : public Operation {
   }
 
   [[gnu::cold]] void throw_failure() const override {
-    if (failure_->culprit >= 0 || failure_->code != Errc::cancelled) {
-      mesh().calls().note_failure(failure_->culprit);
-    }
+    mesh().calls().note_failure(failure_->culprit);
     report_event(event_start(), ErrorEvent{failure_->code, failure_->peer}, describe(), site_);
     throw error_of(*failure_);
   }

@@ -41,6 +41,7 @@ class LongWaits {
     if (const std::uint64_t steps = rank_.program_steps(); std::exchange(steps_, steps) != steps) {
       begin_wait(now);
     }
+    status_.attended = now;
     if (now >= next_text_) {
       status_.set_wait_text(describe_wait(rank_.describe_operations()));
       next_text_ = deadline_after(period_, now);

@@ -52,7 +52,7 @@ class Shutdown final : private JobAbortListener {
   void on_world_destroyed() noexcept { was_unwound_ = std::uncaught_exceptions() > exceptions_before_; }
 
   /// If this rank's latest call has failed because of another rank, its last frames will name that one.
-  void pass_blame_on() const noexcept { protocol_.links().outboxes().culprit = calls_.culprit(); }
+  void pass_blame_on() const noexcept { protocol_.links().pass_blame_on(calls_.culprit()); }
 
   /// Fails this rank's mesh, and every operation in it.
   [[gnu::cold]] void fail(std::string_view reason) {

@@ -112,10 +112,12 @@ class WaitingRank final : public OwnWaits {
   [[gnu::cold]] void fail_with_deadlock(const std::string& text) override {
     const std::string first_line = text.substr(0, text.find('\n'));
     for (EngineOperation* operation : awaited()) {
-      if (!operation->done() && !wait_of(*operation).empty()) {
-        const EngineOperation& first = *parts_of(*operation).front();
-        operation->set_site(first.site());
-        operation->expire(make_failure(Errc::deadlock, first.awaited_peer(), text, first_line));
+      const std::vector<const EngineOperation*> parts = parts_of(*operation);
+      const auto first =
+          std::ranges::find_if(parts, [&](const EngineOperation* part) { return !need_of(*part).empty(); });
+      if (!operation->done() && first != parts.end()) {
+        operation->set_site((*first)->site());
+        operation->expire(make_failure(Errc::deadlock, (*first)->awaited_peer(), text, first_line));
       }
     }
   }
