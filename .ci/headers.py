@@ -21,8 +21,9 @@ from generate import reached_from, read_headers
 
 # The largest first.
 PRECOMPILED = ["profile/detail/json.hpp", "collective/detail/runtime/call.hpp", "mesh/detail/runtime/engine.hpp",
-               "mesh/communicator.hpp", "mesh/detail/asio.hpp", "profile/detail/model.hpp", "wire/detail/codec.hpp",
-               "util/error.hpp"]
+               "mesh/detail/runtime/engine_operation.hpp", "mesh/communicator.hpp", "mesh/detail/asio.hpp",
+               "mesh/detail/protocol/links.hpp", "profile/detail/model.hpp", "wire/detail/payload.hpp",
+               "wire/detail/codec.hpp", "util/detail/posix/descriptor.hpp", "util/error.hpp"]
 SEPARATE = "-DRANKMESH_SEPARATE_COMPILATION"
 
 

@@ -8132,8 +8132,9 @@ struct FarmState {
     throw Marked(std::move(marked));
   }
 
-  [[noreturn]] void raise(std::string_view call, const Breakdown& breakdown) {
-    const Error error(breakdown.code, concat("rank ", group->own_world_rank, ": ", call, ": ", breakdown.text),
+  [[noreturn]] void raise(std::string_view call, Site site, const Breakdown& breakdown) {
+    const Error error(breakdown.code,
+                      with_site(concat("rank ", group->own_world_rank, ": ", call, ": ", breakdown.text), site),
                       breakdown.peer);
     throw_everywhere(error);
   }
@@ -10296,8 +10297,9 @@ class TimerTotals {
 
   /// A collective. Gives every rank the same summary of the totals so far. Ranks may have run different regions.
   template <Transport T>
-  asio::awaitable<TimerSummary> summarize(const BasicCommunicator<T>& comm) const {
-    return gather(allgather(comm, adder_->totals()));
+  asio::awaitable<TimerSummary> summarize(const BasicCommunicator<T>& comm,
+                                          detail::Site site = detail::Site::current()) const {
+    return gather(allgather(comm, adder_->totals(), site));
   }
 
  private:
@@ -23807,7 +23809,7 @@ class FarmRoot final : private Scheduler::Output {
     if (breakdown.code == Errc::cancelled) {
       std::rethrow_exception(error);
     }
-    farm_.raise(channel_.name(), breakdown);
+    farm_.raise(channel_.name(), channel_.site(), breakdown);
   }
 
   Breakdown breakdown_from(const std::exception_ptr& error) const {
@@ -24212,7 +24214,7 @@ class CoreFarmCall final : public FarmCall {
     outcome_.verdict = decode<FarmVerdict>(in);
     const FarmVerdict& verdict = outcome_.verdict;
     if (verdict.breakdown) {
-      farm_->raise(channel_.name(), *verdict.breakdown);
+      farm_->raise(channel_.name(), channel_.site(), *verdict.breakdown);
     }
     if (verdict.terms != work_.terms) {  // the root did not wait to hear from this rank
       farm_->group->reject_at(channel_.site(), channel_.name(),
@@ -34286,7 +34288,7 @@ inline asio::awaitable<void> await_announcement(asio::posix::stream_descriptor& 
 
 /// Rank 0's part, up to its last "not yet".
 inline asio::awaitable<DatasetIndex> count_files(Communicator team, std::vector<std::string> paths, CountFile count,
-                                                 int threads) {
+                                                 int threads, Site site) {
   if (threads < 1) {
     throw Error(Errc::invalid_argument, concat("IndexOptions::threads is ", threads, "; it must be at least 1"));
   }
@@ -34304,7 +34306,7 @@ inline asio::awaitable<DatasetIndex> count_files(Communicator team, std::vector<
     const std::size_t failures = pool.failures();
     bar.update(pool.done(), failures);
     if (pool.done() < pool.total() && not_yet.done()) {
-      not_yet = team.start(broadcast(team, finished, 0));
+      not_yet = team.start(broadcast(team, finished, 0, site));
     }
   }
   pool.stop();
@@ -34314,19 +34316,20 @@ inline asio::awaitable<DatasetIndex> count_files(Communicator team, std::vector<
   }
   // After a failure, this throws its cause.
   finished = true;
-  co_await broadcast(team, finished, 0);
+  co_await broadcast(team, finished, 0, site);
   co_return pool.take_index();
 }
 
 inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::vector<std::string> paths, CountFile count,
-                                                 IndexOptions options) {
-  const Communicator team = co_await comm.split(0);
+                                                 IndexOptions options, Site site) {
+  const WithSite<int> one_color(0, site);
+  const Communicator team = co_await comm.split(one_color);
   std::pair<DatasetIndex, std::string> outcome;
   auto& [index, refusal] = outcome;
   if (team.rank() == 0) {
     const std::size_t total = paths.size();
     try {
-      index = co_await count_files(team, std::move(paths), std::move(count), options.threads);
+      index = co_await count_files(team, std::move(paths), std::move(count), options.threads, site);
     } catch (const std::exception& error) {
       // The others would otherwise wait for a rank 0 that has left.
       Access::group(team)->collectives->cancel_all(concat("gave up index_dataset: ", error.what()));
@@ -34340,12 +34343,12 @@ inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::vector<
     }
   } else {
     for (bool finished = false; !finished;) {
-      co_await broadcast(team, finished, 0);
+      co_await broadcast(team, finished, 0, site);
     }
   }
-  co_await broadcast(team, outcome, 0);
+  co_await broadcast(team, outcome, 0, site);
   if (!refusal.empty()) {
-    Access::group(comm)->reject_at({}, "index_dataset", refusal);
+    Access::group(comm)->reject_at(site, "index_dataset", refusal);
   }
   co_return std::move(index);
 }
@@ -34358,7 +34361,7 @@ inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::vector<
 template <Transport T, std::ranges::input_range Files = std::vector<std::string>, RowCounter Counter>
   requires std::constructible_from<std::string, std::ranges::range_reference_t<Files>>
 asio::awaitable<DatasetIndex> index_dataset(const BasicCommunicator<T>& comm, Files&& files, Counter&& counter,
-                                            IndexOptions options = {}) {
+                                            IndexOptions options = {}, detail::Site site = detail::Site::current()) {
   std::vector<std::string> paths;
   if (comm.rank() == 0) {
     for (auto&& file : files) {
@@ -34370,7 +34373,7 @@ asio::awaitable<DatasetIndex> index_dataset(const BasicCommunicator<T>& comm, Fi
   const auto count = [held](const std::string& path) {
     return detail::data::to_row_groups(std::invoke(std::get<0>(*held), path));
   };
-  return detail::data::index_files(comm, std::move(paths), count, options);
+  return detail::data::index_files(comm, std::move(paths), count, options, site);
 }
 
 }  // namespace rankmesh

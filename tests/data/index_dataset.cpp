@@ -135,7 +135,7 @@ TEST_CASE("index_dataset: a stall is a timeout that names rank 0") {
         co_await pause_for(1ms);
       }
     } else {
-      co_await expect_error(rm::index_dataset(comm, files, stall), Errc::timeout, "rank 0", 0);
+      co_await expect_error(rm::index_dataset(comm, files, stall), Errc::timeout, "rank 0...(at index_dataset.cpp:", 0);
       *noticed = true;
     }
   });

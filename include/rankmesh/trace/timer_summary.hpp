@@ -141,8 +141,9 @@ class TimerTotals {
 
   /// A collective. Gives every rank the same summary of the totals so far. Ranks may have run different regions.
   template <Transport T>
-  asio::awaitable<TimerSummary> summarize(const BasicCommunicator<T>& comm) const {
-    return gather(allgather(comm, adder_->totals()));
+  asio::awaitable<TimerSummary> summarize(const BasicCommunicator<T>& comm,
+                                          detail::Site site = detail::Site::current()) const {
+    return gather(allgather(comm, adder_->totals(), site));
   }
 
  private:

@@ -68,8 +68,9 @@ struct FarmState {
     throw Marked(std::move(marked));
   }
 
-  [[noreturn]] void raise(std::string_view call, const Breakdown& breakdown) {
-    const Error error(breakdown.code, concat("rank ", group->own_world_rank, ": ", call, ": ", breakdown.text),
+  [[noreturn]] void raise(std::string_view call, Site site, const Breakdown& breakdown) {
+    const Error error(breakdown.code,
+                      with_site(concat("rank ", group->own_world_rank, ": ", call, ": ", breakdown.text), site),
                       breakdown.peer);
     throw_everywhere(error);
   }

@@ -103,7 +103,7 @@ class CoreFarmCall final : public FarmCall {
     outcome_.verdict = decode<FarmVerdict>(in);
     const FarmVerdict& verdict = outcome_.verdict;
     if (verdict.breakdown) {
-      farm_->raise(channel_.name(), *verdict.breakdown);
+      farm_->raise(channel_.name(), channel_.site(), *verdict.breakdown);
     }
     if (verdict.terms != work_.terms) {  // the root did not wait to hear from this rank
       farm_->group->reject_at(channel_.site(), channel_.name(),

@@ -212,7 +212,7 @@ class FarmRoot final : private Scheduler::Output {
     if (breakdown.code == Errc::cancelled) {
       std::rethrow_exception(error);
     }
-    farm_.raise(channel_.name(), breakdown);
+    farm_.raise(channel_.name(), channel_.site(), breakdown);
   }
 
   Breakdown breakdown_from(const std::exception_ptr& error) const {
