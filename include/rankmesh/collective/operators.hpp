@@ -15,10 +15,11 @@ template <ReductionKind Kind>
 struct BuiltinOperator {
   template <class T>
   constexpr T operator()(const T& left, const T& right) const {
-    if constexpr (Kind == ReductionKind::min) {
-      return (is_nan(right) | (right < left)) ? right : left;
-    } else if constexpr (Kind == ReductionKind::max) {
-      return (is_nan(right) | (left < right)) ? right : left;
+    if constexpr (Kind == ReductionKind::min || Kind == ReductionKind::max) {
+      // Both tests are always made, so that a loop of these has no branch and can use vector instructions.
+      const bool right_is_nan = is_nan(right);
+      const auto right_wins = static_cast<bool>(Kind == ReductionKind::min ? right < left : left < right);
+      return (right_is_nan | right_wins) ? right : left;
     } else if constexpr (std::same_as<T, bool>) {
       return Kind == ReductionKind::sum ? left || right : left && right;
     } else if constexpr (std::integral<T>) {
