@@ -16126,7 +16126,7 @@ class WaitChain {
 // Asks an io_context whether anything is queued in it or awaited through it.
 //
 // Asio has no call for that, and its count of outstanding work includes every coroutine, whatever that waits for. So
-// this reads four private members.
+// this reads five private members.
 
 #include <algorithm>
 
@@ -16151,15 +16151,18 @@ struct Reveal {
 struct Handlers {};
 struct Timers {};
 struct Descriptors {};
+struct NextDescriptor {};
 struct Operations {};
 constexpr auto pointer_to(Handlers /*name*/);
 constexpr auto pointer_to(Timers /*name*/);
 constexpr auto pointer_to(Descriptors /*name*/);
+constexpr auto pointer_to(NextDescriptor /*name*/);
 constexpr auto pointer_to(Operations /*name*/);
 
 template struct Reveal<Handlers, &asio::detail::scheduler::op_queue_>;
 template struct Reveal<Timers, &asio::detail::epoll_reactor::timer_queues_>;
 template struct Reveal<Descriptors, &asio::detail::epoll_reactor::registered_descriptors_>;
+template struct Reveal<NextDescriptor, &asio::detail::epoll_reactor::descriptor_state::next_>;
 template struct Reveal<Operations, &asio::detail::epoll_reactor::descriptor_state::op_queue_>;
 
 }  // namespace asio_members
@@ -16173,7 +16176,7 @@ template struct Reveal<Operations, &asio::detail::epoll_reactor::descriptor_stat
   AsioWork work{.has_ready_handlers = first != nullptr && asio::detail::op_queue_access::next(first) != nullptr,
                 .has_timers = !(reactor.*pointer_to(asio_members::Timers())).all_empty()};
   for (auto* descriptor = (reactor.*pointer_to(asio_members::Descriptors())).first(); descriptor != nullptr;
-       descriptor = asio::detail::object_pool_access::next(descriptor)) {
+       descriptor = descriptor->*pointer_to(asio_members::NextDescriptor())) {
     const auto& queues = descriptor->*pointer_to(asio_members::Operations());
     work.awaited_descriptors += std::ranges::all_of(queues, [](const auto& queue) { return queue.empty(); }) ? 0 : 1;
   }
