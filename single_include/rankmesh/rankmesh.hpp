@@ -2310,7 +2310,6 @@ inline Sink& sink_of(Sinks sinks, int rank) noexcept {
 // ---- rankmesh/util/detail/call_site.hpp ----
 // The place in a program's source at which it has called the library, and the words for it.
 
-#include <algorithm>
 #include <concepts>
 #include <source_location>
 #include <string>
@@ -2355,12 +2354,9 @@ inline std::string_view file_of(Site site) noexcept {
   return is_known(site) ? concat(" at ", file_of(site), ":", site.line()) : std::string();
 }
 
-/// Ends the first line of `text` with something like " (at solver.cpp:12)".
-[[gnu::cold, gnu::noinline]] inline std::string with_site(std::string text, Site site) {
-  if (is_known(site)) {
-    text.insert(std::min(text.find('\n'), text.size()), concat(" (", at_site(site).substr(1), ")"));
-  }
-  return text;
+/// Ends `text` with something like " (at solver.cpp:12)".
+[[gnu::cold, gnu::noinline]] inline std::string with_site(const std::string& text, Site site) {
+  return is_known(site) ? concat(text, " (", at_site(site).substr(1), ")") : text;
 }
 
 }  // namespace rankmesh::detail
@@ -16393,6 +16389,7 @@ class Wakeup {
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <utility>
@@ -16576,8 +16573,10 @@ class EngineOperation : public Operation {
     const bool cancelled_here = failure.code == Errc::cancelled && failure.peer < 0;
     const std::error_code code =
         cancelled_here ? std::error_code(asio::error::operation_aborted) : std::error_code(failure.code);
-    return {code, with_site(concat("rank ", rank(), ": ", describe(), ": ", failure.text), site_),
-            cancelled_here ? -1 : failure.blamed()};
+    const std::string text = concat("rank ", rank(), ": ", describe(), ": ", failure.text);
+    // The further lines of a deadlock have sites of their own.
+    const std::size_t end = std::min(text.size(), failure.code == Errc::deadlock ? text.find('\n') : text.size());
+    return {code, with_site(text.substr(0, end), site_) + text.substr(end), cancelled_here ? -1 : failure.blamed()};
   }
 
   /// Times out, or warns.

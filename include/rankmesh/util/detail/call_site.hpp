@@ -1,7 +1,6 @@
 // The place in a program's source at which it has called the library, and the words for it.
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <source_location>
 #include <string>
@@ -48,12 +47,9 @@ inline std::string_view file_of(Site site) noexcept {
   return is_known(site) ? concat(" at ", file_of(site), ":", site.line()) : std::string();
 }
 
-/// Ends the first line of `text` with something like " (at solver.cpp:12)".
-[[gnu::cold, gnu::noinline]] inline std::string with_site(std::string text, Site site) {
-  if (is_known(site)) {
-    text.insert(std::min(text.find('\n'), text.size()), concat(" (", at_site(site).substr(1), ")"));
-  }
-  return text;
+/// Ends `text` with something like " (at solver.cpp:12)".
+[[gnu::cold, gnu::noinline]] inline std::string with_site(const std::string& text, Site site) {
+  return is_known(site) ? concat(text, " (", at_site(site).substr(1), ")") : text;
 }
 
 }  // namespace rankmesh::detail

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <utility>
@@ -196,8 +197,10 @@ class EngineOperation : public Operation {
     const bool cancelled_here = failure.code == Errc::cancelled && failure.peer < 0;
     const std::error_code code =
         cancelled_here ? std::error_code(asio::error::operation_aborted) : std::error_code(failure.code);
-    return {code, with_site(concat("rank ", rank(), ": ", describe(), ": ", failure.text), site_),
-            cancelled_here ? -1 : failure.blamed()};
+    const std::string text = concat("rank ", rank(), ": ", describe(), ": ", failure.text);
+    // The further lines of a deadlock have sites of their own.
+    const std::size_t end = std::min(text.size(), failure.code == Errc::deadlock ? text.find('\n') : text.size());
+    return {code, with_site(text.substr(0, end), site_) + text.substr(end), cancelled_here ? -1 : failure.blamed()};
   }
 
   /// Times out, or warns.
