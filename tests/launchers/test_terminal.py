@@ -214,13 +214,14 @@ print("again" if signal.sigtimedwait({signal.SIGINT}, 0.1) else "once")""", f"{s
     def test_a_hang_up_ends_the_job_unless_it_is_under_nohup(self):
         self.script("app", 'echo "pid $$" > /proc/$SHELL_ID/fd/1; until [ -e enough ]; do sleep 0.02; done; touch $1')
         self.type("export SHELL_ID=$$; nohup $R run -n 2 --grace 1ms ./app kept &\n")
-        self.pids()
+        kept = self.pids()
         self.type("$R run -n 2 ./app lost\n")
         pids = self.pids()
         os.kill(self.shell, signal.SIGHUP)
         wait_until(lambda: all(map(is_gone, pids)), "the ranks to end")
         (self.files / "enough").touch()
-        wait_until((self.files / "kept").exists, "the job under nohup")
+        wait_until(lambda: all(map(is_gone, kept)), "the job under nohup")
+        self.assertTrue((self.files / "kept").exists())
         self.assertFalse((self.files / "lost").exists())
 
 
