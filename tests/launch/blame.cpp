@@ -143,8 +143,7 @@ TEST_CASE("a rank that cannot close is part of a deadlock, though it has left so
       }
     };
     const rm::LocalOptions options{.mesh = {.buffer_bytes = 0}};
-    expect_error([&] { rm::run_on_local_network(3, worker, options); }, Errc::worker_failed,
-                 "deadlock...in close");
+    expect_error([&] { rm::run_on_local_network(3, worker, options); }, Errc::worker_failed, "deadlock...in close");
   }
 }
 
