@@ -70,7 +70,9 @@ TEST_CASE("a rank that waits leaves its core alone") {
       const std::chrono::nanoseconds before = processor_time();
       co_await comm.recv<bool>(0);
       const std::chrono::duration<double> used = processor_time() - before;
-      expect(used < idle_share * wait, concat(used, " is a small share of the wait"));
+      // A transport without a descriptor is polled a hundred times a second, and this build is not optimized.
+      const double allowed = comm.transport().descriptor() < 0 ? 2 * idle_share : idle_share;
+      expect(used < allowed * wait, concat(used, " is a small share of the wait"));
     }
   });
 }
