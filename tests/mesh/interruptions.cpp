@@ -40,7 +40,8 @@ TEST_CASE("a timeout names this rank, the operation and the awaited rank, and lo
     comm.set_timeout(20ms);
     co_await expect_error(comm.recv<int>(other, 7), Errc::timeout,
                           concat("rank ", comm.rank(), ": recv...tag 7: timed out after 0.02 s...rank ", other), other);
-    co_await expect_error(comm.recv_any<int>(), Errc::timeout, "waiting for any rank", -1);
+    // It names the other rank too, if that is slow to say what it waits for.
+    co_await expect_error(comm.recv_any<int>(), Errc::timeout, "waiting for any rank");
     comm.set_timeout(std::chrono::seconds::max());
     co_await rm::barrier(comm);
     expect_equal(co_await comm.sendrecv<int>(other, comm.rank(), other, 7), other);
@@ -55,6 +56,7 @@ TEST_CASE("a timeout is for later operations, is inherited by split, and must be
     const Communicator hasty = co_await world.split(0);
     world.set_timeout(1h);
     co_await expect_error(hasty.recv<int>(0), Errc::timeout, "after 0.01 s");
+    co_await expect_error(hasty.recv_any<int>(), Errc::timeout, "waiting for any rank", -1);
     expect_equal(co_await hasty.recv_for<int>(0, 30ms), std::nullopt);
     auto unlimited = world.start(patient.recv<int>(0));
     co_await pause_for(30ms);
