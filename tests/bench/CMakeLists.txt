@@ -44,4 +44,5 @@ if(TARGET rankmesh::profile)
   set_target_properties(recording bare_json on_rankmesh_header_only on_rankmesh_unhooked PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
+add_subdirectory(patterns)
 add_subdirectory(programs)

@@ -1,0 +1,15 @@
+# NAME_on_rankmesh.cpp makes NAME_rankmesh. Its twin NAME_on_mpi.cpp, if it has one, makes NAME_openmpi4 and so on.
+add_custom_target(bench_patterns)
+add_compile_options(-falign-functions=64)
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_on_rankmesh.cpp *_on_mpi.cpp)
+foreach(source IN LISTS sources)
+  if(source MATCHES "(.*)_on_mpi.cpp")
+    set(target ${CMAKE_MATCH_1})
+    rankmesh_mpi_benchmark(${target} ${source})
+  else()
+    string(REPLACE _on_rankmesh.cpp _rankmesh target ${source})
+    rankmesh_benchmark(${target} ${source} bench_engine)
+  endif()
+  add_dependencies(bench_patterns ${target})
+endforeach()
