@@ -8,7 +8,8 @@ sys.path.append(str(ROOT / "single_include"))
 from generate import read_headers
 
 # The lowest first.
-FOLDERS = ["util", "wire", "transport", "mesh", "collective", "trace", "launch", "farm", "data", "testing", "profile"]
+FOLDERS = ["util", "wire", "transport", "mesh", "collective", "pattern", "trace", "launch", "farm", "data", "testing",
+           "profile"]
 
 
 def level_of(name, headers):

@@ -3485,9 +3485,26 @@ enum class CallKind : std::uint16_t {
   gather_into,
   scatter_into,
   reduce_scatter_into,
+  exclusive_scan,
+  exact_sum,
+  sparse_alltoall,
+  dispatcher_finish,
+  halo_exchange,
 };
 
-enum class ReductionKind : std::uint16_t { none, sum, prod, min, max, elementwise, whole_value };
+enum class ReductionKind : std::uint16_t {
+  none,
+  sum,
+  prod,
+  min,
+  max,
+  elementwise,
+  whole_value,
+  mean,
+  bit_and,
+  bit_or,
+  bit_xor,
+};
 
 struct Signature {
   /// The count of a call in which ranks may pass different sizes.
@@ -3523,14 +3540,20 @@ inline std::string_view name_of(CallKind call) noexcept {
                                                                  "alltoall_into with counts",
                                                                  "gather_into",
                                                                  "scatter_into",
-                                                                 "reduce_scatter_into"});
+                                                                 "reduce_scatter_into",
+                                                                 "exclusive_scan",
+                                                                 "exact_sum",
+                                                                 "sparse_alltoall",
+                                                                 "Dispatcher::finish",
+                                                                 "Halo::exchange"});
   const auto index = static_cast<std::size_t>(call);
   return index < names.size() ? names[index] : "an unknown collective";
 }
 
 inline std::string_view name_of(ReductionKind reduction) noexcept {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"no reduction", "sum", "prod", "min", "max", "elementwise(f)", "a function of whole values"});
+  static constexpr auto names =
+      std::to_array<std::string_view>({"no reduction", "sum", "prod", "min", "max", "elementwise(f)",
+                                       "a function of whole values", "mean", "bit_and", "bit_or", "bit_xor"});
   const auto index = static_cast<std::size_t>(reduction);
   return index < names.size() ? names[index] : "an unknown reduction";
 }
