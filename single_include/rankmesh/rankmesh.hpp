@@ -16510,7 +16510,11 @@ class EngineOperation : public Operation {
     }
     if (!done() && waited >= next_step()) {
       is_followed_ = !is_followed_;
-      is_followed_ ? chain.follow(awaited_peer(), dependence().context, now - lead() / 4) : complain(now, chain);
+      if (is_followed_) {
+        chain.follow(awaited_peer(), dependence().context, now - lead() / 4);
+      } else {
+        complain(now, chain);
+      }
     }
     return next_alarm();
   }
