@@ -18070,7 +18070,7 @@ class Waiters {
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI)
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX)
 // ---- rankmesh/util/detail/posix/threads.hpp ----
 // Tells the threads that the library or a transport has started from those of the program.
 
@@ -18165,7 +18165,7 @@ class LibraryThreads {
 };
 
 }  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI)
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/runtime/waiting_rank.hpp ----
@@ -28392,7 +28392,7 @@ RANKMESH_DECL AnyTransport join_job(const JobConfig& config) {
   const detail::LogRankScope log_rank(config.rank());
   plan.reporter.send_joining();
   try {
-    return detail::LibraryThreads::adopt_from([&] { return detail::start_transport(plan); });
+    return detail::start_transport(plan);
   } catch (...) {
     plan.reporter.send_failure(detail::current_failure());
     throw;
@@ -28961,7 +28961,7 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
     if (!plan.rank_options.empty()) {
       bootstrap.options = plan.rank_options[static_cast<std::size_t>(rank)];
     }
-    AnyTransport transport = LibraryThreads::adopt_from([&] { return make_transport(plan.factory, bootstrap); });
+    AnyTransport transport = make_transport(plan.factory, bootstrap);
     launcher->send(NoteKind::greeting, {});
     session.emplace();
     const auto watcher = plan.threads ? std::make_unique<StopWatcher>(*session, *launcher) : nullptr;
@@ -32119,7 +32119,9 @@ class UcxFabric {
   using Request = ucs_status_ptr_t;
 
   explicit UcxFabric(const Bootstrap& bootstrap)
-      : worker_(bootstrap), rank_(bootstrap.rank), peers_(static_cast<std::size_t>(bootstrap.size)) {}
+      : worker_(LibraryThreads::adopt_from([&] { return UcxWorker(bootstrap); })),
+        rank_(bootstrap.rank),
+        peers_(static_cast<std::size_t>(bootstrap.size)) {}
 
   UcxFabric(const UcxFabric&) = delete;
 

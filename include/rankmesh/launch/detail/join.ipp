@@ -10,7 +10,6 @@
 #include <rankmesh/launch/detail/rendezvous/server.hpp>
 #include <rankmesh/launch/join.hpp>
 #include <rankmesh/util/detail/exceptions.hpp>
-#include <rankmesh/util/detail/posix/threads.hpp>
 #include <rankmesh/util/log.hpp>
 
 namespace rankmesh {
@@ -77,7 +76,7 @@ RANKMESH_DECL AnyTransport join_job(const JobConfig& config) {
   const detail::LogRankScope log_rank(config.rank());
   plan.reporter.send_joining();
   try {
-    return detail::LibraryThreads::adopt_from([&] { return detail::start_transport(plan); });
+    return detail::start_transport(plan);
   } catch (...) {
     plan.reporter.send_failure(detail::current_failure());
     throw;

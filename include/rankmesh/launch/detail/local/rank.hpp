@@ -94,7 +94,7 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
     if (!plan.rank_options.empty()) {
       bootstrap.options = plan.rank_options[static_cast<std::size_t>(rank)];
     }
-    AnyTransport transport = LibraryThreads::adopt_from([&] { return make_transport(plan.factory, bootstrap); });
+    AnyTransport transport = make_transport(plan.factory, bootstrap);
     launcher->send(NoteKind::greeting, {});
     session.emplace();
     const auto watcher = plan.threads ? std::make_unique<StopWatcher>(*session, *launcher) : nullptr;

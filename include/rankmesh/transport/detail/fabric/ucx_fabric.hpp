@@ -17,6 +17,7 @@
 #include <rankmesh/transport/detail/fabric/zombie_watch.hpp>
 #include <rankmesh/transport/detail/options.hpp>
 #include <rankmesh/transport/detail/socket/handshake.hpp>
+#include <rankmesh/util/detail/posix/threads.hpp>
 
 namespace rankmesh::detail {
 
@@ -27,7 +28,9 @@ class UcxFabric {
   using Request = ucs_status_ptr_t;
 
   explicit UcxFabric(const Bootstrap& bootstrap)
-      : worker_(bootstrap), rank_(bootstrap.rank), peers_(static_cast<std::size_t>(bootstrap.size)) {}
+      : worker_(LibraryThreads::adopt_from([&] { return UcxWorker(bootstrap); })),
+        rank_(bootstrap.rank),
+        peers_(static_cast<std::size_t>(bootstrap.size)) {}
 
   UcxFabric(const UcxFabric&) = delete;
 
