@@ -80,7 +80,8 @@ std::string describe_activity(const RankStatus& status, bool is_stopped) {
                              : "",
                   status.wait_text().empty() ? brief : status.wait_text());
   }
-  const std::string doing = is_stopped ? "is stopped" : "is computing";
+  const std::string doing = concat(is_stopped ? "is stopped" : "is computing",
+                                   status.calls.is_guarded() ? " with progress in the background" : "");
   if (call.empty()) {
     return doing + ", before its first call";
   }

@@ -14,6 +14,7 @@
 #include <rankmesh/collective/scan.hpp>
 #include <rankmesh/collective/scatter.hpp>
 #include <rankmesh/collective/split.hpp>
+#include <rankmesh/mesh/background_progress.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 #include <rankmesh/mesh/request.hpp>
 #include <rankmesh/mesh/wait.hpp>

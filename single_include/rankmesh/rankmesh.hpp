@@ -2379,10 +2379,21 @@ namespace rankmesh::detail {
 class CallRecord {
  public:
   /// To be called as each of the program's calls begins.
-  [[gnu::always_inline]] void note(std::string_view call, Site site) noexcept {
+  [[gnu::always_inline]] void note(std::string_view call, Site site) {
+    check_unguarded(call, site);
     latest_ = key_of(site);
     if (keys_[slot_of(latest_)] != latest_) [[unlikely]] {
       describe(call, site);
+    }
+  }
+
+  /// Whether a guard from `progress_in_background` lives, so that the program may make no call.
+  bool is_guarded() const noexcept { return is_guarded_; }
+  void set_guarded(bool guarded) noexcept { is_guarded_ = guarded; }
+
+  [[gnu::always_inline]] void check_unguarded(std::string_view call = {}, Site site = {}) const {
+    if (is_guarded_) [[unlikely]] {
+      refuse(call, site);
     }
   }
 
@@ -2413,6 +2424,12 @@ class CallRecord {
   static std::uintptr_t key_of(Site site) noexcept { return std::bit_cast<std::uintptr_t>(site); }
   static std::size_t slot_of(std::uintptr_t key) noexcept { return key / sizeof(void*) % slot_count; }
 
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse(std::string_view call, Site site) {
+    constexpr std::string_view reason =
+        "the communicator cannot be used while a guard from progress_in_background lives";
+    throw Error(Errc::invalid_argument, with_site(concat(call, call.empty() ? "" : ": ", reason), site));
+  }
+
   /// Two calls in a loop may share a slot, so this must be quick too.
   [[gnu::noinline]] void describe(std::string_view call, Site site) noexcept {
     constexpr std::size_t longest_file = 56;
@@ -2432,6 +2449,7 @@ class CallRecord {
 
   std::uintptr_t latest_ = 0;
   int culprit_ = -1;
+  bool is_guarded_ = false;
   std::array<std::uintptr_t, slot_count> keys_{};
   std::array<Text, slot_count> texts_;  // only those of the keys are touched, and the memory starts as zeros
 };
@@ -2572,6 +2590,7 @@ using RecycledVector =
 // ---- rankmesh/mesh/detail/boundary/operation.hpp ----
 // One send, receive, collective or wait in progress, as the typed interface sees it.
 
+#include <atomic>
 #include <concepts>
 #include <memory>
 
@@ -2589,6 +2608,9 @@ class Operation : public Recycled {
   Mesh& mesh() const noexcept { return mesh_; }
   bool done() const noexcept { return stage_ != Stage::running; }
   bool failed() const noexcept { return stage_ == Stage::failed; }
+
+  /// The one question that may be asked while another thread has the engine.
+  bool seems_done() noexcept { return std::atomic_ref(stage_).load(std::memory_order_relaxed) != Stage::running; }
 
   /// Takes the outcome of an operation that is done: throws if it failed.
   void collect() {
@@ -2614,7 +2636,7 @@ class Operation : public Recycled {
   explicit Operation(Mesh& mesh) noexcept : mesh_(mesh) {}
 
   bool collected() const noexcept { return stage_ == Stage::collected; }
-  void set_stage(Stage stage) noexcept { stage_ = stage; }
+  void set_stage(Stage stage) noexcept { std::atomic_ref(stage_).store(stage, std::memory_order_relaxed); }
 
   virtual void throw_failure() const = 0;
   virtual Error in_context(const Error& error) const = 0;
@@ -2661,6 +2683,12 @@ class StartedFrame {
 
   /// The operation, if it has yet to end.
   Operation* running() const noexcept { return awaited != nullptr && !awaited->done() ? awaited : nullptr; }
+
+  /// `running`, while another thread may have the engine.
+  bool seems_running() const noexcept { return awaited != nullptr && !awaited->seems_done(); }
+
+  /// The mesh of its operation, which need not be the one that has begun it.
+  Mesh& mesh() const noexcept { return awaited != nullptr ? awaited->mesh() : *starter; }
 
   bool has_failed() const noexcept { return awaited != nullptr ? awaited->failed() : error != nullptr; }
 
@@ -3074,6 +3102,9 @@ class AnyTransport {
   detail::PeerMemory* peer_memory() noexcept { return held_->peer_memory(); }
   detail::ShmLink* shm_link(int peer) noexcept { return held_->shm_link(peer); }
 
+  /// For the mesh too. Throws if the transport inside may be called only by the thread that made it.
+  void check_second_thread() const { held_->check_second_thread(); }
+
   void abort(std::string_view reason) { held_->abort(reason); }
 
   /// Whether the transport inside is a `BulkTransport`. Only then may the calls below be made.
@@ -3108,6 +3139,7 @@ class AnyTransport {
     virtual void wake(int peer) = 0;
     virtual detail::PeerMemory* peer_memory() noexcept = 0;
     virtual detail::ShmLink* shm_link(int peer) noexcept = 0;
+    virtual void check_second_thread() const = 0;
     virtual void abort(std::string_view reason) = 0;
     virtual void start_send(BulkTransfer transfer, ConstBytes bytes) = 0;
     virtual void start_receive(BulkTransfer transfer, Bytes into) = 0;
@@ -3171,6 +3203,12 @@ class AnyTransport {
         return transport.shm_link(peer);
       } else {
         return nullptr;
+      }
+    }
+
+    void check_second_thread() const override {
+      if constexpr (requires { transport.check_second_thread(); }) {
+        transport.check_second_thread();
       }
     }
 
@@ -3259,11 +3297,53 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
   /// Ends the whole job. It returns only on a rank that is a thread, whose operations have all failed by then.
   virtual void abort_job(int status, std::string_view text) = 0;
 
+  /// These two bracket the life of a `BackgroundProgress`, in which the engine is lent to a thread.
+  virtual void begin_guard() = 0;
+  virtual void end_guard() noexcept = 0;
+  /// Takes the engine back from that thread until `lend`, or the event loop's next turn. True if the thread had it.
+  virtual bool recall() noexcept = 0;
+  /// Does nothing unless a guard lives.
+  virtual void lend() noexcept = 0;
+
  protected:
   void set_calls(CallRecord& calls) noexcept { calls_ = &calls; }
 
  private:
   CallRecord* calls_ = nullptr;
+};
+
+/// Keeps the engine on this thread, for what must touch it even while a guard lives, such as a destructor.
+class [[nodiscard]] BackgroundPause {
+ public:
+  explicit BackgroundPause(Mesh& mesh) noexcept
+      : recalled_(mesh.calls().is_guarded() && mesh.recall() ? &mesh : nullptr) {}
+  BackgroundPause(const BackgroundPause&) = delete;
+
+  ~BackgroundPause() {
+    if (recalled_ != nullptr) [[unlikely]] {
+      recalled_->lend();
+    }
+  }
+
+ private:
+  Mesh* recalled_;
+};
+
+/// Stands where the engine runs the program's code, which may come back with a guard still alive: a coroutine does when
+/// it awaits a timer. The engine then has its own work to finish.
+class [[nodiscard]] RecallOnReturn {
+ public:
+  explicit RecallOnReturn(Mesh& mesh) noexcept : mesh_(mesh) {}
+  RecallOnReturn(const RecallOnReturn&) = delete;
+
+  ~RecallOnReturn() {
+    if (mesh_.calls().is_guarded()) [[unlikely]] {
+      mesh_.recall();
+    }
+  }
+
+ private:
+  Mesh& mesh_;
 };
 
 /// Remembers the latest mesh on an execution context, for the calls that are given no communicator.
@@ -3655,6 +3735,8 @@ class Group {
   }
 
   const std::shared_ptr<Mesh> mesh;
+  std::optional<BackgroundPause>
+      last_pause;     // while the group is being destroyed, so it is before what uses the engine
   CallRecord& calls;  // the mesh's
   const int own_world_rank;
   Clock::duration timeout;
@@ -4050,6 +4132,51 @@ class ValueAccumulator final : public Accumulator {
 };
 
 }  // namespace rankmesh::detail
+
+// ---- rankmesh/mesh/background_progress.hpp ----
+// Lets a thread advance a rank's requests while the program computes.
+
+#include <memory>
+#include <utility>
+
+namespace rankmesh {
+
+template <Transport T>
+class BasicCommunicator;
+
+/// The guard that `Communicator::progress_in_background` gives.
+///
+/// While it lives, a thread advances the operations that were started before it, and any call that would start or await
+/// one throws. The thread runs reduction functions and serializers, but never a coroutine or handler of the program's.
+class [[nodiscard]] BackgroundProgress {
+ public:
+  /// Guards nothing.
+  BackgroundProgress() = default;
+  BackgroundProgress(BackgroundProgress&&) noexcept = default;
+
+  BackgroundProgress& operator=(BackgroundProgress&& other) noexcept {
+    BackgroundProgress taken(std::move(other));
+    std::swap(mesh_, taken.mesh_);
+    return *this;
+  }
+
+  /// Waits for the thread to finish the step that it is taking, and never for another rank.
+  ~BackgroundProgress() {
+    if (mesh_ != nullptr) {
+      mesh_->end_guard();
+    }
+  }
+
+ private:
+  template <Transport T>
+  friend class BasicCommunicator;
+
+  explicit BackgroundProgress(std::shared_ptr<detail::Mesh> mesh) : mesh_(std::move(mesh)) { mesh_->begin_guard(); }
+
+  std::shared_ptr<detail::Mesh> mesh_;
+};
+
+}  // namespace rankmesh
 
 // ---- rankmesh/mesh/detail/recycled_promise.hpp ----
 // Asio's promise with frames from the recycler. Asio itself keeps only two frames a thread, inside the event loop.
@@ -4513,6 +4640,7 @@ class RequestSet {
     if (!request.has_result_to_give() || request->awaited_with != nullptr) [[unlikely]] {
       refuse(request.get() != nullptr && request->dropped);
     }
+    request->frame->mesh().calls().check_unguarded(requests_.call);
     ++request->references;
     request->awaited_with = &requests_;
     request->position = position;
@@ -4624,7 +4752,8 @@ struct RequestAccess {
 
 /// Whether a request's result can be taken without setting up a wait.
 inline bool is_ready(const RequestRef& request) {
-  if (!request.has_result_to_give() || request->awaited_with != nullptr) {
+  if (!request.has_result_to_give() || request->awaited_with != nullptr ||
+      request->frame->mesh().calls().is_guarded()) {
     return false;
   }
   Operation* operation = request->running();
@@ -4667,17 +4796,23 @@ class [[nodiscard]] Request {
     return *this;
   }
 
-  ~Request() { state_.drop(); }
+  ~Request() {
+    if (valid()) {
+      const detail::BackgroundPause pause(state_->frame->mesh());
+      state_.drop();
+    }
+  }
 
   /// False for an empty request, and for one whose result was taken.
   bool valid() const noexcept { return state_.has_result_to_give(); }
 
   /// Whether `wait()` would finish at once. It does not advance anything: `Communicator::progress` does.
   bool done() const noexcept {
-    if (valid() && state_->running() != nullptr) {
+    if (valid() && state_->frame->seems_running()) {
       return false;
     }
     if (valid()) {
+      const detail::BackgroundPause pause(state_->frame->mesh());
       state_->frame->finish();
     }
     return true;
@@ -4695,6 +4830,22 @@ class [[nodiscard]] Request {
 };
 
 }  // namespace rankmesh
+
+// ---- rankmesh/transport/detail/thread_need.hpp ----
+// Tells a transport, before it starts, whether the program will ever call it from a second thread.
+//
+// MPI must be asked for that at its start, and Open MPI then takes a lock in every call. So only a program that has a
+// call of `progress_in_background` somewhere in it should ask.
+
+namespace rankmesh::detail {
+
+inline constinit bool program_needs_second_thread = false;
+
+/// A template that takes its address sets the flag before main(), but only if the template is instantiated.
+template <class User>
+inline const bool needs_second_thread = (program_needs_second_thread = true);
+
+}  // namespace rankmesh::detail
 
 // ---- rankmesh/mesh/communicator.hpp ----
 // A rank's handle on a group of ranks, and its point-to-point operations.
@@ -4763,13 +4914,13 @@ class BasicCommunicator {
   /// Any communicator can be used as a plain `Communicator`.
   template <Transport Other>
     requires(std::same_as<T, AnyTransport> && !std::same_as<Other, T>)
-  BasicCommunicator(const BasicCommunicator<Other>& other) : group_(detail::Access::group(other)) {}
+  BasicCommunicator(const BasicCommunicator<Other>& other) : group_(other.connected()) {}
 
-  int rank() const { return group()->rank; }
-  int size() const { return group()->size; }
+  int rank() const { return connected()->rank; }
+  int size() const { return connected()->size; }
   /// This rank's place among the members on its host, and their number.
-  int local_rank() const { return group()->local_rank; }
-  int local_size() const { return group()->local_size; }
+  int local_rank() const { return connected()->local_rank; }
+  int local_size() const { return connected()->local_size; }
 
   /// The number that a member has in the whole job, which is how errors name it.
   int world_rank(int rank) const {
@@ -4779,7 +4930,7 @@ class BasicCommunicator {
     return group_->world_rank(rank);
   }
 
-  asio::any_io_executor get_executor() const { return group()->mesh->executor(); }
+  asio::any_io_executor get_executor() const { return connected()->mesh->executor(); }
 
   /// The transport, for asking it things. Reading or writing through it breaks the mesh.
   T& transport() const {
@@ -4875,6 +5026,13 @@ class BasicCommunicator {
   /// Advances started operations as far as they go without waiting.
   asio::awaitable<void> progress() const { return detail::make_progress({}, group()->mesh); }
 
+  /// Has a thread advance started operations for as long as the result lives. Meanwhile, it is an error to start or
+  /// await an operation on any communicator of this job.
+  BackgroundProgress progress_in_background() const {
+    static_cast<void>(&detail::needs_second_thread<T>);
+    return BackgroundProgress(group()->mesh);
+  }
+
   /// Blocks until `operation` is done, for workers that are plain functions. Throws inside a coroutine.
   template <class Result>
   Result wait(asio::awaitable<Result> operation) const {
@@ -4893,14 +5051,22 @@ class BasicCommunicator {
   /// Ends the whole job with this exit status, which is 255 if it is not from 0 to 255. No destructor runs, except on
   /// ranks that are threads of `run_on_local_network`, where this throws.
   [[noreturn]] void abort(int status, std::string_view text) const {
-    group()->mesh->abort_job(status, text);
+    connected()->mesh->abort_job(status, text);
     group_->reject_at({}, "abort", text, Errc::closed);
   }
 
  private:
+  template <Transport Other>
+  friend class BasicCommunicator;
   friend struct detail::Access;
 
   const detail::GroupPtr& group() const {
+    connected()->calls.check_unguarded();
+    return group_;
+  }
+
+  /// For the calls that are allowed while a guard lives.
+  const detail::GroupPtr& connected() const {
     if (group_ == nullptr) [[unlikely]] {
       detail::throw_not_connected();
     }
@@ -16295,16 +16461,27 @@ class Wakeup {
   }
 
   bool hears_news() const noexcept { return news_->is_open(); }
+  /// -1 if the transport has none.
+  int news_descriptor() noexcept { return news_->native_handle(); }
+
+  /// While another thread has the engine, ringing does nothing, and reads nothing that a handler writes.
+  void mute() noexcept { muted_ = true; }
+
+  /// That thread may have consumed news, or ended operations, so a turn is due.
+  void unmute() {
+    muted_ = false;
+    ring();
+  }
 
   void ring() {
-    if (!posted_) {
+    if (!muted_ && !posted_) {
       post_turn();
     }
   }
 
   /// Rings if the engine is asleep, for a caller that may have consumed the news that it sleeps on.
   void rouse() {
-    if (awaiting_time_ || awaiting_news_) {
+    if (!muted_ && (awaiting_time_ || awaiting_news_)) {
       ring();
     }
   }
@@ -16398,6 +16575,7 @@ class Wakeup {
   int launcher_descriptors_;
   int crowded_looks_ = 0;
   bool connected_ = true;
+  bool muted_ = false;
   bool posted_ = false;
   bool awaiting_news_ = false;
   bool awaiting_time_ = false;
@@ -17988,7 +18166,7 @@ class Waiters {
     for ([[maybe_unused]] const Waiter& waiter : woken_) {
       ++count;
     }
-    for (std::size_t left = count; left > 0 && !woken_.empty(); --left) {
+    for (std::size_t left = count; left > 0 && !woken_.empty() && !is_guarded(*woken_.front()); --left) {
       resume(*woken_.front());
     }
     return count > 0;
@@ -18033,7 +18211,11 @@ class Waiters {
 
   using List = IntrusiveList<Waiter, &Waiter::hook>;
 
+  /// Its coroutine could only fail in its next call, so it stays woken until the guard has ended.
+  static bool is_guarded(const Waiter& waiter) noexcept { return waiter.operation.mesh().calls().is_guarded(); }
+
   void cancel(Waiter& waiter) {
+    const BackgroundPause pause(waiter.operation.mesh());
     if (abandoned_ != nullptr) {
       waiter.operation.abandon();
       abandoned_->push_back(waiter);
@@ -18052,11 +18234,16 @@ class Waiters {
   /// A coroutine on another executor, such as a strand, goes back to it.
   [[gnu::noinline]] void resume(Waiter& waiter) {
     ++resumptions_;
+    Mesh& mesh = waiter.operation.mesh();
     Handler handler = remove(waiter);
     if (const asio::any_io_executor own = handler.get_executor(); wakeup_.runs_on(own)) {
+      const RecallOnReturn recall(mesh);
       handler();
     } else {
-      asio::post(own, [resume = std::move(handler)]() mutable { resume(); });
+      asio::post(own, [&mesh, resume = std::move(handler)]() mutable {
+        mesh.recall();  // since a guard may have begun on the way
+        resume();
+      });
     }
   }
 
@@ -18081,11 +18268,13 @@ class Waiters {
 
 #include <algorithm>
 #include <concepts>
+#include <csignal>
 #include <cstdlib>
 #include <iterator>
 #include <memory>
 #include <mutex>
 #include <set>
+#include <string_view>
 
 namespace rankmesh::detail {
 
@@ -18109,9 +18298,27 @@ inline long this_thread_id() noexcept {
   return threads;
 }
 
+/// The thread never takes a signal that is meant for the program. A crash in it still reaches the program's handler.
+[[gnu::cold]] inline pthread_t start_without_signals(void* (*run)(void*), void* argument, std::string_view purpose) {
+  sigset_t blocked;
+  ::sigfillset(&blocked);
+  for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) {
+    ::sigdelset(&blocked, crash);
+  }
+  sigset_t before;
+  pthread_t thread{};
+  ::pthread_sigmask(SIG_SETMASK, &blocked, &before);
+  const int refusal = ::pthread_create(&thread, nullptr, run, argument);
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (refusal != 0) {
+    throw_system_error(concat("start a thread for ", purpose), refusal);
+  }
+  return thread;
+}
+
 class LibraryThreads {
  public:
-  /// While it lives, its thread does nothing for the program but run a rank, a launcher or a recorder.
+  /// While it lives, its thread does nothing for the program but run a rank, a launcher, a recorder or requests.
   class Membership {
    public:
     Membership() {
@@ -18126,7 +18333,8 @@ class LibraryThreads {
     long id_ = this_thread_id();
   };
 
-  /// Calls `start`, and counts the threads that begin meanwhile as the library's.
+  /// Calls `start`, and counts the threads that begin meanwhile as the library's. Any thread of the program's might
+  /// start one too, so `start` should be no more than the calls that are known to start threads.
   template <std::invocable Start>
   static auto adopt_from(Start start) {
     const ThreadIds before = list_threads();
@@ -18687,6 +18895,7 @@ class ProgressLoop {
       asio::post(io.get_executor(), Stop{{}, &io});
     }
     do {
+      const RecallOnReturn recall(operation.mesh());
       io.restart();
       io.run();
     } while (!operation.done());
@@ -18697,7 +18906,7 @@ class ProgressLoop {
   /// Advances every operation as far as it goes now, and runs the coroutines of those that end; true if any moved.
   bool serve_all() {
     const bool moved = poll_all(Clock::duration::zero());
-    alarms_.check(Clock::now(), long_waits_.watch().chain());
+    check_alarms(Clock::now());
     return resume_from_caller() || moved;
   }
 
@@ -18710,7 +18919,7 @@ class ProgressLoop {
       return;
     }
     const Clock::time_point now = poll_for(hurried ? Clock::duration::zero() : turn_time);
-    alarms_.check(now, long_waits_.watch().chain());
+    check_alarms(now);
     if (waiters_.any_woken() || now - last_movement_ < spin_policy_.time_before_sleep() || !try_to_sleep(now)) {
       if (waiters_.any_woken()) {
         long_waits_.note_activity(now);
@@ -18718,6 +18927,36 @@ class ProgressLoop {
       wakeup_.ring();
       waiters_.resume_woken();
     }
+  }
+
+  /// Whether no operation is waiting to be polled in turns.
+  bool is_idle() noexcept { return alarms_.empty(); }
+
+  void check_alarms(Clock::time_point now) { alarms_.check(now, long_waits_.watch().chain()); }
+
+  // Whoever wants to sleep calls these three in order.
+
+  /// Has whatever comes next make the transport's descriptor readable. False if it is better to go on polling.
+  bool ask_for_news() {
+    if (spin_policy_.has_own_core() && protocol_.has_fresh_loans()) {
+      return false;  // the answer is due, and waking would take longer
+    }
+    if (alarms_.empty() || (!protocol_.transport_closed() && !protocol_.links().transport().arm())) {
+      return false;
+    }
+    driven_.before_sleep();
+    return true;
+  }
+
+  /// Does what would otherwise be left for later; true if anything moved.
+  bool poll_before_sleep() {
+    return poll_all(Clock::duration::zero()) || protocol_.hand_over_loans(Clock::duration::zero());
+  }
+
+  /// A transport without a descriptor is polled less often, the longer nothing has moved.
+  Clock::time_point end_of_sleep(Clock::time_point now, Clock::time_point last_movement) const noexcept {
+    const auto nap = std::min<Clock::duration>((now - last_movement) / 8, longest_nap);
+    return wakeup_.hears_news() ? alarms_.next() : std::min(alarms_.next(), now + nap);
   }
 
  private:
@@ -18796,16 +19035,11 @@ class ProgressLoop {
   bool is_stopping() const noexcept { return wakeup_.io() != nullptr && wakeup_.io()->stopped(); }
 
   bool try_to_sleep(Clock::time_point now) {
-    if (spin_policy_.has_own_core() && protocol_.has_fresh_loans()) {
-      return false;  // the answer is due, and waking would take longer
-    }
-    if (alarms_.empty() || (!protocol_.transport_closed() && !protocol_.links().transport().arm())) {
+    if (!ask_for_news()) {
       return false;
     }
-    driven_.before_sleep();
     const std::uint64_t inquiries = long_waits_.watch().frames_taken();
-    if (poll_all(Clock::duration::zero()) || protocol_.hand_over_loans(Clock::duration::zero()) ||
-        waiters_.any_woken()) {
+    if (poll_before_sleep() || waiters_.any_woken()) {
       note_movement(true, inquiries, now);
       return false;
     }
@@ -18813,9 +19047,7 @@ class ProgressLoop {
     if (attention <= now || waiters_.any_woken() || alarms_.empty()) {
       return false;
     }
-    const Clock::time_point alarm = std::min(alarms_.next(), attention);
-    const auto nap = std::min<Clock::duration>((now - last_movement_) / 8, longest_nap);
-    wakeup_.ring_on_news_or_at(wakeup_.hears_news() ? alarm : std::min(alarm, now + nap));
+    wakeup_.ring_on_news_or_at(std::min(end_of_sleep(now, last_movement_), attention));
     return true;
   }
 
@@ -18873,93 +19105,6 @@ class ProgressOperation final : public EngineOperation {
  private:
   std::string describe() const override { return "progress"; }
 
-  WaitTrace trace_;
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/mesh/detail/runtime/request_wait.hpp ----
-// Waits until all, or any, of some requests are done. It has no timeout, since they have their own.
-
-#include <cstddef>
-#include <string>
-#include <utility>
-
-namespace rankmesh::detail {
-
-class RequestWait final : public EngineOperation, private Watcher {
- public:
-  RequestWait(Mesh& owner, ProgressLoop& loop, MeshEvents& events, AwaitedRequests& requests) noexcept
-      : EngineOperation(owner, forever),
-        loop_(loop),
-        requests_(requests),
-        next_(requests.list.begin()),
-        trace_(events) {
-    mutable_traits().runs_coroutines = true;
-    mutable_traits().logs_long_waits = false;
-    set_site({});  // the requests have their own
-    bool any_is_done = false;
-    for (const RequestState& request : requests.list) {
-      if (Operation* operation = request.running()) {
-        of(*operation).set_watcher(this);
-        ++watched_;
-      } else {
-        any_is_done = true;
-      }
-    }
-    if (watched_ == 0 || (any_is_done && !needs_all())) {
-      release();
-      finish(nullptr);
-    }
-  }
-
-  ~RequestWait() override { release(); }
-
-  /// Polling the first request that is left is cheapest, but it may depend on the others, as a peer's answer does on
-  /// this rank's send.
-  bool poll() override {
-    constexpr unsigned idle_polls_per_sweep = 8;
-    while (next_ != requests_.list.end() && (*next_).running() == nullptr) {
-      ++next_;
-    }
-    Operation* first = needs_all() && !done() ? (*next_).running() : nullptr;
-    if (first == nullptr || &first->mesh() != &mesh() || !of(*first).traits().needs_polling) {
-      return loop_.poll_all();
-    }
-    return of(*first).poll() || (++idle_polls_ % idle_polls_per_sweep == 0 && loop_.poll_all());
-  }
-
- private:
-  bool needs_all() const noexcept { return requests_.until == AwaitedRequests::Until::all_done; }
-
-  void operation_ended() noexcept override {
-    if (--watched_ == 0 || !needs_all() || requests_.one_was_dropped) {
-      release();
-      finish(nullptr);
-    }
-  }
-
-  void release() noexcept override {
-    if (std::exchange(watched_, 0) == 0) {
-      return;
-    }
-    for (const RequestState& request : requests_.list) {
-      if (Operation* operation = request.running()) {
-        of(*operation).set_watcher(nullptr);
-      }
-    }
-  }
-
-  std::string describe() const override { return requests_.call; }
-  Dependence dependence() const noexcept override { return {.requests = &requests_}; }
-
-  ProgressLoop& loop_;
-  AwaitedRequests& requests_;
-  decltype(AwaitedRequests::list)::Iterator next_;
-  std::size_t watched_ = 0;
-  unsigned idle_polls_ = 0;
   WaitTrace trace_;
 };
 
@@ -19135,6 +19280,242 @@ class Shutdown final : private JobAbortListener {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/runtime/progress_thread.hpp ----
+// The thread behind `Communicator::progress_in_background`.
+//
+// The engine has no locks. It belongs to one thread at a time: the program lends all of it to this one, and recalls it
+// before touching any part again. This thread holds a mutex only while it is at work, so a recall waits for one pass
+// over the operations at most, and not at all while the thread sleeps. It is kept from one guard to the next.
+
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cfenv>
+#include <chrono>
+#include <exception>
+#include <mutex>
+
+namespace rankmesh::detail {
+
+class ProgressThread {
+ public:
+  [[gnu::cold]] ProgressThread(int rank, ProgressLoop& loop, Wakeup& wakeup, Shutdown& shutdown)
+      : loop_(loop),
+        wakeup_(wakeup),
+        shutdown_(shutdown),
+        rank_(rank),
+        news_(wakeup.news_descriptor()),
+        bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd for progress_in_background"),
+        thread_(start_without_signals(&ProgressThread::run, this, "progress_in_background")) {}
+
+  ProgressThread(const ProgressThread&) = delete;
+
+  /// A process that the rank has forked has no such thread.
+  ~ProgressThread() {
+    if (::getpid() == process_) {
+      state_ = State::ending;
+      ::eventfd_write(bell_.get(), 1);
+      ::pthread_join(thread_, nullptr);
+    }
+  }
+
+  /// Does nothing if the thread has the engine already, or if there is nothing to advance.
+  void lend() noexcept {
+    if (state_ == State::recalled && !loop_.is_idle()) {
+      wakeup_.mute();
+      std::fegetenv(&arithmetic_);
+      state_ = State::lent;
+      ::eventfd_write(bell_.get(), 1);
+    }
+  }
+
+  /// True if the thread had the engine. The program's code that the thread itself runs has no need to recall it.
+  bool recall() noexcept {
+    if (::pthread_equal(::pthread_self(), thread_) != 0 || state_ != State::lent) {
+      return false;
+    }
+    state_ = State::recalled;
+    const std::lock_guard wait_for_thread(at_work_);
+    wakeup_.unmute();
+    return true;
+  }
+
+ private:
+  enum class State { recalled, lent, ending };
+
+  /// What ends a sleep, besides the bell.
+  struct Sleep {
+    int descriptor = -1;
+    Clock::time_point until = Clock::time_point::max();
+  };
+
+  /// About what a peer needs for one step of a long collective. Polling for longer would slow the computation down
+  /// wherever it shares a core with this thread.
+  static constexpr auto longest_poll = std::chrono::microseconds(200);
+
+  static void* run(void* self) noexcept {
+    auto& thread = *static_cast<ProgressThread*>(self);
+    const LogRankScope log_rank(thread.rank_);
+    const LibraryThreads::Membership membership;
+    ::pthread_setname_np(::pthread_self(), "rankmesh-bg");
+    for (Sleep next; thread.state_ != State::ending; next = thread.work()) {
+      thread.sleep(next);
+    }
+    return nullptr;
+  }
+
+  /// Nobody is there to catch what a transport throws, so that fails the rank's operations.
+  Sleep work() {
+    const std::lock_guard lock(at_work_);
+    try {
+      return state_ == State::lent ? advance_operations() : Sleep();
+    } catch (...) {
+      shutdown_.fail_soon(concat("progress_in_background: ", describe_exception(std::current_exception())));
+      return {};
+    }
+  }
+
+  Sleep advance_operations() {
+    std::fesetenv(&arithmetic_);  // so that a sum has the same bits on either thread
+    const Clock::duration poll_time = std::min<Clock::duration>(longest_poll, loop_.spin_policy().time_before_sleep());
+    while (state_ == State::lent && !loop_.is_idle()) {
+      const bool moved = loop_.poll_all();
+      const Clock::time_point now = Clock::now();
+      loop_.check_alarms(now);
+      if (moved) {
+        last_movement_ = now;
+      } else if (now - last_movement_ < poll_time) {
+        ::sched_yield();
+      } else if (loop_.ask_for_news() && !loop_.poll_before_sleep() && !loop_.is_idle()) {
+        return {news_, loop_.end_of_sleep(now, last_movement_)};
+      }
+    }
+    return {};
+  }
+
+  /// The bell begins a new wait.
+  void sleep(const Sleep& sleep) noexcept {
+    using std::chrono::nanoseconds;
+    const auto left = std::clamp<nanoseconds>(sleep.until - Clock::now(), nanoseconds(0), std::chrono::hours(1));
+    const timespec timeout{left.count() / std::nano::den, left.count() % std::nano::den};
+    std::array<pollfd, 2> watched{{{bell_.get(), POLLIN, 0}, {sleep.descriptor, POLLIN, 0}}};
+    ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
+    if (eventfd_t rings = 0; watched[0].revents != 0 && ::eventfd_read(bell_.get(), &rings) == 0) {
+      last_movement_ = Clock::now();
+    }
+  }
+
+  ProgressLoop& loop_;
+  Wakeup& wakeup_;
+  Shutdown& shutdown_;
+  int rank_;
+  int news_;
+  pid_t process_ = ::getpid();
+  Descriptor bell_;
+  std::atomic<State> state_ = State::recalled;
+  std::mutex at_work_;
+  std::fenv_t arithmetic_{};  // the program's rounding, and its treatment of subnormal numbers
+  Clock::time_point last_movement_;
+  pthread_t thread_;  // last, since it uses the rest
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/runtime/request_wait.hpp ----
+// Waits until all, or any, of some requests are done. It has no timeout, since they have their own.
+
+#include <cstddef>
+#include <string>
+#include <utility>
+
+namespace rankmesh::detail {
+
+class RequestWait final : public EngineOperation, private Watcher {
+ public:
+  RequestWait(Mesh& owner, ProgressLoop& loop, MeshEvents& events, AwaitedRequests& requests) noexcept
+      : EngineOperation(owner, forever),
+        loop_(loop),
+        requests_(requests),
+        next_(requests.list.begin()),
+        trace_(events) {
+    mutable_traits().runs_coroutines = true;
+    mutable_traits().logs_long_waits = false;
+    set_site({});  // the requests have their own
+    bool any_is_done = false;
+    for (const RequestState& request : requests.list) {
+      if (Operation* operation = request.running()) {
+        of(*operation).set_watcher(this);
+        ++watched_;
+      } else {
+        any_is_done = true;
+      }
+    }
+    if (watched_ == 0 || (any_is_done && !needs_all())) {
+      release();
+      finish(nullptr);
+    }
+  }
+
+  ~RequestWait() override { release(); }
+
+  /// Polling the first request that is left is cheapest, but it may depend on the others, as a peer's answer does on
+  /// this rank's send.
+  bool poll() override {
+    constexpr unsigned idle_polls_per_sweep = 8;
+    while (next_ != requests_.list.end() && (*next_).running() == nullptr) {
+      ++next_;
+    }
+    Operation* first = needs_all() && !done() ? (*next_).running() : nullptr;
+    if (first == nullptr || &first->mesh() != &mesh() || !of(*first).traits().needs_polling) {
+      return loop_.poll_all();
+    }
+    return of(*first).poll() || (++idle_polls_ % idle_polls_per_sweep == 0 && loop_.poll_all());
+  }
+
+ private:
+  bool needs_all() const noexcept { return requests_.until == AwaitedRequests::Until::all_done; }
+
+  void operation_ended() noexcept override {
+    if (--watched_ == 0 || !needs_all() || requests_.one_was_dropped) {
+      release();
+      finish(nullptr);
+    }
+  }
+
+  void release() noexcept override {
+    if (std::exchange(watched_, 0) == 0) {
+      return;
+    }
+    for (const RequestState& request : requests_.list) {
+      if (Operation* operation = request.running()) {
+        of(*operation).set_watcher(nullptr);
+      }
+    }
+  }
+
+  std::string describe() const override { return requests_.call; }
+  Dependence dependence() const noexcept override { return {.requests = &requests_}; }
+
+  ProgressLoop& loop_;
+  AwaitedRequests& requests_;
+  decltype(AwaitedRequests::list)::Iterator next_;
+  std::size_t watched_ = 0;
+  unsigned idle_polls_ = 0;
+  WaitTrace trace_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/runtime/spawned_coroutine.hpp ----
 // Runs a program's own coroutine through Asio, as an operation like any other.
 
@@ -19188,6 +19569,7 @@ class SpawnedCoroutine final : public EngineOperation, private Watcher {
         run_(CoroutineRun::start(owner.executor(), std::move(coroutine))) {
     mutable_traits().needs_polling = false;
     mutable_traits().worth_spinning = false;
+    owner.recall();  // the coroutine may have suspended with a guard alive
     run_->watcher = this;
     if (run_->has_ended) {
       operation_ended();
@@ -19207,6 +19589,7 @@ class SpawnedCoroutine final : public EngineOperation, private Watcher {
 
  private:
   void operation_ended() noexcept override {
+    const BackgroundPause pause(mesh());
     finish(run_->error ? make_failure(Errc::cancelled, -1, "it threw") : nullptr);
   }
 
@@ -19260,6 +19643,13 @@ class Engine final : public Mesh, public Wakeup::Owner {
   Shutdown& shutdown() noexcept { return shutdown_; }
   RankStatus& status() const noexcept { return status_page_.status(); }
 
+  /// After this, nothing here refers to the io_context.
+  [[gnu::cold]] void disconnect() noexcept {
+    recall();
+    thread_.reset();
+    wakeup_.disconnect();
+  }
+
   /// Whether the operation that is being made is a request's.
   bool is_starting_request() const noexcept { return starting_request_; }
 
@@ -19282,6 +19672,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
   }
 
   void start(StartedFrame& frame) override {
+    calls().check_unguarded("start");
     wakeup_.check_connected();
     const auto inline_only = loop_.spin_policy().without_spinning();
     const auto in_background = events_.in_background();
@@ -19292,6 +19683,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
   }
 
   void block_on(StartedFrame& frame) override {
+    calls().check_unguarded();
     if (blocking_ || !wakeup_.is_outside_event_loop()) [[unlikely]] {
       refuse_to_block();
     }
@@ -19315,6 +19707,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
     }
     // A request begins at once, and a plain worker is outside the event loop.
     while (starting_request_ && !spawned->has_begun() && wakeup_.io() != nullptr) {
+      const RecallOnReturn recall(*this);
       loop_.hurry();
       wakeup_.io()->restart();
       wakeup_.io()->poll_one();
@@ -19332,22 +19725,53 @@ class Engine final : public Mesh, public Wakeup::Owner {
   }
 
   OperationPtr progress() override {
+    calls().check_unguarded("progress");
     owes_turn_ = true;
     return std::make_unique<ProgressOperation>(*this, loop_, events_);
   }
 
   void abort_job(int status, std::string_view text) override {
     constexpr int highest_status = 255;
+    recall();
     shutdown_.abort_job(protocol_.rank(), status < 0 || status > highest_status ? highest_status : status, text);
+  }
+
+  void begin_guard() override {
+    wakeup_.check_connected();
+    transport().check_second_thread();
+    if (thread_ == nullptr) {
+      thread_ = std::make_unique<ProgressThread>(protocol_.rank(), loop_, wakeup_, shutdown_);
+    }
+    calls().set_guarded(true);
+    lend();
+  }
+
+  void end_guard() noexcept override {
+    recall();
+    calls().set_guarded(false);
+    wakeup_.ring();  // for the turns that were passed over
+  }
+
+  bool recall() noexcept override { return thread_ != nullptr && thread_->recall(); }
+
+  void lend() noexcept override {
+    if (thread_ != nullptr && calls().is_guarded()) {
+      thread_->lend();
+    }
   }
 
  private:
   void take_turn() override {
+    if (calls().is_guarded()) [[unlikely]] {
+      lend();
+      return;
+    }
     shutdown_.finish_failing();
     loop_.take_turn();
   }
 
   void turns_ended() noexcept override {
+    recall();
     wakeup_.stop_ringing();
     loop_.waiters().destroy_all();
   }
@@ -19367,6 +19791,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
   ProgressLoop loop_;
   MeshEvents events_;
   Shutdown shutdown_;
+  std::unique_ptr<ProgressThread> thread_;  // from the first guard on
   bool starting_request_ = false;
   bool blocking_ = false;
   bool owes_turn_ = false;  // to the program's own handlers, since a plain function has asked for progress
@@ -19934,6 +20359,7 @@ class EngineGroup final : public Group {
   }
 
   ~EngineGroup() override {
+    last_pause.emplace(engine);
     engine.protocol().contexts().drop(context);
     if (is_world) {
       engine.shutdown().on_world_destroyed();
@@ -20008,6 +20434,7 @@ class EngineGroup final : public Group {
   }
 
   [[gnu::cold]] OperationPtr close() override {
+    calls.check_unguarded("close");
     engine.shutdown().finish_failing();
     return is_world && !engine.protocol().closed() ? std::make_unique<CloseOperation>(engine, timeout) : nullptr;
   }
@@ -23100,7 +23527,7 @@ class SideChannel {
   Site site() const noexcept { return site_; }
 
   /// Makes the service's own call the rank's latest again, after those of a task.
-  void note_call() const noexcept { group_.calls.note(name_, site_); }
+  void note_call() const { group_.calls.note(name_, site_); }
   int world_rank(int rank) const noexcept { return group_.world_rank(rank); }
 
   /// Whether this rank's mesh has closed or failed.
@@ -25427,7 +25854,6 @@ class TraceFile {
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -25454,16 +25880,7 @@ class Recorder final : public EventSink {
 
   Recorder(Descriptor file, std::string path, TraceHeader header)
       : rank_(header.rank), file_(std::move(file), std::move(path), std::move(header)) {
-    // The thread inherits this mask, and so never takes a signal that is meant for the program.
-    sigset_t all;
-    sigset_t before;
-    ::sigfillset(&all);
-    ::pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int refusal = ::pthread_create(&writer_, nullptr, &Recorder::run_writer, this);
-    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (refusal != 0) {
-      throw_system_error("start a thread for RANKMESH_TRACE", refusal);
-    }
+    writer_ = start_without_signals(&Recorder::run_writer, this, "RANKMESH_TRACE");
   }
 
   void record(const Event& event, std::string_view name) noexcept override {
@@ -29316,7 +29733,7 @@ RANKMESH_DECL RankSession::RankSession() : io_(1) {}
 /// The worker may have kept a copy of its communicator.
 RANKMESH_DECL RankSession::~RankSession() {
   if (world_ != nullptr) {
-    Engine::of(*world_->mesh).wakeup().disconnect();
+    Engine::of(*world_->mesh).disconnect();
   }
 }
 
@@ -29340,6 +29757,7 @@ RANKMESH_DECL void RankSession::close() {
 
 RANKMESH_DECL void RankSession::abort(std::string_view reason) {
   if (world_ != nullptr) {
+    world_->mesh->recall();
     Shutdown& shutdown = Engine::of(*world_->mesh).shutdown();
     shutdown.fail(reason);
     shutdown.deliver_last_words();
@@ -29350,6 +29768,7 @@ RANKMESH_DECL RankFailure RankSession::current_failure() const {
   if (world_ == nullptr) {
     return detail::current_failure();
   }
+  world_->mesh->recall();
   RankFailure failure = detail::current_failure(world_->calls.culprit());
   failure.is_echo = failure.is_echo || Engine::of(*world_->mesh).protocol().links().any_peer_died();
   return failure;
@@ -31415,6 +31834,16 @@ inline bool mpi_is_initialized() noexcept {
   return initialized != 0;
 }
 
+inline void check_mpi_thread_level() {
+  int level = MPI_THREAD_SINGLE;
+  MPI_Query_thread(&level);
+  if (level < MPI_THREAD_SERIALIZED) {
+    throw Error(Errc::invalid_argument, concat("progress_in_background: MPI's thread level is ",
+                                               level == MPI_THREAD_SINGLE ? "MPI_THREAD_SINGLE" : "MPI_THREAD_FUNNELED",
+                                               "; ask MPI_Init_thread for MPI_THREAD_SERIALIZED or more"));
+  }
+}
+
 /// Says whether MPI_Finalize has ended the handles that were made along with this. One that is made later is a
 /// session's.
 class MpiLifetime {
@@ -31603,8 +32032,11 @@ inline void initialize_mpi(Clock::time_point deadline) {
       ::_exit(EXIT_FAILURE);
     }
   });
-  // Any higher thread level makes Open MPI lock at every call.
-  LibraryThreads::adopt_from([] { return MPI_Init(nullptr, nullptr); });
+  LibraryThreads::adopt_from([] {
+    int level = MPI_THREAD_SINGLE;
+    return program_needs_second_thread ? MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level)
+                                       : MPI_Init(nullptr, nullptr);
+  });
   initialized.set_value();
 }
 
@@ -31821,6 +32253,9 @@ class MpiTransport : public detail::FabricTransport<detail::MpiState> {
   /// The duplicate. It is for making other communicators from; sending on it breaks the mesh.
   MPI_Comm native_handle() const noexcept { return state->fabric.comm(); }
 
+  /// Throws unless MPI lets the thread of `progress_in_background` call it.
+  static void check_second_thread() { detail::check_mpi_thread_level(); }
+
   /// Prints the reason, and ends the whole job.
   [[noreturn]] void abort(std::string_view reason) const noexcept { state->fabric.abort(reason); }
 
@@ -31958,7 +32393,7 @@ class UcxWorker {
 
     ucp_worker_params_t worker_parameters{};
     worker_parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
-    worker_parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;  // one thread may join, and another run the event loop
+    worker_parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;  // threads take turns, as in progress_in_background
     ucp_worker_h worker = nullptr;
     check_ucx(::ucp_worker_create(context, &worker_parameters, &worker), "create a worker");
     worker_.reset(worker);

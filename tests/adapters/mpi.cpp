@@ -117,6 +117,13 @@ TEST_CASE("run takes MPI by name, and by itself only across hosts" * doctest::te
   CHECK(rm::run(is_on_mpi));
 }
 
+TEST_CASE("a program that calls progress_in_background gets the thread level for it" * doctest::test_suite("adapter")) {
+  rm::detail::mpi_world();
+  int level = MPI_THREAD_SINGLE;
+  MPI_Query_thread(&level);
+  CHECK(level == MPI_THREAD_SERIALIZED);
+}
+
 TEST_CASE("mpi_comm refuses a job that is not on MPI" * doctest::test_suite("adapter")) {
   const rm::Bootstrap alone{.exchange = [](const std::string& mine) { return std::vector{mine}; }};
   const PlainWorker worker = [](Communicator& comm) { rm::mpi_comm(comm); };
@@ -140,6 +147,12 @@ TEST_CASE("the adapter adopts the program's MPI, and leaves it as it was" * doct
 
   const auto worker = [](Communicator& comm) { return rm::allreduce(comm, comm.rank() + 1, rm::sum); };
   CHECK(rm::run(rm::MpiTransport(MPI_COMM_WORLD), worker) == 6);
+  const PlainWorker needs_thread = [](Communicator& comm) {
+    expect_error([&] { static_cast<void>(comm.progress_in_background()); }, Errc::invalid_argument,
+                 "thread level is MPI_THREAD_SINGLE; ask MPI_Init_thread for MPI_THREAD_SERIALIZED");
+    comm.wait(rm::barrier(comm));
+  };
+  CHECK_NOTHROW(rm::run(rm::MpiTransport(MPI_COMM_WORLD), needs_thread));
 
   const int value = 42;
   MPI_Send(&value, 1, MPI_INT, (rank + 1) % 3, 0, MPI_COMM_WORLD);
@@ -157,7 +170,11 @@ TEST_CASE("a job runs on a communicator from a session" * doctest::test_suite("a
   MPI_Group_from_session_pset(session, "mpi://WORLD", &everyone);
   MPI_Comm_create_from_group(everyone, "rankmesh-test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &own);
   const auto worker = [](Communicator& comm) {
-    int count = comm.wait(rm::allreduce(comm, 1, rm::sum));
+    rm::Request<int> counting = comm.start(rm::allreduce(comm, 1, rm::sum));
+    for (const rm::BackgroundProgress guard = comm.progress_in_background(); !counting.done();) {
+      std::this_thread::sleep_for(1ms);
+    }
+    int count = comm.wait(counting.wait());
     MPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT, MPI_SUM, rm::mpi_comm(comm));
     return count;
   };

@@ -1,4 +1,4 @@
-rankmesh_job_objects(launch_cases aborts.cpp blame.cpp connect.cpp failures.cpp last_words.cpp requests.cpp
+rankmesh_job_objects(launch_cases aborts.cpp background.cpp blame.cpp connect.cpp failures.cpp last_words.cpp requests.cpp
                      run_on_local_network.cpp single_copy.cpp)
 rankmesh_test(launch)
 target_link_libraries(launch PRIVATE launch_cases)

@@ -1,6 +1,6 @@
 rankmesh_test(mesh_protocol collective_log.cpp loans.cpp protocol.cpp)
 
-rankmesh_suite(mesh_suite call_sites.cpp deadlocks.cpp dropping.cpp interruptions.cpp memory.cpp point_to_point.cpp probes.cpp requests.cpp
+rankmesh_suite(mesh_suite background.cpp call_sites.cpp deadlocks.cpp dropping.cpp interruptions.cpp memory.cpp point_to_point.cpp probes.cpp requests.cpp
                resources.cpp waits.cpp ../util/allocation_count.cpp)
 set_source_files_properties(../util/allocation_count.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 rankmesh_variant(mesh_suite uncrowded)

@@ -12,12 +12,14 @@
 #include <type_traits>
 #include <utility>
 
+#include <rankmesh/mesh/background_progress.hpp>
 #include <rankmesh/mesh/detail/boundary/group.hpp>
 #include <rankmesh/mesh/detail/typed/point_to_point.hpp>
 #include <rankmesh/mesh/message.hpp>
 #include <rankmesh/mesh/request.hpp>
 #include <rankmesh/mesh/tag.hpp>
 #include <rankmesh/transport/any_transport.hpp>
+#include <rankmesh/transport/detail/thread_need.hpp>
 #include <rankmesh/util/detail/call_site.hpp>
 #include <rankmesh/util/detail/stored_argument.hpp>
 
@@ -74,13 +76,13 @@ class BasicCommunicator {
   /// Any communicator can be used as a plain `Communicator`.
   template <Transport Other>
     requires(std::same_as<T, AnyTransport> && !std::same_as<Other, T>)
-  BasicCommunicator(const BasicCommunicator<Other>& other) : group_(detail::Access::group(other)) {}
+  BasicCommunicator(const BasicCommunicator<Other>& other) : group_(other.connected()) {}
 
-  int rank() const { return group()->rank; }
-  int size() const { return group()->size; }
+  int rank() const { return connected()->rank; }
+  int size() const { return connected()->size; }
   /// This rank's place among the members on its host, and their number.
-  int local_rank() const { return group()->local_rank; }
-  int local_size() const { return group()->local_size; }
+  int local_rank() const { return connected()->local_rank; }
+  int local_size() const { return connected()->local_size; }
 
   /// The number that a member has in the whole job, which is how errors name it.
   int world_rank(int rank) const {
@@ -90,7 +92,7 @@ class BasicCommunicator {
     return group_->world_rank(rank);
   }
 
-  asio::any_io_executor get_executor() const { return group()->mesh->executor(); }
+  asio::any_io_executor get_executor() const { return connected()->mesh->executor(); }
 
   /// The transport, for asking it things. Reading or writing through it breaks the mesh.
   T& transport() const {
@@ -186,6 +188,13 @@ class BasicCommunicator {
   /// Advances started operations as far as they go without waiting.
   asio::awaitable<void> progress() const { return detail::make_progress({}, group()->mesh); }
 
+  /// Has a thread advance started operations for as long as the result lives. Meanwhile, it is an error to start or
+  /// await an operation on any communicator of this job.
+  BackgroundProgress progress_in_background() const {
+    static_cast<void>(&detail::needs_second_thread<T>);
+    return BackgroundProgress(group()->mesh);
+  }
+
   /// Blocks until `operation` is done, for workers that are plain functions. Throws inside a coroutine.
   template <class Result>
   Result wait(asio::awaitable<Result> operation) const {
@@ -204,14 +213,22 @@ class BasicCommunicator {
   /// Ends the whole job with this exit status, which is 255 if it is not from 0 to 255. No destructor runs, except on
   /// ranks that are threads of `run_on_local_network`, where this throws.
   [[noreturn]] void abort(int status, std::string_view text) const {
-    group()->mesh->abort_job(status, text);
+    connected()->mesh->abort_job(status, text);
     group_->reject_at({}, "abort", text, Errc::closed);
   }
 
  private:
+  template <Transport Other>
+  friend class BasicCommunicator;
   friend struct detail::Access;
 
   const detail::GroupPtr& group() const {
+    connected()->calls.check_unguarded();
+    return group_;
+  }
+
+  /// For the calls that are allowed while a guard lives.
+  const detail::GroupPtr& connected() const {
     if (group_ == nullptr) [[unlikely]] {
       detail::throw_not_connected();
     }

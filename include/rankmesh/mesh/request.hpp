@@ -31,7 +31,8 @@ struct RequestAccess {
 
 /// Whether a request's result can be taken without setting up a wait.
 inline bool is_ready(const RequestRef& request) {
-  if (!request.has_result_to_give() || request->awaited_with != nullptr) {
+  if (!request.has_result_to_give() || request->awaited_with != nullptr ||
+      request->frame->mesh().calls().is_guarded()) {
     return false;
   }
   Operation* operation = request->running();
@@ -74,17 +75,23 @@ class [[nodiscard]] Request {
     return *this;
   }
 
-  ~Request() { state_.drop(); }
+  ~Request() {
+    if (valid()) {
+      const detail::BackgroundPause pause(state_->frame->mesh());
+      state_.drop();
+    }
+  }
 
   /// False for an empty request, and for one whose result was taken.
   bool valid() const noexcept { return state_.has_result_to_give(); }
 
   /// Whether `wait()` would finish at once. It does not advance anything: `Communicator::progress` does.
   bool done() const noexcept {
-    if (valid() && state_->running() != nullptr) {
+    if (valid() && state_->frame->seems_running()) {
       return false;
     }
     if (valid()) {
+      const detail::BackgroundPause pause(state_->frame->mesh());
       state_->frame->finish();
     }
     return true;

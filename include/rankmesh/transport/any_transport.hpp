@@ -40,6 +40,9 @@ class AnyTransport {
   detail::PeerMemory* peer_memory() noexcept { return held_->peer_memory(); }
   detail::ShmLink* shm_link(int peer) noexcept { return held_->shm_link(peer); }
 
+  /// For the mesh too. Throws if the transport inside may be called only by the thread that made it.
+  void check_second_thread() const { held_->check_second_thread(); }
+
   void abort(std::string_view reason) { held_->abort(reason); }
 
   /// Whether the transport inside is a `BulkTransport`. Only then may the calls below be made.
@@ -74,6 +77,7 @@ class AnyTransport {
     virtual void wake(int peer) = 0;
     virtual detail::PeerMemory* peer_memory() noexcept = 0;
     virtual detail::ShmLink* shm_link(int peer) noexcept = 0;
+    virtual void check_second_thread() const = 0;
     virtual void abort(std::string_view reason) = 0;
     virtual void start_send(BulkTransfer transfer, ConstBytes bytes) = 0;
     virtual void start_receive(BulkTransfer transfer, Bytes into) = 0;
@@ -137,6 +141,12 @@ class AnyTransport {
         return transport.shm_link(peer);
       } else {
         return nullptr;
+      }
+    }
+
+    void check_second_thread() const override {
+      if constexpr (requires { transport.check_second_thread(); }) {
+        transport.check_second_thread();
       }
     }
 

@@ -53,6 +53,9 @@ class MpiTransport : public detail::FabricTransport<detail::MpiState> {
   /// The duplicate. It is for making other communicators from; sending on it breaks the mesh.
   MPI_Comm native_handle() const noexcept { return state->fabric.comm(); }
 
+  /// Throws unless MPI lets the thread of `progress_in_background` call it.
+  static void check_second_thread() { detail::check_mpi_thread_level(); }
+
   /// Prints the reason, and ends the whole job.
   [[noreturn]] void abort(std::string_view reason) const noexcept { state->fabric.abort(reason); }
 

@@ -18,7 +18,7 @@ RANKMESH_DECL RankSession::RankSession() : io_(1) {}
 /// The worker may have kept a copy of its communicator.
 RANKMESH_DECL RankSession::~RankSession() {
   if (world_ != nullptr) {
-    Engine::of(*world_->mesh).wakeup().disconnect();
+    Engine::of(*world_->mesh).disconnect();
   }
 }
 
@@ -42,6 +42,7 @@ RANKMESH_DECL void RankSession::close() {
 
 RANKMESH_DECL void RankSession::abort(std::string_view reason) {
   if (world_ != nullptr) {
+    world_->mesh->recall();
     Shutdown& shutdown = Engine::of(*world_->mesh).shutdown();
     shutdown.fail(reason);
     shutdown.deliver_last_words();
@@ -52,6 +53,7 @@ RANKMESH_DECL RankFailure RankSession::current_failure() const {
   if (world_ == nullptr) {
     return detail::current_failure();
   }
+  world_->mesh->recall();
   RankFailure failure = detail::current_failure(world_->calls.culprit());
   failure.is_echo = failure.is_echo || Engine::of(*world_->mesh).protocol().links().any_peer_died();
   return failure;

@@ -11,7 +11,6 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -45,16 +44,7 @@ class Recorder final : public EventSink {
 
   Recorder(Descriptor file, std::string path, TraceHeader header)
       : rank_(header.rank), file_(std::move(file), std::move(path), std::move(header)) {
-    // The thread inherits this mask, and so never takes a signal that is meant for the program.
-    sigset_t all;
-    sigset_t before;
-    ::sigfillset(&all);
-    ::pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int refusal = ::pthread_create(&writer_, nullptr, &Recorder::run_writer, this);
-    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (refusal != 0) {
-      throw_system_error("start a thread for RANKMESH_TRACE", refusal);
-    }
+    writer_ = start_without_signals(&Recorder::run_writer, this, "RANKMESH_TRACE");
   }
 
   void record(const Event& event, std::string_view name) noexcept override {

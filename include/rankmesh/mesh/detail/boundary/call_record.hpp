@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include <rankmesh/util/detail/call_site.hpp>
+#include <rankmesh/util/error.hpp>
 
 namespace rankmesh::detail {
 
@@ -18,10 +19,21 @@ namespace rankmesh::detail {
 class CallRecord {
  public:
   /// To be called as each of the program's calls begins.
-  [[gnu::always_inline]] void note(std::string_view call, Site site) noexcept {
+  [[gnu::always_inline]] void note(std::string_view call, Site site) {
+    check_unguarded(call, site);
     latest_ = key_of(site);
     if (keys_[slot_of(latest_)] != latest_) [[unlikely]] {
       describe(call, site);
+    }
+  }
+
+  /// Whether a guard from `progress_in_background` lives, so that the program may make no call.
+  bool is_guarded() const noexcept { return is_guarded_; }
+  void set_guarded(bool guarded) noexcept { is_guarded_ = guarded; }
+
+  [[gnu::always_inline]] void check_unguarded(std::string_view call = {}, Site site = {}) const {
+    if (is_guarded_) [[unlikely]] {
+      refuse(call, site);
     }
   }
 
@@ -52,6 +64,12 @@ class CallRecord {
   static std::uintptr_t key_of(Site site) noexcept { return std::bit_cast<std::uintptr_t>(site); }
   static std::size_t slot_of(std::uintptr_t key) noexcept { return key / sizeof(void*) % slot_count; }
 
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse(std::string_view call, Site site) {
+    constexpr std::string_view reason =
+        "the communicator cannot be used while a guard from progress_in_background lives";
+    throw Error(Errc::invalid_argument, with_site(concat(call, call.empty() ? "" : ": ", reason), site));
+  }
+
   /// Two calls in a loop may share a slot, so this must be quick too.
   [[gnu::noinline]] void describe(std::string_view call, Site site) noexcept {
     constexpr std::size_t longest_file = 56;
@@ -71,6 +89,7 @@ class CallRecord {
 
   std::uintptr_t latest_ = 0;
   int culprit_ = -1;
+  bool is_guarded_ = false;
   std::array<std::uintptr_t, slot_count> keys_{};
   std::array<Text, slot_count> texts_;  // only those of the keys are touched, and the memory starts as zeros
 };

@@ -101,6 +101,8 @@ class Group {
   }
 
   const std::shared_ptr<Mesh> mesh;
+  std::optional<BackgroundPause>
+      last_pause;     // while the group is being destroyed, so it is before what uses the engine
   CallRecord& calls;  // the mesh's
   const int own_world_rank;
   Clock::duration timeout;

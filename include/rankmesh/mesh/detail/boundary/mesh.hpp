@@ -49,11 +49,53 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
   /// Ends the whole job. It returns only on a rank that is a thread, whose operations have all failed by then.
   virtual void abort_job(int status, std::string_view text) = 0;
 
+  /// These two bracket the life of a `BackgroundProgress`, in which the engine is lent to a thread.
+  virtual void begin_guard() = 0;
+  virtual void end_guard() noexcept = 0;
+  /// Takes the engine back from that thread until `lend`, or the event loop's next turn. True if the thread had it.
+  virtual bool recall() noexcept = 0;
+  /// Does nothing unless a guard lives.
+  virtual void lend() noexcept = 0;
+
  protected:
   void set_calls(CallRecord& calls) noexcept { calls_ = &calls; }
 
  private:
   CallRecord* calls_ = nullptr;
+};
+
+/// Keeps the engine on this thread, for what must touch it even while a guard lives, such as a destructor.
+class [[nodiscard]] BackgroundPause {
+ public:
+  explicit BackgroundPause(Mesh& mesh) noexcept
+      : recalled_(mesh.calls().is_guarded() && mesh.recall() ? &mesh : nullptr) {}
+  BackgroundPause(const BackgroundPause&) = delete;
+
+  ~BackgroundPause() {
+    if (recalled_ != nullptr) [[unlikely]] {
+      recalled_->lend();
+    }
+  }
+
+ private:
+  Mesh* recalled_;
+};
+
+/// Stands where the engine runs the program's code, which may come back with a guard still alive: a coroutine does when
+/// it awaits a timer. The engine then has its own work to finish.
+class [[nodiscard]] RecallOnReturn {
+ public:
+  explicit RecallOnReturn(Mesh& mesh) noexcept : mesh_(mesh) {}
+  RecallOnReturn(const RecallOnReturn&) = delete;
+
+  ~RecallOnReturn() {
+    if (mesh_.calls().is_guarded()) [[unlikely]] {
+      mesh_.recall();
+    }
+  }
+
+ private:
+  Mesh& mesh_;
 };
 
 /// Remembers the latest mesh on an execution context, for the calls that are given no communicator.

@@ -1,6 +1,7 @@
 // One send, receive, collective or wait in progress, as the typed interface sees it.
 #pragma once
 
+#include <atomic>
 #include <concepts>
 #include <memory>
 
@@ -21,6 +22,9 @@ class Operation : public Recycled {
   Mesh& mesh() const noexcept { return mesh_; }
   bool done() const noexcept { return stage_ != Stage::running; }
   bool failed() const noexcept { return stage_ == Stage::failed; }
+
+  /// The one question that may be asked while another thread has the engine.
+  bool seems_done() noexcept { return std::atomic_ref(stage_).load(std::memory_order_relaxed) != Stage::running; }
 
   /// Takes the outcome of an operation that is done: throws if it failed.
   void collect() {
@@ -46,7 +50,7 @@ class Operation : public Recycled {
   explicit Operation(Mesh& mesh) noexcept : mesh_(mesh) {}
 
   bool collected() const noexcept { return stage_ == Stage::collected; }
-  void set_stage(Stage stage) noexcept { stage_ = stage; }
+  void set_stage(Stage stage) noexcept { std::atomic_ref(stage_).store(stage, std::memory_order_relaxed); }
 
   virtual void throw_failure() const = 0;
   virtual Error in_context(const Error& error) const = 0;

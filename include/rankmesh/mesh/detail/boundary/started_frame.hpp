@@ -28,6 +28,12 @@ class StartedFrame {
   /// The operation, if it has yet to end.
   Operation* running() const noexcept { return awaited != nullptr && !awaited->done() ? awaited : nullptr; }
 
+  /// `running`, while another thread may have the engine.
+  bool seems_running() const noexcept { return awaited != nullptr && !awaited->seems_done(); }
+
+  /// The mesh of its operation, which need not be the one that has begun it.
+  Mesh& mesh() const noexcept { return awaited != nullptr ? awaited->mesh() : *starter; }
+
   bool has_failed() const noexcept { return awaited != nullptr ? awaited->failed() : error != nullptr; }
 
   /// Runs the second part, unless that has been done. The operation must be done.

@@ -31,6 +31,7 @@ class EngineGroup final : public Group {
   }
 
   ~EngineGroup() override {
+    last_pause.emplace(engine);
     engine.protocol().contexts().drop(context);
     if (is_world) {
       engine.shutdown().on_world_destroyed();
@@ -105,6 +106,7 @@ class EngineGroup final : public Group {
   }
 
   [[gnu::cold]] OperationPtr close() override {
+    calls.check_unguarded("close");
     engine.shutdown().finish_failing();
     return is_world && !engine.protocol().closed() ? std::make_unique<CloseOperation>(engine, timeout) : nullptr;
   }

@@ -39,7 +39,7 @@ class SideChannel {
   Site site() const noexcept { return site_; }
 
   /// Makes the service's own call the rank's latest again, after those of a task.
-  void note_call() const noexcept { group_.calls.note(name_, site_); }
+  void note_call() const { group_.calls.note(name_, site_); }
   int world_rank(int rank) const noexcept { return group_.world_rank(rank); }
 
   /// Whether this rank's mesh has closed or failed.

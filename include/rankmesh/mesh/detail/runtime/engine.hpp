@@ -10,6 +10,7 @@
 #include <rankmesh/mesh/detail/runtime/operation_trace.hpp>
 #include <rankmesh/mesh/detail/runtime/progress_loop.hpp>
 #include <rankmesh/mesh/detail/runtime/progress_operation.hpp>
+#include <rankmesh/mesh/detail/runtime/progress_thread.hpp>
 #include <rankmesh/mesh/detail/runtime/request_wait.hpp>
 #include <rankmesh/mesh/detail/runtime/shutdown.hpp>
 #include <rankmesh/mesh/detail/runtime/spawned_coroutine.hpp>
@@ -49,6 +50,13 @@ class Engine final : public Mesh, public Wakeup::Owner {
   Shutdown& shutdown() noexcept { return shutdown_; }
   RankStatus& status() const noexcept { return status_page_.status(); }
 
+  /// After this, nothing here refers to the io_context.
+  [[gnu::cold]] void disconnect() noexcept {
+    recall();
+    thread_.reset();
+    wakeup_.disconnect();
+  }
+
   /// Whether the operation that is being made is a request's.
   bool is_starting_request() const noexcept { return starting_request_; }
 
@@ -71,6 +79,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
   }
 
   void start(StartedFrame& frame) override {
+    calls().check_unguarded("start");
     wakeup_.check_connected();
     const auto inline_only = loop_.spin_policy().without_spinning();
     const auto in_background = events_.in_background();
@@ -81,6 +90,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
   }
 
   void block_on(StartedFrame& frame) override {
+    calls().check_unguarded();
     if (blocking_ || !wakeup_.is_outside_event_loop()) [[unlikely]] {
       refuse_to_block();
     }
@@ -104,6 +114,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
     }
     // A request begins at once, and a plain worker is outside the event loop.
     while (starting_request_ && !spawned->has_begun() && wakeup_.io() != nullptr) {
+      const RecallOnReturn recall(*this);
       loop_.hurry();
       wakeup_.io()->restart();
       wakeup_.io()->poll_one();
@@ -121,22 +132,53 @@ class Engine final : public Mesh, public Wakeup::Owner {
   }
 
   OperationPtr progress() override {
+    calls().check_unguarded("progress");
     owes_turn_ = true;
     return std::make_unique<ProgressOperation>(*this, loop_, events_);
   }
 
   void abort_job(int status, std::string_view text) override {
     constexpr int highest_status = 255;
+    recall();
     shutdown_.abort_job(protocol_.rank(), status < 0 || status > highest_status ? highest_status : status, text);
+  }
+
+  void begin_guard() override {
+    wakeup_.check_connected();
+    transport().check_second_thread();
+    if (thread_ == nullptr) {
+      thread_ = std::make_unique<ProgressThread>(protocol_.rank(), loop_, wakeup_, shutdown_);
+    }
+    calls().set_guarded(true);
+    lend();
+  }
+
+  void end_guard() noexcept override {
+    recall();
+    calls().set_guarded(false);
+    wakeup_.ring();  // for the turns that were passed over
+  }
+
+  bool recall() noexcept override { return thread_ != nullptr && thread_->recall(); }
+
+  void lend() noexcept override {
+    if (thread_ != nullptr && calls().is_guarded()) {
+      thread_->lend();
+    }
   }
 
  private:
   void take_turn() override {
+    if (calls().is_guarded()) [[unlikely]] {
+      lend();
+      return;
+    }
     shutdown_.finish_failing();
     loop_.take_turn();
   }
 
   void turns_ended() noexcept override {
+    recall();
     wakeup_.stop_ringing();
     loop_.waiters().destroy_all();
   }
@@ -156,6 +198,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
   ProgressLoop loop_;
   MeshEvents events_;
   Shutdown shutdown_;
+  std::unique_ptr<ProgressThread> thread_;  // from the first guard on
   bool starting_request_ = false;
   bool blocking_ = false;
   bool owes_turn_ = false;  // to the program's own handlers, since a plain function has asked for progress

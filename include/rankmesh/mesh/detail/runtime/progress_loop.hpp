@@ -110,6 +110,7 @@ class ProgressLoop {
       asio::post(io.get_executor(), Stop{{}, &io});
     }
     do {
+      const RecallOnReturn recall(operation.mesh());
       io.restart();
       io.run();
     } while (!operation.done());
@@ -120,7 +121,7 @@ class ProgressLoop {
   /// Advances every operation as far as it goes now, and runs the coroutines of those that end; true if any moved.
   bool serve_all() {
     const bool moved = poll_all(Clock::duration::zero());
-    alarms_.check(Clock::now(), long_waits_.watch().chain());
+    check_alarms(Clock::now());
     return resume_from_caller() || moved;
   }
 
@@ -133,7 +134,7 @@ class ProgressLoop {
       return;
     }
     const Clock::time_point now = poll_for(hurried ? Clock::duration::zero() : turn_time);
-    alarms_.check(now, long_waits_.watch().chain());
+    check_alarms(now);
     if (waiters_.any_woken() || now - last_movement_ < spin_policy_.time_before_sleep() || !try_to_sleep(now)) {
       if (waiters_.any_woken()) {
         long_waits_.note_activity(now);
@@ -141,6 +142,36 @@ class ProgressLoop {
       wakeup_.ring();
       waiters_.resume_woken();
     }
+  }
+
+  /// Whether no operation is waiting to be polled in turns.
+  bool is_idle() noexcept { return alarms_.empty(); }
+
+  void check_alarms(Clock::time_point now) { alarms_.check(now, long_waits_.watch().chain()); }
+
+  // Whoever wants to sleep calls these three in order.
+
+  /// Has whatever comes next make the transport's descriptor readable. False if it is better to go on polling.
+  bool ask_for_news() {
+    if (spin_policy_.has_own_core() && protocol_.has_fresh_loans()) {
+      return false;  // the answer is due, and waking would take longer
+    }
+    if (alarms_.empty() || (!protocol_.transport_closed() && !protocol_.links().transport().arm())) {
+      return false;
+    }
+    driven_.before_sleep();
+    return true;
+  }
+
+  /// Does what would otherwise be left for later; true if anything moved.
+  bool poll_before_sleep() {
+    return poll_all(Clock::duration::zero()) || protocol_.hand_over_loans(Clock::duration::zero());
+  }
+
+  /// A transport without a descriptor is polled less often, the longer nothing has moved.
+  Clock::time_point end_of_sleep(Clock::time_point now, Clock::time_point last_movement) const noexcept {
+    const auto nap = std::min<Clock::duration>((now - last_movement) / 8, longest_nap);
+    return wakeup_.hears_news() ? alarms_.next() : std::min(alarms_.next(), now + nap);
   }
 
  private:
@@ -219,16 +250,11 @@ class ProgressLoop {
   bool is_stopping() const noexcept { return wakeup_.io() != nullptr && wakeup_.io()->stopped(); }
 
   bool try_to_sleep(Clock::time_point now) {
-    if (spin_policy_.has_own_core() && protocol_.has_fresh_loans()) {
-      return false;  // the answer is due, and waking would take longer
-    }
-    if (alarms_.empty() || (!protocol_.transport_closed() && !protocol_.links().transport().arm())) {
+    if (!ask_for_news()) {
       return false;
     }
-    driven_.before_sleep();
     const std::uint64_t inquiries = long_waits_.watch().frames_taken();
-    if (poll_all(Clock::duration::zero()) || protocol_.hand_over_loans(Clock::duration::zero()) ||
-        waiters_.any_woken()) {
+    if (poll_before_sleep() || waiters_.any_woken()) {
       note_movement(true, inquiries, now);
       return false;
     }
@@ -236,9 +262,7 @@ class ProgressLoop {
     if (attention <= now || waiters_.any_woken() || alarms_.empty()) {
       return false;
     }
-    const Clock::time_point alarm = std::min(alarms_.next(), attention);
-    const auto nap = std::min<Clock::duration>((now - last_movement_) / 8, longest_nap);
-    wakeup_.ring_on_news_or_at(wakeup_.hears_news() ? alarm : std::min(alarm, now + nap));
+    wakeup_.ring_on_news_or_at(std::min(end_of_sleep(now, last_movement_), attention));
     return true;
   }
 

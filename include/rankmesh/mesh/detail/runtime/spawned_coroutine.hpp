@@ -54,6 +54,7 @@ class SpawnedCoroutine final : public EngineOperation, private Watcher {
         run_(CoroutineRun::start(owner.executor(), std::move(coroutine))) {
     mutable_traits().needs_polling = false;
     mutable_traits().worth_spinning = false;
+    owner.recall();  // the coroutine may have suspended with a guard alive
     run_->watcher = this;
     if (run_->has_ended) {
       operation_ended();
@@ -73,6 +74,7 @@ class SpawnedCoroutine final : public EngineOperation, private Watcher {
 
  private:
   void operation_ended() noexcept override {
+    const BackgroundPause pause(mesh());
     finish(run_->error ? make_failure(Errc::cancelled, -1, "it threw") : nullptr);
   }
 

@@ -55,7 +55,7 @@ class Waiters {
     for ([[maybe_unused]] const Waiter& waiter : woken_) {
       ++count;
     }
-    for (std::size_t left = count; left > 0 && !woken_.empty(); --left) {
+    for (std::size_t left = count; left > 0 && !woken_.empty() && !is_guarded(*woken_.front()); --left) {
       resume(*woken_.front());
     }
     return count > 0;
@@ -100,7 +100,11 @@ class Waiters {
 
   using List = IntrusiveList<Waiter, &Waiter::hook>;
 
+  /// Its coroutine could only fail in its next call, so it stays woken until the guard has ended.
+  static bool is_guarded(const Waiter& waiter) noexcept { return waiter.operation.mesh().calls().is_guarded(); }
+
   void cancel(Waiter& waiter) {
+    const BackgroundPause pause(waiter.operation.mesh());
     if (abandoned_ != nullptr) {
       waiter.operation.abandon();
       abandoned_->push_back(waiter);
@@ -119,11 +123,16 @@ class Waiters {
   /// A coroutine on another executor, such as a strand, goes back to it.
   [[gnu::noinline]] void resume(Waiter& waiter) {
     ++resumptions_;
+    Mesh& mesh = waiter.operation.mesh();
     Handler handler = remove(waiter);
     if (const asio::any_io_executor own = handler.get_executor(); wakeup_.runs_on(own)) {
+      const RecallOnReturn recall(mesh);
       handler();
     } else {
-      asio::post(own, [resume = std::move(handler)]() mutable { resume(); });
+      asio::post(own, [&mesh, resume = std::move(handler)]() mutable {
+        mesh.recall();  // since a guard may have begun on the way
+        resume();
+      });
     }
   }
 

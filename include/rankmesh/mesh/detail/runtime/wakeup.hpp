@@ -84,16 +84,27 @@ class Wakeup {
   }
 
   bool hears_news() const noexcept { return news_->is_open(); }
+  /// -1 if the transport has none.
+  int news_descriptor() noexcept { return news_->native_handle(); }
+
+  /// While another thread has the engine, ringing does nothing, and reads nothing that a handler writes.
+  void mute() noexcept { muted_ = true; }
+
+  /// That thread may have consumed news, or ended operations, so a turn is due.
+  void unmute() {
+    muted_ = false;
+    ring();
+  }
 
   void ring() {
-    if (!posted_) {
+    if (!muted_ && !posted_) {
       post_turn();
     }
   }
 
   /// Rings if the engine is asleep, for a caller that may have consumed the news that it sleeps on.
   void rouse() {
-    if (awaiting_time_ || awaiting_news_) {
+    if (!muted_ && (awaiting_time_ || awaiting_news_)) {
       ring();
     }
   }
@@ -187,6 +198,7 @@ class Wakeup {
   int launcher_descriptors_;
   int crowded_looks_ = 0;
   bool connected_ = true;
+  bool muted_ = false;
   bool posted_ = false;
   bool awaiting_news_ = false;
   bool awaiting_time_ = false;

@@ -32,6 +32,7 @@ class RequestSet {
     if (!request.has_result_to_give() || request->awaited_with != nullptr) [[unlikely]] {
       refuse(request.get() != nullptr && request->dropped);
     }
+    request->frame->mesh().calls().check_unguarded(requests_.call);
     ++request->references;
     request->awaited_with = &requests_;
     request->position = position;

@@ -35,6 +35,16 @@ inline bool mpi_is_initialized() noexcept {
   return initialized != 0;
 }
 
+inline void check_mpi_thread_level() {
+  int level = MPI_THREAD_SINGLE;
+  MPI_Query_thread(&level);
+  if (level < MPI_THREAD_SERIALIZED) {
+    throw Error(Errc::invalid_argument, concat("progress_in_background: MPI's thread level is ",
+                                               level == MPI_THREAD_SINGLE ? "MPI_THREAD_SINGLE" : "MPI_THREAD_FUNNELED",
+                                               "; ask MPI_Init_thread for MPI_THREAD_SERIALIZED or more"));
+  }
+}
+
 /// Says whether MPI_Finalize has ended the handles that were made along with this. One that is made later is a
 /// session's.
 class MpiLifetime {

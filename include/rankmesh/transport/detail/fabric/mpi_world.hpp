@@ -11,6 +11,7 @@
 #include <thread>
 
 #include <rankmesh/transport/detail/fabric/mpi_library.hpp>
+#include <rankmesh/transport/detail/thread_need.hpp>
 #include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/posix/threads.hpp>
 #include <rankmesh/util/detail/text.hpp>
@@ -117,8 +118,11 @@ inline void initialize_mpi(Clock::time_point deadline) {
       ::_exit(EXIT_FAILURE);
     }
   });
-  // Any higher thread level makes Open MPI lock at every call.
-  LibraryThreads::adopt_from([] { return MPI_Init(nullptr, nullptr); });
+  LibraryThreads::adopt_from([] {
+    int level = MPI_THREAD_SINGLE;
+    return program_needs_second_thread ? MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level)
+                                       : MPI_Init(nullptr, nullptr);
+  });
   initialized.set_value();
 }
 

@@ -50,7 +50,7 @@ class UcxWorker {
 
     ucp_worker_params_t worker_parameters{};
     worker_parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
-    worker_parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;  // one thread may join, and another run the event loop
+    worker_parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;  // threads take turns, as in progress_in_background
     ucp_worker_h worker = nullptr;
     check_ucx(::ucp_worker_create(context, &worker_parameters, &worker), "create a worker");
     worker_.reset(worker);

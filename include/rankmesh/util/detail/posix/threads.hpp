@@ -8,11 +8,15 @@
 
 #include <algorithm>
 #include <concepts>
+#include <csignal>
 #include <cstdlib>
 #include <iterator>
 #include <memory>
 #include <mutex>
 #include <set>
+#include <string_view>
+
+#include <rankmesh/util/detail/posix/descriptor.hpp>
 
 namespace rankmesh::detail {
 
@@ -36,9 +40,27 @@ inline long this_thread_id() noexcept {
   return threads;
 }
 
+/// The thread never takes a signal that is meant for the program. A crash in it still reaches the program's handler.
+[[gnu::cold]] inline pthread_t start_without_signals(void* (*run)(void*), void* argument, std::string_view purpose) {
+  sigset_t blocked;
+  ::sigfillset(&blocked);
+  for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) {
+    ::sigdelset(&blocked, crash);
+  }
+  sigset_t before;
+  pthread_t thread{};
+  ::pthread_sigmask(SIG_SETMASK, &blocked, &before);
+  const int refusal = ::pthread_create(&thread, nullptr, run, argument);
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (refusal != 0) {
+    throw_system_error(concat("start a thread for ", purpose), refusal);
+  }
+  return thread;
+}
+
 class LibraryThreads {
  public:
-  /// While it lives, its thread does nothing for the program but run a rank, a launcher or a recorder.
+  /// While it lives, its thread does nothing for the program but run a rank, a launcher, a recorder or requests.
   class Membership {
    public:
     Membership() {
@@ -53,7 +75,8 @@ class LibraryThreads {
     long id_ = this_thread_id();
   };
 
-  /// Calls `start`, and counts the threads that begin meanwhile as the library's.
+  /// Calls `start`, and counts the threads that begin meanwhile as the library's. Any thread of the program's might
+  /// start one too, so `start` should be no more than the calls that are known to start threads.
   template <std::invocable Start>
   static auto adopt_from(Start start) {
     const ThreadIds before = list_threads();
