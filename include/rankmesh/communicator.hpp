@@ -19,3 +19,4 @@
 #include <rankmesh/mesh/request.hpp>
 #include <rankmesh/mesh/wait.hpp>
 #include <rankmesh/util/error.hpp>
+#include <rankmesh/wire/views.hpp>

@@ -129,11 +129,6 @@ inline ConstBytes take_front(ConstBytes& bytes, std::size_t limit) noexcept {
 struct SplitBytes {
   std::size_t size() const noexcept { return first.size() + second.size(); }
 
-  [[gnu::always_inline]] void copy_to(std::byte* to) const noexcept {
-    copy_few_bytes(to, first);
-    copy_bytes(to + first.size(), second);
-  }
-
   ConstBytes first;
   ConstBytes second{};
 };
@@ -1931,6 +1926,565 @@ inline constexpr std::uint64_t encoded_fingerprint = listed_fingerprint<nested_s
 
 }  // namespace rankmesh::detail
 
+// ---- rankmesh/wire/detail/layout.hpp ----
+// Says where the bytes of a message lie when they do not lie together, without the type of its elements.
+
+#include <cstddef>
+#include <span>
+
+namespace rankmesh::detail {
+
+/// Lengths and distances are in elements, here and in a `Box`.
+struct BoxAxis {
+  std::size_t count = 0;
+  std::ptrdiff_t stride = 0;
+  std::size_t block = 0;  // how much of the box each step covers
+};
+
+/// Runs of elements at regular distances. The innermost axis steps from run to run, so a single run has no axes.
+struct Box {
+  /// `axes` have their counts and strides, and the outermost is first. They are rewritten as the fewest that will do.
+  static Box of(std::ptrdiff_t start, std::span<BoxAxis> axes) noexcept {
+    std::size_t size = 1;
+    auto kept = axes.end();
+    for (auto next = axes.end(); next != axes.begin();) {
+      const BoxAxis axis = *--next;
+      const bool is_run = kept == axes.end();
+      const std::ptrdiff_t seamless_stride =
+          is_run ? static_cast<std::ptrdiff_t>(size) : kept->stride * static_cast<std::ptrdiff_t>(kept->count);
+      if (axis.count != 1 && axis.stride != seamless_stride) {
+        *--kept = {axis.count, axis.stride, size};
+      } else if (!is_run) {
+        kept->count *= axis.count;
+      }
+      size *= axis.count;
+    }
+    return {start, size, {size > 0 ? kept : axes.end(), axes.end()}};
+  }
+
+  std::ptrdiff_t start = 0;
+  std::size_t size = 0;
+  std::span<const BoxAxis> axes;
+};
+
+/// The message is `prefix`, and then each box of one array in turn. The memory of one that is only sent may be const.
+struct Layout {
+  std::byte* array = nullptr;
+  std::size_t element_size = 0;
+  std::span<const Box> boxes;
+  std::size_t size = 0;  // of the whole message, in bytes
+  Bytes prefix{};
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/runs.hpp ----
+// The inner loop of all packing: it copies runs of bytes that lie at regular distances.
+
+#include <cstddef>
+#include <cstdint>
+
+namespace rankmesh::detail {
+
+template <class Byte>
+struct Runs {
+  Byte* at(std::ptrdiff_t index) const noexcept { return first + index * stride; }
+
+  /// The processor foresees no access in another page. The run need not exist.
+  void prefetch(std::ptrdiff_t index) const noexcept {
+    const auto address = reinterpret_cast<std::uintptr_t>(first) + static_cast<std::uintptr_t>(index * stride);
+    __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  Byte* first;
+  std::ptrdiff_t stride;
+};
+
+/// `Length` is 0 unless it is known when compiling.
+template <std::size_t Length>
+void copy_runs_of(Runs<std::byte> to, Runs<const std::byte> from, std::size_t length, std::size_t count) noexcept {
+  constexpr std::ptrdiff_t ahead = Length > 0 ? 16 : 2;
+  for (std::ptrdiff_t index = 0; index < static_cast<std::ptrdiff_t>(count); ++index) {
+    to.prefetch(index + ahead);
+    from.prefetch(index + ahead);
+    copy_few_bytes(to.at(index), {from.at(index), Length > 0 ? Length : length});
+  }
+}
+
+/// A call of memcpy would cost more than a short run does.
+[[gnu::noinline]] inline void copy_runs(Runs<std::byte> to, Runs<const std::byte> from, std::size_t length,
+                                        std::size_t count) noexcept {
+  switch (length) {
+    case 1:
+      return copy_runs_of<1>(to, from, length, count);
+    case 2:
+      return copy_runs_of<2>(to, from, length, count);
+    case 4:
+      return copy_runs_of<4>(to, from, length, count);
+    case 8:
+      return copy_runs_of<8>(to, from, length, count);
+    case 16:
+      return copy_runs_of<16>(to, from, length, count);
+    default:
+      return copy_runs_of<0>(to, from, length, count);
+  }
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/packing.hpp ----
+// Copies any stretch of a scattered message to or from a buffer.
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <span>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// With a buffer of `std::byte` it packs, and with one of `const std::byte` it unpacks.
+template <class Byte>
+  requires std::same_as<const Byte, const std::byte>
+class LayoutCopier {
+ public:
+  explicit LayoutCopier(const Layout& layout) noexcept : layout_(layout) {}
+
+  /// `buffer` stands for the message's bytes from `offset` on.
+  [[gnu::noinline]] void copy(std::size_t offset, std::span<Byte> buffer) const noexcept {
+    copy_part(layout_.prefix.data(), {}, layout_.prefix.size(), offset, buffer);
+    for (auto box = layout_.boxes.begin(); !buffer.empty(); ++box) {
+      copy_part(layout_.array + bytes_in(box->start), box->axes, box->size * layout_.element_size, offset, buffer);
+    }
+  }
+
+ private:
+  using Axes = std::span<const BoxAxis>;
+
+  static constexpr bool unpacks = std::is_const_v<Byte>;
+
+  std::ptrdiff_t bytes_in(std::ptrdiff_t elements) const noexcept {
+    return elements * static_cast<std::ptrdiff_t>(layout_.element_size);
+  }
+
+  /// Deals with the next `size` bytes of the message, and takes them off `offset` and then off `buffer`.
+  void copy_part(std::byte* first, Axes axes, std::size_t size, std::size_t& offset,
+                 std::span<Byte>& buffer) const noexcept {
+    if (offset < size) {
+      const std::span<Byte> part = slice(buffer, 0, size - offset);
+      copy_stretch(first, axes, offset, part);
+      buffer = buffer.subspan(part.size());
+    }
+    offset -= std::min(offset, size);
+  }
+
+  /// Along the outermost axis, a stretch is the end of one block, some whole blocks, and the start of another.
+  void copy_stretch(std::byte* first, Axes axes, std::size_t offset, std::span<Byte> buffer) const noexcept {
+    if (buffer.empty()) {
+      return;
+    }
+    if (axes.empty()) {
+      copy_run_at(first + offset, buffer);
+      return;
+    }
+    const Axes inner = axes.subspan(1);
+    const std::ptrdiff_t stride = bytes_in(axes.front().stride);
+    const std::size_t block = axes.front().block * layout_.element_size;
+    const auto block_at = [&](std::size_t index) { return first + static_cast<std::ptrdiff_t>(index) * stride; };
+    std::size_t index = 0;
+    if (offset > 0) {
+      index = offset / block;
+      const std::span<Byte> head = slice(buffer, 0, block - offset % block);
+      copy_stretch(block_at(index++), inner, offset % block, head);
+      buffer = buffer.subspan(head.size());
+    }
+    if (inner.empty() && buffer.size() >= block) {
+      const std::size_t runs = buffer.size() / block;
+      copy_runs_at({block_at(index), stride}, block, buffer.first(runs * block));
+      buffer = buffer.subspan(runs * block);
+      index += runs;
+    }
+    for (std::size_t done = 0; done < buffer.size(); done += block) {
+      copy_stretch(block_at(index++), inner, 0, slice(buffer, done, block));
+    }
+  }
+
+  /// `buffer` holds a whole number of runs.
+  static void copy_runs_at(Runs<std::byte> scattered, std::size_t run, std::span<Byte> buffer) noexcept {
+    const Runs<Byte> packed{buffer.data(), static_cast<std::ptrdiff_t>(run)};
+    if constexpr (unpacks) {
+      copy_runs(scattered, packed, run, buffer.size() / run);
+    } else {
+      copy_runs(packed, {scattered.first, scattered.stride}, run, buffer.size() / run);
+    }
+  }
+
+  static void copy_run_at(std::byte* scattered, std::span<Byte> buffer) noexcept {
+    if constexpr (unpacks) {
+      copy_few_bytes(scattered, buffer);
+    } else {
+      copy_few_bytes(buffer.data(), {scattered, buffer.size()});
+    }
+  }
+
+  const Layout& layout_;
+};
+
+/// Fills `buffer` with the message's bytes from `offset` on.
+inline void pack(const Layout& layout, std::size_t offset, Bytes buffer) noexcept {
+  LayoutCopier<std::byte>(layout).copy(offset, buffer);
+}
+
+inline void unpack(const Layout& layout, std::size_t offset, ConstBytes buffer) noexcept {
+  LayoutCopier<const std::byte>(layout).copy(offset, buffer);
+}
+
+/// Copies between two boxes that have the same axes, and do not overlap. Each has `size` elements.
+inline void copy_box(std::byte* to, const std::byte* from, std::span<const BoxAxis> axes, std::size_t size,
+                     std::size_t element_size) noexcept {
+  const BoxAxis axis = axes.empty() ? BoxAxis{1, 0, size} : axes.front();
+  const std::ptrdiff_t stride = axis.stride * static_cast<std::ptrdiff_t>(element_size);
+  if (axes.size() <= 1) {
+    copy_runs({to, stride}, {from, stride}, axis.block * element_size, axis.count);
+    return;
+  }
+  for (std::ptrdiff_t index = 0; std::cmp_less(index, axis.count); ++index) {
+    copy_box(to + index * stride, from + index * stride, axes.subspan(1), axis.block, element_size);
+  }
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/body.hpp ----
+// The two ends of a message's body: where it comes from, and where it goes. Either may be scattered.
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+
+namespace rankmesh::detail {
+
+/// Borrows all or part of the bytes of a message to send.
+class Body {
+ public:
+  Body() = default;
+
+  template <std::convertible_to<ConstBytes> Span>
+  Body(const Span& bytes) noexcept : data_(ConstBytes(bytes).data()), size_(ConstBytes(bytes).size()) {}
+
+  explicit Body(const Layout& layout) noexcept : layout_(&layout), size_(layout.size) {}
+
+  std::size_t size() const noexcept { return size_; }
+  bool empty() const noexcept { return size_ == 0; }
+  bool is_scattered() const noexcept { return layout_ != nullptr; }
+  /// Only if it is not scattered.
+  ConstBytes bytes() const noexcept { return {data_ + start_, size_}; }
+
+  Body first(std::size_t size) const noexcept {
+    Body front = *this;
+    front.size_ = size;
+    return front;
+  }
+
+  Body after(std::size_t size) const noexcept {
+    Body rest = first(size_ - size);
+    rest.start_ += size;
+    return rest;
+  }
+
+  /// Fills `buffer` from the front.
+  void copy_to(Bytes buffer) const noexcept {
+    if (is_scattered()) {
+      pack(*layout_, start_, buffer);
+    } else {
+      copy_bytes(buffer.data(), bytes().first(buffer.size()));
+    }
+  }
+
+  /// For the whole bodies of values or views. It is exact for two boxes of one array, and otherwise errs towards true.
+  friend bool may_overlap(const Body& one, const Body& other) noexcept {
+    return one.is_scattered() || other.is_scattered() ? !are_apart(one, other) : overlap(one.bytes(), other.bytes());
+  }
+
+ private:
+  struct Interval {
+    std::intptr_t start;
+    std::intptr_t length;
+  };
+
+  std::span<const BoxAxis> axes() const noexcept {
+    return is_scattered() ? layout_->boxes.front().axes : std::span<const BoxAxis>();
+  }
+
+  std::intptr_t bytes_in(std::integral auto elements) const noexcept {
+    return static_cast<std::intptr_t>(elements) * static_cast<std::intptr_t>(layout_->element_size);
+  }
+
+  /// Every address of the body is in the result, give or take a multiple of `period`.
+  Interval addresses_modulo(std::intptr_t period) const noexcept {
+    if (!is_scattered()) {
+      return {reinterpret_cast<std::intptr_t>(data_), static_cast<std::intptr_t>(size_)};
+    }
+    Interval hull{reinterpret_cast<std::intptr_t>(layout_->array), bytes_in(axes().back().block)};
+    for (const BoxAxis& axis : axes()) {
+      if (bytes_in(axis.stride) % period != 0) {
+        const std::intptr_t reach = bytes_in(axis.stride) * static_cast<std::intptr_t>(axis.count - 1);
+        hull = {hull.start + std::min<std::intptr_t>(reach, 0), hull.length + std::abs(reach)};
+      }
+    }
+    return hull;
+  }
+
+  /// Two boxes of one array that share nothing are apart along some axis, which shows modulo the next one's stride.
+  [[gnu::noinline]] static bool are_apart(const Body& one, const Body& other) noexcept {
+    const auto are_apart_modulo = [&](std::intptr_t period) {
+      const Interval first = one.addresses_modulo(period);
+      const Interval second = other.addresses_modulo(period);
+      const std::intptr_t gap = ((second.start - first.start) % period + period) % period;
+      return gap >= first.length && period - gap >= second.length;
+    };
+    const auto shows_it = [&](const Body& body) {
+      return std::ranges::any_of(body.axes(), [&](const BoxAxis& axis) {
+        return axis.stride != 0 && are_apart_modulo(std::abs(body.bytes_in(axis.stride)));
+      });
+    };
+    return are_apart_modulo(INTPTR_MAX / 2) || shows_it(one) || shows_it(other);
+  }
+
+  const std::byte* data_ = nullptr;
+  const Layout* layout_ = nullptr;
+  std::size_t start_ = 0;
+  std::size_t size_ = 0;
+};
+
+/// A scattered body passes through a buffer of this size on its way in, which stays in the cache.
+inline constexpr std::size_t unpacked_piece_bytes = 64 * kibibyte;
+
+/// Where an incoming body goes. One that is null discards it.
+class Destination {
+ public:
+  Destination() = default;
+  Destination(Bytes bytes, const Layout* layout = nullptr) noexcept : data_(bytes.data()), layout_(layout) {}
+
+  /// Null unless the body is to lie together.
+  std::byte* data() const noexcept { return data_; }
+  bool is_scattered() const noexcept { return layout_ != nullptr; }
+
+  [[gnu::always_inline]] void write(std::size_t offset, ConstBytes bytes) const noexcept {
+    if (data_ != nullptr) [[likely]] {
+      copy_few_bytes(data_ + offset, bytes);
+    } else if (is_scattered()) {
+      unpack(*layout_, offset, bytes);
+    }
+  }
+
+  [[gnu::always_inline]] void fill(const SplitBytes& body) const noexcept {
+    write(0, body.first);
+    if (!body.second.empty()) {
+      write(body.first.size(), body.second);
+    }
+  }
+
+  void fill(const Body& body) const noexcept {
+    if (!is_scattered()) {
+      body.copy_to({data_, body.size()});
+    } else if (!body.is_scattered()) {
+      unpack(*layout_, 0, body.bytes());
+    } else {
+      repack(body);
+    }
+  }
+
+  /// The first `size` bytes that were written.
+  Body written(std::size_t size) const noexcept {
+    return is_scattered() ? Body(*layout_).first(size) : ConstBytes(data_, size);
+  }
+
+ private:
+  [[gnu::noinline]] void repack(const Body& body) const noexcept {
+    std::array<std::byte, unpacked_piece_bytes> buffer;
+    for (std::size_t offset = 0; offset < body.size(); offset += buffer.size()) {
+      const Bytes piece = slice(Bytes(buffer), 0, body.size() - offset);
+      body.after(offset).copy_to(piece);
+      unpack(*layout_, offset, piece);
+    }
+  }
+
+  std::byte* data_ = nullptr;
+  const Layout* layout_ = nullptr;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/strided_view.hpp ----
+// The range that `strided` and `subarray` give, and its layout.
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <iterator>
+#include <ranges>
+#include <type_traits>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// Elements at a regular distance along each of `N` axes. The last axis runs fastest.
+template <class Element, std::size_t N>
+class StridedView : public std::ranges::view_base {
+ public:
+  class Iterator;
+
+  StridedView() = default;
+  StridedView(Element* first, const std::array<BoxAxis, N>& axes) noexcept : first_(first), axes_(axes) {}
+
+  Iterator begin() const noexcept { return Iterator(*this, 0); }
+  Iterator end() const noexcept { return Iterator(*this, size()); }
+
+  std::size_t size() const noexcept {
+    std::size_t size = 1;
+    for (const BoxAxis& axis : axes_) {
+      size *= axis.count;
+    }
+    return size;
+  }
+
+ private:
+  template <std::size_t>
+  friend class ViewLayout;
+
+  Element* first_ = nullptr;
+  std::array<BoxAxis, N> axes_{};
+};
+
+template <class Element, std::size_t N>
+class StridedView<Element, N>::Iterator {
+ public:
+  // NOLINTBEGIN(readability-identifier-naming): the standard library fixes the names
+  using value_type = std::remove_cv_t<Element>;
+  using difference_type = std::ptrdiff_t;
+  // NOLINTEND(readability-identifier-naming)
+
+  Iterator() = default;
+
+  Element& operator*() const noexcept { return view_.first_[offset_]; }
+  bool operator==(const Iterator& other) const noexcept { return position_ == other.position_; }
+
+  Iterator& operator++() noexcept {
+    ++position_;
+    for (std::size_t axis = N; axis-- > 0;) {
+      offset_ += view_.axes_[axis].stride;
+      if (++index_[axis] < view_.axes_[axis].count) {
+        break;
+      }
+      offset_ -= view_.axes_[axis].stride * static_cast<std::ptrdiff_t>(index_[axis]);
+      index_[axis] = 0;
+    }
+    return *this;
+  }
+
+  Iterator operator++(int) noexcept {
+    const Iterator before = *this;
+    ++*this;
+    return before;
+  }
+
+ private:
+  friend StridedView;
+
+  Iterator(const StridedView& view, std::size_t position) noexcept : view_(view), position_(position) {}
+
+  StridedView view_;
+  std::array<std::size_t, N> index_{};
+  std::ptrdiff_t offset_ = 0;
+  std::size_t position_ = 0;
+};
+
+template <class Element, std::size_t N>
+struct OwnedType<StridedView<Element, N>> {
+  using Type = std::vector<Owned<Element>>;
+};
+
+template <class T>
+inline constexpr bool is_strided_view = false;
+template <class Element, std::size_t N>
+inline constexpr bool is_strided_view<StridedView<Element, N>> = true;
+
+/// A view that is sent by copying its elements' memory.
+template <class T>
+concept FlatView = is_strided_view<T> && Flat<ElementOf<T>>;
+
+/// What the engine sees of a view of flat elements. A body or a destination made of it borrows it.
+template <std::size_t N>
+class ViewLayout {
+ public:
+  template <class Element>
+  explicit ViewLayout(const StridedView<Element, N>& view) noexcept
+      : axes_(view.axes_),
+        box_(Box::of(0, axes_)),
+        layout_{const_cast<std::byte*>(reinterpret_cast<const std::byte*>(view.first_)),
+                sizeof(Element),
+                {&box_, 1},
+                box_.size * sizeof(Element)} {}
+
+  ViewLayout(const ViewLayout&) = delete;
+
+  /// Null if the elements lie together after all. They are then `run()`, and travel as those of a span do.
+  const Layout* scattered() const noexcept { return box_.axes.empty() ? nullptr : &layout_; }
+  Bytes run() const noexcept { return {layout_.array, layout_.size}; }
+  Body body() const noexcept { return scattered() != nullptr ? Body(layout_) : Body(run()); }
+  void fill(ConstBytes elements) const noexcept { unpack(layout_, 0, elements); }
+
+ private:
+  std::array<BoxAxis, N> axes_;
+  Box box_;
+  Layout layout_;
+};
+
+/// A type with the strided interface of `std::mdspan`, whose elements are plain objects in memory.
+template <class T>
+concept Mdspan = !Customized<T> && !std::ranges::range<T> && requires(const T& view) {
+  typename std::integral_constant<std::size_t, T::rank()>;
+  requires std::is_pointer_v<std::remove_cvref_t<decltype(view.data_handle())>>;
+  { view.extent(0) } -> std::integral;
+  { view.stride(0) } -> std::integral;
+} && (!requires { typename T::reference; } || std::is_lvalue_reference_v<typename T::reference>);
+
+template <Mdspan T>
+auto view_of(const T& span) {
+  std::array<BoxAxis, T::rank()> axes;
+  if constexpr (T::rank() > 0) {
+    for (decltype(T::rank()) axis = 0; axis < T::rank(); ++axis) {
+      axes[static_cast<std::size_t>(axis)] = {static_cast<std::size_t>(span.extent(axis)),
+                                              static_cast<std::ptrdiff_t>(span.stride(axis))};
+    }
+  }
+  return StridedView(span.data_handle(), axes);
+}
+
+template <class Element, std::size_t N>
+StridedView<Element, N> view_of(const StridedView<Element, N>& view) noexcept {
+  return view;
+}
+
+/// What `view_of` takes.
+template <class T>
+concept Strided = is_strided_view<std::remove_cvref_t<T>> || Mdspan<std::remove_cvref_t<T>>;
+
+template <Strided T>
+using ViewOf = decltype(view_of(std::declval<const T&>()));
+
+template <class T>
+concept WritableView = Strided<T> && std::ranges::output_range<ViewOf<T>, ElementOf<ViewOf<T>>>;
+
+}  // namespace rankmesh::detail
+
+template <class Element, std::size_t N>
+inline constexpr bool std::ranges::enable_borrowed_range<rankmesh::detail::StridedView<Element, N>> = true;
+
 // ---- rankmesh/wire/detail/text_arrays.hpp ----
 // Tells text from other data in a built-in array of characters, which may hold either.
 
@@ -2029,6 +2583,8 @@ class Payload {
         bytes_ = std::as_bytes(std::span(value));
       } else if constexpr (Flat<T> || std::is_same_v<T, bool>) {
         bytes_ = bytes_of(value);
+      } else if constexpr (FlatView<T>) {
+        keep_copy_of(ViewLayout(value).body());
       } else {
         storage_.reset();
         if constexpr (Sequence<T>) {
@@ -2054,11 +2610,19 @@ class Payload {
     assign(value);
   }
 
-  /// Takes a copy if the bytes are borrowed and overlap `target`, which is about to be overwritten.
-  void detach_from(ConstBytes target) {
-    if (storage_.size() == 0 && overlap(bytes_, target)) {
-      storage_.append(bytes_);
-      bytes_ = storage_.bytes();
+  /// Leaves a view's elements where they are, so the result has only a `body`. It borrows `places` too.
+  template <FlatView View, std::size_t N>
+  void assign_in_place(const View& view, const ViewLayout<N>& places) noexcept {
+    type_ = fingerprint<View>;
+    count_ = view.size();
+    layout_ = places.scattered();
+    bytes_ = layout_ != nullptr ? Bytes() : places.run();
+  }
+
+  /// Takes a copy if the bytes are borrowed and may overlap `target`, which is about to be overwritten.
+  void detach_from(const Body& target) {
+    if (storage_.size() == 0 && may_overlap(body(), target)) {
+      keep_copy_of(body());
     }
   }
 
@@ -2069,12 +2633,20 @@ class Payload {
   }
 
   ConstBytes bytes() const noexcept { return bytes_; }
+  Body body() const noexcept { return layout_ != nullptr ? Body(*layout_) : Body(bytes_); }
   std::uint64_t type() const noexcept { return type_; }
   /// The number of elements in a sequence; otherwise 1.
   std::uint64_t count() const noexcept { return count_; }
 
  private:
+  void keep_copy_of(const Body& body) {
+    body.copy_to(storage_.reset(body.size()));
+    bytes_ = storage_.bytes();
+    layout_ = nullptr;
+  }
+
   ConstBytes bytes_;
+  const Layout* layout_ = nullptr;
   std::uint64_t type_ = 0;
   std::uint64_t count_ = 0;
   ByteBuffer storage_;
@@ -2108,7 +2680,7 @@ T decode_payload(ConstBytes bytes) {
 /// Says where an incoming body goes, once its size is known. This is all that the engine sees of a payload's type.
 class Sink {
  public:
-  /// Gives exactly `size` bytes to fill, or throws an `Error`.
+  /// Gives exactly `size` bytes to fill, or none if there is a `layout`, or throws an `Error`.
   virtual Bytes prepare(std::size_t size) = 0;
 
   /// The body that comes is a whole built-in array of characters.
@@ -2120,6 +2692,9 @@ class Sink {
       copy_few_bytes(target, bytes);
     }
   }
+
+  /// Where the body goes if that is scattered. Only the sink of a single message may have one.
+  const Layout* layout = nullptr;
 
  protected:
   ~Sink() = default;
@@ -2219,40 +2794,54 @@ class ValueSink final : public Sink {
 };
 
 /// Receives a sequence into the front of the caller's span.
-template <class Element>
+template <Flat Element>
 class SpanSink final : public Sink {
  public:
   explicit SpanSink(std::span<Element> target) noexcept : target_(target) {}
 
   std::size_t capacity() const noexcept { return target_.size(); }
+  /// What is written before `take`.
+  Body memory() const noexcept { return std::as_bytes(target_); }
 
   Bytes prepare(std::size_t size) override {
-    if constexpr (Flat<Element>) {
-      if (size % sizeof(Element) != 0 || size > target_.size_bytes()) {
-        throw_wrong_size(size, fingerprint<std::span<Element>>);
-      }
-      count_ = size / sizeof(Element);
-      return std::as_writable_bytes(target_.first(count_));
-    } else {
-      return storage_.reset(affordable(size));
+    if (size % sizeof(Element) != 0 || size > target_.size_bytes()) {
+      throw_wrong_size(size, fingerprint<std::span<Element>>);
     }
+    count_ = size / sizeof(Element);
+    return std::as_writable_bytes(target_.first(count_));
   }
 
-  /// Finishes filling the span, and gives the number of elements.
-  std::size_t take() {
-    ByteReader in(storage_.bytes());
-    if constexpr (!Flat<Element>) {
-      while (in.left() > 0 && count_ < target_.size()) {
-        target_[count_++] = decode<Element>(in);
-      }
-    }
-    in.expect_end();
-    return count_;
-  }
+  /// The number of elements.
+  std::size_t take() const noexcept { return count_; }
 
  private:
   std::span<Element> target_;
   std::size_t count_ = 0;
+};
+
+/// The same, for a span or a view whose elements must be decoded.
+template <std::ranges::view Target>
+class DecodingSink final : public Sink {
+ public:
+  explicit DecodingSink(const Target& target) noexcept : target_(target) {}
+
+  std::size_t capacity() const noexcept { return target_.size(); }
+  static Body memory() noexcept { return {}; }
+
+  Bytes prepare(std::size_t size) override { return storage_.reset(affordable(size)); }
+
+  std::size_t take() {
+    ByteReader in(storage_.bytes());
+    std::size_t count = 0;
+    for (auto place = target_.begin(); in.left() > 0 && place != target_.end(); ++place, ++count) {
+      *place = decode<ElementOf<Target>>(in);
+    }
+    in.expect_end();
+    return count;
+  }
+
+ private:
+  Target target_;
   ByteBuffer storage_;
 };
 
@@ -4333,6 +4922,53 @@ struct std::coroutine_traits<asio::awaitable<T>, rankmesh::detail::Startable, Pa
   using promise_type = rankmesh::detail::StartablePromise<T>;
 };
 
+// ---- rankmesh/wire/detail/view_sink.hpp ----
+// Receives a sequence into the front of a view.
+
+#include <cstddef>
+#include <span>
+
+namespace rankmesh::detail {
+
+/// Flat elements go to their places piece by piece, as they come.
+template <Flat Element, std::size_t N>
+class ViewSink final : public Sink {
+ public:
+  explicit ViewSink(const StridedView<Element, N>& target) noexcept : places_(target) { layout = places_.scattered(); }
+
+  std::size_t capacity() const noexcept { return memory().size() / sizeof(Element); }
+  Body memory() const noexcept { return places_.body(); }
+
+  Bytes prepare(std::size_t size) override {
+    if (size % sizeof(Element) != 0 || size > memory().size()) {
+      throw_wrong_size(size, fingerprint<std::span<Element>>);
+    }
+    count_ = size / sizeof(Element);
+    return layout != nullptr ? Bytes() : places_.run().first(size);
+  }
+
+  /// The number of elements.
+  std::size_t take() const noexcept { return count_; }
+
+ private:
+  ViewLayout<N> places_;
+  std::size_t count_ = 0;
+};
+
+/// The sink for a span or a view of the caller's.
+template <std::ranges::view Target>
+auto sink_into(const Target& target) noexcept {
+  if constexpr (FlatView<Target>) {
+    return ViewSink(target);
+  } else if constexpr (Flat<ElementOf<Target>>) {
+    return SpanSink<ElementOf<Target>>(target);
+  } else {
+    return DecodingSink(target);
+  }
+}
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/mesh/detail/typed/point_to_point.hpp ----
 // The coroutines behind a communicator's own calls. Each turns its value into a payload or a sink, and awaits the
 // operation that the group makes of those.
@@ -4341,6 +4977,7 @@ struct std::coroutine_traits<asio::awaitable<T>, rankmesh::detail::Startable, Pa
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <tuple>
 #include <type_traits>
@@ -4365,6 +5002,49 @@ class ValueSource final : public Source {
   Value& value_;
 };
 
+/// Flat elements are packed on their way.
+template <class Element, std::size_t N>
+class ViewSource final : public Source {
+ public:
+  explicit ViewSource(const StridedView<Element, N>& view) noexcept : places_(view) {
+    payload.assign_in_place(view, places_);
+  }
+
+  void free_value() noexcept override { payload.clear(); }
+
+ private:
+  ViewLayout<N> places_;
+};
+
+template <class Value>
+auto source_of(Value& value) {
+  if constexpr (FlatView<Value>) {
+    return ViewSource(value);
+  } else {
+    return ValueSource<Value>(value);
+  }
+}
+
+/// What the coroutine of a send holds of its argument.
+template <class Argument>
+struct SentType : ArgumentStorage<Argument> {};
+template <Strided Argument>
+struct SentType<Argument> {
+  using Type = ViewOf<Argument>;
+};
+
+template <class Argument>
+using Sent = typename SentType<Argument>::Type;
+
+template <class Argument>
+decltype(auto) as_sent(Argument&& value) {
+  if constexpr (Strided<Argument>) {
+    return view_of(value);
+  } else {
+    return std::forward<Argument>(value);
+  }
+}
+
 template <class T>
 Reception reception_of(const char* call, std::optional<int> peer, Tag tag, ValueSink<T>& sink) noexcept {
   if constexpr (is_std_array<T>) {
@@ -4375,8 +5055,8 @@ Reception reception_of(const char* call, std::optional<int> peer, Tag tag, Value
   }
 }
 
-template <class Element>
-Reception reception_of(const char* call, int peer, Tag tag, SpanSink<Element>& sink) noexcept {
+template <class Element, std::derived_from<Sink> TargetSink>
+Reception reception_into(const char* call, int peer, Tag tag, TargetSink& sink) noexcept {
   return {call, peer, tag, sink, fingerprint<std::span<Element>>, 0, sink.capacity(), Flat<Element>, !Flat<Element>};
 }
 
@@ -4395,7 +5075,7 @@ T take_received(const Group& group, const OperationPtr& transfer, int peer, Valu
 template <class Value>
 asio::awaitable<void> send_value(Startable start, GroupPtr group, int peer, Value value, Tag tag) {
   group->calls.note("send", start.site);
-  ValueSource<Value> source(value);
+  auto source = source_of<Value>(value);
   if (const OperationPtr transfer = group->send(peer, source, tag)) {
     co_await *transfer;
   }
@@ -4458,12 +5138,11 @@ asio::awaitable<std::optional<Received<T>>> receive_from_any_within(Startable st
   });
 }
 
-template <class Element>
-asio::awaitable<std::size_t> receive_into(Startable start, GroupPtr group, int peer, std::span<Element> target,
-                                          Tag tag) {
+template <std::ranges::view Target>
+asio::awaitable<std::size_t> receive_into(Startable start, GroupPtr group, int peer, Target target, Tag tag) {
   group->calls.note("recv_into", start.site);
-  SpanSink<Element> sink(target);
-  Reception reception = reception_of("recv_into", peer, tag, sink);
+  auto sink = sink_into(target);
+  Reception reception = reception_into<ElementOf<Target>>("recv_into", peer, tag, sink);
   const OperationPtr transfer = group->receive(reception);
   if (transfer) {
     co_await *transfer;
@@ -4474,7 +5153,7 @@ asio::awaitable<std::size_t> receive_into(Startable start, GroupPtr group, int p
 template <class T, class Value>
 asio::awaitable<T> exchange_value(Startable start, GroupPtr group, int to, Value value, int from, Tag tag) {
   group->calls.note("sendrecv", start.site);
-  ValueSource<Value> source(value);
+  auto source = source_of<Value>(value);
   ValueSink<T> sink;
   Reception reception = reception_of("sendrecv", from, tag, sink);
   const OperationPtr transfer = group->exchange(to, source, reception);
@@ -4484,14 +5163,14 @@ asio::awaitable<T> exchange_value(Startable start, GroupPtr group, int to, Value
   co_return take_received(*group, transfer, from, sink);
 }
 
-template <class Value, class Element>
+template <class Value, std::ranges::view Target>
 asio::awaitable<std::size_t> exchange_into(Startable start, GroupPtr group, int to, Value value, int from,
-                                           std::span<Element> target, Tag tag) {
+                                           Target target, Tag tag) {
   group->calls.note("sendrecv_into", start.site);
-  ValueSource<Value> source(value);
-  source.payload.detach_from(std::as_bytes(target));
-  SpanSink<Element> sink(target);
-  Reception reception = reception_of("sendrecv_into", from, tag, sink);
+  auto source = source_of<Value>(value);
+  auto sink = sink_into(target);
+  source.payload.detach_from(sink.memory());
+  Reception reception = reception_into<ElementOf<Target>>("sendrecv_into", from, tag, sink);
   const OperationPtr transfer = group->exchange(to, source, reception);
   if (transfer) {
     co_await *transfer;
@@ -4879,6 +5558,19 @@ auto span_of(Range&& range) noexcept {
   return std::span(std::ranges::data(range), std::ranges::size(range));
 }
 
+/// Memory of the caller's that a sequence can be received into.
+template <class Target>
+concept ReceiveTarget = WritableSpan<Target> || WritableView<Target>;
+
+template <ReceiveTarget Target>
+auto target_of(Target&& target) {
+  if constexpr (Strided<Target>) {
+    return view_of(target);
+  } else {
+    return span_of(target);
+  }
+}
+
 [[noreturn, gnu::cold, gnu::noinline]] inline void throw_not_connected() {
   throw Error(Errc::closed, "the communicator is not connected, or was moved from");
 }
@@ -4953,8 +5645,8 @@ class BasicCommunicator {
   template <class Value>
   asio::awaitable<void> send(int peer, Value&& value, detail::WithSite<Tag> tag = {}) const {
     group()->expect_send(peer);
-    return detail::send_value<detail::StoredArgument<Value>>({tag.site}, group(), peer, std::forward<Value>(value),
-                                                             tag.value);
+    return detail::send_value<detail::Sent<Value>>({tag.site}, group(), peer,
+                                                   detail::as_sent(std::forward<Value>(value)), tag.value);
   }
 
   /// The oldest message from `peer` with this tag. One of another type fails the call, and stays to be received.
@@ -4984,26 +5676,27 @@ class BasicCommunicator {
   }
 
   /// Receives a sequence into the front of `target`, and gives its length. A longer one fails the call, and stays.
-  template <detail::WritableSpan Target>
+  template <detail::ReceiveTarget Target>
   asio::awaitable<std::size_t> recv_into(int peer, Target&& target, detail::WithSite<Tag> tag = {}) const {
-    return detail::receive_into({tag.site}, group(), peer, detail::span_of(target), tag.value);
+    return detail::receive_into({tag.site}, group(), peer, detail::target_of(target), tag.value);
   }
 
   /// Sends and receives at once.
   template <class Result, class Value>
   asio::awaitable<Result> sendrecv(int to, Value&& value, int from, detail::WithSite<Tag> tag = {}) const {
     group()->expect_send(to);
-    return detail::exchange_value<Result, detail::StoredArgument<Value>>({tag.site}, group(), to,
-                                                                         std::forward<Value>(value), from, tag.value);
+    return detail::exchange_value<Result, detail::Sent<Value>>(
+        {tag.site}, group(), to, detail::as_sent(std::forward<Value>(value)), from, tag.value);
   }
 
   /// Like `sendrecv`, receiving as `recv_into` does. `value` may overlap `target`.
-  template <class Value, detail::WritableSpan Target>
+  template <class Value, detail::ReceiveTarget Target>
   asio::awaitable<std::size_t> sendrecv_into(int to, Value&& value, int from, Target&& target,
                                              detail::WithSite<Tag> tag = {}) const {
     group()->expect_send(to);
-    return detail::exchange_into<detail::StoredArgument<Value>>({tag.site}, group(), to, std::forward<Value>(value),
-                                                                from, detail::span_of(target), tag.value);
+    return detail::exchange_into<detail::Sent<Value>>({tag.site}, group(), to,
+                                                      detail::as_sent(std::forward<Value>(value)), from,
+                                                      detail::target_of(target), tag.value);
   }
 
   /// Describes the oldest such message that no receive has matched, once there is one. The message stays.
@@ -5560,6 +6253,11 @@ class OverwritingSink final : public Sink {
         refuse(size / sizeof(ElementOf<T>));
       }
       return target;
+    } else if constexpr (FlatView<T>) {
+      if (size != value_.size() * sizeof(ElementOf<T>)) {
+        refuse(size / sizeof(ElementOf<T>));
+      }
+      return buffer_.reset(size);
     } else if constexpr (ReceivedInPlace<T>) {
       return prepare_in_place(value_, size);
     } else {
@@ -5568,7 +6266,9 @@ class OverwritingSink final : public Sink {
   }
 
   void finish() {
-    if constexpr (has_fixed_length && !FlatSequence<T>) {
+    if constexpr (FlatView<T>) {
+      ViewLayout(value_).fill(buffer_.bytes());
+    } else if constexpr (has_fixed_length && !FlatSequence<T>) {
       auto elements = decode_payload<std::vector<ElementOf<T>>>(buffer_.bytes());
       if (elements.size() != count_of(value_)) {
         refuse(elements.size());
@@ -5617,16 +6317,17 @@ asio::awaitable<void> broadcast_value(Startable start, GroupPtr group, Target ta
 
 }  // namespace detail
 
-/// Overwrites `value` with the root's. A container is resized; a span is filled, and must have the root's length.
+/// Overwrites `value` with the root's. A container is resized; a span or a view is filled, and must have the root's
+/// length.
 template <Transport T, class Value>
   requires(std::is_lvalue_reference_v<Value> && !std::is_const_v<std::remove_reference_t<Value>> &&
            !std::ranges::view<std::remove_cvref_t<Value>>) ||
-          detail::WritableSpan<Value>
+          detail::ReceiveTarget<Value>
 asio::awaitable<void> broadcast(const BasicCommunicator<T>& comm, Value&& value, int root,
                                 detail::Site site = detail::Site::current()) {
   using Plain = std::remove_cvref_t<Value>;
-  if constexpr (std::ranges::view<Plain> || std::is_array_v<Plain>) {
-    return detail::broadcast_value({site}, detail::Access::group(comm), detail::span_of(value), root);
+  if constexpr (std::ranges::view<Plain> || std::is_array_v<Plain> || detail::Strided<Plain>) {
+    return detail::broadcast_value({site}, detail::Access::group(comm), detail::target_of(value), root);
   } else {
     return detail::broadcast_value<Plain&>({site}, detail::Access::group(comm), value, root);
   }
@@ -6089,6 +6790,151 @@ template <detail::RequestRange Range>
   requires std::ranges::borrowed_range<Range>
 asio::awaitable<std::optional<std::size_t>> wait_any(Range&& requests) {
   return detail::wait_for_first<detail::StoredArgument<Range>>({}, std::forward<Range>(requests));
+}
+
+}  // namespace rankmesh
+
+// ---- rankmesh/wire/detail/extents.hpp ----
+// The arithmetic of row-major arrays, and the words for their extents.
+
+#include <algorithm>
+#include <cstddef>
+#include <ranges>
+#include <span>
+#include <string>
+
+namespace rankmesh::detail {
+
+using Extents = std::span<const std::size_t>;
+
+/// Like "4 x 5".
+template <std::ranges::input_range Numbers>
+[[gnu::cold]] std::string describe_extents(const Numbers& extents) {
+  std::string text;
+  for (const auto extent : extents) {
+    text += concat(text.empty() ? "" : " x ", extent);
+  }
+  return text;
+}
+
+/// Whether an array of these extents has `length` elements.
+inline bool holds_exactly(Extents extents, std::size_t length) noexcept {
+  std::size_t product = 1;
+  for (const std::size_t extent : extents) {
+    if (__builtin_mul_overflow(product, extent, &product)) {
+      return false;
+    }
+  }
+  return product == length;
+}
+
+/// Fills in the counts and strides of a box that is inside its array, and gives the place of its first element.
+inline std::ptrdiff_t lay_out_box(Extents extents, Extents begin, Extents size, std::span<BoxAxis> axes) noexcept {
+  std::size_t start = 0;
+  std::size_t stride = 1;
+  for (std::size_t axis = extents.size(); axis-- > 0;) {
+    axes[axis] = {size[axis], static_cast<std::ptrdiff_t>(stride)};
+    start += begin[axis] * stride;
+    stride *= extents[axis];
+  }
+  return std::ranges::find(size, 0U) != size.end() ? 0 : static_cast<std::ptrdiff_t>(start);
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/views.hpp ----
+// Views of elements that do not lie together, such as a column of a matrix, to send from and to receive into.
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <ranges>
+#include <string>
+#include <utility>
+
+namespace rankmesh {
+namespace detail {
+
+/// Contiguous memory that outlives the expression naming it.
+template <class Range>
+concept BorrowedSpan =
+    std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> && std::ranges::borrowed_range<Range>;
+
+/// Exactly `N` numbers in braces. A built-in array would count them, but GCC 12 cannot make one inside co_await.
+template <std::size_t N>
+struct Braced {
+  template <std::integral... Numbers>
+    requires(sizeof...(Numbers) == N)
+  Braced(Numbers... given) noexcept : numbers{static_cast<std::size_t>(given)...} {}
+
+  std::array<std::size_t, N> numbers;
+};
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void reject_view(const std::string& text, Site site) {
+  throw Error(Errc::invalid_argument, with_site(text, site));
+}
+
+inline void check_subarray(std::size_t length, Extents extents, Extents begin, Extents size, Site site) {
+  if (!holds_exactly(extents, length)) {
+    reject_view(concat("subarray: the range has ", length, " elements, which is not ", describe_extents(extents)),
+                site);
+  }
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    if (begin[axis] > extents[axis] || size[axis] > extents[axis] - begin[axis]) {
+      reject_view(concat("subarray: the box is outside its array of ", describe_extents(extents), ": along axis ", axis,
+                         " it begins at ", begin[axis], " and has the size ", size[axis]),
+                  site);
+    }
+  }
+}
+
+}  // namespace detail
+
+/// `count` elements from `first` on, each `stride` elements after the one before. A negative stride goes backwards.
+template <class Element, std::integral Count, std::integral Stride>
+detail::StridedView<Element, 1> strided(Element* first, Count count, Stride stride,
+                                        detail::Site site = detail::Site::current()) {
+  std::ptrdiff_t reach = 0;
+  if (std::cmp_less(count, 0) || __builtin_mul_overflow(count, stride, &reach) ||
+      __builtin_mul_overflow(reach, sizeof(Element), &reach)) {
+    detail::reject_view(detail::concat("strided: no array has ", count, " elements at a stride of ", stride), site);
+  }
+  if (count > 1 && stride == 0) {
+    detail::reject_view("strided: the stride is 0, so all elements would be the same one", site);
+  }
+  if (count > 0 && first == nullptr) {
+    detail::reject_view("strided: the pointer is null", site);
+  }
+  return {first, {detail::BoxAxis{static_cast<std::size_t>(count), static_cast<std::ptrdiff_t>(stride)}}};
+}
+
+/// The box of `size` elements from `begin` on, in `range` as a row-major array of `extents`.
+template <std::size_t N, detail::BorrowedSpan Range>
+auto subarray(Range&& range, const std::array<std::size_t, N>& extents, const std::array<std::size_t, N>& begin,
+              const std::array<std::size_t, N>& size, detail::Site site = detail::Site::current()) {
+  detail::check_subarray(std::ranges::size(range), extents, begin, size, site);
+  std::array<detail::BoxAxis, N> axes;
+  const std::ptrdiff_t start = detail::lay_out_box(extents, begin, size, axes);
+  return detail::StridedView(std::ranges::data(range) + start, axes);
+}
+
+/// The same for up to three axes, where all three are in braces and so do not say what `N` is.
+template <detail::BorrowedSpan Range>
+auto subarray(Range&& range, detail::Braced<1> extents, detail::Braced<1> begin, detail::Braced<1> size,
+              detail::Site site = detail::Site::current()) {
+  return subarray(range, extents.numbers, begin.numbers, size.numbers, site);
+}
+
+template <detail::BorrowedSpan Range>
+auto subarray(Range&& range, detail::Braced<2> extents, detail::Braced<2> begin, detail::Braced<2> size,
+              detail::Site site = detail::Site::current()) {
+  return subarray(range, extents.numbers, begin.numbers, size.numbers, site);
+}
+
+template <detail::BorrowedSpan Range>
+auto subarray(Range&& range, detail::Braced<3> extents, detail::Braced<3> begin, detail::Braced<3> size,
+              detail::Site site = detail::Site::current()) {
+  return subarray(range, extents.numbers, begin.numbers, size.numbers, site);
 }
 
 }  // namespace rankmesh
@@ -7336,7 +8182,7 @@ class FarmLayout {
 namespace rankmesh::detail {
 
 /// Ranks of one job must agree on this. It changes with any change to frames, fingerprints or shared memory.
-inline constexpr std::uint32_t wire_version = 3;
+inline constexpr std::uint32_t wire_version = 4;
 
 inline constexpr std::uint64_t max_message_bytes = std::uint64_t{1} << 40;
 /// A long message is cut into chunks of this size, so that other frames can pass it.
@@ -7348,7 +8194,7 @@ inline constexpr std::size_t max_reason_bytes = 4 * kibibyte;
 enum class FrameKind : std::uint32_t {
   message = 1,  ///< a whole message, sent on credit
   offer,        ///< the header of a message whose body awaits a grant; offers on a link are numbered from 1
-  grant,        ///< send the body of offer `tag`
+  grant,        ///< send the body of offer `tag` in chunks
   decline,      ///< nobody will ever receive offer `tag`
   chunk,        ///< the next part of the body of offer `tag`
   credit,       ///< `tag` bytes of messages have left the receiver's buffer
@@ -7364,6 +8210,8 @@ enum class FrameKind : std::uint32_t {
   handover,     ///< the whole message of loan `tag`, sent on credit because no answer has come
   summary,      ///< the sender calls no more collectives on the communicator; the body is a `LogSummary`
   inquiry,      ///< a question or an answer about waits; `tag` is an `Inquiry`
+  bulk_offer,   ///< an offer whose body the transport could move in one bulk transfer
+  bulk_grant,   ///< send the body of bulk offer `tag` that way
 };
 
 /// With the eight bytes that a shared ring adds, a header and an eight-byte body fill one cache line.
@@ -7375,13 +8223,15 @@ struct FrameHeader {
   Signature signature{};
 
   bool is_collective() const noexcept { return signature.call > CallKind::farm; }
-  bool is_offer() const noexcept { return kind == FrameKind::offer || kind == FrameKind::loan; }
+  bool is_offer() const noexcept {
+    return kind == FrameKind::offer || kind == FrameKind::loan || kind == FrameKind::bulk_offer;
+  }
   std::size_t body_size() const noexcept { return !is_offer() ? size : kind == FrameKind::loan ? sizeof(Loan) : 0; }
 };
 
 static_assert(sizeof(FrameHeader) == 48 && std::has_unique_object_representations_v<FrameHeader>);
 
-constexpr std::size_t frame_size(ConstBytes body) noexcept {
+inline std::size_t frame_size(const Body& body) noexcept {
   return sizeof(FrameHeader) + body.size();
 }
 
@@ -7394,6 +8244,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
     case FrameKind::inquiry:
       return header.size <= max_chunk_bytes;
     case FrameKind::offer:
+    case FrameKind::bulk_offer:
     case FrameKind::loan:
       return header.size <= max_message_bytes;
     case FrameKind::notice:
@@ -7404,6 +8255,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
     case FrameKind::summary:
       return header.size <= max_reason_bytes;
     case FrameKind::grant:
+    case FrameKind::bulk_grant:
     case FrameKind::decline:
     case FrameKind::taken:
     case FrameKind::credit:
@@ -7520,7 +8372,8 @@ inline constexpr int any_source = -1;
 struct Receive {
   /// The message that it has taken, or is taking.
   struct Match {
-    Bytes body;
+    Destination target;
+    std::size_t size = 0;
     std::uint64_t count = 0;
     std::uint64_t sequence = 0;  // as in `Arrival`; 0 if there is none
   };
@@ -7530,6 +8383,7 @@ struct Receive {
   MatchKey key;
   int source = any_source;  // once matched, the sender
   Sink* sink = nullptr;
+  const Layout* layout = nullptr;  // the sink's
   // What a point-to-point message must be like. Collectives compare whole signatures instead.
   std::uint64_t type = 0;
   std::uint64_t least_count = 0;
@@ -9188,12 +10042,8 @@ class RingWriter : public RingEnd {
 
   /// Fills one cell with a prefix of `first` followed by `second`, and drops that prefix from them. False if full.
   bool write(ConstBytes& first, ConstBytes& second) noexcept {
-    if (is_full()) {
-      cells_reported = head->cells_read.load();
-      bytes_reported = head->bytes_read.load();
-      if (is_full()) {
-        return false;
-      }
+    if (!has_room()) {
+      return false;
     }
     if (const std::size_t length = first.size() + second.size(); length <= RingCell::inline_bytes) {
       fill_cell(std::exchange(first, {}), std::exchange(second, {}), length);
@@ -9203,11 +10053,39 @@ class RingWriter : public RingEnd {
     return true;
   }
 
+  /// The same, packing `second` straight into the ring. `first` must fit in a cell.
+  bool write(ConstBytes& first, Body& second) noexcept {
+    if (!has_room()) {
+      return false;
+    }
+    std::array<std::byte, RingCell::inline_bytes> start;
+    const Bytes in_cell = slice(Bytes(start).subspan(first.size()), 0, second.size());
+    const Bytes in_circle(circle + offset(), std::min<std::size_t>(second.size() - in_cell.size(), room_for_piece()));
+    second.copy_to(in_cell);
+    second.after(in_cell.size()).copy_to(in_circle);
+    fill_cell(first, in_cell, first.size() + in_cell.size() + in_circle.size());
+    first = {};
+    second = second.after(in_cell.size() + in_circle.size());
+    return true;
+  }
+
  private:
+  bool has_room() noexcept {
+    if (!is_full()) {
+      return true;
+    }
+    cells_reported = head->cells_read.load();
+    bytes_reported = head->bytes_read.load();
+    return !is_full();
+  }
+
+  /// Short pieces let the reader start copying out while the writer is still copying in.
+  std::uint32_t room_for_piece() const noexcept {
+    return std::min({capacity - (byte_position - bytes_reported), capacity - offset(), capacity / 8});
+  }
+
   [[gnu::noinline]] void write_long(ConstBytes& first, ConstBytes& second) noexcept {
-    // Short pieces let the reader start copying out while the writer is still copying in.
-    const std::uint32_t room =
-        std::min({capacity - (byte_position - bytes_reported), capacity - offset(), capacity / 8});
+    const std::uint32_t room = room_for_piece();
     const std::size_t length = std::min(first.size() + second.size(), RingCell::inline_bytes + room);
 
     const ConstBytes first_in_cell = take_front(first, RingCell::inline_bytes);
@@ -9241,7 +10119,7 @@ class RingReader : public RingEnd {
 
   bool readable() const noexcept { return next_cell().number.load() == cell_position + 1; }
 
-  /// The bytes of the next cell where they lie. It must be readable, and none of it may have been read.
+  /// The bytes of the next cell where they lie. It must be readable. They include any that were read.
   [[gnu::always_inline]] SplitBytes peek() const noexcept {
     const RingCell& cell = next_cell();
     const std::size_t length = length_of(cell);
@@ -9267,6 +10145,17 @@ class RingReader : public RingEnd {
       return length;
     }
     return read_part(cell, into);
+  }
+
+  /// The same, unpacking at most `limit` bytes to `target` from `filled` on.
+  std::size_t read(const Destination& target, std::size_t filled, std::size_t limit) noexcept {
+    const SplitBytes cell = peek();
+    const ConstBytes from_cell = slice(cell.first, taken_, limit);
+    const ConstBytes from_circle =
+        slice(cell.second, taken_ - std::min(taken_, cell.first.size()), limit - from_cell.size());
+    target.write(filled, from_cell);
+    target.write(filled + from_cell.size(), from_circle);
+    return take(from_cell.size() + from_circle.size(), cell.size());
   }
 
   /// Reports the position if enough was read since last time. After true, a blocked writer can go on.
@@ -9296,6 +10185,11 @@ class RingReader : public RingEnd {
       const std::size_t skipped = taken_ + from_cell.size() - RingCell::inline_bytes;
       copy_few_bytes(into.data() + from_cell.size(), ConstBytes(circle + offset() + skipped, rest));
     }
+    return take(count, length);
+  }
+
+  /// Passes over `count` more bytes of a cell that has `length`.
+  std::size_t take(std::size_t count, std::size_t length) noexcept {
     taken_ += count;
     if (taken_ == length) {
       taken_ = 0;
@@ -9314,6 +10208,7 @@ class RingReader : public RingEnd {
 
 #include <sys/socket.h>
 
+#include <concepts>
 #include <cstddef>
 
 namespace rankmesh::detail {
@@ -9325,6 +10220,18 @@ struct ShmLink {
       return {head.size() + body.size()};
     }
     return write_in_cells(head, body);
+  }
+
+  /// For a scattered body.
+  IoResult pack(ConstBytes head, const Body& body) noexcept { return write_in_cells(head, body); }
+
+  IoResult unpack(const Destination& target, std::size_t filled, std::size_t limit) noexcept {
+    if (!reader.readable()) {
+      return {0, state};
+    }
+    const std::size_t count = reader.read(target, filled, limit);
+    report_room();
+    return {count};
   }
 
   [[gnu::always_inline]] IoResult read(Bytes into) noexcept {
@@ -9359,7 +10266,8 @@ struct ShmLink {
   Bytes window;
 
  private:
-  [[gnu::flatten, gnu::noinline]] IoResult write_in_cells(ConstBytes head, ConstBytes body) noexcept {
+  template <std::convertible_to<Body> Source>
+  [[gnu::flatten, gnu::noinline]] IoResult write_in_cells(ConstBytes head, Source body) noexcept {
     if (state != LinkState::open) {
       return {0, state};
     }
@@ -12845,7 +13753,7 @@ namespace rankmesh::detail {
 
 /// Where a body is going. The target may change between reads; a null one discards.
 struct Inflow {
-  std::byte* target = nullptr;
+  Destination target;
   std::size_t filled = 0;
 };
 
@@ -12888,9 +13796,9 @@ class FrameReader {
       }
     }
     while (body_left_ > 0) {
-      const IoResult result = inflow_->target != nullptr
-                                  ? transport.read(peer, Bytes(inflow_->target + inflow_->filled, body_left_))
-                                  : skip(transport, peer);
+      std::byte* const target = inflow_->target.data();
+      const IoResult result = target != nullptr ? transport.read(peer, Bytes(target + inflow_->filled, body_left_))
+                                                : unpack(transport, peer);
       if (result.bytes == 0) {
         return {moved, false, result.state};
       }
@@ -12904,16 +13812,20 @@ class FrameReader {
 
  private:
   void start_body(ConstBytes start) noexcept {
-    if (inflow_->target != nullptr) {
-      copy_few_bytes(inflow_->target + inflow_->filled, start);
-    }
+    inflow_->target.write(inflow_->filled, start);
     inflow_->filled += start.size();
     body_left_ = header_.body_size() - start.size();
   }
 
-  [[gnu::noinline]] IoResult skip(AnyTransport& transport, int peer) const {
-    std::array<std::byte, 16 * kibibyte> discarded;
-    return transport.read(peer, slice(Bytes(discarded), 0, body_left_));
+  /// For a body that is scattered or discarded.
+  [[gnu::noinline]] IoResult unpack(AnyTransport& transport, int peer) const {
+    if (ShmLink* ring = transport.shm_link(peer)) {
+      return ring->unpack(inflow_->target, inflow_->filled, body_left_);
+    }
+    std::array<std::byte, unpacked_piece_bytes> buffer;
+    const IoResult result = transport.read(peer, slice(Bytes(buffer), 0, body_left_));
+    inflow_->target.write(inflow_->filled, ConstBytes(buffer).first(result.bytes));
+    return result;
   }
 
   FrameHeader header_;
@@ -12970,6 +13882,77 @@ using ArrivalsInTransit = IntrusiveList<Arrival, &Arrival::in_transit>;
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/protocol/link_writer.hpp ----
+// Hands the bytes of one link's frames to the transport, and packs a scattered body on the way.
+
+#include <cstddef>
+
+namespace rankmesh::detail {
+
+class LinkWriter {
+ public:
+  LinkWriter(AnyTransport& transport, int peer) noexcept
+      : transport_(transport), shm_(transport.shm_link(peer)), peer_(peer) {}
+
+  /// Whether the transport refused a write for good.
+  bool broken() const noexcept { return broken_; }
+
+  /// A hint that a message is being put together.
+  void expect_message() { shm_ != nullptr ? shm_->writer.claim_cell() : transport_.expect_write(peer_); }
+
+  /// To be called before a scattered message begins to leave, since half a frame cannot be taken back.
+  void get_memory_for_packing() {
+    if (shm_ == nullptr) {
+      buffer_.resize(piece_bytes);
+    }
+  }
+
+  /// Writes what the transport will take of `head` and then `body`, and gives how much that was. Without a head, it
+  /// goes on with the frame of the call before.
+  [[gnu::always_inline]] std::size_t write(ConstBytes head, const Body& body) {
+    if (body.is_scattered()) [[unlikely]] {
+      return shm_ != nullptr ? count(shm_->pack(head, body)) : write_in_pieces(head, body);
+    }
+    return count(shm_ != nullptr ? shm_->write(head, body.bytes()) : transport_.write(peer_, head, body.bytes()));
+  }
+
+ private:
+  static constexpr std::size_t piece_bytes = 128 * kibibyte;
+
+  [[gnu::always_inline]] std::size_t count(const IoResult& result) noexcept {
+    if (result.state != LinkState::open) [[unlikely]] {
+      broken_ = true;
+    }
+    return result.bytes;
+  }
+
+  [[gnu::noinline]] std::size_t write_in_pieces(ConstBytes head, Body body) {
+    const std::size_t total = head.size() + body.size();
+    do {
+      if (unwritten_.empty() || !head.empty()) {
+        const Bytes piece = slice(buffer_.bytes(), 0, body.size());
+        body.copy_to(piece);
+        unwritten_ = piece;
+      }
+      const std::size_t written = count(transport_.write(peer_, head, unwritten_));
+      const std::size_t of_body = written - take_front(head, written).size();
+      body = body.after(take_front(unwritten_, of_body).size());
+    } while (unwritten_.empty() && !body.empty());
+    return total - head.size() - body.size();
+  }
+
+  AnyTransport& transport_;
+  ShmLink* shm_;
+  int peer_;
+  bool broken_ = false;
+  ByteBuffer buffer_;
+  ConstBytes unwritten_;  // of the piece in the buffer
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/protocol/outgoing.hpp ----
 // A message or control frame that could not be written at once.
 
@@ -12981,8 +13964,8 @@ using ArrivalsInTransit = IntrusiveList<Arrival, &Arrival::in_transit>;
 namespace rankmesh::detail {
 
 struct Outgoing {
-  ConstBytes frame_body() const noexcept {
-    return header.kind == FrameKind::loan ? bytes_of(loan) : body.first(header.body_size());
+  Body frame_body() const noexcept {
+    return header.kind == FrameKind::loan ? Body(bytes_of(loan)) : body.first(header.body_size());
   }
 
   OfferName name() const noexcept { return {peer, offer}; }
@@ -12991,7 +13974,7 @@ struct Outgoing {
   /// Lets the receiver read the body where it lies.
   void lend(std::uint64_t key) noexcept {
     header.kind = FrameKind::loan;
-    loan = {reinterpret_cast<std::uintptr_t>(body.data()), reinterpret_cast<std::uintptr_t>(&loan_key), key};
+    loan = {reinterpret_cast<std::uintptr_t>(body.bytes().data()), reinterpret_cast<std::uintptr_t>(&loan_key), key};
     loan_key.store(key);
   }
 
@@ -13005,7 +13988,7 @@ struct Outgoing {
   /// Stops borrowing the body. False, with nothing changed, if there is no memory for that.
   bool keep_copy() noexcept {
     try {
-      copy.append(body);
+      body.copy_to(copy.reset(body.size()));
     } catch (const std::bad_alloc&) {
       return false;
     }
@@ -13018,7 +14001,7 @@ struct Outgoing {
   ListHook<Outgoing> by_name;  // once it has been offered
   int peer = 0;
   FrameHeader header;       // of its next frame
-  ConstBytes body;          // what is left of the message
+  Body body;                // what is left of the message
   std::size_t written = 0;  // of that frame
   std::uint64_t offer = 0;
   bool in_bulk = false;  // the transport is reading the body
@@ -13116,7 +14099,7 @@ class Outbox {
   };
 
   Outbox(AnyTransport& transport, int peer, Shared& shared) noexcept
-      : transport_(transport), shm_(transport.shm_link(peer)), shared_(shared), peer_(peer) {}
+      : transport_(transport), writer_(transport, peer), shared_(shared), peer_(peer) {}
 
   int peer() const noexcept { return peer_; }
   bool idle() const noexcept { return queue_.empty() && lent_.empty() && offered_.empty() && in_bulk_.empty(); }
@@ -13124,7 +14107,7 @@ class Outbox {
   bool is_sealed() const noexcept { return sealed_; }
   bool has_bulk() const noexcept { return !in_bulk_.empty(); }
   /// Whether the transport refused a write for good.
-  bool broken() const noexcept { return broken_; }
+  bool broken() const noexcept { return writer_.broken(); }
 
   /// Whether only a lack of credit keeps a message of this size from going unasked.
   bool lacks_credit(std::size_t size) const noexcept { return is_short(size) && cost_of_message(size) > credit_; }
@@ -13136,25 +14119,28 @@ class Outbox {
   }
 
   /// A hint that a message is being put together.
-  void expect_message() { shm_ != nullptr ? shm_->writer.claim_cell() : transport_.expect_write(peer_); }
+  void expect_message() { writer_.expect_message(); }
 
   /// Writes a short message, if there is credit and nothing is ahead of it, and gives how much of its frame has left.
   /// If that is only a part, `send_rest` must be called before anything else.
-  std::size_t write_at_once(FrameHeader& header, ConstBytes body) {
+  std::size_t write_at_once(FrameHeader& header, const Body& body) {
     header.kind = FrameKind::message;
     header.size = body.size();
+    if (body.is_scattered()) [[unlikely]] {
+      writer_.get_memory_for_packing();
+    }
     const std::size_t written = body.size() < shared_.least_lent && has_credit_for(body.size()) && queue_.empty()
-                                    ? write(bytes_of(header), body)
+                                    ? writer_.write(bytes_of(header), body)
                                     : 0;
     credit_ -= written > 0 ? cost_of_message(body.size()) : 0;
     return written;
   }
 
   /// Queues a message of which `write_at_once` could not write all.
-  [[gnu::noinline]] void send_rest(Send& send, FrameHeader& header, ConstBytes body, std::size_t written) {
-    const bool lent = written == 0 && !send.sender_is_idle && can_lend(body.size());
+  [[gnu::noinline]] void send_rest(Send& send, FrameHeader& header, const Body& body, std::size_t written) {
+    const bool lent = written == 0 && !send.sender_is_idle && can_lend(body);
     const bool on_credit = written > 0 || (!lent && has_credit_for(body.size()));
-    header.kind = on_credit ? FrameKind::message : FrameKind::offer;
+    header.kind = on_credit ? FrameKind::message : offer_for(body);
     header.size = body.size();
     credit_ -= on_credit && written == 0 ? cost_of_message(body.size()) : 0;
     Outgoing& outgoing = enqueue(header, body);
@@ -13175,23 +14161,23 @@ class Outbox {
   [[gnu::noinline]] void send_control(FrameHeader header, ConstBytes body) {
     if (!sealed_) {
       Outgoing& outgoing = enqueue(header, body);
-      outgoing.body = outgoing.keep_copy() ? outgoing.body : ConstBytes();
+      outgoing.body = outgoing.keep_copy() ? outgoing.body : Body();
       outgoing.header.size = outgoing.body.size();
       flush();
     }
   }
 
   /// Acts on the peer's answer to an offer; false if there is no such offer.
-  bool answer(std::uint64_t offer, bool granted) {
+  bool answer(std::uint64_t offer, FrameKind kind) {
     Outgoing* outgoing = shared_.offers.find({peer_, offer});
     if (outgoing != nullptr && outgoing->awaits_answer()) {
       unanswered_since_ = not_yet;
-      obey(*outgoing, granted);
+      obey(*outgoing, kind);
       flush();
       return true;
     }
     if (offer > 0 && offer <= last_handed_over_) {
-      if (outgoing != nullptr && !granted) {
+      if (outgoing != nullptr && !is_grant(kind)) {
         cross_handover(*outgoing);
       }
       return true;
@@ -13201,7 +14187,7 @@ class Outbox {
     if (writing == nullptr || !writing->header.is_offer() || offer != offers_made_ + 1) {
       return false;
     }
-    early_answer_ = granted;
+    early_answer_ = kind;
     return true;
   }
 
@@ -13248,8 +14234,8 @@ class Outbox {
     while (Outgoing* next = queue_.front()) {
       const ConstBytes head = slice(bytes_of(next->header), next->written, sizeof(FrameHeader));
       const std::size_t body_written = next->written + head.size() - sizeof(FrameHeader);
-      const ConstBytes body = next->frame_body().subspan(body_written);
-      const std::size_t written = write(head, body);
+      const Body body = next->frame_body().after(body_written);
+      const std::size_t written = writer_.write(head, body);
       next->written += written;
       moved = moved || written > 0;
       if (written < head.size() + body.size()) {
@@ -13374,21 +14360,22 @@ class Outbox {
     return cost_of_message(size) <= credit_limit_ / 2 && (size < least_worth_bulk || !transport_.moves_bulk());
   }
 
-  bool can_lend(std::size_t size) const noexcept {
-    return size >= shared_.least_lent && shared_.peer_memory != nullptr && shared_.peer_memory->is_readable_by(peer_);
+  static bool is_grant(FrameKind answer) noexcept {
+    return answer == FrameKind::grant || answer == FrameKind::bulk_grant;
+  }
+
+  FrameKind offer_for(const Body& body) const noexcept {
+    return transport_.moves_bulk() && !body.is_scattered() && !body.empty() ? FrameKind::bulk_offer : FrameKind::offer;
+  }
+
+  bool can_lend(const Body& body) const noexcept {
+    return body.size() >= shared_.least_lent && !body.is_scattered() && shared_.peer_memory != nullptr &&
+           shared_.peer_memory->is_readable_by(peer_);
   }
 
   bool has_credit_for(std::size_t size) const noexcept { return is_short(size) && cost_of_message(size) <= credit_; }
 
-  [[gnu::always_inline]] std::size_t write(ConstBytes head, ConstBytes body) {
-    const IoResult result = shm_ != nullptr ? shm_->write(head, body) : transport_.write(peer_, head, body);
-    if (result.state != LinkState::open) [[unlikely]] {
-      broken_ = true;
-    }
-    return result.bytes;
-  }
-
-  [[gnu::noinline]] Outgoing& enqueue(const FrameHeader& header, ConstBytes body) {
+  [[gnu::noinline]] Outgoing& enqueue(const FrameHeader& header, const Body& body) {
     Outgoing& outgoing = shared_.pool.take();
     outgoing.peer = peer_;
     outgoing.header = header;
@@ -13416,13 +14403,13 @@ class Outbox {
     queue_.push_back(outgoing);
   }
 
-  void obey(Outgoing& outgoing, bool granted) {
-    if (!granted) {
+  void obey(Outgoing& outgoing, FrameKind answer) {
+    if (!is_grant(answer)) {
       retire(outgoing, nullptr);
-    } else if (transport_.moves_bulk() && !outgoing.body.empty()) {
+    } else if (answer == FrameKind::bulk_grant && outgoing.header.kind == FrameKind::bulk_offer) {
       outgoing.in_bulk = true;
       in_bulk_.push_back(outgoing);
-      transport_.start_send({peer_, outgoing.offer, true}, outgoing.body);
+      transport_.start_send({peer_, outgoing.offer, true}, outgoing.body.bytes());
     } else {
       queue_chunk(outgoing);
     }
@@ -13433,7 +14420,7 @@ class Outbox {
       offer_written(outgoing);
       return;
     }
-    outgoing.body = outgoing.body.subspan(outgoing.header.size);
+    outgoing.body = outgoing.body.after(outgoing.header.size);
     if (outgoing.body.empty()) {
       retire(outgoing, nullptr);
     } else {
@@ -13451,8 +14438,8 @@ class Outbox {
     } else {
       offered_.push_back(outgoing);
     }
-    if (const std::optional<bool> granted = std::exchange(early_answer_, std::nullopt)) {
-      obey(outgoing, *granted);
+    if (const std::optional<FrameKind> answer = std::exchange(early_answer_, std::nullopt)) {
+      obey(outgoing, *answer);
     }
   }
 
@@ -13468,17 +14455,16 @@ class Outbox {
   }
 
   AnyTransport& transport_;
-  ShmLink* shm_;
+  LinkWriter writer_;
   Shared& shared_;
   int peer_;
-  bool broken_ = false;
   bool sealed_ = false;
   std::size_t credit_limit_ = least_credit;
   std::size_t credit_ = least_credit;
   std::uint64_t offers_made_ = 0;
   std::uint64_t last_handed_over_ = 0;
   Clock::time_point unanswered_since_ = not_yet;
-  std::optional<bool> early_answer_;
+  std::optional<FrameKind> early_answer_;
   IntrusiveList<Outgoing, &Outgoing::hook> queue_;
   IntrusiveList<Outgoing, &Outgoing::hook> lent_;  // and yet to be considered for a handover
   IntrusiveList<Outgoing, &Outgoing::hook> offered_;
@@ -14105,7 +15091,7 @@ namespace rankmesh::detail {
     return false;
   }
   try {
-    receive.match = {receive.sink->prepare(header.size), sent.count, sequence};
+    receive.match = {{receive.sink->prepare(header.size), receive.layout}, header.size, sent.count, sequence};
   } catch (const std::exception& error) {
     receive.complete(refusal_by_sink(error, source, header.size));
     return false;
@@ -14137,18 +15123,20 @@ class BulkReceiver {
     return is_in_bulk(arrival) && arrival.bulk_target != arrival.buffer.bytes().data();
   }
 
-  void start(Arrival& arrival) const {
-    if (transport_.moves_bulk() && arrival.header.size > 0) {
-      arrival.bulk_target = arrival.target;
-      transport_.start_receive({arrival.source, arrival.offer, false}, Bytes(arrival.target, arrival.header.size));
+  /// False if the body must come in chunks instead.
+  bool start(Arrival& arrival) const {
+    if (transport_.moves_bulk() && arrival.header.kind == FrameKind::bulk_offer && arrival.target.data() != nullptr) {
+      arrival.bulk_target = arrival.target.data();
+      transport_.start_receive({arrival.source, arrival.offer, false}, Bytes(arrival.bulk_target, arrival.header.size));
     }
+    return is_in_bulk(arrival);
   }
 
   /// The transfer has ended. A receive that came after it had begun gets its copy now.
   static void finish(Arrival& arrival) noexcept {
     const std::byte* written = std::exchange(arrival.bulk_target, nullptr);
-    if (arrival.target != nullptr && arrival.target != written) {
-      copy_bytes(arrival.target, ConstBytes(written, arrival.header.size));
+    if (arrival.target.data() != written) {
+      arrival.target.write(0, ConstBytes(written, arrival.header.size));
     }
     arrival.filled = arrival.header.size;
   }
@@ -14245,13 +15233,16 @@ class LoanReader {
   /// The oldest, or null.
   Arrival* next() const noexcept { return waiting_.front(); }
 
-  /// Reads a piece at a time, so that a huge message holds up nothing else for long.
+  /// Reads a piece at a time, so that a huge message holds up nothing else for long. The kernel would be slow to
+  /// scatter one, so that is sent instead.
   Outcome read_on(Arrival& arrival) const noexcept {
     constexpr std::size_t longest_piece = 4 * mebibyte;
     const std::size_t left = arrival.header.size - arrival.filled;
-    const std::size_t piece = arrival.target != nullptr ? std::min(left, longest_piece) : left;
-    if (arrival.target != nullptr &&
-        !memory_->read(arrival.source, arrival.loan, arrival.filled, {arrival.target + arrival.filled, piece})) {
+    std::byte* const target = arrival.target.data();
+    const std::size_t piece = target != nullptr ? std::min(left, longest_piece) : left;
+    if (arrival.target.is_scattered() ||
+        (target != nullptr &&
+         !memory_->read(arrival.source, arrival.loan, arrival.filled, {target + arrival.filled, piece}))) {
       give_up(arrival);
       return Outcome::unreadable;
     }
@@ -14515,7 +15506,7 @@ class OfferQueue {
       return false;
     }
     try {
-      arrival.target = arrival.buffer.reset(arrival.header.size).data();
+      arrival.target = arrival.buffer.reset(arrival.header.size);
     } catch (const std::bad_alloc&) {
       return false;
     }
@@ -14585,7 +15576,7 @@ class Mailbox {
     if (!wanted) {
       discard(arrival);
     } else if (!give_to_a_receive(arrival)) {
-      arrival.target = offered ? nullptr : arrival.buffer.reset(header.size).data();
+      arrival.target = offered ? Bytes() : arrival.buffer.reset(header.size);
       matcher_.add(arrival);
     }
     return arrival;
@@ -14597,7 +15588,7 @@ class Mailbox {
     if (receive == nullptr || !accept(*receive, source, header, ++sequence_)) {
       return false;
     }
-    body.copy_to(receive->match.body.data());
+    receive->match.target.fill(body);
     receive->complete(nullptr);
     count_unbuffered(source, body.size());
     return true;
@@ -14630,7 +15621,7 @@ class Mailbox {
     }
     charge(source, handover.size);
     if (arrival->stage == Arrival::Stage::offered) {
-      arrival->target = arrival->buffer.reset(handover.size).data();
+      arrival->target = arrival->buffer.reset(handover.size);
       expect_body(*arrival);
     }
     LoanReader::give_up(*arrival);
@@ -14685,7 +15676,7 @@ class Mailbox {
         bulk_.release(*arrival);
       }
       arrival->receive = nullptr;
-      arrival->target = nullptr;
+      arrival->target = {};
       arrival->unwanted = true;
     }
   }
@@ -14699,14 +15690,14 @@ class Mailbox {
     Arrival* arrival = receive.arrival;
     try {
       arrival = arrival != nullptr ? arrival : &arrive_again(receive);
-      arrival->target = arrival->buffer.reset(arrival->header.size).data();
+      arrival->target = arrival->buffer.reset(arrival->header.size);
     } catch (const std::bad_alloc&) {
       if (arrival != nullptr && arrival != receive.arrival) {
         recycle(*arrival);
       }
       return false;
     }
-    copy_bytes(arrival->target, receive.match.body.first(arrival->filled));
+    arrival->target.fill(receive.match.target.written(arrival->filled));
     receive.arrival = nullptr;
     arrival->receive = nullptr;
     if (give_to_a_receive(*arrival)) {
@@ -14796,7 +15787,7 @@ class Mailbox {
   Arrival& arrive_again(const Receive& receive) {
     const FrameHeader header{.kind = FrameKind::message,
                              .context = receive.key.context,
-                             .size = receive.match.body.size(),
+                             .size = receive.match.size,
                              .tag = receive.key.tag,
                              .signature = {.type = receive.type, .count = receive.match.count}};
     Arrival& arrival = new_arrival(receive.source, header, receive.match.sequence);
@@ -14819,8 +15810,8 @@ class Mailbox {
     if (!accept(receive, arrival.source, arrival.header, arrival.sequence)) {
       return false;
     }
-    copy_few_bytes(receive.match.body.data(), ConstBytes(arrival.target, arrival.filled));
-    arrival.target = receive.match.body.data();
+    receive.match.target.write(0, ConstBytes(arrival.target.data(), arrival.filled));
+    arrival.target = receive.match.target;
     arrival.receive = &receive;
     receive.arrival = &arrival;
     receive.posted.unlink();
@@ -14834,14 +15825,13 @@ class Mailbox {
   [[gnu::noinline]] void grant(Arrival& arrival) {
     expect_body(arrival);
     if (!loans_.add(arrival)) {
-      bulk_.start(arrival);
-      reply(arrival.source, FrameKind::grant, arrival.offer);
+      reply(arrival.source, bulk_.start(arrival) ? FrameKind::bulk_grant : FrameKind::grant, arrival.offer);
     }
   }
 
   [[gnu::noinline]] void discard(Arrival& arrival) {
     Matcher::remove(arrival);
-    arrival.target = nullptr;
+    arrival.target = {};
     arrival.unwanted = true;
     if (arrival.stage == Arrival::Stage::offered) {
       reply(arrival.source, FrameKind::decline, arrival.offer);
@@ -15321,7 +16311,7 @@ class FrameHandler {
     } else if (header.kind == FrameKind::handover) {
       link.arrival = &mailbox_.handed_over_by(peer, header);
     } else {
-      link.reason_inflow = {link.reason.reset(header.body_size()).data(), 0};
+      link.reason_inflow = {link.reason.reset(header.body_size()), 0};
       return link.reason_inflow;
     }
     return *link.arrival;
@@ -15336,15 +16326,17 @@ class FrameHandler {
     Outbox& outbox = links_[peer].outbox;
     switch (header.kind) {
       case FrameKind::offer:
+      case FrameKind::bulk_offer:
         admit(peer, header);
         break;
       case FrameKind::loan:
         admit(peer, header, decode_whole<Loan>(bytes_of_text(reason)));
         break;
       case FrameKind::grant:
+      case FrameKind::bulk_grant:
       case FrameKind::decline:
       case FrameKind::taken:
-        if (!outbox.answer(header.tag, header.kind == FrameKind::grant)) {
+        if (!outbox.answer(header.tag, header.kind)) {
           throw Error(Errc::protocol, "it answered an offer that was not made");
         }
         break;
@@ -15444,7 +16436,7 @@ class Protocol {
   const FailurePtr& closed() const noexcept { return closed_; }
 
   /// Fills in the kind and size of `header`.
-  [[gnu::flatten, gnu::noinline]] void start(Send& send, FrameHeader& header, ConstBytes body) {
+  [[gnu::flatten, gnu::noinline]] void start(Send& send, FrameHeader& header, const Body& body) {
     Link& link = links_[send.peer];
     while (link.outbox.lacks_credit(body.size()) && frames_.read_frame(send.peer)) {
     }
@@ -15463,7 +16455,7 @@ class Protocol {
   }
 
   /// Takes on a send after `write_at_once` has written that much of its frame.
-  void resume(Send& send, FrameHeader& header, ConstBytes body, std::size_t written) {
+  void resume(Send& send, FrameHeader& header, const Body& body, std::size_t written) {
     if (written < frame_size(body)) {
       links_[send.peer].outbox.send_rest(send, header, body, written);
     } else {
@@ -15472,7 +16464,7 @@ class Protocol {
   }
 
   /// The short way for a send, with no record of it: `Outbox::write_at_once`, where all is well.
-  [[gnu::always_inline]] std::size_t write_at_once(int peer, FrameHeader& header, ConstBytes body) {
+  [[gnu::always_inline]] std::size_t write_at_once(int peer, FrameHeader& header, const Body& body) {
     Link& link = links_[peer];
     return closed_ || link.failure || peer == rank() ? 0 : link.outbox.write_at_once(header, body);
   }
@@ -15624,11 +16616,11 @@ class Protocol {
                         concat("a message is limited to ", max_message_bytes, " bytes, and this has ", size));
   }
 
-  [[gnu::noinline]] void deliver_to_self(FrameHeader& header, ConstBytes body) {
+  [[gnu::noinline]] void deliver_to_self(FrameHeader& header, const Body& body) {
     header.kind = FrameKind::message;
     header.size = body.size();
     Arrival& arrival = mailbox_.arrive(rank(), header, true);
-    copy_bytes(arrival.target, body);
+    arrival.target.fill(body);
     arrival.filled = body.size();
     mailbox_.body_read(arrival);
   }
@@ -20032,7 +21024,7 @@ class ShortReceiver {
       return false;
     }
     try {
-      message.body.copy_to(reception.sink.prepare(message.body.size()).data());
+      Destination(reception.sink.prepare(message.body.size()), reception.sink.layout).fill(message.body);
     } catch (const std::exception&) {
       return false;
     }
@@ -20071,12 +21063,16 @@ class Messenger {
 
   /// `written` bytes of the frame have left already.
   [[gnu::always_inline]] void start(Send& send, const Member& to, std::uint64_t tag, const Signature& signature,
-                                    ConstBytes body, std::size_t written = 0) {
+                                    const Body& body, std::size_t written = 0) {
     FrameHeader header{.context = to.context, .tag = tag, .signature = signature};
     send.listener = &listener_;
     send.peer = to.world_rank;
     trace_.watch(send, tag, body.size());
-    written == 0 ? protocol_.start(send, header, body) : protocol_.resume(send, header, body, written);
+    if (written == 0) {
+      protocol_.start(send, header, body);
+    } else {
+      protocol_.resume(send, header, body, written);
+    }
   }
 
   /// `source` is a world rank, or `any_source`.
@@ -20086,6 +21082,7 @@ class Messenger {
     receive.key = key;
     receive.source = source;
     receive.sink = &sink;
+    receive.layout = sink.layout;
     trace_.watch(receive);
     protocol_.start(receive);
   }
@@ -20164,7 +21161,7 @@ class Transfer final : public EngineOperation, private Listener {
     source_ = engine().is_starting_request() ? &source : nullptr;
     send_ = {.context = &context_, .sender_is_idle = is_alone && engine().has_idle_core()};
     ++pending_;
-    messenger_.start(send_, to, tag_.value(), signature_of(source.payload), source.payload.bytes(), written);
+    messenger_.start(send_, to, tag_.value(), signature_of(source.payload), source.payload.body(), written);
   }
 
   [[gnu::always_inline]] void receive(Reception& reception) {
@@ -20401,7 +21398,7 @@ class EngineGroup final : public Group {
   /// Most messages are short, and leave at once. They then need no operation.
   [[gnu::flatten]] OperationPtr send(int peer, Source& source, Tag tag) override {
     const std::size_t written = engine.allows_short_way() ? write_at_once(peer, source.payload, tag) : 0;
-    if (written < frame_size(source.payload.bytes())) {
+    if (written < frame_size(source.payload.body())) {
       return send_by_transfer(peer, source, tag, written);
     }
     if (engine.is_starting_request()) {
@@ -20422,7 +21419,7 @@ class EngineGroup final : public Group {
     check_peer(reception.peer.value_or(no_peer), reception.call);
     check_peer(to, reception.call);
     const std::size_t written = can_end_at_once(reception) ? write_at_once(to, source.payload, reception.tag) : 0;
-    if (written == frame_size(source.payload.bytes()) && short_receiver_.receive(reception)) {
+    if (written == frame_size(source.payload.body()) && short_receiver_.receive(reception)) {
       return nullptr;
     }
     return exchange_by_transfer(to, source, written, reception);
@@ -20451,7 +21448,7 @@ class EngineGroup final : public Group {
     }
     const Member& to = context.member(peer);
     FrameHeader header{.context = to.context, .tag = tag.value(), .signature = Transfer::signature_of(payload)};
-    return engine.protocol().write_at_once(to.world_rank, header, payload.bytes());
+    return engine.protocol().write_at_once(to.world_rank, header, payload.body());
   }
 
   /// A request that is dropped must be able to put its message back, so it needs an operation. So does a time limit.

@@ -149,7 +149,7 @@ TEST_CASE("a span is never written past its end") {
   CHECK(numbers[2] == 0);
 
   std::array<bool, 2> flags{};
-  SpanSink<bool> decoded({flags.data(), 1});
+  DecodingSink decoded(std::span(flags.data(), 1));
   decoded.fill(encoded(true, true).bytes());
   CHECK_THROWS_AS(decoded.take(), rm::Error);
   CHECK_FALSE(flags[1]);

@@ -28,6 +28,11 @@ class OverwritingSink final : public Sink {
         refuse(size / sizeof(ElementOf<T>));
       }
       return target;
+    } else if constexpr (FlatView<T>) {
+      if (size != value_.size() * sizeof(ElementOf<T>)) {
+        refuse(size / sizeof(ElementOf<T>));
+      }
+      return buffer_.reset(size);
     } else if constexpr (ReceivedInPlace<T>) {
       return prepare_in_place(value_, size);
     } else {
@@ -36,7 +41,9 @@ class OverwritingSink final : public Sink {
   }
 
   void finish() {
-    if constexpr (has_fixed_length && !FlatSequence<T>) {
+    if constexpr (FlatView<T>) {
+      ViewLayout(value_).fill(buffer_.bytes());
+    } else if constexpr (has_fixed_length && !FlatSequence<T>) {
       auto elements = decode_payload<std::vector<ElementOf<T>>>(buffer_.bytes());
       if (elements.size() != count_of(value_)) {
         refuse(elements.size());
@@ -85,16 +92,17 @@ asio::awaitable<void> broadcast_value(Startable start, GroupPtr group, Target ta
 
 }  // namespace detail
 
-/// Overwrites `value` with the root's. A container is resized; a span is filled, and must have the root's length.
+/// Overwrites `value` with the root's. A container is resized; a span or a view is filled, and must have the root's
+/// length.
 template <Transport T, class Value>
   requires(std::is_lvalue_reference_v<Value> && !std::is_const_v<std::remove_reference_t<Value>> &&
            !std::ranges::view<std::remove_cvref_t<Value>>) ||
-          detail::WritableSpan<Value>
+          detail::ReceiveTarget<Value>
 asio::awaitable<void> broadcast(const BasicCommunicator<T>& comm, Value&& value, int root,
                                 detail::Site site = detail::Site::current()) {
   using Plain = std::remove_cvref_t<Value>;
-  if constexpr (std::ranges::view<Plain> || std::is_array_v<Plain>) {
-    return detail::broadcast_value({site}, detail::Access::group(comm), detail::span_of(value), root);
+  if constexpr (std::ranges::view<Plain> || std::is_array_v<Plain> || detail::Strided<Plain>) {
+    return detail::broadcast_value({site}, detail::Access::group(comm), detail::target_of(value), root);
   } else {
     return detail::broadcast_value<Plain&>({site}, detail::Access::group(comm), value, root);
   }

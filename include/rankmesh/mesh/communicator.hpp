@@ -41,6 +41,19 @@ auto span_of(Range&& range) noexcept {
   return std::span(std::ranges::data(range), std::ranges::size(range));
 }
 
+/// Memory of the caller's that a sequence can be received into.
+template <class Target>
+concept ReceiveTarget = WritableSpan<Target> || WritableView<Target>;
+
+template <ReceiveTarget Target>
+auto target_of(Target&& target) {
+  if constexpr (Strided<Target>) {
+    return view_of(target);
+  } else {
+    return span_of(target);
+  }
+}
+
 [[noreturn, gnu::cold, gnu::noinline]] inline void throw_not_connected() {
   throw Error(Errc::closed, "the communicator is not connected, or was moved from");
 }
@@ -115,8 +128,8 @@ class BasicCommunicator {
   template <class Value>
   asio::awaitable<void> send(int peer, Value&& value, detail::WithSite<Tag> tag = {}) const {
     group()->expect_send(peer);
-    return detail::send_value<detail::StoredArgument<Value>>({tag.site}, group(), peer, std::forward<Value>(value),
-                                                             tag.value);
+    return detail::send_value<detail::Sent<Value>>({tag.site}, group(), peer,
+                                                   detail::as_sent(std::forward<Value>(value)), tag.value);
   }
 
   /// The oldest message from `peer` with this tag. One of another type fails the call, and stays to be received.
@@ -146,26 +159,27 @@ class BasicCommunicator {
   }
 
   /// Receives a sequence into the front of `target`, and gives its length. A longer one fails the call, and stays.
-  template <detail::WritableSpan Target>
+  template <detail::ReceiveTarget Target>
   asio::awaitable<std::size_t> recv_into(int peer, Target&& target, detail::WithSite<Tag> tag = {}) const {
-    return detail::receive_into({tag.site}, group(), peer, detail::span_of(target), tag.value);
+    return detail::receive_into({tag.site}, group(), peer, detail::target_of(target), tag.value);
   }
 
   /// Sends and receives at once.
   template <class Result, class Value>
   asio::awaitable<Result> sendrecv(int to, Value&& value, int from, detail::WithSite<Tag> tag = {}) const {
     group()->expect_send(to);
-    return detail::exchange_value<Result, detail::StoredArgument<Value>>({tag.site}, group(), to,
-                                                                         std::forward<Value>(value), from, tag.value);
+    return detail::exchange_value<Result, detail::Sent<Value>>(
+        {tag.site}, group(), to, detail::as_sent(std::forward<Value>(value)), from, tag.value);
   }
 
   /// Like `sendrecv`, receiving as `recv_into` does. `value` may overlap `target`.
-  template <class Value, detail::WritableSpan Target>
+  template <class Value, detail::ReceiveTarget Target>
   asio::awaitable<std::size_t> sendrecv_into(int to, Value&& value, int from, Target&& target,
                                              detail::WithSite<Tag> tag = {}) const {
     group()->expect_send(to);
-    return detail::exchange_into<detail::StoredArgument<Value>>({tag.site}, group(), to, std::forward<Value>(value),
-                                                                from, detail::span_of(target), tag.value);
+    return detail::exchange_into<detail::Sent<Value>>({tag.site}, group(), to,
+                                                      detail::as_sent(std::forward<Value>(value)), from,
+                                                      detail::target_of(target), tag.value);
   }
 
   /// Describes the oldest such message that no receive has matched, once there is one. The message stays.

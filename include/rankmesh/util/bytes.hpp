@@ -100,11 +100,6 @@ inline ConstBytes take_front(ConstBytes& bytes, std::size_t limit) noexcept {
 struct SplitBytes {
   std::size_t size() const noexcept { return first.size() + second.size(); }
 
-  [[gnu::always_inline]] void copy_to(std::byte* to) const noexcept {
-    copy_few_bytes(to, first);
-    copy_bytes(to + first.size(), second);
-  }
-
   ConstBytes first;
   ConstBytes second{};
 };

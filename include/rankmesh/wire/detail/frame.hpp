@@ -6,13 +6,14 @@
 #include <type_traits>
 
 #include <rankmesh/util/bytes.hpp>
+#include <rankmesh/wire/detail/body.hpp>
 #include <rankmesh/wire/detail/loan.hpp>
 #include <rankmesh/wire/detail/signature.hpp>
 
 namespace rankmesh::detail {
 
 /// Ranks of one job must agree on this. It changes with any change to frames, fingerprints or shared memory.
-inline constexpr std::uint32_t wire_version = 3;
+inline constexpr std::uint32_t wire_version = 4;
 
 inline constexpr std::uint64_t max_message_bytes = std::uint64_t{1} << 40;
 /// A long message is cut into chunks of this size, so that other frames can pass it.
@@ -24,7 +25,7 @@ inline constexpr std::size_t max_reason_bytes = 4 * kibibyte;
 enum class FrameKind : std::uint32_t {
   message = 1,  ///< a whole message, sent on credit
   offer,        ///< the header of a message whose body awaits a grant; offers on a link are numbered from 1
-  grant,        ///< send the body of offer `tag`
+  grant,        ///< send the body of offer `tag` in chunks
   decline,      ///< nobody will ever receive offer `tag`
   chunk,        ///< the next part of the body of offer `tag`
   credit,       ///< `tag` bytes of messages have left the receiver's buffer
@@ -40,6 +41,8 @@ enum class FrameKind : std::uint32_t {
   handover,     ///< the whole message of loan `tag`, sent on credit because no answer has come
   summary,      ///< the sender calls no more collectives on the communicator; the body is a `LogSummary`
   inquiry,      ///< a question or an answer about waits; `tag` is an `Inquiry`
+  bulk_offer,   ///< an offer whose body the transport could move in one bulk transfer
+  bulk_grant,   ///< send the body of bulk offer `tag` that way
 };
 
 /// With the eight bytes that a shared ring adds, a header and an eight-byte body fill one cache line.
@@ -51,13 +54,15 @@ struct FrameHeader {
   Signature signature{};
 
   bool is_collective() const noexcept { return signature.call > CallKind::farm; }
-  bool is_offer() const noexcept { return kind == FrameKind::offer || kind == FrameKind::loan; }
+  bool is_offer() const noexcept {
+    return kind == FrameKind::offer || kind == FrameKind::loan || kind == FrameKind::bulk_offer;
+  }
   std::size_t body_size() const noexcept { return !is_offer() ? size : kind == FrameKind::loan ? sizeof(Loan) : 0; }
 };
 
 static_assert(sizeof(FrameHeader) == 48 && std::has_unique_object_representations_v<FrameHeader>);
 
-constexpr std::size_t frame_size(ConstBytes body) noexcept {
+inline std::size_t frame_size(const Body& body) noexcept {
   return sizeof(FrameHeader) + body.size();
 }
 
@@ -70,6 +75,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
     case FrameKind::inquiry:
       return header.size <= max_chunk_bytes;
     case FrameKind::offer:
+    case FrameKind::bulk_offer:
     case FrameKind::loan:
       return header.size <= max_message_bytes;
     case FrameKind::notice:
@@ -80,6 +86,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
     case FrameKind::summary:
       return header.size <= max_reason_bytes;
     case FrameKind::grant:
+    case FrameKind::bulk_grant:
     case FrameKind::decline:
     case FrameKind::taken:
     case FrameKind::credit:

@@ -21,6 +21,7 @@
 #include <rankmesh/util/error.hpp>
 #include <rankmesh/wire/detail/codec.hpp>
 #include <rankmesh/wire/detail/fingerprint.hpp>
+#include <rankmesh/wire/detail/strided_view.hpp>
 #include <rankmesh/wire/detail/text_arrays.hpp>
 
 namespace rankmesh::detail {
@@ -56,6 +57,8 @@ class Payload {
         bytes_ = std::as_bytes(std::span(value));
       } else if constexpr (Flat<T> || std::is_same_v<T, bool>) {
         bytes_ = bytes_of(value);
+      } else if constexpr (FlatView<T>) {
+        keep_copy_of(ViewLayout(value).body());
       } else {
         storage_.reset();
         if constexpr (Sequence<T>) {
@@ -81,11 +84,19 @@ class Payload {
     assign(value);
   }
 
-  /// Takes a copy if the bytes are borrowed and overlap `target`, which is about to be overwritten.
-  void detach_from(ConstBytes target) {
-    if (storage_.size() == 0 && overlap(bytes_, target)) {
-      storage_.append(bytes_);
-      bytes_ = storage_.bytes();
+  /// Leaves a view's elements where they are, so the result has only a `body`. It borrows `places` too.
+  template <FlatView View, std::size_t N>
+  void assign_in_place(const View& view, const ViewLayout<N>& places) noexcept {
+    type_ = fingerprint<View>;
+    count_ = view.size();
+    layout_ = places.scattered();
+    bytes_ = layout_ != nullptr ? Bytes() : places.run();
+  }
+
+  /// Takes a copy if the bytes are borrowed and may overlap `target`, which is about to be overwritten.
+  void detach_from(const Body& target) {
+    if (storage_.size() == 0 && may_overlap(body(), target)) {
+      keep_copy_of(body());
     }
   }
 
@@ -96,12 +107,20 @@ class Payload {
   }
 
   ConstBytes bytes() const noexcept { return bytes_; }
+  Body body() const noexcept { return layout_ != nullptr ? Body(*layout_) : Body(bytes_); }
   std::uint64_t type() const noexcept { return type_; }
   /// The number of elements in a sequence; otherwise 1.
   std::uint64_t count() const noexcept { return count_; }
 
  private:
+  void keep_copy_of(const Body& body) {
+    body.copy_to(storage_.reset(body.size()));
+    bytes_ = storage_.bytes();
+    layout_ = nullptr;
+  }
+
   ConstBytes bytes_;
+  const Layout* layout_ = nullptr;
   std::uint64_t type_ = 0;
   std::uint64_t count_ = 0;
   ByteBuffer storage_;
@@ -135,7 +154,7 @@ T decode_payload(ConstBytes bytes) {
 /// Says where an incoming body goes, once its size is known. This is all that the engine sees of a payload's type.
 class Sink {
  public:
-  /// Gives exactly `size` bytes to fill, or throws an `Error`.
+  /// Gives exactly `size` bytes to fill, or none if there is a `layout`, or throws an `Error`.
   virtual Bytes prepare(std::size_t size) = 0;
 
   /// The body that comes is a whole built-in array of characters.
@@ -147,6 +166,9 @@ class Sink {
       copy_few_bytes(target, bytes);
     }
   }
+
+  /// Where the body goes if that is scattered. Only the sink of a single message may have one.
+  const Layout* layout = nullptr;
 
  protected:
   ~Sink() = default;
@@ -246,40 +268,54 @@ class ValueSink final : public Sink {
 };
 
 /// Receives a sequence into the front of the caller's span.
-template <class Element>
+template <Flat Element>
 class SpanSink final : public Sink {
  public:
   explicit SpanSink(std::span<Element> target) noexcept : target_(target) {}
 
   std::size_t capacity() const noexcept { return target_.size(); }
+  /// What is written before `take`.
+  Body memory() const noexcept { return std::as_bytes(target_); }
 
   Bytes prepare(std::size_t size) override {
-    if constexpr (Flat<Element>) {
-      if (size % sizeof(Element) != 0 || size > target_.size_bytes()) {
-        throw_wrong_size(size, fingerprint<std::span<Element>>);
-      }
-      count_ = size / sizeof(Element);
-      return std::as_writable_bytes(target_.first(count_));
-    } else {
-      return storage_.reset(affordable(size));
+    if (size % sizeof(Element) != 0 || size > target_.size_bytes()) {
+      throw_wrong_size(size, fingerprint<std::span<Element>>);
     }
+    count_ = size / sizeof(Element);
+    return std::as_writable_bytes(target_.first(count_));
   }
 
-  /// Finishes filling the span, and gives the number of elements.
-  std::size_t take() {
-    ByteReader in(storage_.bytes());
-    if constexpr (!Flat<Element>) {
-      while (in.left() > 0 && count_ < target_.size()) {
-        target_[count_++] = decode<Element>(in);
-      }
-    }
-    in.expect_end();
-    return count_;
-  }
+  /// The number of elements.
+  std::size_t take() const noexcept { return count_; }
 
  private:
   std::span<Element> target_;
   std::size_t count_ = 0;
+};
+
+/// The same, for a span or a view whose elements must be decoded.
+template <std::ranges::view Target>
+class DecodingSink final : public Sink {
+ public:
+  explicit DecodingSink(const Target& target) noexcept : target_(target) {}
+
+  std::size_t capacity() const noexcept { return target_.size(); }
+  static Body memory() noexcept { return {}; }
+
+  Bytes prepare(std::size_t size) override { return storage_.reset(affordable(size)); }
+
+  std::size_t take() {
+    ByteReader in(storage_.bytes());
+    std::size_t count = 0;
+    for (auto place = target_.begin(); in.left() > 0 && place != target_.end(); ++place, ++count) {
+      *place = decode<ElementOf<Target>>(in);
+    }
+    in.expect_end();
+    return count;
+  }
+
+ private:
+  Target target_;
   ByteBuffer storage_;
 };
 

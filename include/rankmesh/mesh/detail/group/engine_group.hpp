@@ -73,7 +73,7 @@ class EngineGroup final : public Group {
   /// Most messages are short, and leave at once. They then need no operation.
   [[gnu::flatten]] OperationPtr send(int peer, Source& source, Tag tag) override {
     const std::size_t written = engine.allows_short_way() ? write_at_once(peer, source.payload, tag) : 0;
-    if (written < frame_size(source.payload.bytes())) {
+    if (written < frame_size(source.payload.body())) {
       return send_by_transfer(peer, source, tag, written);
     }
     if (engine.is_starting_request()) {
@@ -94,7 +94,7 @@ class EngineGroup final : public Group {
     check_peer(reception.peer.value_or(no_peer), reception.call);
     check_peer(to, reception.call);
     const std::size_t written = can_end_at_once(reception) ? write_at_once(to, source.payload, reception.tag) : 0;
-    if (written == frame_size(source.payload.bytes()) && short_receiver_.receive(reception)) {
+    if (written == frame_size(source.payload.body()) && short_receiver_.receive(reception)) {
       return nullptr;
     }
     return exchange_by_transfer(to, source, written, reception);
@@ -123,7 +123,7 @@ class EngineGroup final : public Group {
     }
     const Member& to = context.member(peer);
     FrameHeader header{.context = to.context, .tag = tag.value(), .signature = Transfer::signature_of(payload)};
-    return engine.protocol().write_at_once(to.world_rank, header, payload.bytes());
+    return engine.protocol().write_at_once(to.world_rank, header, payload.body());
   }
 
   /// A request that is dropped must be able to put its message back, so it needs an operation. So does a time limit.

@@ -21,12 +21,16 @@ class Messenger {
 
   /// `written` bytes of the frame have left already.
   [[gnu::always_inline]] void start(Send& send, const Member& to, std::uint64_t tag, const Signature& signature,
-                                    ConstBytes body, std::size_t written = 0) {
+                                    const Body& body, std::size_t written = 0) {
     FrameHeader header{.context = to.context, .tag = tag, .signature = signature};
     send.listener = &listener_;
     send.peer = to.world_rank;
     trace_.watch(send, tag, body.size());
-    written == 0 ? protocol_.start(send, header, body) : protocol_.resume(send, header, body, written);
+    if (written == 0) {
+      protocol_.start(send, header, body);
+    } else {
+      protocol_.resume(send, header, body, written);
+    }
   }
 
   /// `source` is a world rank, or `any_source`.
@@ -36,6 +40,7 @@ class Messenger {
     receive.key = key;
     receive.source = source;
     receive.sink = &sink;
+    receive.layout = sink.layout;
     trace_.watch(receive);
     protocol_.start(receive);
   }

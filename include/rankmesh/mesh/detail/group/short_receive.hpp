@@ -76,7 +76,7 @@ class ShortReceiver {
       return false;
     }
     try {
-      message.body.copy_to(reception.sink.prepare(message.body.size()).data());
+      Destination(reception.sink.prepare(message.body.size()), reception.sink.layout).fill(message.body);
     } catch (const std::exception&) {
       return false;
     }

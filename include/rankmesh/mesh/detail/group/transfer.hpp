@@ -42,7 +42,7 @@ class Transfer final : public EngineOperation, private Listener {
     source_ = engine().is_starting_request() ? &source : nullptr;
     send_ = {.context = &context_, .sender_is_idle = is_alone && engine().has_idle_core()};
     ++pending_;
-    messenger_.start(send_, to, tag_.value(), signature_of(source.payload), source.payload.bytes(), written);
+    messenger_.start(send_, to, tag_.value(), signature_of(source.payload), source.payload.body(), written);
   }
 
   [[gnu::always_inline]] void receive(Reception& reception) {

@@ -52,7 +52,7 @@ namespace rankmesh::detail {
     return false;
   }
   try {
-    receive.match = {receive.sink->prepare(header.size), sent.count, sequence};
+    receive.match = {{receive.sink->prepare(header.size), receive.layout}, header.size, sent.count, sequence};
   } catch (const std::exception& error) {
     receive.complete(refusal_by_sink(error, source, header.size));
     return false;

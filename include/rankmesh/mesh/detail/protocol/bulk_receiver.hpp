@@ -20,18 +20,20 @@ class BulkReceiver {
     return is_in_bulk(arrival) && arrival.bulk_target != arrival.buffer.bytes().data();
   }
 
-  void start(Arrival& arrival) const {
-    if (transport_.moves_bulk() && arrival.header.size > 0) {
-      arrival.bulk_target = arrival.target;
-      transport_.start_receive({arrival.source, arrival.offer, false}, Bytes(arrival.target, arrival.header.size));
+  /// False if the body must come in chunks instead.
+  bool start(Arrival& arrival) const {
+    if (transport_.moves_bulk() && arrival.header.kind == FrameKind::bulk_offer && arrival.target.data() != nullptr) {
+      arrival.bulk_target = arrival.target.data();
+      transport_.start_receive({arrival.source, arrival.offer, false}, Bytes(arrival.bulk_target, arrival.header.size));
     }
+    return is_in_bulk(arrival);
   }
 
   /// The transfer has ended. A receive that came after it had begun gets its copy now.
   static void finish(Arrival& arrival) noexcept {
     const std::byte* written = std::exchange(arrival.bulk_target, nullptr);
-    if (arrival.target != nullptr && arrival.target != written) {
-      copy_bytes(arrival.target, ConstBytes(written, arrival.header.size));
+    if (arrival.target.data() != written) {
+      arrival.target.write(0, ConstBytes(written, arrival.header.size));
     }
     arrival.filled = arrival.header.size;
   }

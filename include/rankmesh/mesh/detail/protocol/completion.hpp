@@ -107,7 +107,8 @@ inline constexpr int any_source = -1;
 struct Receive {
   /// The message that it has taken, or is taking.
   struct Match {
-    Bytes body;
+    Destination target;
+    std::size_t size = 0;
     std::uint64_t count = 0;
     std::uint64_t sequence = 0;  // as in `Arrival`; 0 if there is none
   };
@@ -117,6 +118,7 @@ struct Receive {
   MatchKey key;
   int source = any_source;  // once matched, the sender
   Sink* sink = nullptr;
+  const Layout* layout = nullptr;  // the sink's
   // What a point-to-point message must be like. Collectives compare whole signatures instead.
   std::uint64_t type = 0;
   std::uint64_t least_count = 0;

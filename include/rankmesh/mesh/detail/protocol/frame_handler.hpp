@@ -109,7 +109,7 @@ class FrameHandler {
     } else if (header.kind == FrameKind::handover) {
       link.arrival = &mailbox_.handed_over_by(peer, header);
     } else {
-      link.reason_inflow = {link.reason.reset(header.body_size()).data(), 0};
+      link.reason_inflow = {link.reason.reset(header.body_size()), 0};
       return link.reason_inflow;
     }
     return *link.arrival;
@@ -124,15 +124,17 @@ class FrameHandler {
     Outbox& outbox = links_[peer].outbox;
     switch (header.kind) {
       case FrameKind::offer:
+      case FrameKind::bulk_offer:
         admit(peer, header);
         break;
       case FrameKind::loan:
         admit(peer, header, decode_whole<Loan>(bytes_of_text(reason)));
         break;
       case FrameKind::grant:
+      case FrameKind::bulk_grant:
       case FrameKind::decline:
       case FrameKind::taken:
-        if (!outbox.answer(header.tag, header.kind == FrameKind::grant)) {
+        if (!outbox.answer(header.tag, header.kind)) {
           throw Error(Errc::protocol, "it answered an offer that was not made");
         }
         break;

@@ -8,13 +8,14 @@
 #include <cstring>
 
 #include <rankmesh/transport/any_transport.hpp>
+#include <rankmesh/transport/detail/shm/link.hpp>
 #include <rankmesh/wire/detail/frame.hpp>
 
 namespace rankmesh::detail {
 
 /// Where a body is going. The target may change between reads; a null one discards.
 struct Inflow {
-  std::byte* target = nullptr;
+  Destination target;
   std::size_t filled = 0;
 };
 
@@ -57,9 +58,9 @@ class FrameReader {
       }
     }
     while (body_left_ > 0) {
-      const IoResult result = inflow_->target != nullptr
-                                  ? transport.read(peer, Bytes(inflow_->target + inflow_->filled, body_left_))
-                                  : skip(transport, peer);
+      std::byte* const target = inflow_->target.data();
+      const IoResult result = target != nullptr ? transport.read(peer, Bytes(target + inflow_->filled, body_left_))
+                                                : unpack(transport, peer);
       if (result.bytes == 0) {
         return {moved, false, result.state};
       }
@@ -73,16 +74,20 @@ class FrameReader {
 
  private:
   void start_body(ConstBytes start) noexcept {
-    if (inflow_->target != nullptr) {
-      copy_few_bytes(inflow_->target + inflow_->filled, start);
-    }
+    inflow_->target.write(inflow_->filled, start);
     inflow_->filled += start.size();
     body_left_ = header_.body_size() - start.size();
   }
 
-  [[gnu::noinline]] IoResult skip(AnyTransport& transport, int peer) const {
-    std::array<std::byte, 16 * kibibyte> discarded;
-    return transport.read(peer, slice(Bytes(discarded), 0, body_left_));
+  /// For a body that is scattered or discarded.
+  [[gnu::noinline]] IoResult unpack(AnyTransport& transport, int peer) const {
+    if (ShmLink* ring = transport.shm_link(peer)) {
+      return ring->unpack(inflow_->target, inflow_->filled, body_left_);
+    }
+    std::array<std::byte, unpacked_piece_bytes> buffer;
+    const IoResult result = transport.read(peer, slice(Bytes(buffer), 0, body_left_));
+    inflow_->target.write(inflow_->filled, ConstBytes(buffer).first(result.bytes));
+    return result;
   }
 
   FrameHeader header_;

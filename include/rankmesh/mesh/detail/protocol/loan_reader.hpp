@@ -34,13 +34,16 @@ class LoanReader {
   /// The oldest, or null.
   Arrival* next() const noexcept { return waiting_.front(); }
 
-  /// Reads a piece at a time, so that a huge message holds up nothing else for long.
+  /// Reads a piece at a time, so that a huge message holds up nothing else for long. The kernel would be slow to
+  /// scatter one, so that is sent instead.
   Outcome read_on(Arrival& arrival) const noexcept {
     constexpr std::size_t longest_piece = 4 * mebibyte;
     const std::size_t left = arrival.header.size - arrival.filled;
-    const std::size_t piece = arrival.target != nullptr ? std::min(left, longest_piece) : left;
-    if (arrival.target != nullptr &&
-        !memory_->read(arrival.source, arrival.loan, arrival.filled, {arrival.target + arrival.filled, piece})) {
+    std::byte* const target = arrival.target.data();
+    const std::size_t piece = target != nullptr ? std::min(left, longest_piece) : left;
+    if (arrival.target.is_scattered() ||
+        (target != nullptr &&
+         !memory_->read(arrival.source, arrival.loan, arrival.filled, {target + arrival.filled, piece}))) {
       give_up(arrival);
       return Outcome::unreadable;
     }

@@ -53,7 +53,7 @@ class Mailbox {
     if (!wanted) {
       discard(arrival);
     } else if (!give_to_a_receive(arrival)) {
-      arrival.target = offered ? nullptr : arrival.buffer.reset(header.size).data();
+      arrival.target = offered ? Bytes() : arrival.buffer.reset(header.size);
       matcher_.add(arrival);
     }
     return arrival;
@@ -65,7 +65,7 @@ class Mailbox {
     if (receive == nullptr || !accept(*receive, source, header, ++sequence_)) {
       return false;
     }
-    body.copy_to(receive->match.body.data());
+    receive->match.target.fill(body);
     receive->complete(nullptr);
     count_unbuffered(source, body.size());
     return true;
@@ -98,7 +98,7 @@ class Mailbox {
     }
     charge(source, handover.size);
     if (arrival->stage == Arrival::Stage::offered) {
-      arrival->target = arrival->buffer.reset(handover.size).data();
+      arrival->target = arrival->buffer.reset(handover.size);
       expect_body(*arrival);
     }
     LoanReader::give_up(*arrival);
@@ -153,7 +153,7 @@ class Mailbox {
         bulk_.release(*arrival);
       }
       arrival->receive = nullptr;
-      arrival->target = nullptr;
+      arrival->target = {};
       arrival->unwanted = true;
     }
   }
@@ -167,14 +167,14 @@ class Mailbox {
     Arrival* arrival = receive.arrival;
     try {
       arrival = arrival != nullptr ? arrival : &arrive_again(receive);
-      arrival->target = arrival->buffer.reset(arrival->header.size).data();
+      arrival->target = arrival->buffer.reset(arrival->header.size);
     } catch (const std::bad_alloc&) {
       if (arrival != nullptr && arrival != receive.arrival) {
         recycle(*arrival);
       }
       return false;
     }
-    copy_bytes(arrival->target, receive.match.body.first(arrival->filled));
+    arrival->target.fill(receive.match.target.written(arrival->filled));
     receive.arrival = nullptr;
     arrival->receive = nullptr;
     if (give_to_a_receive(*arrival)) {
@@ -264,7 +264,7 @@ class Mailbox {
   Arrival& arrive_again(const Receive& receive) {
     const FrameHeader header{.kind = FrameKind::message,
                              .context = receive.key.context,
-                             .size = receive.match.body.size(),
+                             .size = receive.match.size,
                              .tag = receive.key.tag,
                              .signature = {.type = receive.type, .count = receive.match.count}};
     Arrival& arrival = new_arrival(receive.source, header, receive.match.sequence);
@@ -287,8 +287,8 @@ class Mailbox {
     if (!accept(receive, arrival.source, arrival.header, arrival.sequence)) {
       return false;
     }
-    copy_few_bytes(receive.match.body.data(), ConstBytes(arrival.target, arrival.filled));
-    arrival.target = receive.match.body.data();
+    receive.match.target.write(0, ConstBytes(arrival.target.data(), arrival.filled));
+    arrival.target = receive.match.target;
     arrival.receive = &receive;
     receive.arrival = &arrival;
     receive.posted.unlink();
@@ -302,14 +302,13 @@ class Mailbox {
   [[gnu::noinline]] void grant(Arrival& arrival) {
     expect_body(arrival);
     if (!loans_.add(arrival)) {
-      bulk_.start(arrival);
-      reply(arrival.source, FrameKind::grant, arrival.offer);
+      reply(arrival.source, bulk_.start(arrival) ? FrameKind::bulk_grant : FrameKind::grant, arrival.offer);
     }
   }
 
   [[gnu::noinline]] void discard(Arrival& arrival) {
     Matcher::remove(arrival);
-    arrival.target = nullptr;
+    arrival.target = {};
     arrival.unwanted = true;
     if (arrival.stage == Arrival::Stage::offered) {
       reply(arrival.source, FrameKind::decline, arrival.offer);

@@ -123,7 +123,7 @@ class OfferQueue {
       return false;
     }
     try {
-      arrival.target = arrival.buffer.reset(arrival.header.size).data();
+      arrival.target = arrival.buffer.reset(arrival.header.size);
     } catch (const std::bad_alloc&) {
       return false;
     }

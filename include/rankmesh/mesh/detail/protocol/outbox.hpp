@@ -14,9 +14,9 @@
 
 #include <rankmesh/mesh/detail/protocol/budget.hpp>
 #include <rankmesh/mesh/detail/protocol/context.hpp>
+#include <rankmesh/mesh/detail/protocol/link_writer.hpp>
 #include <rankmesh/mesh/detail/protocol/outgoing.hpp>
 #include <rankmesh/transport/any_transport.hpp>
-#include <rankmesh/transport/detail/shm/link.hpp>
 #include <rankmesh/util/detail/clock.hpp>
 #include <rankmesh/util/detail/containers/intrusive_multimap.hpp>
 #include <rankmesh/util/detail/containers/pool.hpp>
@@ -40,7 +40,7 @@ class Outbox {
   };
 
   Outbox(AnyTransport& transport, int peer, Shared& shared) noexcept
-      : transport_(transport), shm_(transport.shm_link(peer)), shared_(shared), peer_(peer) {}
+      : transport_(transport), writer_(transport, peer), shared_(shared), peer_(peer) {}
 
   int peer() const noexcept { return peer_; }
   bool idle() const noexcept { return queue_.empty() && lent_.empty() && offered_.empty() && in_bulk_.empty(); }
@@ -48,7 +48,7 @@ class Outbox {
   bool is_sealed() const noexcept { return sealed_; }
   bool has_bulk() const noexcept { return !in_bulk_.empty(); }
   /// Whether the transport refused a write for good.
-  bool broken() const noexcept { return broken_; }
+  bool broken() const noexcept { return writer_.broken(); }
 
   /// Whether only a lack of credit keeps a message of this size from going unasked.
   bool lacks_credit(std::size_t size) const noexcept { return is_short(size) && cost_of_message(size) > credit_; }
@@ -60,25 +60,28 @@ class Outbox {
   }
 
   /// A hint that a message is being put together.
-  void expect_message() { shm_ != nullptr ? shm_->writer.claim_cell() : transport_.expect_write(peer_); }
+  void expect_message() { writer_.expect_message(); }
 
   /// Writes a short message, if there is credit and nothing is ahead of it, and gives how much of its frame has left.
   /// If that is only a part, `send_rest` must be called before anything else.
-  std::size_t write_at_once(FrameHeader& header, ConstBytes body) {
+  std::size_t write_at_once(FrameHeader& header, const Body& body) {
     header.kind = FrameKind::message;
     header.size = body.size();
+    if (body.is_scattered()) [[unlikely]] {
+      writer_.get_memory_for_packing();
+    }
     const std::size_t written = body.size() < shared_.least_lent && has_credit_for(body.size()) && queue_.empty()
-                                    ? write(bytes_of(header), body)
+                                    ? writer_.write(bytes_of(header), body)
                                     : 0;
     credit_ -= written > 0 ? cost_of_message(body.size()) : 0;
     return written;
   }
 
   /// Queues a message of which `write_at_once` could not write all.
-  [[gnu::noinline]] void send_rest(Send& send, FrameHeader& header, ConstBytes body, std::size_t written) {
-    const bool lent = written == 0 && !send.sender_is_idle && can_lend(body.size());
+  [[gnu::noinline]] void send_rest(Send& send, FrameHeader& header, const Body& body, std::size_t written) {
+    const bool lent = written == 0 && !send.sender_is_idle && can_lend(body);
     const bool on_credit = written > 0 || (!lent && has_credit_for(body.size()));
-    header.kind = on_credit ? FrameKind::message : FrameKind::offer;
+    header.kind = on_credit ? FrameKind::message : offer_for(body);
     header.size = body.size();
     credit_ -= on_credit && written == 0 ? cost_of_message(body.size()) : 0;
     Outgoing& outgoing = enqueue(header, body);
@@ -99,23 +102,23 @@ class Outbox {
   [[gnu::noinline]] void send_control(FrameHeader header, ConstBytes body) {
     if (!sealed_) {
       Outgoing& outgoing = enqueue(header, body);
-      outgoing.body = outgoing.keep_copy() ? outgoing.body : ConstBytes();
+      outgoing.body = outgoing.keep_copy() ? outgoing.body : Body();
       outgoing.header.size = outgoing.body.size();
       flush();
     }
   }
 
   /// Acts on the peer's answer to an offer; false if there is no such offer.
-  bool answer(std::uint64_t offer, bool granted) {
+  bool answer(std::uint64_t offer, FrameKind kind) {
     Outgoing* outgoing = shared_.offers.find({peer_, offer});
     if (outgoing != nullptr && outgoing->awaits_answer()) {
       unanswered_since_ = not_yet;
-      obey(*outgoing, granted);
+      obey(*outgoing, kind);
       flush();
       return true;
     }
     if (offer > 0 && offer <= last_handed_over_) {
-      if (outgoing != nullptr && !granted) {
+      if (outgoing != nullptr && !is_grant(kind)) {
         cross_handover(*outgoing);
       }
       return true;
@@ -125,7 +128,7 @@ class Outbox {
     if (writing == nullptr || !writing->header.is_offer() || offer != offers_made_ + 1) {
       return false;
     }
-    early_answer_ = granted;
+    early_answer_ = kind;
     return true;
   }
 
@@ -172,8 +175,8 @@ class Outbox {
     while (Outgoing* next = queue_.front()) {
       const ConstBytes head = slice(bytes_of(next->header), next->written, sizeof(FrameHeader));
       const std::size_t body_written = next->written + head.size() - sizeof(FrameHeader);
-      const ConstBytes body = next->frame_body().subspan(body_written);
-      const std::size_t written = write(head, body);
+      const Body body = next->frame_body().after(body_written);
+      const std::size_t written = writer_.write(head, body);
       next->written += written;
       moved = moved || written > 0;
       if (written < head.size() + body.size()) {
@@ -298,21 +301,22 @@ class Outbox {
     return cost_of_message(size) <= credit_limit_ / 2 && (size < least_worth_bulk || !transport_.moves_bulk());
   }
 
-  bool can_lend(std::size_t size) const noexcept {
-    return size >= shared_.least_lent && shared_.peer_memory != nullptr && shared_.peer_memory->is_readable_by(peer_);
+  static bool is_grant(FrameKind answer) noexcept {
+    return answer == FrameKind::grant || answer == FrameKind::bulk_grant;
+  }
+
+  FrameKind offer_for(const Body& body) const noexcept {
+    return transport_.moves_bulk() && !body.is_scattered() && !body.empty() ? FrameKind::bulk_offer : FrameKind::offer;
+  }
+
+  bool can_lend(const Body& body) const noexcept {
+    return body.size() >= shared_.least_lent && !body.is_scattered() && shared_.peer_memory != nullptr &&
+           shared_.peer_memory->is_readable_by(peer_);
   }
 
   bool has_credit_for(std::size_t size) const noexcept { return is_short(size) && cost_of_message(size) <= credit_; }
 
-  [[gnu::always_inline]] std::size_t write(ConstBytes head, ConstBytes body) {
-    const IoResult result = shm_ != nullptr ? shm_->write(head, body) : transport_.write(peer_, head, body);
-    if (result.state != LinkState::open) [[unlikely]] {
-      broken_ = true;
-    }
-    return result.bytes;
-  }
-
-  [[gnu::noinline]] Outgoing& enqueue(const FrameHeader& header, ConstBytes body) {
+  [[gnu::noinline]] Outgoing& enqueue(const FrameHeader& header, const Body& body) {
     Outgoing& outgoing = shared_.pool.take();
     outgoing.peer = peer_;
     outgoing.header = header;
@@ -340,13 +344,13 @@ class Outbox {
     queue_.push_back(outgoing);
   }
 
-  void obey(Outgoing& outgoing, bool granted) {
-    if (!granted) {
+  void obey(Outgoing& outgoing, FrameKind answer) {
+    if (!is_grant(answer)) {
       retire(outgoing, nullptr);
-    } else if (transport_.moves_bulk() && !outgoing.body.empty()) {
+    } else if (answer == FrameKind::bulk_grant && outgoing.header.kind == FrameKind::bulk_offer) {
       outgoing.in_bulk = true;
       in_bulk_.push_back(outgoing);
-      transport_.start_send({peer_, outgoing.offer, true}, outgoing.body);
+      transport_.start_send({peer_, outgoing.offer, true}, outgoing.body.bytes());
     } else {
       queue_chunk(outgoing);
     }
@@ -357,7 +361,7 @@ class Outbox {
       offer_written(outgoing);
       return;
     }
-    outgoing.body = outgoing.body.subspan(outgoing.header.size);
+    outgoing.body = outgoing.body.after(outgoing.header.size);
     if (outgoing.body.empty()) {
       retire(outgoing, nullptr);
     } else {
@@ -375,8 +379,8 @@ class Outbox {
     } else {
       offered_.push_back(outgoing);
     }
-    if (const std::optional<bool> granted = std::exchange(early_answer_, std::nullopt)) {
-      obey(outgoing, *granted);
+    if (const std::optional<FrameKind> answer = std::exchange(early_answer_, std::nullopt)) {
+      obey(outgoing, *answer);
     }
   }
 
@@ -392,17 +396,16 @@ class Outbox {
   }
 
   AnyTransport& transport_;
-  ShmLink* shm_;
+  LinkWriter writer_;
   Shared& shared_;
   int peer_;
-  bool broken_ = false;
   bool sealed_ = false;
   std::size_t credit_limit_ = least_credit;
   std::size_t credit_ = least_credit;
   std::uint64_t offers_made_ = 0;
   std::uint64_t last_handed_over_ = 0;
   Clock::time_point unanswered_since_ = not_yet;
-  std::optional<bool> early_answer_;
+  std::optional<FrameKind> early_answer_;
   IntrusiveList<Outgoing, &Outgoing::hook> queue_;
   IntrusiveList<Outgoing, &Outgoing::hook> lent_;  // and yet to be considered for a handover
   IntrusiveList<Outgoing, &Outgoing::hook> offered_;

@@ -13,8 +13,8 @@
 namespace rankmesh::detail {
 
 struct Outgoing {
-  ConstBytes frame_body() const noexcept {
-    return header.kind == FrameKind::loan ? bytes_of(loan) : body.first(header.body_size());
+  Body frame_body() const noexcept {
+    return header.kind == FrameKind::loan ? Body(bytes_of(loan)) : body.first(header.body_size());
   }
 
   OfferName name() const noexcept { return {peer, offer}; }
@@ -23,7 +23,7 @@ struct Outgoing {
   /// Lets the receiver read the body where it lies.
   void lend(std::uint64_t key) noexcept {
     header.kind = FrameKind::loan;
-    loan = {reinterpret_cast<std::uintptr_t>(body.data()), reinterpret_cast<std::uintptr_t>(&loan_key), key};
+    loan = {reinterpret_cast<std::uintptr_t>(body.bytes().data()), reinterpret_cast<std::uintptr_t>(&loan_key), key};
     loan_key.store(key);
   }
 
@@ -37,7 +37,7 @@ struct Outgoing {
   /// Stops borrowing the body. False, with nothing changed, if there is no memory for that.
   bool keep_copy() noexcept {
     try {
-      copy.append(body);
+      body.copy_to(copy.reset(body.size()));
     } catch (const std::bad_alloc&) {
       return false;
     }
@@ -50,7 +50,7 @@ struct Outgoing {
   ListHook<Outgoing> by_name;  // once it has been offered
   int peer = 0;
   FrameHeader header;       // of its next frame
-  ConstBytes body;          // what is left of the message
+  Body body;                // what is left of the message
   std::size_t written = 0;  // of that frame
   std::uint64_t offer = 0;
   bool in_bulk = false;  // the transport is reading the body

@@ -48,7 +48,7 @@ class Protocol {
   const FailurePtr& closed() const noexcept { return closed_; }
 
   /// Fills in the kind and size of `header`.
-  [[gnu::flatten, gnu::noinline]] void start(Send& send, FrameHeader& header, ConstBytes body) {
+  [[gnu::flatten, gnu::noinline]] void start(Send& send, FrameHeader& header, const Body& body) {
     Link& link = links_[send.peer];
     while (link.outbox.lacks_credit(body.size()) && frames_.read_frame(send.peer)) {
     }
@@ -67,7 +67,7 @@ class Protocol {
   }
 
   /// Takes on a send after `write_at_once` has written that much of its frame.
-  void resume(Send& send, FrameHeader& header, ConstBytes body, std::size_t written) {
+  void resume(Send& send, FrameHeader& header, const Body& body, std::size_t written) {
     if (written < frame_size(body)) {
       links_[send.peer].outbox.send_rest(send, header, body, written);
     } else {
@@ -76,7 +76,7 @@ class Protocol {
   }
 
   /// The short way for a send, with no record of it: `Outbox::write_at_once`, where all is well.
-  [[gnu::always_inline]] std::size_t write_at_once(int peer, FrameHeader& header, ConstBytes body) {
+  [[gnu::always_inline]] std::size_t write_at_once(int peer, FrameHeader& header, const Body& body) {
     Link& link = links_[peer];
     return closed_ || link.failure || peer == rank() ? 0 : link.outbox.write_at_once(header, body);
   }
@@ -228,11 +228,11 @@ class Protocol {
                         concat("a message is limited to ", max_message_bytes, " bytes, and this has ", size));
   }
 
-  [[gnu::noinline]] void deliver_to_self(FrameHeader& header, ConstBytes body) {
+  [[gnu::noinline]] void deliver_to_self(FrameHeader& header, const Body& body) {
     header.kind = FrameKind::message;
     header.size = body.size();
     Arrival& arrival = mailbox_.arrive(rank(), header, true);
-    copy_bytes(arrival.target, body);
+    arrival.target.fill(body);
     arrival.filled = body.size();
     mailbox_.body_read(arrival);
   }

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <tuple>
 #include <type_traits>
@@ -14,7 +15,8 @@
 #include <rankmesh/mesh/detail/boundary/group.hpp>
 #include <rankmesh/mesh/detail/typed/startable.hpp>
 #include <rankmesh/mesh/message.hpp>
-#include <rankmesh/wire/detail/payload.hpp>
+#include <rankmesh/util/detail/stored_argument.hpp>
+#include <rankmesh/wire/detail/view_sink.hpp>
 
 namespace rankmesh::detail {
 
@@ -35,6 +37,49 @@ class ValueSource final : public Source {
   Value& value_;
 };
 
+/// Flat elements are packed on their way.
+template <class Element, std::size_t N>
+class ViewSource final : public Source {
+ public:
+  explicit ViewSource(const StridedView<Element, N>& view) noexcept : places_(view) {
+    payload.assign_in_place(view, places_);
+  }
+
+  void free_value() noexcept override { payload.clear(); }
+
+ private:
+  ViewLayout<N> places_;
+};
+
+template <class Value>
+auto source_of(Value& value) {
+  if constexpr (FlatView<Value>) {
+    return ViewSource(value);
+  } else {
+    return ValueSource<Value>(value);
+  }
+}
+
+/// What the coroutine of a send holds of its argument.
+template <class Argument>
+struct SentType : ArgumentStorage<Argument> {};
+template <Strided Argument>
+struct SentType<Argument> {
+  using Type = ViewOf<Argument>;
+};
+
+template <class Argument>
+using Sent = typename SentType<Argument>::Type;
+
+template <class Argument>
+decltype(auto) as_sent(Argument&& value) {
+  if constexpr (Strided<Argument>) {
+    return view_of(value);
+  } else {
+    return std::forward<Argument>(value);
+  }
+}
+
 template <class T>
 Reception reception_of(const char* call, std::optional<int> peer, Tag tag, ValueSink<T>& sink) noexcept {
   if constexpr (is_std_array<T>) {
@@ -45,8 +90,8 @@ Reception reception_of(const char* call, std::optional<int> peer, Tag tag, Value
   }
 }
 
-template <class Element>
-Reception reception_of(const char* call, int peer, Tag tag, SpanSink<Element>& sink) noexcept {
+template <class Element, std::derived_from<Sink> TargetSink>
+Reception reception_into(const char* call, int peer, Tag tag, TargetSink& sink) noexcept {
   return {call, peer, tag, sink, fingerprint<std::span<Element>>, 0, sink.capacity(), Flat<Element>, !Flat<Element>};
 }
 
@@ -65,7 +110,7 @@ T take_received(const Group& group, const OperationPtr& transfer, int peer, Valu
 template <class Value>
 asio::awaitable<void> send_value(Startable start, GroupPtr group, int peer, Value value, Tag tag) {
   group->calls.note("send", start.site);
-  ValueSource<Value> source(value);
+  auto source = source_of<Value>(value);
   if (const OperationPtr transfer = group->send(peer, source, tag)) {
     co_await *transfer;
   }
@@ -128,12 +173,11 @@ asio::awaitable<std::optional<Received<T>>> receive_from_any_within(Startable st
   });
 }
 
-template <class Element>
-asio::awaitable<std::size_t> receive_into(Startable start, GroupPtr group, int peer, std::span<Element> target,
-                                          Tag tag) {
+template <std::ranges::view Target>
+asio::awaitable<std::size_t> receive_into(Startable start, GroupPtr group, int peer, Target target, Tag tag) {
   group->calls.note("recv_into", start.site);
-  SpanSink<Element> sink(target);
-  Reception reception = reception_of("recv_into", peer, tag, sink);
+  auto sink = sink_into(target);
+  Reception reception = reception_into<ElementOf<Target>>("recv_into", peer, tag, sink);
   const OperationPtr transfer = group->receive(reception);
   if (transfer) {
     co_await *transfer;
@@ -144,7 +188,7 @@ asio::awaitable<std::size_t> receive_into(Startable start, GroupPtr group, int p
 template <class T, class Value>
 asio::awaitable<T> exchange_value(Startable start, GroupPtr group, int to, Value value, int from, Tag tag) {
   group->calls.note("sendrecv", start.site);
-  ValueSource<Value> source(value);
+  auto source = source_of<Value>(value);
   ValueSink<T> sink;
   Reception reception = reception_of("sendrecv", from, tag, sink);
   const OperationPtr transfer = group->exchange(to, source, reception);
@@ -154,14 +198,14 @@ asio::awaitable<T> exchange_value(Startable start, GroupPtr group, int to, Value
   co_return take_received(*group, transfer, from, sink);
 }
 
-template <class Value, class Element>
+template <class Value, std::ranges::view Target>
 asio::awaitable<std::size_t> exchange_into(Startable start, GroupPtr group, int to, Value value, int from,
-                                           std::span<Element> target, Tag tag) {
+                                           Target target, Tag tag) {
   group->calls.note("sendrecv_into", start.site);
-  ValueSource<Value> source(value);
-  source.payload.detach_from(std::as_bytes(target));
-  SpanSink<Element> sink(target);
-  Reception reception = reception_of("sendrecv_into", from, tag, sink);
+  auto source = source_of<Value>(value);
+  auto sink = sink_into(target);
+  source.payload.detach_from(sink.memory());
+  Reception reception = reception_into<ElementOf<Target>>("sendrecv_into", from, tag, sink);
   const OperationPtr transfer = group->exchange(to, source, reception);
   if (transfer) {
     co_await *transfer;

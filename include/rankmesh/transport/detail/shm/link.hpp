@@ -3,6 +3,7 @@
 
 #include <sys/socket.h>
 
+#include <concepts>
 #include <cstddef>
 
 #include <rankmesh/transport/concepts.hpp>
@@ -18,6 +19,18 @@ struct ShmLink {
       return {head.size() + body.size()};
     }
     return write_in_cells(head, body);
+  }
+
+  /// For a scattered body.
+  IoResult pack(ConstBytes head, const Body& body) noexcept { return write_in_cells(head, body); }
+
+  IoResult unpack(const Destination& target, std::size_t filled, std::size_t limit) noexcept {
+    if (!reader.readable()) {
+      return {0, state};
+    }
+    const std::size_t count = reader.read(target, filled, limit);
+    report_room();
+    return {count};
   }
 
   [[gnu::always_inline]] IoResult read(Bytes into) noexcept {
@@ -52,7 +65,8 @@ struct ShmLink {
   Bytes window;
 
  private:
-  [[gnu::flatten, gnu::noinline]] IoResult write_in_cells(ConstBytes head, ConstBytes body) noexcept {
+  template <std::convertible_to<Body> Source>
+  [[gnu::flatten, gnu::noinline]] IoResult write_in_cells(ConstBytes head, Source body) noexcept {
     if (state != LinkState::open) {
       return {0, state};
     }

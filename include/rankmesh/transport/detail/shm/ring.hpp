@@ -16,6 +16,7 @@
 
 #include <rankmesh/util/bytes.hpp>
 #include <rankmesh/util/detail/posix/publish.hpp>
+#include <rankmesh/wire/detail/body.hpp>
 
 namespace rankmesh::detail {
 
@@ -91,12 +92,8 @@ class RingWriter : public RingEnd {
 
   /// Fills one cell with a prefix of `first` followed by `second`, and drops that prefix from them. False if full.
   bool write(ConstBytes& first, ConstBytes& second) noexcept {
-    if (is_full()) {
-      cells_reported = head->cells_read.load();
-      bytes_reported = head->bytes_read.load();
-      if (is_full()) {
-        return false;
-      }
+    if (!has_room()) {
+      return false;
     }
     if (const std::size_t length = first.size() + second.size(); length <= RingCell::inline_bytes) {
       fill_cell(std::exchange(first, {}), std::exchange(second, {}), length);
@@ -106,11 +103,39 @@ class RingWriter : public RingEnd {
     return true;
   }
 
+  /// The same, packing `second` straight into the ring. `first` must fit in a cell.
+  bool write(ConstBytes& first, Body& second) noexcept {
+    if (!has_room()) {
+      return false;
+    }
+    std::array<std::byte, RingCell::inline_bytes> start;
+    const Bytes in_cell = slice(Bytes(start).subspan(first.size()), 0, second.size());
+    const Bytes in_circle(circle + offset(), std::min<std::size_t>(second.size() - in_cell.size(), room_for_piece()));
+    second.copy_to(in_cell);
+    second.after(in_cell.size()).copy_to(in_circle);
+    fill_cell(first, in_cell, first.size() + in_cell.size() + in_circle.size());
+    first = {};
+    second = second.after(in_cell.size() + in_circle.size());
+    return true;
+  }
+
  private:
+  bool has_room() noexcept {
+    if (!is_full()) {
+      return true;
+    }
+    cells_reported = head->cells_read.load();
+    bytes_reported = head->bytes_read.load();
+    return !is_full();
+  }
+
+  /// Short pieces let the reader start copying out while the writer is still copying in.
+  std::uint32_t room_for_piece() const noexcept {
+    return std::min({capacity - (byte_position - bytes_reported), capacity - offset(), capacity / 8});
+  }
+
   [[gnu::noinline]] void write_long(ConstBytes& first, ConstBytes& second) noexcept {
-    // Short pieces let the reader start copying out while the writer is still copying in.
-    const std::uint32_t room =
-        std::min({capacity - (byte_position - bytes_reported), capacity - offset(), capacity / 8});
+    const std::uint32_t room = room_for_piece();
     const std::size_t length = std::min(first.size() + second.size(), RingCell::inline_bytes + room);
 
     const ConstBytes first_in_cell = take_front(first, RingCell::inline_bytes);
@@ -144,7 +169,7 @@ class RingReader : public RingEnd {
 
   bool readable() const noexcept { return next_cell().number.load() == cell_position + 1; }
 
-  /// The bytes of the next cell where they lie. It must be readable, and none of it may have been read.
+  /// The bytes of the next cell where they lie. It must be readable. They include any that were read.
   [[gnu::always_inline]] SplitBytes peek() const noexcept {
     const RingCell& cell = next_cell();
     const std::size_t length = length_of(cell);
@@ -170,6 +195,17 @@ class RingReader : public RingEnd {
       return length;
     }
     return read_part(cell, into);
+  }
+
+  /// The same, unpacking at most `limit` bytes to `target` from `filled` on.
+  std::size_t read(const Destination& target, std::size_t filled, std::size_t limit) noexcept {
+    const SplitBytes cell = peek();
+    const ConstBytes from_cell = slice(cell.first, taken_, limit);
+    const ConstBytes from_circle =
+        slice(cell.second, taken_ - std::min(taken_, cell.first.size()), limit - from_cell.size());
+    target.write(filled, from_cell);
+    target.write(filled + from_cell.size(), from_circle);
+    return take(from_cell.size() + from_circle.size(), cell.size());
   }
 
   /// Reports the position if enough was read since last time. After true, a blocked writer can go on.
@@ -199,6 +235,11 @@ class RingReader : public RingEnd {
       const std::size_t skipped = taken_ + from_cell.size() - RingCell::inline_bytes;
       copy_few_bytes(into.data() + from_cell.size(), ConstBytes(circle + offset() + skipped, rest));
     }
+    return take(count, length);
+  }
+
+  /// Passes over `count` more bytes of a cell that has `length`.
+  std::size_t take(std::size_t count, std::size_t length) noexcept {
     taken_ += count;
     if (taken_ == length) {
       taken_ = 0;
