@@ -7,6 +7,7 @@ function(rankmesh_example name)
 endfunction()
 
 rankmesh_example(heat rankmesh::compiled)
+rankmesh_example(heat_grid rankmesh::compiled)
 rankmesh_example(hello)  # header-only, as in the README
 rankmesh_example(custom_transport rankmesh::compiled)
 rankmesh_example(sweep rankmesh::compiled)
@@ -43,6 +44,8 @@ if(TARGET rankmesh::parquet)
 endif()
 
 if(RANKMESH_BUILD_TESTS)
+  add_test(NAME heat_grid COMMAND heat_grid)
+  set_tests_properties(heat_grid PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "On 3 x 2 ranks.*This matches")
   add_test(NAME hello COMMAND hello)
   add_test(NAME custom_transport_local COMMAND custom_transport)
   set_tests_properties(hello custom_transport_local PROPERTIES TIMEOUT 120)

@@ -18,5 +18,7 @@
 #include <rankmesh/mesh/communicator.hpp>
 #include <rankmesh/mesh/request.hpp>
 #include <rankmesh/mesh/wait.hpp>
+#include <rankmesh/pattern/halo.hpp>
+#include <rankmesh/pattern/process_grid.hpp>
 #include <rankmesh/util/error.hpp>
 #include <rankmesh/wire/views.hpp>

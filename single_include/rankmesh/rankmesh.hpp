@@ -309,6 +309,95 @@ class Combiner {
 
 }  // namespace rankmesh::detail
 
+// ---- rankmesh/wire/detail/layout.hpp ----
+// Says where the bytes of a message lie when they do not lie together, without the type of its elements.
+
+#include <cstddef>
+#include <span>
+
+namespace rankmesh::detail {
+
+/// Lengths and distances are in elements, here and in a `Box`.
+struct BoxAxis {
+  std::size_t count = 0;
+  std::ptrdiff_t stride = 0;
+  std::size_t block = 0;  // how much of the box each step covers
+};
+
+/// Runs of elements at regular distances. The innermost axis steps from run to run, so a single run has no axes.
+struct Box {
+  /// `axes` have their counts and strides, and the outermost is first. They are rewritten as the fewest that will do.
+  static Box of(std::ptrdiff_t start, std::span<BoxAxis> axes) noexcept {
+    std::size_t size = 1;
+    auto kept = axes.end();
+    for (auto next = axes.end(); next != axes.begin();) {
+      const BoxAxis axis = *--next;
+      const bool is_run = kept == axes.end();
+      const std::ptrdiff_t seamless_stride =
+          is_run ? static_cast<std::ptrdiff_t>(size) : kept->stride * static_cast<std::ptrdiff_t>(kept->count);
+      if (axis.count != 1 && axis.stride != seamless_stride) {
+        *--kept = {axis.count, axis.stride, size};
+      } else if (!is_run) {
+        kept->count *= axis.count;
+      }
+      size *= axis.count;
+    }
+    return {start, size, {size > 0 ? kept : axes.end(), axes.end()}};
+  }
+
+  std::ptrdiff_t start = 0;
+  std::size_t size = 0;
+  std::span<const BoxAxis> axes;
+};
+
+/// The message is `prefix`, and then each box of one array in turn. The memory of one that is only sent may be const.
+struct Layout {
+  std::byte* array = nullptr;
+  std::size_t element_size = 0;
+  std::span<const Box> boxes;
+  std::size_t size = 0;  // of the whole message, in bytes
+  Bytes prefix{};
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/collective/detail/boundary/halo_plan.hpp ----
+// What one rank sends and receives in each exchange of a halo, whatever the type of its cells.
+
+#include <cstddef>
+#include <cstdint>
+#include <forward_list>
+#include <string>
+#include <vector>
+
+namespace rankmesh::detail {
+
+struct HaloPlan {
+  /// The cells of one message.
+  struct Cells {
+    std::vector<Box> boxes;
+    std::size_t count = 0;
+    std::uint64_t shape = 0;  // a digest of the boxes' sizes, which travels in front of them
+  };
+
+  /// One rank may be the neighbour on several sides. It gets a single message.
+  struct Neighbour {
+    int rank = 0;
+    Cells edges{};
+    Cells ghosts{};
+  };
+
+  std::vector<Neighbour> neighbours;             // from the next rank on, so that not all send to the same one first
+  Neighbour itself;                              // along periodic axes of one rank
+  std::forward_list<std::vector<BoxAxis>> axes;  // of the boxes
+  std::vector<std::size_t> size;                 // of this rank's part
+  std::vector<std::size_t> extents;              // of a field, with its ghost cells
+  std::uint64_t terms = 0;                       // `HaloTerms`, on which all ranks must agree
+  std::string fault;                             // why this rank cannot fill its neighbours' halos, if it cannot
+};
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/util/detail/containers/resize_for_overwrite.hpp ----
 // Sizes a container whose elements are all about to be overwritten, without zeroing them first if that can be avoided.
 
@@ -1923,58 +2012,6 @@ inline constexpr std::uint64_t fingerprint = listed_fingerprint<message_structur
 /// The fingerprint of a `T` as `encode` writes it, where an array, which has no count, differs from other sequences.
 template <class T>
 inline constexpr std::uint64_t encoded_fingerprint = listed_fingerprint<nested_structure<std::remove_cvref_t<T>>()>();
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/wire/detail/layout.hpp ----
-// Says where the bytes of a message lie when they do not lie together, without the type of its elements.
-
-#include <cstddef>
-#include <span>
-
-namespace rankmesh::detail {
-
-/// Lengths and distances are in elements, here and in a `Box`.
-struct BoxAxis {
-  std::size_t count = 0;
-  std::ptrdiff_t stride = 0;
-  std::size_t block = 0;  // how much of the box each step covers
-};
-
-/// Runs of elements at regular distances. The innermost axis steps from run to run, so a single run has no axes.
-struct Box {
-  /// `axes` have their counts and strides, and the outermost is first. They are rewritten as the fewest that will do.
-  static Box of(std::ptrdiff_t start, std::span<BoxAxis> axes) noexcept {
-    std::size_t size = 1;
-    auto kept = axes.end();
-    for (auto next = axes.end(); next != axes.begin();) {
-      const BoxAxis axis = *--next;
-      const bool is_run = kept == axes.end();
-      const std::ptrdiff_t seamless_stride =
-          is_run ? static_cast<std::ptrdiff_t>(size) : kept->stride * static_cast<std::ptrdiff_t>(kept->count);
-      if (axis.count != 1 && axis.stride != seamless_stride) {
-        *--kept = {axis.count, axis.stride, size};
-      } else if (!is_run) {
-        kept->count *= axis.count;
-      }
-      size *= axis.count;
-    }
-    return {start, size, {size > 0 ? kept : axes.end(), axes.end()}};
-  }
-
-  std::ptrdiff_t start = 0;
-  std::size_t size = 0;
-  std::span<const BoxAxis> axes;
-};
-
-/// The message is `prefix`, and then each box of one array in turn. The memory of one that is only sent may be const.
-struct Layout {
-  std::byte* array = nullptr;
-  std::size_t element_size = 0;
-  std::span<const Box> boxes;
-  std::size_t size = 0;  // of the whole message, in bytes
-  Bytes prefix{};
-};
 
 }  // namespace rankmesh::detail
 
@@ -4378,6 +4415,9 @@ class Collectives {
   virtual OperationPtr scatter(const Signature& signature, Parts parts, Sink& sink) = 0;
   virtual OperationPtr alltoall(const Signature& signature, Parts parts, Sinks sinks) = 0;
   virtual OperationPtr reduce_scatter(const Signature& signature, Parts parts, Sinks sinks, Combiner& combiner) = 0;
+  /// Never null.
+  virtual OperationPtr exchange_halo(const Signature& signature, const HaloPlan& plan, Bytes field,
+                                     std::size_t cell_size) = 0;
   /// These two serve the calls that end in _into, and throw unless the buffers suit the call.
   virtual OperationPtr move_into(const Signature& signature, const Buffers& buffers) = 0;
   virtual OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) = 0;
@@ -6842,6 +6882,368 @@ inline std::ptrdiff_t lay_out_box(Extents extents, Extents begin, Extents size, 
 
 }  // namespace rankmesh::detail
 
+// ---- rankmesh/pattern/detail/halo_planner.hpp ----
+// Works out which boxes of a field go to which neighbour, and which come from it.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// A direction has -1, 0 or 1 for each axis.
+using Direction = std::span<const int>;
+
+/// Steps through all directions, from the one that is -1 everywhere. False after the last.
+inline bool next_direction(std::span<int> direction) noexcept {
+  for (int& step : direction) {
+    if (++step <= 1) {
+      return true;
+    }
+    step = -1;
+  }
+  return false;
+}
+
+/// Both ends list a message's boxes by the direction in which they travel. So the two sides stay apart even where one
+/// rank is the neighbour on both.
+class HaloPlanner {
+ public:
+  HaloPlanner(Extents size, std::size_t width) : width_(width) {
+    plan_.size.assign(size.begin(), size.end());
+    for (const std::size_t length : size) {
+      plan_.extents.push_back(length + 2 * width);
+    }
+  }
+
+  /// Cells travel this way to rank `ahead`, and from rank `behind`. Either may be `no_peer`.
+  void add(Direction direction, int ahead, int behind) {
+    if (ahead != no_peer) {
+      check_width(direction);
+      add_box(neighbours_[ahead].edges, direction, false);
+    }
+    if (behind != no_peer) {
+      add_box(neighbours_[behind].ghosts, direction, true);
+    }
+  }
+
+  HaloPlan finish(int own_rank, std::uint64_t terms) && {
+    for (auto& [rank, neighbour] : neighbours_) {
+      neighbour.rank = rank;
+      (rank == own_rank ? plan_.itself : plan_.neighbours.emplace_back()) = std::move(neighbour);
+    }
+    const auto is_later = [&](const HaloPlan::Neighbour& neighbour) { return neighbour.rank > own_rank; };
+    std::ranges::rotate(plan_.neighbours, std::ranges::find_if(plan_.neighbours, is_later));
+    plan_.terms = terms;
+    return std::move(plan_);
+  }
+
+ private:
+  void check_width(Direction direction) {
+    for (std::size_t axis = 0; axis < direction.size(); ++axis) {
+      if (direction[axis] != 0 && plan_.size[axis] < width_) {
+        plan_.fault = concat("is ", describe_extents(plan_.size), ", and the halo of width ", width_,
+                             " is wider than that along axis ", axis);
+      }
+    }
+  }
+
+  void add_box(HaloPlan::Cells& cells, Direction direction, bool is_ghost) {
+    std::vector<std::size_t> begin(direction.size(), width_);
+    std::vector<std::size_t> size = plan_.size;
+    for (std::size_t axis = 0; axis < direction.size(); ++axis) {
+      if (direction[axis] > 0) {
+        begin[axis] = is_ghost ? 0 : size[axis];
+      } else if (direction[axis] < 0) {
+        begin[axis] = is_ghost ? size[axis] + width_ : width_;
+      }
+      size[axis] = direction[axis] != 0 ? width_ : size[axis];
+      cells.shape = mix_bits(cells.shape, size[axis]);
+    }
+    std::vector<BoxAxis>& axes = plan_.axes.emplace_front(direction.size());
+    const std::ptrdiff_t start = lay_out_box(plan_.extents, begin, size, axes);
+    cells.count += cells.boxes.emplace_back(Box::of(start, axes)).size;
+  }
+
+  std::size_t width_;
+  std::map<int, HaloPlan::Neighbour> neighbours_;
+  HaloPlan plan_;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/pattern/detail/grid_shape.hpp ----
+// Checks the shape of a process grid, and chooses the lengths that were left open.
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// Fills `factors` with numbers up to `limit` whose product is `number`, the largest first and each as small as it can
+/// be. False if there are none.
+inline bool factor_evenly(int number, int limit, std::span<int> factors) noexcept {
+  if (factors.empty()) {
+    return number == 1;
+  }
+  for (int factor = factors.size() == 1 ? number : 1; factor <= std::min(number, limit); ++factor) {
+    if (number % factor == 0 && factor_evenly(number / factor, factor, factors.subspan(1))) {
+      factors.front() = factor;
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Replaces the zeros, so that the product is the size of `group`.
+inline void complete_shape(std::span<int> shape, const Group& group, Site site) {
+  int left = group.size;
+  for (const int length : shape) {
+    if (length != 0) {
+      left = length > 0 && left % length == 0 ? left / length : 0;
+    }
+  }
+  std::vector<int> chosen(static_cast<std::size_t>(std::ranges::count(shape, 0)));
+  if (left == 0 || !factor_evenly(left, left, chosen)) {
+    group.reject_at(site, "ProcessGrid",
+                    concat("the shape ", describe_extents(shape), " does not fit ", group.size, " ranks"));
+  }
+  auto next = chosen.begin();
+  for (int& length : shape) {
+    length = length == 0 ? *next++ : length;
+  }
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/pattern/process_grid.hpp ----
+// ProcessGrid: the ranks of a communicator, arranged along several axes.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace rankmesh {
+
+template <std::size_t N>
+struct ProcessGridOptions {
+  std::array<int, N> shape{};      ///< ranks along each axis; zeros are chosen to be balanced
+  std::array<bool, N> periodic{};  ///< whether each axis wraps around
+};
+
+/// One rank's box of a global array.
+template <std::size_t N>
+struct ProcessGridPart {
+  std::array<std::size_t, N> begin;
+  std::array<std::size_t, N> size;
+
+  bool operator==(const ProcessGridPart&) const = default;
+};
+
+template <std::size_t N>
+class Halo;
+
+/// Ranks are in row-major order, so the last coordinate changes fastest. Only `line` communicates.
+template <std::size_t N>
+class ProcessGrid {
+  static_assert(N > 0, "rankmesh: a ProcessGrid needs at least one axis.");
+
+ public:
+  explicit ProcessGrid(const Communicator& comm, const ProcessGridOptions<N>& options = {},
+                       detail::Site site = detail::Site::current())
+      : group_(detail::Access::group(comm)), shape_(options.shape), periodic_(options.periodic) {
+    detail::complete_shape(shape_, *group_, site);
+    int rest = group_->rank;
+    for (std::size_t axis = N; axis-- > 0;) {
+      coords_[axis] = rest % shape_[axis];
+      rest /= shape_[axis];
+    }
+  }
+
+  std::array<int, N> shape() const noexcept { return shape_; }
+  /// This rank's place.
+  std::array<int, N> coords() const noexcept { return coords_; }
+
+  /// A coordinate wraps around on a periodic axis. Off the edge of any other, the result is `no_peer`.
+  int rank_at(const std::array<int, N>& coords) const noexcept { return rank_from({}, coords); }
+  /// The same, counted from this rank.
+  int neighbour(const std::array<int, N>& offset) const noexcept { return rank_from(coords_, offset); }
+
+  /// This rank's share of a global array. Along each axis, sizes differ by at most one, and the larger come first.
+  ProcessGridPart<N> part(const std::array<std::size_t, N>& extents) const noexcept {
+    ProcessGridPart<N> mine{};
+    for (std::size_t axis = 0; axis < N; ++axis) {
+      const auto parts = static_cast<std::size_t>(shape_[axis]);
+      const auto place = static_cast<std::size_t>(coords_[axis]);
+      const std::size_t larger_parts = extents[axis] % parts;
+      mine.begin[axis] = place * (extents[axis] / parts) + std::min(place, larger_parts);
+      mine.size[axis] = extents[axis] / parts + (place < larger_parts ? 1 : 0);
+    }
+    return mine;
+  }
+
+  /// A collective. It gives the ranks that differ from this one only along `axis`, each with that coordinate as rank.
+  asio::awaitable<Communicator> line(int axis, detail::Site site = detail::Site::current()) const {
+    if (axis < 0 || axis >= static_cast<int>(N)) {
+      group_->reject_at(site, "ProcessGrid::line", detail::concat("there is no axis ", axis, "; the last is ", N - 1));
+    }
+    std::array<int, N> first = coords_;
+    first[static_cast<std::size_t>(axis)] = 0;
+    return detail::split_group<AnyTransport>({site}, group_, rank_at(first), 0);
+  }
+
+ private:
+  friend class Halo<N>;
+
+  int rank_from(const std::array<int, N>& origin, const std::array<int, N>& offset) const noexcept {
+    int rank = 0;
+    for (std::size_t axis = 0; axis < N; ++axis) {
+      const int length = shape_[axis];
+      const std::int64_t place = std::int64_t{origin[axis]} + offset[axis];
+      if (!periodic_[axis] && (place < 0 || place >= length)) {
+        return no_peer;
+      }
+      rank = rank * length + static_cast<int>((place % length + length) % length);
+    }
+    return rank;
+  }
+
+  detail::GroupPtr group_;
+  std::array<int, N> shape_;
+  std::array<bool, N> periodic_;
+  std::array<int, N> coords_{};
+};
+
+}  // namespace rankmesh
+
+// ---- rankmesh/wire/detail/halo_terms.hpp ----
+// What the ranks of a halo exchange must agree on, as the `count` of its signature.
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace rankmesh::detail {
+
+struct HaloTerms {
+  static HaloTerms of(std::uint64_t count) noexcept {
+    return {static_cast<std::uint32_t>(count >> 32), static_cast<std::uint32_t>(count) >> 1, (count & 1) != 0};
+  }
+
+  std::uint64_t as_count() const noexcept { return std::uint64_t{grid} << 32 | width << 1 | (corners ? 1U : 0U); }
+
+  std::string describe() const { return concat("a halo of width ", width, corners ? " with" : " without", " corners"); }
+
+  std::uint32_t grid;  // a digest of its shape, and of which axes are periodic
+  std::uint32_t width;
+  bool corners;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/pattern/halo.hpp ----
+// Halo: fills the ghost cells around each rank's part of a grid with its neighbours' cells.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <ranges>
+#include <span>
+#include <utility>
+
+namespace rankmesh {
+namespace detail {
+
+inline asio::awaitable<void> exchange_halo(Startable start, GroupPtr group, std::shared_ptr<const HaloPlan> plan,
+                                           std::uint64_t type, Bytes field, std::size_t cell_size) {
+  const std::string_view name = name_of(CallKind::halo_exchange);
+  group->calls.note(name, start.site);
+  if (!holds_exactly(plan->extents, field.size() / cell_size)) {
+    group->reject(
+        name, concat("the field has ", field.size() / cell_size, " cells, but a part of ", describe_extents(plan->size),
+                     " and its ghost cells are ", describe_extents(plan->extents)));
+  }
+  const OperationPtr call = group->collectives->exchange_halo(
+      {.type = type, .count = plan->terms, .call = CallKind::halo_exchange}, *plan, field, cell_size);
+  co_await *call;
+}
+
+}  // namespace detail
+
+struct HaloOptions {
+  std::size_t width = 1;  ///< of the ghost cells on each side
+  bool corners = false;   ///< whether cells come from diagonal neighbours too
+};
+
+/// Describes one rank's part of a grid. It holds no cells, so it serves any number of fields, also at once.
+template <std::size_t N>
+class Halo {
+ public:
+  /// `size` is that of this rank's part, without ghost cells. Nothing is communicated.
+  Halo(const ProcessGrid<N>& grid, const std::array<std::size_t, N>& size, HaloOptions options = {},
+       detail::Site site = detail::Site::current())
+      : group_(grid.group_) {
+    // So large a number is a negative one that has been converted.
+    constexpr std::size_t widest = std::size_t{1} << 30;
+    if (options.width > widest || std::ranges::max(size) > widest * widest) {
+      group_->reject_at(site, "Halo",
+                        detail::concat("no field has a part of ", detail::describe_extents(size),
+                                       " and a halo of width ", options.width));
+    }
+    detail::HaloPlanner planner(size, options.width);
+    std::array<int, N> direction;
+    direction.fill(-1);
+    do {
+      const auto axes_crossed = N - static_cast<std::size_t>(std::ranges::count(direction, 0));
+      if (options.width > 0 && (axes_crossed == 1 || (axes_crossed > 1 && options.corners))) {
+        std::array<int, N> back;
+        std::ranges::transform(direction, back.begin(), std::negate());
+        planner.add(direction, grid.neighbour(direction), grid.neighbour(back));
+      }
+    } while (detail::next_direction(direction));
+    const detail::HaloTerms terms{digest_of(grid), static_cast<std::uint32_t>(options.width), options.corners};
+    plan_ = std::make_shared<detail::HaloPlan>(std::move(planner).finish(group_->rank, terms.as_count()));
+  }
+
+  /// A collective. `field` is row-major, with `size + 2 * width` cells along each axis. Ghost cells that have no
+  /// neighbour are left as they are.
+  template <detail::WritableSpan Field>
+  asio::awaitable<void> exchange(Field&& field, detail::Site site = detail::Site::current()) const {
+    using Cell = std::ranges::range_value_t<Field>;
+    static_assert(detail::is_block<Cell, false>(),
+                  "rankmesh: a halo's cells must be numbers, or arrays or plain structs of numbers.");
+    if (group_ == nullptr) {
+      detail::throw_not_connected();
+    }
+    return detail::exchange_halo({site}, group_, plan_, detail::encoded_fingerprint<Cell>,
+                                 std::as_writable_bytes(detail::span_of(field)), sizeof(Cell));
+  }
+
+ private:
+  static std::uint32_t digest_of(const ProcessGrid<N>& grid) noexcept {
+    std::uint64_t digest = 0;
+    for (std::size_t axis = 0; axis < N; ++axis) {
+      digest = detail::mix_bits(digest, 2 * static_cast<std::uint64_t>(grid.shape_[axis]) + grid.periodic_[axis]);
+    }
+    return static_cast<std::uint32_t>(digest);
+  }
+
+  detail::GroupPtr group_;
+  std::shared_ptr<const detail::HaloPlan> plan_;
+};
+
+}  // namespace rankmesh
+
 // ---- rankmesh/wire/views.hpp ----
 // Views of elements that do not lie together, such as a column of a matrix, to send from and to receive into.
 
@@ -8423,9 +8825,25 @@ struct Difference {
   std::string remark{};  ///< to follow both
 };
 
+inline Difference difference_between_halos(const Signature& theirs, const Signature& ours) {
+  if (theirs.type != ours.type) {
+    const TypeContrast types = contrast({theirs.type}, {ours.type});
+    return {"passed", concat("cells of ", types.first), concat("cells of ", types.second), types.remark};
+  }
+  const HaloTerms their_terms = HaloTerms::of(theirs.count);
+  const HaloTerms our_terms = HaloTerms::of(ours.count);
+  if (their_terms.grid != our_terms.grid) {
+    return {"has", "one process grid", "another", "; their shapes or periodic axes differ"};
+  }
+  return {"has", their_terms.describe(), our_terms.describe()};
+}
+
 inline Difference difference_between(const Signature& theirs, const Signature& ours) {
   if (theirs.call != ours.call) {
     return {"called", concat(name_of(theirs.call)), concat(name_of(ours.call))};
+  }
+  if (ours.call == CallKind::halo_exchange) {
+    return difference_between_halos(theirs, ours);
   }
   if (theirs.root != ours.root) {
     return {"passed", concat("root ", theirs.root), concat("root ", ours.root)};
@@ -13544,6 +13962,78 @@ struct HostGroups {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/runtime/halo_messages.hpp ----
+// The two messages that a halo exchange has with one neighbour.
+
+#include <cstddef>
+#include <cstdint>
+
+namespace rankmesh::detail {
+
+/// As a sink, it takes the ghost cells. It must not move between `aim` and the end of the exchange.
+class HaloMessages final : public Sink {
+ public:
+  struct WorldRanks {
+    int own;
+    int neighbour;
+  };
+
+  void aim(const HaloPlan& plan, const HaloPlan::Neighbour& neighbour, WorldRanks ranks, Bytes field,
+           std::size_t cell_size) noexcept {
+    const auto lay_out = [&](const HaloPlan::Cells& cells, std::uint64_t& shape) {
+      return Layout{field.data(), cell_size, cells.boxes, sizeof(shape) + cells.count * cell_size,
+                    writable_bytes_of(shape)};
+    };
+    plan_ = &plan;
+    ranks_ = ranks;
+    sent_shape_ = neighbour.edges.shape;
+    expected_shape_ = neighbour.ghosts.shape;
+    edges_ = lay_out(neighbour.edges, sent_shape_);
+    ghosts_ = lay_out(neighbour.ghosts, received_shape_);
+    layout = &ghosts_;
+  }
+
+  Body edges() const noexcept { return Body(edges_); }
+
+  Bytes prepare(std::size_t size) override {
+    if (size != ghosts_.size) {
+      refuse(concat("it has sent ", cells_in(size), " cells for ", cells_in(ghosts_.size), " ghost cells"));
+    }
+    return {};
+  }
+
+  /// To be called once the ghost cells have come.
+  void check_shape() const {
+    if (received_shape_ != expected_shape_) {
+      refuse("it has sent the right number of cells, in another shape");
+    }
+  }
+
+ private:
+  std::size_t cells_in(std::size_t size) const noexcept {
+    return (size - ghosts_.prefix.size()) / ghosts_.element_size;
+  }
+
+  [[noreturn, gnu::cold]] void refuse(const std::string& how) const {
+    throw Error(Errc::mismatch,
+                concat("the part of rank ", ranks_.neighbour, " does not fit that of rank ", ranks_.own, ", which is ",
+                       describe_extents(plan_->size), ": ", how),
+                ranks_.neighbour);
+  }
+
+  const HaloPlan* plan_ = nullptr;
+  WorldRanks ranks_{};
+  Layout edges_;
+  Layout ghosts_;
+  std::uint64_t sent_shape_ = 0;
+  std::uint64_t received_shape_ = 0;
+  std::uint64_t expected_shape_ = 0;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/collective/detail/runtime/partition.hpp ----
 // Cuts one of the caller's buffers into a part for each rank, to send from or to receive into.
 
@@ -13707,6 +14197,7 @@ struct Workspace {
   ByteBuffer outgoing;
   ByteBuffer scratch;
   std::vector<Bytes> targets;
+  std::vector<HaloMessages> halo_messages;
   InputPartition input;
   OutputPartition output;
   ExactSink whole_output;
@@ -21733,10 +22224,10 @@ class Call final : public EngineOperation, private Listener {
   }
 
   /// `is_alone` says that this rank has nothing else to do for the collective meanwhile.
-  [[gnu::noinline]] void send(int to, ConstBytes bytes, bool is_alone = false) {
+  [[gnu::noinline]] void send(int to, const Body& body, bool is_alone = false) {
     Send& send = next_message().send;
     send.sender_is_idle = is_alone && group_.engine.has_idle_core();
-    messenger_.start(send, member(to), entry_.number, entry_.signature, bytes);
+    messenger_.start(send, member(to), entry_.number, entry_.signature, body);
   }
 
   void receive(int from, Sink& sink) { start_receive(next_message().receive, from, sink); }
@@ -22908,6 +23399,48 @@ inline Task barrier_steps(Call& call) {
   constexpr int most_through_one = 64;
   const bool through_one = call.spares_messages() && call.size() > 2 && call.size() <= most_through_one;
   return through_one ? barrier_through_one(call) : barrier_by_dissemination(call);
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/algorithms/halo.hpp ----
+// The exchange of a halo: one message to each neighbour and one from it, all at once.
+
+#include <cstddef>
+#include <vector>
+
+namespace rankmesh::detail {
+
+inline void wrap_around(const HaloPlan::Neighbour& itself, Bytes field, std::size_t cell_size) noexcept {
+  const auto first_of = [&](const Box& box) { return field.data() + static_cast<std::size_t>(box.start) * cell_size; };
+  for (std::size_t index = 0; index < itself.edges.boxes.size(); ++index) {
+    const Box& edge = itself.edges.boxes[index];
+    if (edge.size > 0) {
+      copy_box(first_of(itself.ghosts.boxes[index]), first_of(edge), edge.axes, edge.size, cell_size);
+    }
+  }
+}
+
+inline Task halo_steps(Call& call, const HaloPlan& plan, Bytes field, std::size_t cell_size) {
+  const int own_rank = call.world_rank(call.rank());
+  if (!plan.fault.empty()) {
+    throw Error(Errc::invalid_argument, concat("the part of rank ", own_rank, " ", plan.fault), own_rank);
+  }
+  std::vector<HaloMessages>& messages = call.workspace().halo_messages;
+  messages.resize(plan.neighbours.size());
+  for (std::size_t index = 0; index < messages.size(); ++index) {
+    const HaloPlan::Neighbour& neighbour = plan.neighbours[index];
+    messages[index].aim(plan, neighbour, {own_rank, call.world_rank(neighbour.rank)}, field, cell_size);
+    call.receive(neighbour.rank, messages[index]);
+    call.send(neighbour.rank, messages[index].edges());
+  }
+  wrap_around(plan.itself, field, cell_size);
+  co_await call.messages();
+  for (const HaloMessages& done : messages) {
+    done.check_shape();
+  }
 }
 
 }  // namespace rankmesh::detail
@@ -24359,6 +24892,11 @@ class EngineCollectives final : public Collectives {
 
   OperationPtr reduce_scatter(const Signature& signature, Parts parts, Sinks sinks, Combiner& combiner) override {
     return starter_.begin(signature, reduce_scatter_steps, parts, sinks, combiner);
+  }
+
+  OperationPtr exchange_halo(const Signature& signature, const HaloPlan& plan, Bytes field,
+                             std::size_t cell_size) override {
+    return starter_.begin(signature, halo_steps, plan, field, cell_size);
   }
 
   OperationPtr move_into(const Signature& signature, const Buffers& buffers) override {
@@ -39721,7 +40259,7 @@ class Operations {
   bool can_leave_early(const Exchange& exchange) const {
     const std::string_view name = traces_.names[exchange.name];
     return name == "broadcast" || name.starts_with("scatter") || name.starts_with("gather") || name == "reduce" ||
-           name == "scan";
+           name.ends_with("scan") || name == "Halo::exchange";
   }
 
   static void set_arrival(Exchange& exchange, Nanos arrival) noexcept {

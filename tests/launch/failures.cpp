@@ -157,6 +157,26 @@ TEST_CASE("every survivor of a collective learns which rank was killed, and grou
   });
 }
 
+TEST_CASE("a halo exchange names a killed rank, also to those that are not its neighbours" *
+          doctest::test_suite("deaths")) {
+  check_survivors(4, 3, [](Communicator& comm) {
+    constexpr std::size_t rows = 50'000;
+    const rm::Halo<2> halo{rm::ProcessGrid<2>(comm, {.shape = {1, 0}}), {rows - 2, 1}};
+    Words field(rows * 3);
+    if (comm.rank() == 3) {
+      comm.wait(halo.exchange(field));
+      const auto never_finished = comm.start(halo.exchange(field));
+      std::raise(SIGKILL);
+    }
+    const auto keep_exchanging = [&] {
+      while (true) {
+        comm.wait(halo.exchange(field));
+      }
+    };
+    expect_error(keep_exchanging, Errc::peer_lost, "Halo::exchange #...rank 3", 3);
+  });
+}
+
 TEST_CASE("sends and receives that need a killed rank fail, and the rest go on") {
   check_survivors(3, 2, [](Communicator& comm) {
     if (comm.rank() == 2) {

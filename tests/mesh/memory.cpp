@@ -227,6 +227,22 @@ TEST_CASE("a warm send and recv_into allocate nothing") {
   });
 }
 
+TEST_CASE("warm views and halos allocate nothing") {
+  run_job(2, [](Communicator& comm) -> Steps {
+    constexpr std::size_t rows = 5000;
+    const int other = 1 - comm.rank();
+    const rm::Halo<2> halo{rm::ProcessGrid<2>(comm, {.shape = {1, 2}, .periodic = {true, false}}), {rows - 2, 1}};
+    Words field(rows * 3, 3);
+    const auto left = rm::strided(field.data(), rows, 3);
+    const auto right = rm::strided(field.data() + 2, rows, 3);
+    const auto shift = [&] { return comm.sendrecv_into(other, left, other, right); };
+    const auto exchange = [&] { return halo.exchange(field); };
+    co_await warm_up(comm, rows);
+    co_await expect_no_allocation(comm, shift);
+    co_await expect_no_allocation(comm, exchange);
+  });
+}
+
 TEST_CASE("warm requests allocate nothing") {
   run_job(2, [](Communicator& comm) -> Steps {
     Exchange exchange(comm);

@@ -14,6 +14,7 @@
 #include <rankmesh/collective/detail/algorithms/barrier.hpp>
 #include <rankmesh/collective/detail/algorithms/broadcast.hpp>
 #include <rankmesh/collective/detail/algorithms/gather.hpp>
+#include <rankmesh/collective/detail/algorithms/halo.hpp>
 #include <rankmesh/collective/detail/algorithms/own_buffers.hpp>
 #include <rankmesh/collective/detail/algorithms/reduction_levels.hpp>
 #include <rankmesh/collective/detail/algorithms/scatter.hpp>
@@ -95,6 +96,11 @@ class EngineCollectives final : public Collectives {
 
   OperationPtr reduce_scatter(const Signature& signature, Parts parts, Sinks sinks, Combiner& combiner) override {
     return starter_.begin(signature, reduce_scatter_steps, parts, sinks, combiner);
+  }
+
+  OperationPtr exchange_halo(const Signature& signature, const HaloPlan& plan, Bytes field,
+                             std::size_t cell_size) override {
+    return starter_.begin(signature, halo_steps, plan, field, cell_size);
   }
 
   OperationPtr move_into(const Signature& signature, const Buffers& buffers) override {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include <rankmesh/util/detail/text.hpp>
+#include <rankmesh/wire/detail/halo_terms.hpp>
 #include <rankmesh/wire/detail/signature.hpp>
 #include <rankmesh/wire/detail/type_contrast.hpp>
 
@@ -17,9 +18,25 @@ struct Difference {
   std::string remark{};  ///< to follow both
 };
 
+inline Difference difference_between_halos(const Signature& theirs, const Signature& ours) {
+  if (theirs.type != ours.type) {
+    const TypeContrast types = contrast({theirs.type}, {ours.type});
+    return {"passed", concat("cells of ", types.first), concat("cells of ", types.second), types.remark};
+  }
+  const HaloTerms their_terms = HaloTerms::of(theirs.count);
+  const HaloTerms our_terms = HaloTerms::of(ours.count);
+  if (their_terms.grid != our_terms.grid) {
+    return {"has", "one process grid", "another", "; their shapes or periodic axes differ"};
+  }
+  return {"has", their_terms.describe(), our_terms.describe()};
+}
+
 inline Difference difference_between(const Signature& theirs, const Signature& ours) {
   if (theirs.call != ours.call) {
     return {"called", concat(name_of(theirs.call)), concat(name_of(ours.call))};
+  }
+  if (ours.call == CallKind::halo_exchange) {
+    return difference_between_halos(theirs, ours);
   }
   if (theirs.root != ours.root) {
     return {"passed", concat("root ", theirs.root), concat("root ", ours.root)};

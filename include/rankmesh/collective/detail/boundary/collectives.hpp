@@ -7,6 +7,7 @@
 
 #include <rankmesh/collective/detail/boundary/buffers.hpp>
 #include <rankmesh/collective/detail/boundary/combining.hpp>
+#include <rankmesh/collective/detail/boundary/halo_plan.hpp>
 #include <rankmesh/collective/detail/boundary/parts.hpp>
 #include <rankmesh/mesh/detail/boundary/group.hpp>
 
@@ -31,6 +32,9 @@ class Collectives {
   virtual OperationPtr scatter(const Signature& signature, Parts parts, Sink& sink) = 0;
   virtual OperationPtr alltoall(const Signature& signature, Parts parts, Sinks sinks) = 0;
   virtual OperationPtr reduce_scatter(const Signature& signature, Parts parts, Sinks sinks, Combiner& combiner) = 0;
+  /// Never null.
+  virtual OperationPtr exchange_halo(const Signature& signature, const HaloPlan& plan, Bytes field,
+                                     std::size_t cell_size) = 0;
   /// These two serve the calls that end in _into, and throw unless the buffers suit the call.
   virtual OperationPtr move_into(const Signature& signature, const Buffers& buffers) = 0;
   virtual OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) = 0;

@@ -89,10 +89,10 @@ class Call final : public EngineOperation, private Listener {
   }
 
   /// `is_alone` says that this rank has nothing else to do for the collective meanwhile.
-  [[gnu::noinline]] void send(int to, ConstBytes bytes, bool is_alone = false) {
+  [[gnu::noinline]] void send(int to, const Body& body, bool is_alone = false) {
     Send& send = next_message().send;
     send.sender_is_idle = is_alone && group_.engine.has_idle_core();
-    messenger_.start(send, member(to), entry_.number, entry_.signature, bytes);
+    messenger_.start(send, member(to), entry_.number, entry_.signature, body);
   }
 
   void receive(int from, Sink& sink) { start_receive(next_message().receive, from, sink); }

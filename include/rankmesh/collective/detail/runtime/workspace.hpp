@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <rankmesh/collective/detail/boundary/parts.hpp>
+#include <rankmesh/collective/detail/runtime/halo_messages.hpp>
 #include <rankmesh/collective/detail/runtime/partition.hpp>
 #include <rankmesh/mesh/detail/protocol/completion.hpp>
 #include <rankmesh/wire/detail/payload.hpp>
@@ -50,6 +51,7 @@ struct Workspace {
   ByteBuffer outgoing;
   ByteBuffer scratch;
   std::vector<Bytes> targets;
+  std::vector<HaloMessages> halo_messages;
   InputPartition input;
   OutputPartition output;
   ExactSink whole_output;

@@ -101,7 +101,7 @@ class Operations {
   bool can_leave_early(const Exchange& exchange) const {
     const std::string_view name = traces_.names[exchange.name];
     return name == "broadcast" || name.starts_with("scatter") || name.starts_with("gather") || name == "reduce" ||
-           name == "scan";
+           name.ends_with("scan") || name == "Halo::exchange";
   }
 
   static void set_arrival(Exchange& exchange, Nanos arrival) noexcept {

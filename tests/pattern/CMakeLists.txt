@@ -1,0 +1,1 @@
+rankmesh_suite(pattern_suite grids.cpp views.cpp)
