@@ -3,6 +3,7 @@ project(rankmesh VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Header-only C++20 toolkit for programs that run as many cooperating processes")
 
 option(RANKMESH_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(RANKMESH_BUILD_SLOW_TESTS "With the tests, build the programs that only slow ones need" ON)
 option(RANKMESH_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(RANKMESH_BUILD_CLI "Build the rankmesh command, which needs CLI11" ${RANKMESH_BUILD_EXAMPLES})
 option(RANKMESH_BUILD_BENCHMARKS "Build the benchmarks, which need Open MPI" OFF)

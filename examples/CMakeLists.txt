@@ -4,11 +4,13 @@
 function(rankmesh_example name)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE rankmesh_strict ${ARGN})
+  if(RANKMESH_BUILD_TESTS AND ARGN STREQUAL rankmesh::compiled)
+    rankmesh_precompiled(${name})
+  endif()
 endfunction()
 
 rankmesh_example(heat rankmesh::compiled)
 rankmesh_example(heat_grid rankmesh::compiled)
-rankmesh_example(hello)  # header-only, as in the README
 rankmesh_example(custom_transport rankmesh::compiled)
 rankmesh_example(sweep rankmesh::compiled)
 
@@ -35,6 +37,16 @@ if(found)
   rankmesh_nas_example(nas_ft "1;3;4;67" "checksum 1 = 554.608700496" rankmesh_dependency::fftw)
 endif()
 
+# It is header-only, as in the README, and so compiles the engine once more.
+if(RANKMESH_BUILD_SLOW_TESTS OR NOT RANKMESH_BUILD_TESTS)
+  rankmesh_example(hello)
+endif()
+if(RANKMESH_BUILD_SLOW_TESTS AND RANKMESH_BUILD_TESTS)
+  add_test(NAME hello COMMAND hello)
+  set_tests_properties(hello PROPERTIES TIMEOUT 120 LABELS slow
+    PASS_REGULAR_EXPRESSION "from 3, sum 6\n.*from 0.*from 1.*from 2, sum 6\n")
+endif()
+
 if(TARGET rankmesh::parquet)
   rankmesh_example(parquet_sum rankmesh::compiled rankmesh::parquet)
   if(RANKMESH_BUILD_TESTS)
@@ -46,10 +58,8 @@ endif()
 if(RANKMESH_BUILD_TESTS)
   add_test(NAME heat_grid COMMAND heat_grid)
   set_tests_properties(heat_grid PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "On 3 x 2 ranks.*This matches")
-  add_test(NAME hello COMMAND hello)
   add_test(NAME custom_transport_local COMMAND custom_transport)
-  set_tests_properties(hello custom_transport_local PROPERTIES TIMEOUT 120)
-  set_tests_properties(hello PROPERTIES PASS_REGULAR_EXPRESSION "from 3, sum 6\n.*from 0.*from 1.*from 2, sum 6\n")
+  set_tests_properties(custom_transport_local PROPERTIES TIMEOUT 120)
   add_test(NAME sweep COMMAND sh -c "rm -f sweep.journal && $0 sweep.journal 4 && $0 sweep.journal 6" $<TARGET_FILE:sweep>)
   set_tests_properties(sweep PROPERTIES TIMEOUT 120
     PASS_REGULAR_EXPRESSION "1.50 +0.9[0-9]+ .*computed 4 of 4.*1.50 +0.9[0-9]+ .*computed 2 of 6")

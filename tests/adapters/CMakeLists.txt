@@ -1,5 +1,6 @@
 # The mesh, collective and farm suites again, and each adapter's own cases, over MPI and UCX. They take minutes, and so are
 # labelled slow.
+set_directory_properties(PROPERTIES LABELS slow)
 set(suites mesh_suite collective_suite pattern_suite farm_suite test_main)
 
 # mpi_tests(NAME PKG_CONFIG_MODULE DEBIAN_PACKAGES LAUNCHER_ARGUMENTS...): for one MPI, whose launcher is mpirun.NAME.
@@ -32,7 +33,7 @@ function(mpi_tests name module packages)
   set_tests_properties(${name}_adapter ${name}_suites ${name}_huge ${name}_adopts ${name}_aborts ${name}_endings
     PROPERTIES TIMEOUT 600
     ENVIRONMENT "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;UCX_NET_DEVICES=lo")
-  set_tests_properties(${name}_suites ${name}_huge PROPERTIES LABELS slow PROCESSORS 2)
+  set_tests_properties(${name}_suites ${name}_huge PROPERTIES PROCESSORS 2)
   set_tests_properties(${name}_aborts PROPERTIES FAIL_REGULAR_EXPRESSION "the job went on"
     PASS_REGULAR_EXPRESSION "rank 1 failed, and aborts the job: the disk is full")
 endfunction()
@@ -60,6 +61,6 @@ if(TARGET rankmesh::ucx)
     add_test(NAME ucx_${path}_huge COMMAND ucx_tests ${huge_message})
     set_tests_properties(ucx_${path}_adapter ucx_${path}_suites ucx_${path}_deaths ucx_${path}_huge PROPERTIES TIMEOUT 600
       ENVIRONMENT "RANKMESH_TEST_VARIANT=ucx;UCX_TLS=${path};UCX_NET_DEVICES=lo")
-    set_tests_properties(ucx_${path}_suites ucx_${path}_huge PROPERTIES LABELS slow PROCESSORS 2)
+    set_tests_properties(ucx_${path}_suites ucx_${path}_huge PROPERTIES PROCESSORS 2)
   endforeach()
 endif()

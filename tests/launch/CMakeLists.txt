@@ -5,6 +5,7 @@ target_link_libraries(launch PRIVATE launch_cases)
 
 add_executable(scale scale.cpp)
 target_link_libraries(scale PRIVATE test_main)
+rankmesh_precompiled(scale)
 add_test(NAME many_ranks COMMAND scale --test-suite-exclude=hosts)
 add_test(NAME two_hosts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/two_hosts $<TARGET_FILE:scale> --test-suite=hosts)
 set_tests_properties(many_ranks two_hosts PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)

@@ -8,6 +8,7 @@ find_package(Python3 QUIET COMPONENTS Interpreter)
 add_executable(launch_probe probe.cpp)
 target_link_libraries(launch_probe PRIVATE rankmesh_strict rankmesh::compiled)
 target_include_directories(launch_probe PRIVATE ..)
+rankmesh_precompiled(launch_probe)
 
 # A test exits with 77 if this machine lacks the launcher, gdb or the right to make network namespaces.
 foreach(name IN ITEMS configuration rendezvous command status terminal gdb hosts mpirun slurm)

@@ -6,6 +6,7 @@ endif()
 
 add_executable(planted planted.cpp)
 target_link_libraries(planted PRIVATE rankmesh_strict rankmesh::compiled)
+rankmesh_precompiled(planted)
 
 # rankmesh_trace_test(PREFIX NAME...): runs test_NAME.py of the calling folder. It exits with 77 to be skipped.
 function(rankmesh_trace_test prefix)

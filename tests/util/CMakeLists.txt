@@ -19,7 +19,7 @@ rankmesh_test(util_pieces
   allocation_count.cpp hash64bits.cpp hash64bits_vectors.cpp lazy_loader.cpp log.cpp memory_and_cores.cpp
   perf_timer.cpp split_ranks.cpp tagged_enum.cpp xxhash_after.cpp xxhash_before.cpp)
 set_source_files_properties(allocation_count.cpp xxhash_after.cpp xxhash_before.cpp
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 add_dependencies(util_pieces sample_v1 sample_v2 sample_client log_probe)
 target_compile_definitions(util_pieces PRIVATE
   SAMPLE_V1="$<TARGET_FILE:sample_v1>" SAMPLE_V2="$<TARGET_FILE:sample_v2>"

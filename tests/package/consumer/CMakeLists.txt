@@ -12,8 +12,10 @@ else()
   find_package(rankmesh 0.1 REQUIRED COMPONENTS ${NEEDED} OPTIONAL_COMPONENTS ${WANTED})
 endif()
 
-add_executable(app app.cpp)
+add_executable(app EXCLUDE_FROM_ALL app.cpp)
 target_link_libraries(app PRIVATE rankmesh::rankmesh)
+add_executable(small_app small_app.cpp)
+target_link_libraries(small_app PRIVATE rankmesh::rankmesh)
 
 if(COMPILED)
   # The engine goes into a shared library, and a library that links it can be exported.

@@ -1,0 +1,16 @@
+// Needs each dependency and the language's version, but starts no job, and so compiles in seconds. It prints "2 1".
+#include <asio/awaitable.hpp>
+
+#include <rankmesh/rankmesh.hpp>
+
+#include <iostream>
+
+struct Point {
+  int x;
+  int y;
+};
+
+int main() {
+  const bool differ = rankmesh::hash64bits(Point{1, 2}) != rankmesh::hash64bits(Point{2, 1});
+  std::cout << std::ranges::distance(rankmesh::split_ranks(5, 2)) << ' ' << differ << '\n';
+}
