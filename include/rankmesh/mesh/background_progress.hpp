@@ -15,7 +15,7 @@ class BasicCommunicator;
 /// The guard that `Communicator::progress_in_background` gives.
 ///
 /// While it lives, a thread advances the operations that were started before it, and any call that would start or await
-/// one throws. The thread runs reduction functions and serializers, but never a coroutine or handler of the program's.
+/// one throws. The thread runs reduction functions and serializers, but never a coroutine or an Asio handler.
 class [[nodiscard]] BackgroundProgress {
  public:
   /// Guards nothing.
