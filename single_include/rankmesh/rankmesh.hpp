@@ -4361,8 +4361,8 @@ class Group {
   }
 
   const std::shared_ptr<Mesh> mesh;
-  std::optional<BackgroundPause>
-      last_pause;     // while the group is being destroyed, so it is before what uses the engine
+  /// Set as the group is destroyed. It outlasts the members below, whose destructors use the engine.
+  std::optional<BackgroundPause> last_pause;
   CallRecord& calls;  // the mesh's
   const int own_world_rank;
   Clock::duration timeout;
@@ -5469,7 +5469,7 @@ struct RequestAccess {
   }
 };
 
-/// Whether a request's result can be taken without setting up a wait.
+/// Whether a request's result can be taken without setting up a wait, which is where misuse is refused.
 inline bool is_ready(const RequestRef& request) {
   if (!request.has_result_to_give() || request->awaited_with != nullptr ||
       request->frame->mesh().calls().is_guarded()) {
@@ -20783,6 +20783,7 @@ class Shutdown final : private JobAbortListener {
 #include <chrono>
 #include <exception>
 #include <mutex>
+#include <ratio>
 
 namespace rankmesh::detail {
 
@@ -20882,12 +20883,12 @@ class ProgressThread {
     return {};
   }
 
-  /// The bell begins a new wait.
-  void sleep(const Sleep& sleep) noexcept {
+  /// The bell means new work, so the thread polls afresh after it.
+  void sleep(const Sleep& next) noexcept {
     using std::chrono::nanoseconds;
-    const auto left = std::clamp<nanoseconds>(sleep.until - Clock::now(), nanoseconds(0), std::chrono::hours(1));
+    const auto left = std::clamp<nanoseconds>(next.until - Clock::now(), nanoseconds(0), std::chrono::hours(1));
     const timespec timeout{left.count() / std::nano::den, left.count() % std::nano::den};
-    std::array<pollfd, 2> watched{{{bell_.get(), POLLIN, 0}, {sleep.descriptor, POLLIN, 0}}};
+    std::array<pollfd, 2> watched{{{bell_.get(), POLLIN, 0}, {next.descriptor, POLLIN, 0}}};
     ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
     if (eventfd_t rings = 0; watched[0].revents != 0 && ::eventfd_read(bell_.get(), &rings) == 0) {
       last_movement_ = Clock::now();

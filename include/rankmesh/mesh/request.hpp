@@ -29,7 +29,7 @@ struct RequestAccess {
   }
 };
 
-/// Whether a request's result can be taken without setting up a wait.
+/// Whether a request's result can be taken without setting up a wait, which is where misuse is refused.
 inline bool is_ready(const RequestRef& request) {
   if (!request.has_result_to_give() || request->awaited_with != nullptr ||
       request->frame->mesh().calls().is_guarded()) {

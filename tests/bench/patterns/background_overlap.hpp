@@ -47,7 +47,7 @@ inline std::vector<OtherWork> kinds_of_work(const Stopwatch& stopwatch, int rank
 template <std::invocable<const OtherWork&> Overlapped>
 double left_over(const Stopwatch& stopwatch, const OtherWork& work, Overlapped overlapped) {
   constexpr double least = 1;
-  return std::max(stopwatch.measure([&] { overlapped(work); }) - stopwatch.measure(work.run), least);
+  return std::max(stopwatch.measure([&] { overlapped(work); }) - stopwatch.measure(std::cref(work.run)), least);
 }
 
 }  // namespace bench

@@ -101,8 +101,8 @@ class Group {
   }
 
   const std::shared_ptr<Mesh> mesh;
-  std::optional<BackgroundPause>
-      last_pause;     // while the group is being destroyed, so it is before what uses the engine
+  /// Set as the group is destroyed. It outlasts the members below, whose destructors use the engine.
+  std::optional<BackgroundPause> last_pause;
   CallRecord& calls;  // the mesh's
   const int own_world_rank;
   Clock::duration timeout;

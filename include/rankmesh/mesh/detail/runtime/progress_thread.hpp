@@ -18,6 +18,7 @@
 #include <chrono>
 #include <exception>
 #include <mutex>
+#include <ratio>
 
 #include <rankmesh/mesh/detail/runtime/progress_loop.hpp>
 #include <rankmesh/mesh/detail/runtime/shutdown.hpp>
@@ -125,12 +126,12 @@ class ProgressThread {
     return {};
   }
 
-  /// The bell begins a new wait.
-  void sleep(const Sleep& sleep) noexcept {
+  /// The bell means new work, so the thread polls afresh after it.
+  void sleep(const Sleep& next) noexcept {
     using std::chrono::nanoseconds;
-    const auto left = std::clamp<nanoseconds>(sleep.until - Clock::now(), nanoseconds(0), std::chrono::hours(1));
+    const auto left = std::clamp<nanoseconds>(next.until - Clock::now(), nanoseconds(0), std::chrono::hours(1));
     const timespec timeout{left.count() / std::nano::den, left.count() % std::nano::den};
-    std::array<pollfd, 2> watched{{{bell_.get(), POLLIN, 0}, {sleep.descriptor, POLLIN, 0}}};
+    std::array<pollfd, 2> watched{{{bell_.get(), POLLIN, 0}, {next.descriptor, POLLIN, 0}}};
     ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
     if (eventfd_t rings = 0; watched[0].revents != 0 && ::eventfd_read(bell_.get(), &rings) == 0) {
       last_movement_ = Clock::now();
