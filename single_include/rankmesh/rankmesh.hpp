@@ -23289,16 +23289,14 @@ inline Task alltoall_directly(Call& call, Parts parts, Sinks sinks) {
   co_await call.messages();
 }
 
-/// Bruck's algorithm: an entry's key is the distance that it has to go, and it takes one hop for each bit of that.
-inline Task alltoall_by_hops(Call& call, Parts parts, Sinks sinks) {
+/// Bruck's algorithm: an entry's key is the distance that it has to go, and it takes one hop for each bit of that. The
+/// workspace's scratch holds the entries that start here, and in the end those that have come.
+inline Task pass_on_by_hops(Call& call) {
   BufferSink& incoming = call.workspace().incoming;
   ByteBuffer& held = call.workspace().scratch;
   ByteBuffer& passed = call.workspace().outgoing;
   const int rank = call.rank();
   const int size = call.size();
-  for (int distance = 1; distance < size; ++distance) {
-    BundleEntry::of(distance, part_of(parts, (rank + distance) % size), longest_forwarded_part).append_to(held);
-  }
   for (int hop = 1; hop < size; hop *= 2) {
     passed.reset();
     incoming.buffer.reset();
@@ -23311,6 +23309,16 @@ inline Task alltoall_by_hops(Call& call, Parts parts, Sinks sinks) {
     co_await call.messages();
     held.append(incoming.buffer.bytes());
   }
+}
+
+inline Task alltoall_by_hops(Call& call, Parts parts, Sinks sinks) {
+  ByteBuffer& held = call.workspace().scratch;
+  const int rank = call.rank();
+  const int size = call.size();
+  for (int distance = 1; distance < size; ++distance) {
+    BundleEntry::of(distance, part_of(parts, (rank + distance) % size), longest_forwarded_part).append_to(held);
+  }
+  co_await pass_on_by_hops(call);
   for_each_entry(held.bytes(), size, [&](const BundleEntry& entry) {
     const int from = (rank - entry.key + size) % size;
     const int to = (rank + entry.key) % size;
