@@ -38,6 +38,9 @@ inline Difference difference_between(const Signature& theirs, const Signature& o
   if (ours.call == CallKind::halo_exchange) {
     return difference_between_halos(theirs, ours);
   }
+  if (theirs.root != ours.root && ours.call == CallKind::dispatcher_finish) {
+    return {"finished", concat("Dispatcher number ", theirs.root), concat("number ", ours.root)};
+  }
   if (theirs.root != ours.root) {
     return {"passed", concat("root ", theirs.root), concat("root ", ours.root)};
   }
