@@ -13,11 +13,13 @@
 #include <rankmesh/collective/reduce_scatter.hpp>
 #include <rankmesh/collective/scan.hpp>
 #include <rankmesh/collective/scatter.hpp>
+#include <rankmesh/collective/sparse_alltoall.hpp>
 #include <rankmesh/collective/split.hpp>
 #include <rankmesh/mesh/background_progress.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 #include <rankmesh/mesh/request.hpp>
 #include <rankmesh/mesh/wait.hpp>
+#include <rankmesh/pattern/dispatcher.hpp>
 #include <rankmesh/pattern/halo.hpp>
 #include <rankmesh/pattern/process_grid.hpp>
 #include <rankmesh/util/error.hpp>

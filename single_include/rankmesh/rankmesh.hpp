@@ -309,6 +309,200 @@ class Combiner {
 
 }  // namespace rankmesh::detail
 
+// ---- rankmesh/util/detail/text.hpp ----
+// Builds the text of error messages without streams or locales.
+
+#include <array>
+#include <charconv>
+#include <chrono>
+#include <concepts>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankmesh::detail {
+
+inline void append_text(std::string& text, std::string_view piece) {
+  text += piece;
+}
+
+template <std::integral Integer>
+void append_text(std::string& text, Integer number) {
+  text += std::to_string(number);
+}
+
+inline void append_text(std::string& text, std::chrono::duration<double> time) {
+  constexpr int significant_digits = 4;
+  std::array<char, 32> digits{};
+  const auto printed = std::to_chars(digits.data(), digits.data() + digits.size(), time.count(),
+                                     std::chars_format::general, significant_digits);
+  text.append(digits.data(), printed.ptr);
+  text += " s";
+}
+
+template <class Item>
+void append_text(std::string& text, const std::vector<Item>& items) {
+  std::string_view separator;
+  for (const Item& item : items) {
+    text += separator;
+    append_text(text, item);
+    separator = ", ";
+  }
+}
+
+/// Borrows one argument of `concat`, whatever its type.
+class TextPiece {
+ public:
+  TextPiece(const char* text) noexcept : value_(text), append_(append_characters) {}
+
+  template <class Value>
+  TextPiece(const Value& value) noexcept : value_(static_cast<const void*>(&value)), append_(append_value<Value>) {}
+
+  void append_to(std::string& text) const { append_(text, value_); }
+
+ private:
+  static void append_characters(std::string& text, const void* value) { text += static_cast<const char*>(value); }
+
+  template <class Value>
+  [[gnu::cold]] static void append_value(std::string& text, const void* value) {
+    append_text(text, *static_cast<const Value*>(value));
+  }
+
+  const void* value_;
+  void (*append_)(std::string&, const void*);
+};
+
+[[gnu::cold, gnu::noinline]] inline std::string join_pieces(std::initializer_list<TextPiece> pieces) {
+  std::string text;
+  for (const TextPiece& piece : pieces) {
+    piece.append_to(text);
+  }
+  return text;
+}
+
+/// Joins strings, integers, durations and lists of them. No function is generated for a list of argument types.
+template <class... Pieces>
+[[gnu::always_inline]] inline std::string concat(const Pieces&... pieces) {
+  return join_pieces({TextPiece(pieces)...});
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/util/detail/call_site.hpp ----
+// The place in a program's source at which it has called the library, and the words for it.
+
+#include <concepts>
+#include <source_location>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace rankmesh::detail {
+
+/// One pointer, to constants. It is empty for the library's own calls.
+using Site = std::source_location;
+
+/// An argument that notes where it was passed. Unlike a further parameter, it leaves a member function callable through
+/// a pointer with the arguments that it has always had.
+template <class T>
+struct WithSite {
+  WithSite(Site where = Site::current()) noexcept : site(where) {}
+
+  /// By value, so that a lambda can pass a constant without capturing it.
+  template <std::convertible_to<T> Argument>
+    requires std::is_scalar_v<Argument>
+  WithSite(Argument argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
+
+  template <class Argument>
+    requires std::is_class_v<Argument> && std::convertible_to<const Argument&, T>
+  WithSite(const Argument& argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
+
+  T value{};
+  Site site;
+};
+
+inline bool is_known(Site site) noexcept {
+  return site.line() != 0;
+}
+
+inline std::string_view file_of(Site site) noexcept {
+  const std::string_view path = site.file_name();
+  return path.substr(path.rfind('/') + 1);
+}
+
+/// Like " at solver.cpp:12", or nothing.
+[[gnu::cold]] inline std::string at_site(Site site) {
+  return is_known(site) ? concat(" at ", file_of(site), ":", site.line()) : std::string();
+}
+
+/// Ends `text` with something like " (at solver.cpp:12)".
+[[gnu::cold, gnu::noinline]] inline std::string with_site(const std::string& text, Site site) {
+  return is_known(site) ? concat(text, " (", at_site(site).substr(1), ")") : text;
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/collective/detail/boundary/dispatch.hpp ----
+// A dispatcher as the typed interface sees it: it takes the bytes of values, and gives back batches of them.
+
+#include <cstddef>
+#include <cstring>
+#include <span>
+
+namespace rankmesh::detail {
+
+class BatchHandler {
+ public:
+  virtual ~BatchHandler() = default;
+
+  /// `batch` holds whole encoded values, one after another.
+  virtual void handle(int source, ConstBytes batch) = 0;
+};
+
+/// The unused part of the batch that is being filled for one rank.
+struct BatchRoom {
+  std::size_t size() const noexcept { return static_cast<std::size_t>(end - next); }
+
+  [[gnu::always_inline]] void append(ConstBytes value) noexcept {
+    std::byte* const place = next;
+    std::memcpy(place, value.data(), value.size());
+    next = place + value.size();
+  }
+
+  std::byte* next = nullptr;
+  std::byte* end = nullptr;
+};
+
+class Dispatch {
+ public:
+  virtual ~Dispatch() = default;
+
+  /// `value` is never empty, and `peer` has not been checked.
+  [[gnu::always_inline]] void post(int peer, ConstBytes value, Site site) {
+    const auto index = static_cast<std::size_t>(peer);
+    if (index < rooms_.size() && rooms_[index].size() >= value.size()) [[likely]] {
+      rooms_[index].append(value);
+    } else if (BatchRoom* room = make_room(peer, value.size(), site)) {
+      room->append(value);
+    }
+  }
+
+  /// The program's `Dispatcher` is gone, so its handler must not run again, although an operation may be left.
+  virtual void drop() noexcept = 0;
+
+ protected:
+  /// Gives null for `no_peer`, and throws for anything else that is not a rank.
+  virtual BatchRoom* make_room(int peer, std::size_t size, Site site) = 0;
+
+  void post_into(std::span<BatchRoom> rooms) noexcept { rooms_ = rooms; }
+
+ private:
+  std::span<BatchRoom> rooms_;  // by rank
+};
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/wire/detail/layout.hpp ----
 // Says where the bytes of a message lie when they do not lie together, without the type of its elements.
 
@@ -536,86 +730,6 @@ class Error : public std::system_error {
 };
 
 }  // namespace rankmesh
-
-// ---- rankmesh/util/detail/text.hpp ----
-// Builds the text of error messages without streams or locales.
-
-#include <array>
-#include <charconv>
-#include <chrono>
-#include <concepts>
-#include <initializer_list>
-#include <string>
-#include <string_view>
-#include <vector>
-
-namespace rankmesh::detail {
-
-inline void append_text(std::string& text, std::string_view piece) {
-  text += piece;
-}
-
-template <std::integral Integer>
-void append_text(std::string& text, Integer number) {
-  text += std::to_string(number);
-}
-
-inline void append_text(std::string& text, std::chrono::duration<double> time) {
-  constexpr int significant_digits = 4;
-  std::array<char, 32> digits{};
-  const auto printed = std::to_chars(digits.data(), digits.data() + digits.size(), time.count(),
-                                     std::chars_format::general, significant_digits);
-  text.append(digits.data(), printed.ptr);
-  text += " s";
-}
-
-template <class Item>
-void append_text(std::string& text, const std::vector<Item>& items) {
-  std::string_view separator;
-  for (const Item& item : items) {
-    text += separator;
-    append_text(text, item);
-    separator = ", ";
-  }
-}
-
-/// Borrows one argument of `concat`, whatever its type.
-class TextPiece {
- public:
-  TextPiece(const char* text) noexcept : value_(text), append_(append_characters) {}
-
-  template <class Value>
-  TextPiece(const Value& value) noexcept : value_(static_cast<const void*>(&value)), append_(append_value<Value>) {}
-
-  void append_to(std::string& text) const { append_(text, value_); }
-
- private:
-  static void append_characters(std::string& text, const void* value) { text += static_cast<const char*>(value); }
-
-  template <class Value>
-  [[gnu::cold]] static void append_value(std::string& text, const void* value) {
-    append_text(text, *static_cast<const Value*>(value));
-  }
-
-  const void* value_;
-  void (*append_)(std::string&, const void*);
-};
-
-[[gnu::cold, gnu::noinline]] inline std::string join_pieces(std::initializer_list<TextPiece> pieces) {
-  std::string text;
-  for (const TextPiece& piece : pieces) {
-    piece.append_to(text);
-  }
-  return text;
-}
-
-/// Joins strings, integers, durations and lists of them. No function is generated for a list of argument types.
-template <class... Pieces>
-[[gnu::always_inline]] inline std::string concat(const Pieces&... pieces) {
-  return join_pieces({TextPiece(pieces)...});
-}
-
-}  // namespace rankmesh::detail
 
 // ---- rankmesh/wire/detail/rebuilding.hpp ----
 // Decides whether a range is nothing but its elements. Only then can a new one stand for the one that was sent.
@@ -2906,6 +3020,32 @@ inline Sink& sink_of(Sinks sinks, int rank) noexcept {
 
 }  // namespace rankmesh::detail
 
+// ---- rankmesh/collective/detail/boundary/sparse_parts.hpp ----
+// What a collective that has values for only some ranks sends from, and receives into.
+
+#include <span>
+
+namespace rankmesh::detail {
+
+struct AddressedPart {
+  int to;
+  ConstBytes bytes;
+};
+
+/// At most one for each rank.
+using SparseParts = std::span<const AddressedPart>;
+
+class SparseSinks {
+ public:
+  /// Called once, when the ranks that send to this one are known, with those in rising order. Gives a sink for each.
+  virtual Sinks sinks_for(std::span<const int> sources) = 0;
+
+ protected:
+  ~SparseSinks() = default;
+};
+
+}  // namespace rankmesh::detail
+
 // ---- rankmesh/mesh/detail/asio.hpp ----
 // Includes the parts of Asio that rankmesh uses, with coroutines switched on.
 
@@ -2932,60 +3072,6 @@ inline Sink& sink_of(Sinks sinks, int rank) noexcept {
 #include <asio/steady_timer.hpp>
 #include <asio/this_coro.hpp>
 #include <asio/use_awaitable.hpp>
-
-// ---- rankmesh/util/detail/call_site.hpp ----
-// The place in a program's source at which it has called the library, and the words for it.
-
-#include <concepts>
-#include <source_location>
-#include <string>
-#include <string_view>
-#include <type_traits>
-
-namespace rankmesh::detail {
-
-/// One pointer, to constants. It is empty for the library's own calls.
-using Site = std::source_location;
-
-/// An argument that notes where it was passed. Unlike a further parameter, it leaves a member function callable through
-/// a pointer with the arguments that it has always had.
-template <class T>
-struct WithSite {
-  WithSite(Site where = Site::current()) noexcept : site(where) {}
-
-  /// By value, so that a lambda can pass a constant without capturing it.
-  template <std::convertible_to<T> Argument>
-    requires std::is_scalar_v<Argument>
-  WithSite(Argument argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
-
-  template <class Argument>
-    requires std::is_class_v<Argument> && std::convertible_to<const Argument&, T>
-  WithSite(const Argument& argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
-
-  T value{};
-  Site site;
-};
-
-inline bool is_known(Site site) noexcept {
-  return site.line() != 0;
-}
-
-inline std::string_view file_of(Site site) noexcept {
-  const std::string_view path = site.file_name();
-  return path.substr(path.rfind('/') + 1);
-}
-
-/// Like " at solver.cpp:12", or nothing.
-[[gnu::cold]] inline std::string at_site(Site site) {
-  return is_known(site) ? concat(" at ", file_of(site), ":", site.line()) : std::string();
-}
-
-/// Ends `text` with something like " (at solver.cpp:12)".
-[[gnu::cold, gnu::noinline]] inline std::string with_site(const std::string& text, Site site) {
-  return is_known(site) ? concat(text, " (", at_site(site).substr(1), ")") : text;
-}
-
-}  // namespace rankmesh::detail
 
 // ---- rankmesh/mesh/detail/boundary/call_record.hpp ----
 // A rank's latest call, for its errors and for whoever looks at the rank from outside.
@@ -4392,6 +4478,8 @@ using GroupPtr = std::shared_ptr<Group>;
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <string_view>
 
 namespace rankmesh::detail {
@@ -4422,6 +4510,13 @@ class Collectives {
   virtual OperationPtr move_into(const Signature& signature, const Buffers& buffers) = 0;
   virtual OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) = 0;
   virtual OperationPtr split(int color, int key, GroupPtr& child) = 0;
+
+  /// The operations of these are never null. `group` is this one.
+  virtual OperationPtr sparse_alltoall(std::uint64_t type, SparseParts parts, SparseSinks& receiver) = 0;
+  virtual std::shared_ptr<Dispatch> open_dispatch(GroupPtr group, std::uint64_t type,
+                                                  std::unique_ptr<BatchHandler> handler, Site site) = 0;
+  virtual OperationPtr flush(Dispatch& dispatch) = 0;
+  virtual OperationPtr finish(Dispatch& dispatch) = 0;
 
   /// Says in `error` that it has happened in the latest collective.
   virtual Error in_latest_context(const Error& error) const = 0;
@@ -6619,6 +6714,92 @@ asio::awaitable<void> scatter_into(const BasicCommunicator<T>& comm, In&& in, Ou
 
 }  // namespace rankmesh
 
+// ---- rankmesh/collective/sparse_alltoall.hpp ----
+// sparse_alltoall: each rank has values for a few others, and none knows who has one for it.
+
+#include <concepts>
+#include <cstddef>
+#include <map>
+#include <ranges>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace rankmesh {
+namespace detail {
+
+template <class Map>
+using MappedOf = typename std::remove_cvref_t<Map>::mapped_type;
+
+/// A map that has at most one value for each rank, as `at` shows.
+template <class Map>
+concept MapOfRanks =
+    std::same_as<typename std::remove_cvref_t<Map>::key_type, int> && requires(const std::remove_cvref_t<Map>& map) {
+      { map.at(0) } -> std::same_as<const MappedOf<Map>&>;
+      std::ranges::size(map);
+    };
+
+/// Receives one `T` from each of the ranks that turn out to have one.
+template <class T>
+class SparseCollector final : public SparseSinks {
+ public:
+  Sinks sinks_for(std::span<const int> sources) override {
+    senders_ = RecycledVector<Received<ValueSink<T>>>(sources.size());
+    pointers_.resize(sources.size());
+    for (std::size_t index = 0; index < sources.size(); ++index) {
+      senders_[index].source = sources[index];
+      pointers_[index] = &senders_[index].value;
+    }
+    return pointers_;
+  }
+
+  std::vector<Received<T>> take() {
+    std::vector<Received<T>> values;
+    values.reserve(senders_.size());
+    for (auto& [source, sink] : senders_) {
+      values.push_back({source, sink.take()});
+    }
+    return values;
+  }
+
+ private:
+  RecycledVector<Received<ValueSink<T>>> senders_;
+  RecycledVector<Sink*> pointers_;
+};
+
+template <class Map, class Value = Owned<MappedOf<Map>>>
+asio::awaitable<std::vector<Received<Value>>> sparse_alltoall_values(Startable start, GroupPtr group, Map values) {
+  group->calls.note("sparse_alltoall", start.site);
+  RecycledVector<Payload> payloads;
+  RecycledVector<AddressedPart> parts;
+  payloads.reserve(values.size());
+  parts.reserve(values.size());
+  for (const auto& [peer, value] : values) {
+    if (peer != no_peer) {
+      group->check_rank(peer, "sparse_alltoall", "rank");
+      parts.push_back({peer, payloads.emplace_back(value).bytes()});
+    }
+  }
+  SparseCollector<Value> collector;
+  const OperationPtr call = group->collectives->sparse_alltoall(fingerprint<Value>, parts, collector);
+  co_await *call;
+  co_return call->conclude([&] { return collector.take(); });
+}
+
+}  // namespace detail
+
+/// Sends each value of a `std::map<int, T>` to the rank that is its key. Gives what was sent to this rank, in the order
+/// of the senders. Sizes may differ.
+template <Transport T, detail::MapOfRanks Map>
+asio::awaitable<std::vector<Received<detail::Owned<detail::MappedOf<Map>>>>> sparse_alltoall(
+    const BasicCommunicator<T>& comm, Map&& values, detail::Site site = detail::Site::current()) {
+  return detail::sparse_alltoall_values<detail::StoredArgument<Map>>({site}, detail::Access::group(comm),
+                                                                     std::forward<Map>(values));
+}
+
+}  // namespace rankmesh
+
 // ---- rankmesh/collective/split.hpp ----
 // split: divides a communicator into smaller ones, over the links that it already has.
 
@@ -6831,6 +7012,120 @@ template <detail::RequestRange Range>
 asio::awaitable<std::optional<std::size_t>> wait_any(Range&& requests) {
   return detail::wait_for_first<detail::StoredArgument<Range>>({}, std::forward<Range>(requests));
 }
+
+}  // namespace rankmesh
+
+// ---- rankmesh/pattern/dispatcher.hpp ----
+// Dispatcher: sends many small values in batches, to a handler on whichever rank each is for.
+
+#include <concepts>
+#include <cstddef>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+namespace rankmesh {
+namespace detail {
+
+/// The loop over a batch knows the handler's type, so a value costs no indirect call.
+template <class T, std::invocable<int, T> Handler>
+class ValueHandler final : public BatchHandler {
+ public:
+  using Returned = std::invoke_result_t<Handler&, int, T>;
+  static_assert(std::same_as<typename Awaited<Returned>::Type, std::remove_cvref_t<Returned>>,
+                "rankmesh: a Dispatcher's handler is a plain function. It cannot be a coroutine, or await anything.");
+
+  explicit ValueHandler(Handler handler) : handler_(std::move(handler)) {}
+
+  void handle(int source, ConstBytes batch) override {
+    if constexpr (Flat<T>) {
+      if (batch.size() % sizeof(T) != 0) {
+        throw_wrong_size(batch.size(), fingerprint<std::span<T>>);
+      }
+      for (const std::byte *next = batch.data(), *end = next + batch.size(); next != end; next += sizeof(T)) {
+        T value;
+        std::memcpy(writable_bytes_of(value).data(), next, sizeof(T));
+        std::invoke(handler_, source, std::move(value));
+      }
+    } else {
+      for (ByteReader in(batch); in.left() > 0;) {
+        std::invoke(handler_, source, decode<T>(in));
+      }
+    }
+  }
+
+ private:
+  Handler handler_;
+};
+
+inline asio::awaitable<void> flush_dispatch(Startable start, GroupPtr group, std::shared_ptr<Dispatch> dispatch) {
+  group->calls.note("Dispatcher::flush", start.site);
+  const OperationPtr flush = group->collectives->flush(*dispatch);
+  co_await *flush;
+}
+
+inline asio::awaitable<void> finish_dispatch(Startable start, GroupPtr group, std::shared_ptr<Dispatch> dispatch) {
+  group->calls.note("Dispatcher::finish", start.site);
+  const OperationPtr call = group->collectives->finish(*dispatch);
+  co_await *call;
+}
+
+}  // namespace detail
+
+/// Each value that is posted to a rank is given to that rank's handler, as `handler(source, value)`.
+///
+/// Values move, and handlers run, only during `flush` and `finish`. A handler may post, but must not otherwise use the
+/// communicator. It cannot be moved, since handlers refer to it.
+template <class T>
+class Dispatcher {
+ public:
+  /// Does not communicate. Every rank must make its dispatchers on `comm` in the same order.
+  template <Transport Link, std::invocable<int, detail::Owned<T>> Handler>
+  Dispatcher(const BasicCommunicator<Link>& comm, Handler handler, detail::Site site = detail::Site::current())
+      : group_(detail::Access::group(comm)),
+        dispatch_(group_->collectives->open_dispatch(
+            group_, detail::fingerprint<T>,
+            std::make_unique<detail::ValueHandler<detail::Owned<T>, Handler>>(std::move(handler)), site)) {}
+
+  Dispatcher(const Dispatcher&) = delete;
+  Dispatcher& operator=(const Dispatcher&) = delete;
+
+  /// Warns if values have been posted since the last `finish`, and fails an operation that is under way.
+  ~Dispatcher() {
+    const detail::BackgroundPause pause(*group_->mesh);
+    std::exchange(dispatch_, nullptr)->drop();
+  }
+
+  /// Queues a copy of `value` for `peer`, which may be this rank. It never waits.
+  void post(int peer, const T& value, detail::Site site = detail::Site::current()) {
+    if constexpr (detail::Flat<T>) {
+      dispatch_->post(peer, detail::bytes_of(value), site);
+    } else {
+      encoded_.reset();
+      detail::encode(encoded_, value);
+      dispatch_->post(peer, encoded_.bytes(), site);
+    }
+  }
+
+  /// Sends what has been posted and handles what has come, until this rank's queues are within their budget.
+  asio::awaitable<void> flush(detail::Site site = detail::Site::current()) {
+    return detail::flush_dispatch({site}, group_, dispatch_);
+  }
+
+  /// A collective. Ends once every value has been handled on every rank, also those that handlers have posted. What the
+  /// program posts after it has begun belongs to the next round.
+  asio::awaitable<void> finish(detail::Site site = detail::Site::current()) {
+    return detail::finish_dispatch({site}, group_, dispatch_);
+  }
+
+ private:
+  detail::GroupPtr group_;
+  std::shared_ptr<detail::Dispatch> dispatch_;
+  detail::ByteBuffer encoded_;
+};
 
 }  // namespace rankmesh
 
@@ -22070,6 +22365,33 @@ struct CollectiveResources {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/runtime/side_work.hpp ----
+// Work that goes on beside an operation for as long as that runs, and that can fail it.
+
+#include <exception>
+
+namespace rankmesh::detail {
+
+class SideWork {
+ public:
+  /// Takes a step of limited length; true if anything moved.
+  virtual bool advance() = 0;
+  /// A world rank without which it cannot go on, or -1.
+  virtual int awaited_peer() noexcept = 0;
+  /// The operation has ended.
+  virtual void stop(bool succeeded) noexcept = 0;
+
+  FailurePtr failure;
+  std::exception_ptr thrown;  // by the program's own code, if that is the failure
+
+ protected:
+  ~SideWork() = default;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/collective/detail/runtime/task.hpp ----
 // The coroutine type that collective algorithms are written in.
 //
@@ -22215,6 +22537,9 @@ class Call final : public EngineOperation, private Listener {
   OperationTrace& trace() noexcept { return messenger_.trace(); }
   Workspace& workspace() noexcept { return *workspace_; }
 
+  /// Has `work` go on until this call ends, whatever its task awaits. To be called before `run`.
+  void do_meanwhile(SideWork& work) noexcept { side_work_ = &work; }
+
   /// Runs `task` as far as it goes now, and has the engine drive it from there.
   [[gnu::flatten, gnu::noinline]] void run(Task task) {
     task_ = std::move(task);
@@ -22303,7 +22628,9 @@ class Call final : public EngineOperation, private Listener {
     group_.engine.loop().wake(*this);
   }
 
-  bool can_rest() const noexcept override { return watch_.counter == nullptr || turn_waiter_.hook.linked(); }
+  bool can_rest() const noexcept override {
+    return side_work_ == nullptr && (watch_.counter == nullptr || turn_waiter_.hook.linked());
+  }
 
   bool can_resume() const noexcept {
     return !message_failure_ && (watch_.counter != nullptr ? watch_.met() : pending_ == 0);
@@ -22311,7 +22638,7 @@ class Call final : public EngineOperation, private Listener {
 
   // A step that can be taken is taken before failures are looked at: a rank whose part is over may be gone.
   [[gnu::flatten, gnu::noinline]] bool advance() override {
-    bool moved = false;
+    bool moved = side_work_ != nullptr && advance_side_work();
     while (!done() && can_resume()) {
       stop_watching();
       suspended_task_.resume();
@@ -22329,6 +22656,16 @@ class Call final : public EngineOperation, private Listener {
       if (const FailurePtr obstacle = protocol().links().obstacle_to(group_.context, watch_.rank)) {
         fail(obstacle);
       }
+    }
+    return moved || done();
+  }
+
+  [[gnu::noinline]] bool advance_side_work() {
+    SideWork& work = *side_work_;
+    const bool moved = work.advance();
+    if (work.failure && !done()) {
+      thrown_ = work.thrown;
+      fail(work.failure);
     }
     return moved || done();
   }
@@ -22401,6 +22738,9 @@ class Call final : public EngineOperation, private Listener {
     }
     turn_waiter_.hook.unlink();
     task_ = Task();
+    if (side_work_ != nullptr) {
+      std::exchange(side_work_, nullptr)->stop(!failure);
+    }
     collective_log().end(entry_, !failure);
     workspace_->trim();
     resources_.workspaces.give_back(*std::exchange(workspace_, nullptr));
@@ -22418,7 +22758,7 @@ class Call final : public EngineOperation, private Listener {
 
   bool poll() override {
     bool moved = false;
-    if (pending_ > 2) {
+    if (pending_ > 2 || side_work_ != nullptr) {
       moved = protocol().poll_all();
     } else {
       for (const auto& message : started_messages()) {
@@ -22437,6 +22777,9 @@ class Call final : public EngineOperation, private Listener {
   std::string describe() const override { return concat(name_of(entry_.signature.call), " #", entry_.number); }
 
   int awaited_peer() const noexcept override {
+    if (const int peer = side_work_ != nullptr ? side_work_->awaited_peer() : -1; peer >= 0) {
+      return peer;
+    }
     int receiver = -1;
     for (const auto& message : started_messages()) {
       if (message->receive.in_progress()) {
@@ -22492,6 +22835,7 @@ class Call final : public EngineOperation, private Listener {
   Watch window_turn_;
   TurnWaiter turn_waiter_{*this};
   Messenger messenger_;
+  SideWork* side_work_ = nullptr;
   Task task_;
   std::coroutine_handle<> suspended_task_;
   Watch watch_;
@@ -24526,6 +24870,104 @@ inline Task value_reduction_steps(Call& call, Accumulator& value) {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/algorithms/sparse_alltoall.hpp ----
+// The algorithms of sparse_alltoall.
+//
+// A rank makes a bundle with an entry for each part that it has, and the entries are routed to their ranks. After that
+// each rank knows its senders, and has their short parts. The long ones then go straight to it. Nothing is received
+// from just any rank, so no barrier or acknowledgement is needed to end the call, or to keep it apart from the next.
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// Its key is the distance that it has to go. A part that takes only one hop is never forwarded, and so may be longer.
+inline BundleEntry entry_for(const Call& call, const AddressedPart& part) noexcept {
+  const int distance = (part.to - call.rank() + call.size()) % call.size();
+  const bool takes_one_hop = std::has_single_bit(static_cast<unsigned>(distance));
+  return BundleEntry::of(distance, part.bytes, takes_one_hop ? longest_bundled_part : longest_forwarded_part);
+}
+
+/// Does what `pass_on_by_hops` does in two steps, for ranks that must wait for a core at each. The last rank sorts the
+/// entries, since programs tend to give the first other work. Each of the others sends one message and receives one.
+inline Task pass_on_through_one(Call& call) {
+  Workspace& workspace = call.workspace();
+  const int size = call.size();
+  const int sorter = size - 1;
+  if (call.rank() != sorter) {
+    call.send(sorter, workspace.scratch.bytes());
+    call.receive(sorter, workspace.incoming);
+    co_await call.messages();
+    std::swap(workspace.scratch, workspace.incoming.buffer);
+    co_return;
+  }
+  workspace.staged.resize(static_cast<std::size_t>(size));
+  const auto bundle_for = [&](int rank) -> ByteBuffer& {
+    return workspace.staged[static_cast<std::size_t>(rank)].buffer;
+  };
+  const auto sort = [&](int source, ConstBytes bundle) {
+    for_each_entry(bundle, size,
+                   [&](const BundleEntry& entry) { entry.append_to(bundle_for((source + entry.key) % size)); });
+  };
+  sort(sorter, workspace.scratch.bytes());
+  for (int source = 0; source < sorter; ++source) {
+    call.receive(source, workspace.incoming);
+    co_await call.messages();
+    sort(source, workspace.incoming.buffer.bytes());
+  }
+  for (int to = 0; to < sorter; ++to) {
+    call.send(to, bundle_for(to).bytes());
+  }
+  co_await call.messages();
+  std::swap(workspace.scratch, bundle_for(sorter));
+}
+
+inline Task route_entries(Call& call) {
+  constexpr int most_in_two_hops = 4;
+  return call.size() > most_in_two_hops && call.has_few_cores() ? pass_on_through_one(call) : pass_on_by_hops(call);
+}
+
+/// Delivers the entries that have been routed here, and this rank's part for itself.
+inline void deliver_by_source(Call& call, SparseParts parts, SparseSinks& receiver) {
+  RecycledVector<BundleEntry> entries;
+  for_each_entry(call.workspace().scratch.bytes(), call.size(), [&](const BundleEntry& entry) {
+    entries.push_back({(call.rank() - entry.key + call.size()) % call.size(), entry.is_long, entry.bytes});
+  });
+  if (const auto own = std::ranges::find(parts, call.rank(), &AddressedPart::to); own != parts.end()) {
+    entries.push_back({call.rank(), false, own->bytes});
+  }
+  std::ranges::sort(entries, {}, &BundleEntry::key);
+  RecycledVector<int> sources(entries.size());
+  std::ranges::transform(entries, sources.begin(), &BundleEntry::key);
+  const Sinks sinks = receiver.sinks_for(sources);
+  for (std::size_t index = 0; index < entries.size(); ++index) {
+    deliver(call, entries[index], sources[index], *sinks[index]);
+  }
+}
+
+inline Task sparse_alltoall_steps(Call& call, SparseParts parts, SparseSinks& receiver) {
+  for (const AddressedPart& part : parts) {
+    if (part.to != call.rank()) {
+      entry_for(call, part).append_to(call.workspace().scratch);
+    }
+  }
+  co_await route_entries(call);
+  for (const AddressedPart& part : parts) {
+    if (part.to != call.rank() && entry_for(call, part).is_long) {
+      call.send(part.to, part.bytes);
+    }
+  }
+  deliver_by_source(call, parts, receiver);
+  co_await call.messages();
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/collective/detail/algorithms/split.hpp ----
 // The ranks of a split tell each other their choices, and each finds the members of its new group.
 
@@ -24561,6 +25003,756 @@ inline Task exchange_choices(Call& call, const SplitChoice& choice) {
   const Bytes mine = choices.subspan(static_cast<std::size_t>(call.rank()) * sizeof(SplitChoice), sizeof(SplitChoice));
   copy_bytes(mine.data(), bytes_of(choice));
   return allgather_into_steps(call, {mine, choices, sizeof(SplitChoice)});
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/dispatch/batch_inbox.hpp ----
+// Receives batches from whichever ranks have sent some.
+//
+// It posts a receive only for a batch that the mailbox has seen. So what the program has no time for stays within the
+// mesh's own budget, and holds up its sender.
+
+#include <concepts>
+
+namespace rankmesh::detail {
+
+/// Each rank's batches are given in the order in which it sent them. One that is slow to come holds up no other rank's.
+class BatchInbox {
+ public:
+  BatchInbox(EngineGroup& group, Messenger& messenger) noexcept : group_(group), messenger_(messenger) {}
+  BatchInbox(const BatchInbox&) = delete;
+
+  ~BatchInbox() {
+    for (Slot& slot : filling_) {
+      messenger_.withdraw(slot.receive);
+    }
+  }
+
+  bool empty() const noexcept { return filling_.empty(); }
+  /// A world rank whose batch is on its way, or -1.
+  int awaited_peer() const noexcept { return empty() ? -1 : filling_.front()->receive.source; }
+
+  /// Calls `visit(source, batch)` for the next batch that is whole, among the messages with `key` that `admits` lets
+  /// in. False if there is none.
+  template <std::predicate<const Arrival&> Admits, std::invocable<int, ConstBytes> Visit>
+  bool take(const MatchKey& key, Admits admits, Visit visit) {
+    const auto can_begin = [&](const Arrival& arrival) { return !is_filling_from(arrival.source) && admits(arrival); };
+    Slot* slot = first_over();
+    while (slot == nullptr) {
+      const Arrival* const arrival = messenger_.protocol().mailbox().matcher().find_arrival_if(key, can_begin);
+      if (arrival == nullptr) {
+        return false;
+      }
+      Slot& begun = slots_.take();
+      filling_.push_back(begun);
+      messenger_.start(begun.receive, group_.context, key, arrival->source, begun.sink);
+      slot = begun.receive.in_progress() ? nullptr : &begun;
+    }
+    slot->hook.unlink();
+    if (slot->receive.match.sequence != 0) {  // otherwise the messenger's listener has heard why not
+      visit(group_.context.rank_of(slot->receive.source), slot->sink.buffer.bytes());
+    }
+    slot->sink.buffer.trim(mebibyte);
+    slots_.give_back(*slot);
+    return true;
+  }
+
+ private:
+  struct Slot {
+    BufferSink sink;
+    Receive receive;
+    ListHook<Slot> hook;
+  };
+
+  bool is_filling_from(int source) noexcept {
+    for (const Slot& slot : filling_) {
+      if (slot.receive.source == source) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  Slot* first_over() noexcept {
+    for (Slot& slot : filling_) {
+      if (!slot.receive.in_progress()) {
+        return &slot;
+      }
+    }
+    return nullptr;
+  }
+
+  EngineGroup& group_;
+  Messenger& messenger_;
+  Pool<Slot> slots_;
+  IntrusiveList<Slot, &Slot::hook> filling_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/dispatch/batch_outbox.hpp ----
+// Collects the values for each rank in batches, and sends those in order, one at a time.
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// Ranks are those of the group.
+class BatchOutbox {
+ public:
+  BatchOutbox(const EngineGroup& group, Messenger& messenger)
+      : group_(group),
+        messenger_(messenger),
+        rooms_(static_cast<std::size_t>(group.size)),
+        routes_(rooms_.size()),
+        batch_bytes_(std::clamp(2 * mebibyte / rooms_.size(), 4 * kibibyte, 32 * kibibyte)) {}
+
+  BatchOutbox(const BatchOutbox&) = delete;
+
+  ~BatchOutbox() {
+    for (Route& route : used_routes_) {
+      messenger_.withdraw(route.send);
+    }
+  }
+
+  std::span<BatchRoom> rooms() noexcept { return rooms_; }
+  bool empty() const noexcept { return used_routes_.empty(); }
+  /// Whether the closed batches for some rank exceed their budget.
+  bool is_congested() const noexcept { return congested_routes_ > 0; }
+
+  /// A world rank whose batches exceed their budget, or failing that any that has yet to take one. -1 if there is none.
+  int awaited_peer() noexcept {
+    int slowest = -1;
+    for (const Route& route : used_routes_) {
+      if (route.send.outgoing != nullptr && (slowest < 0 || is_over_budget(route))) {
+        slowest = route.send.peer;
+      }
+    }
+    return slowest;
+  }
+
+  /// Begins a new batch for `peer`, with room for at least `size` bytes.
+  BatchRoom& open_batch(int peer, std::size_t size) {
+    Route& route = routes_[static_cast<std::size_t>(peer)];
+    close_batch(route);
+    Batch& batch = batches_.take();
+    const Bytes memory = batch.buffer.reset(std::max(size, batch_bytes_));
+    route.open = &batch;
+    used_routes_.push_back(route);
+    return room_of(route) = {memory.data(), memory.data() + memory.size()};
+  }
+
+  /// Sends what the links will take, and gives the number of batches that have set out. One that is not full waits only
+  /// while others are ahead of it, so batches are long whenever the receiver is the bottleneck.
+  std::uint64_t send(std::uint64_t tag, const Signature& signature) {
+    std::uint64_t started = 0;
+    for (Route& route : used_routes_) {
+      while (peer_of(route) != group_.rank && route.send.outgoing == nullptr) {
+        if (std::exchange(route.is_sending, false)) {
+          retire_oldest(route);
+        }
+        const Batch* const next = oldest_of(route);
+        if (next == nullptr) {
+          break;
+        }
+        route.is_sending = true;
+        ++started;
+        messenger_.start(route.send, group_.context.member(peer_of(route)), tag, signature, next->buffer.bytes());
+      }
+    }
+    return started;
+  }
+
+  /// Calls `visit` with this rank's oldest batch for itself; false if there is none. `visit` may post.
+  template <std::invocable<ConstBytes> Visit>
+  bool take_own(Visit visit) {
+    Route& route = routes_[static_cast<std::size_t>(group_.rank)];
+    const Batch* const batch = oldest_of(route);
+    if (batch != nullptr) {
+      visit(batch->buffer.bytes());
+      retire_oldest(route);
+    }
+    return batch != nullptr;
+  }
+
+ private:
+  static constexpr std::size_t batches_in_budget = 4;
+  static constexpr std::size_t kept_bytes = 4 * mebibyte;
+
+  struct Batch {
+    ByteBuffer buffer;
+    ListHook<Batch> hook;
+  };
+
+  /// What there is for one rank.
+  struct Route {
+    IntrusiveList<Batch, &Batch::hook> closed;  // oldest first
+    std::size_t closed_bytes = 0;
+    Batch* open = nullptr;
+    Send send;
+    bool is_sending = false;  // the oldest, which stays until the send is seen to be over
+    ListHook<Route> hook;
+  };
+
+  int peer_of(const Route& route) const noexcept { return static_cast<int>(&route - routes_.data()); }
+  BatchRoom& room_of(const Route& route) noexcept { return rooms_[static_cast<std::size_t>(peer_of(route))]; }
+  bool is_over_budget(const Route& route) const noexcept {
+    return route.closed_bytes > batches_in_budget * batch_bytes_;
+  }
+
+  void set_closed_bytes(Route& route, std::size_t bytes) noexcept {
+    congested_routes_ -= is_over_budget(route) ? 1 : 0;
+    route.closed_bytes = bytes;
+    congested_routes_ += is_over_budget(route) ? 1 : 0;
+  }
+
+  void close_batch(Route& route) {
+    if (Batch* batch = std::exchange(route.open, nullptr)) {
+      batch->buffer.resize(batch->buffer.size() - std::exchange(room_of(route), {}).size());
+      route.closed.push_back(*batch);
+      set_closed_bytes(route, route.closed_bytes + batch->buffer.size());
+    }
+  }
+
+  /// Closes the open batch if that is the only one. Null if there is none.
+  const Batch* oldest_of(Route& route) {
+    if (route.closed.empty()) {
+      close_batch(route);
+    }
+    return route.closed.front();
+  }
+
+  void retire_oldest(Route& route) noexcept {
+    Batch& batch = *route.closed.front();
+    batch.hook.unlink();
+    set_closed_bytes(route, route.closed_bytes - batch.buffer.size());
+    if (route.closed.empty() && route.open == nullptr) {
+      route.hook.unlink();
+    }
+    batch.buffer.trim(batch_bytes_);
+    batches_.give_back(batch);
+    if (Batch* spare = batches_.idle_at(kept_bytes / batch_bytes_)) {
+      spare->buffer.trim(0);
+    }
+  }
+
+  const EngineGroup& group_;
+  Messenger& messenger_;
+  Pool<Batch> batches_;
+  std::vector<BatchRoom> rooms_;
+  std::vector<Route> routes_;
+  IntrusiveList<Route, &Route::hook> used_routes_;  // those that have a batch
+  std::size_t batch_bytes_;
+  int congested_routes_ = 0;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/dispatch/batch_exchange.hpp ----
+// Moves one dispatcher's batches between the ranks, and gives those that come to its handler.
+//
+// What handlers post travels apart from what the program posts. A rank always takes batches of the first kind, so they
+// always drain, and no cycle of full queues can form. It takes the second kind only while its own handler's batches are
+// within their budget, so a slow rank holds back the programs that cause its work, also through a rank in between.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace rankmesh::detail {
+
+/// Who has posted the values of a batch.
+enum class Poster : std::uint8_t { program, handler };
+
+/// The batches travel in the farm's lane, under tags that no farm reaches.
+struct BatchTag {
+  static constexpr std::uint64_t mark = std::uint64_t{1} << 62;
+  static constexpr int number_shift = 31;
+
+  static std::uint64_t of(int dispatcher, std::uint64_t round, Poster poster) noexcept {
+    const std::uint64_t low_bits =
+        (2 * round + static_cast<std::uint64_t>(poster)) % (std::uint64_t{1} << number_shift);
+    return mark | static_cast<std::uint64_t>(dispatcher) << number_shift | low_bits;
+  }
+
+  /// 0 for a message that is no batch.
+  static int dispatcher_in(std::uint64_t tag) noexcept {
+    return tag >= mark ? static_cast<int>((tag - mark) >> number_shift) : 0;
+  }
+};
+
+/// Of one rank or of all, in one round. A rank's batches for itself do not count.
+struct BatchCounts {
+  std::uint64_t sent = 0;
+  std::uint64_t handled = 0;
+};
+
+class BatchExchange final : private Listener {
+ public:
+  /// The failure of any message is put in `failure`.
+  BatchExchange(EngineGroup& group, int number, std::uint64_t type, BatchHandler& handler, FailurePtr& failure)
+      : group_(group),
+        number_(number),
+        type_(type),
+        handler_(handler),
+        failure_(failure),
+        messenger_(in_background(group, *this)) {}
+
+  const BatchCounts& counts() const noexcept { return counts_; }
+  OperationTrace& trace() noexcept { return messenger_.trace(); }
+
+  /// Where the program's values go, in this round or in the next.
+  BatchOutbox& program_outbox(bool for_next_round = false) noexcept {
+    return program_outboxes_[(round_ + (for_next_round ? 1 : 0)) % 2];
+  }
+  BatchOutbox& handler_outbox() noexcept { return handler_outbox_; }
+
+  bool is_congested() noexcept { return program_outbox().is_congested() || handler_outbox_.is_congested(); }
+  bool is_idle() noexcept {
+    return program_outbox().empty() && handler_outbox_.empty() && inboxes_[0].empty() && inboxes_[1].empty();
+  }
+
+  /// A world rank that must act before the congestion can end, or else before this one can be idle; or -1.
+  int awaited_peer() noexcept {
+    const int of_handler = handler_outbox_.awaited_peer();
+    const int of_program = handler_outbox_.is_congested() ? -1 : program_outbox().awaited_peer();
+    const int receiver = of_program >= 0 ? of_program : of_handler;
+    return receiver >= 0 ? receiver : std::max(inboxes_[0].awaited_peer(), inboxes_[1].awaited_peer());
+  }
+
+  /// In these two, `epoch` counts the rounds that have ended here, of any of the group's dispatchers. No batch is
+  /// handled in an earlier epoch than it was sent in. They give true if anything moved.
+  bool send(Poster poster, std::uint64_t epoch) {
+    const bool was_idle = outbox_of(poster).empty();
+    const bool was_congested = outbox_of(poster).is_congested();
+    const std::uint64_t started =
+        outbox_of(poster).send(tag_of(poster), {.type = type_, .count = epoch, .call = CallKind::farm});
+    counts_.sent += started;
+    return started > 0 || was_idle != outbox_of(poster).empty() || was_congested != outbox_of(poster).is_congested();
+  }
+
+  /// Handles one batch from another rank, and throws what the handler throws.
+  bool handle_next(Poster poster, std::uint64_t epoch) {
+    const auto admits = [&](const Arrival& arrival) {
+      if (arrival.header.signature.type != type_) [[unlikely]] {
+        completed(wrong_type(arrival));
+      }
+      return !failure_ && arrival.header.signature.count <= epoch;
+    };
+    const auto handle = [&](int source, ConstBytes batch) {
+      handler_.handle(source, batch);
+      ++counts_.handled;
+    };
+    return may_take(poster) && inboxes_[static_cast<std::size_t>(poster)].take(
+                                   {tag_of(poster), group_.context.id, Lane::farm}, admits, handle);
+  }
+
+  /// The same for a batch from this rank.
+  bool handle_own(Poster poster) {
+    return may_take(poster) &&
+           outbox_of(poster).take_own([&](ConstBytes batch) { handler_.handle(group_.rank, batch); });
+  }
+
+  /// No batch of this round is left on any rank.
+  void end_round() noexcept {
+    ++round_;
+    counts_ = {};
+  }
+
+ private:
+  /// To a trace the messages are like those of requests, since they outlast the operations.
+  static Messenger in_background(EngineGroup& group, Listener& listener) {
+    const auto background = group.engine.events().in_background();
+    return {group.engine, group.context, MessageUse::program, listener};
+  }
+
+  BatchOutbox& outbox_of(Poster poster) noexcept {
+    return poster == Poster::program ? program_outbox() : handler_outbox_;
+  }
+
+  std::uint64_t tag_of(Poster poster) const noexcept { return BatchTag::of(number_, round_, poster); }
+  bool may_take(Poster poster) const noexcept {
+    return !failure_ && (poster == Poster::handler || !handler_outbox_.is_congested());
+  }
+
+  void completed(const FailurePtr& failure) noexcept override { failure_ = failure_ ? failure_ : failure; }
+
+  [[gnu::cold, gnu::noinline]] FailurePtr wrong_type(const Arrival& arrival) const {
+    const TypeContrast types = contrast({arrival.header.signature.type}, {type_});
+    const std::string theirs = concat("rank ", arrival.source, " has a Dispatcher of ", types.first, " where ");
+    const std::string ours = concat(" has one of ", types.second, types.remark);
+    return make_failure(Errc::mismatch, arrival.source, concat(theirs, "this rank", ours),
+                        concat(theirs, "rank ", group_.own_world_rank, ours));
+  }
+
+  EngineGroup& group_;
+  int number_;
+  std::uint64_t type_;
+  BatchHandler& handler_;
+  FailurePtr& failure_;
+  Messenger messenger_;
+  std::array<BatchOutbox, 2> program_outboxes_{{{group_, messenger_}, {group_, messenger_}}};  // rounds take turns
+  BatchOutbox handler_outbox_{group_, messenger_};
+  std::array<BatchInbox, 2> inboxes_{{{group_, messenger_}, {group_, messenger_}}};  // by poster
+  std::uint64_t round_ = 0;
+  BatchCounts counts_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/dispatch/engine_dispatch.hpp ----
+// The engine's side of a dispatcher: its life among the group's others, and the work that its operations do.
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class EngineDispatch final : public Dispatch, public SideWork, public std::enable_shared_from_this<EngineDispatch> {
+ public:
+  enum class Activity { none, flushing, finishing };
+
+  /// Every dispatch is one.
+  static EngineDispatch& of(Dispatch& dispatch) noexcept { return static_cast<EngineDispatch&>(dispatch); }
+
+  [[gnu::cold]] EngineDispatch(GroupPtr group, std::uint64_t type, std::unique_ptr<BatchHandler> handler, Site site)
+      : owner_(std::move(group)),
+        group_(EngineGroup::of(*owner_)),
+        family_(group_.attachments.get<Family>()),
+        signature_{.type = type, .root = ++family_.made, .call = CallKind::dispatcher_finish},
+        site_(site),
+        handler_(std::move(handler)),
+        exchange_(group_, signature_.root, type, *handler_, failure) {
+    family_.living.push_back(this);
+    post_into(current_outbox().rooms());
+    discard_orphans();
+  }
+
+  EngineGroup& group() const noexcept { return group_; }
+  /// That of its `finish`, with its number for a root.
+  const Signature& signature() const noexcept { return signature_; }
+  const BatchCounts& counts() const noexcept { return exchange_.counts(); }
+  bool is_congested() noexcept { return exchange_.is_congested(); }
+
+  /// Met while this rank has nothing to send or handle, until another batch comes.
+  Watch idleness() const noexcept { return {&is_idle_, 1, group_.own_world_rank}; }
+
+  /// An operation begins, and will call `stop`.
+  void begin(Activity activity, std::string_view call) {
+    if (activity_ != Activity::none || family_.is_serving) {
+      group_.reject(call, family_.is_serving ? "a handler cannot call it"
+                                             : "another flush or finish of this Dispatcher is still under way");
+    }
+    activity_ = activity;
+    is_idle_.store(0, std::memory_order_relaxed);
+    exchange_.trace().set_site(group_.calls.latest_site());
+    post_into(current_outbox().rooms());
+  }
+
+  /// It also serves the group's other dispatchers, or a rank that floods one of them could wait for this rank for ever.
+  bool advance() override {
+    is_idle_.store(0, std::memory_order_relaxed);
+    if (family_.is_serving || group_.calls.is_guarded()) {
+      return false;  // a handler runs neither within another, nor in the background
+    }
+    const Override serving(family_.is_serving, true);
+    bool moved = serve();
+    for (std::size_t index = 0; index < family_.living.size() && !failure; ++index) {
+      if (family_.living[index]->activity_ == Activity::none) {
+        const std::shared_ptr<EngineDispatch> other = family_.living[index]->shared_from_this();
+        moved = other->serve() || moved;
+        failure = other->failure;
+        thrown = std::exchange(other->thrown, nullptr);
+      }
+    }
+    is_idle_.store(exchange_.is_idle() ? 1 : 0, std::memory_order_relaxed);
+    return moved;
+  }
+
+  int awaited_peer() noexcept override { return exchange_.awaited_peer(); }
+
+  void stop(bool succeeded) noexcept override {
+    if (std::exchange(activity_, Activity::none) == Activity::finishing && succeeded) {
+      exchange_.end_round();
+      ++family_.epoch;
+    }
+    thrown = nullptr;
+    post_into(current_outbox().rooms());
+  }
+
+  [[gnu::cold]] void drop() noexcept override {
+    std::erase(family_.living, this);
+    const bool had_batches = discard_orphans();
+    const bool is_in_round = had_batches || activity_ != Activity::none || !exchange_.is_idle() || counts().sent > 0;
+    const std::string text = concat("rank ", group_.own_world_rank, " destroyed the Dispatcher", at_site(site_));
+    if (is_in_round && std::uncaught_exceptions() == 0 && !group_.context.collective_log.failure()) {
+      log_message(LogLevel::warning, concat(text, " before a finish() had ended, so values may be lost"));
+    }
+    failure = make_failure(Errc::cancelled, group_.own_world_rank, concat(text, " while it was needed"));
+  }
+
+ private:
+  /// The dispatchers of one group.
+  struct Family {
+    std::vector<EngineDispatch*> living;
+    int made = 0;
+    std::uint64_t epoch = 0;
+    bool is_serving = false;
+  };
+
+  /// Where a value goes that is posted now.
+  BatchOutbox& current_outbox() noexcept {
+    return is_handling_ ? exchange_.handler_outbox() : exchange_.program_outbox(activity_ == Activity::finishing);
+  }
+
+  BatchRoom* make_room(int peer, std::size_t size, Site site) override {
+    if (peer == no_peer) {
+      return nullptr;
+    }
+    if (peer < 0 || peer >= group_.size) {
+      group_.reject_at(site, "Dispatcher::post", group_.out_of_range(peer, "rank"));
+    }
+    return &current_outbox().open_batch(peer, size);
+  }
+
+  void set_handling(bool is_handling) noexcept {
+    is_handling_ = is_handling;
+    post_into(current_outbox().rooms());
+  }
+
+  /// What the program has posted sets out only in the dispatcher's own operations.
+  bool serve() {
+    const bool is_own = activity_ != Activity::none;
+    bool moved = is_own && !failure && exchange_.send(Poster::program, family_.epoch);
+    set_handling(true);
+    try {
+      moved = handle_batches(is_own) || moved;
+    } catch (...) {
+      thrown = std::current_exception();
+      failure = make_failure(Errc::cancelled, group_.own_world_rank,
+                             concat("rank ", group_.own_world_rank, " threw in the handler of its Dispatcher",
+                                    at_site(site_), ": ", describe_exception(thrown)));
+    }
+    set_handling(false);
+    return (!failure && exchange_.send(Poster::handler, family_.epoch)) || moved;
+  }
+
+  /// Nothing new comes meanwhile, except what the handler posts to this rank. The rest of that is for the next step.
+  bool handle_batches(bool is_own) {
+    bool moved = false;
+    while (exchange_.handle_next(Poster::handler, family_.epoch) ||
+           exchange_.handle_next(Poster::program, family_.epoch) || (is_own && exchange_.handle_own(Poster::program))) {
+      moved = true;
+    }
+    return exchange_.handle_own(Poster::handler) || moved;
+  }
+
+  /// Drops the batches that have come for dispatchers that are gone; true if any was for this one.
+  bool discard_orphans() {
+    bool any_was_own = false;
+    group_.engine.protocol().mailbox().discard_unmatched(group_.context.id, Lane::farm, [&](std::uint64_t tag) {
+      const int number = BatchTag::dispatcher_in(tag);
+      const auto has_number = [&](const EngineDispatch* living) { return living->signature_.root == number; };
+      any_was_own = any_was_own || number == signature_.root;
+      return number > 0 && number <= family_.made && std::ranges::none_of(family_.living, has_number);
+    });
+    return any_was_own;
+  }
+
+  GroupPtr owner_;
+  EngineGroup& group_;
+  Family& family_;
+  Signature signature_;
+  Site site_;
+  std::unique_ptr<BatchHandler> handler_;
+  BatchExchange exchange_;
+  Activity activity_ = Activity::none;
+  bool is_handling_ = false;
+  std::atomic<std::uint64_t> is_idle_ = 0;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/dispatch/flush_operation.hpp ----
+// A dispatcher's flush: serves it at least once, and then until its queues are within their budget.
+
+#include <exception>
+#include <string>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+/// It loses nothing if it is cancelled or times out. Any other failure fails the group's collectives, on every rank.
+class FlushOperation final : public EngineOperation {
+ public:
+  explicit FlushOperation(EngineDispatch& dispatch)
+      : EngineOperation(dispatch.group().engine, dispatch.group().timeout),
+        dispatch_(dispatch),
+        group_(dispatch.group()),
+        trace_(group_.engine.events()) {
+    dispatch.begin(EngineDispatch::Activity::flushing, name);
+    try {
+      group_.engine.loop().poll_all();
+      advance();
+    } catch (...) {
+      dispatch.stop(false);
+      throw;
+    }
+    if (!done()) {
+      group_.engine.loop().drive(*this);
+    }
+  }
+
+  ~FlushOperation() override { release(); }
+
+ private:
+  static constexpr std::string_view name = "Dispatcher::flush";
+
+  Protocol& protocol() const noexcept { return group_.engine.protocol(); }
+
+  bool poll() override {
+    const bool moved = protocol().poll_all();
+    return advance() || moved;
+  }
+
+  bool advance() override {
+    if (done()) {
+      return false;
+    }
+    if (const FailurePtr cause = obstacle()) {
+      fail(cause);
+      return true;
+    }
+    const bool moved = dispatch_.advance();
+    if (dispatch_.failure) {
+      thrown_ = dispatch_.thrown;
+      fail(dispatch_.failure);
+    } else if (!dispatch_.is_congested()) {
+      end(nullptr);
+    }
+    return moved || done();
+  }
+
+  /// Why the round can never be finished, or null.
+  FailurePtr obstacle() const noexcept {
+    const FailurePtr& earlier = protocol().closed() ? protocol().closed() : group_.context.collective_log.failure();
+    return earlier ? earlier : protocol().links().death_among(group_.context);
+  }
+
+  [[gnu::cold]] void fail(const FailurePtr& cause) {
+    protocol().contexts().fail_collectives(group_.context, group_.context.collective_log.latest_number() + 1, cause);
+    end(cause);
+  }
+
+  void end(const FailurePtr& failure) noexcept {
+    if (!done()) {
+      dispatch_.stop(!failure);
+      finish(failure);
+    }
+  }
+
+  void expire(const FailurePtr& cause) override { end(cause); }
+
+  void release() override {
+    if (!done()) {
+      end(cancellation());
+    }
+  }
+
+  [[gnu::cold]] void throw_failure() const override {
+    if (thrown_) {
+      std::rethrow_exception(thrown_);
+    }
+    EngineOperation::throw_failure();
+  }
+
+  std::string describe() const override { return std::string(name); }
+  int awaited_peer() const noexcept override { return dispatch_.awaited_peer(); }
+  Dependence dependence() const noexcept override { return {.context = &group_.context, .is_collective = true}; }
+
+  EngineDispatch& dispatch_;
+  EngineGroup& group_;
+  WaitTrace trace_;
+  std::exception_ptr thrown_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/dispatch/termination.hpp ----
+// A dispatcher's finish: finds out that no value is left on any rank, or on its way to one.
+//
+// The ranks add up their counts of batches in waves, and each joins a wave only while it is idle. One wave can mislead,
+// since its counts are from different times. But if all that had been sent by one wave had been handled by the wave
+// before, then between the two every rank was idle and nothing was on its way. This is Mattern's four-counter method.
+
+#include <cstdint>
+
+namespace rankmesh::detail {
+
+/// Its bytes are in the call's workspace, where they outlast a task that fails.
+class CountSum final : public Accumulator {
+ public:
+  explicit CountSum(ByteBuffer& storage) noexcept : storage_(storage) {}
+
+  BatchCounts total() const { return decode_whole<BatchCounts>(storage_.bytes()); }
+  ConstBytes bytes() override { return storage_.bytes(); }
+  bool commutes() const noexcept override { return true; }
+  void replace(ConstBytes other) override { copy_bytes(storage_.reset(other.size()).data(), other); }
+
+  void absorb(ConstBytes other, bool /*other_is_left*/) override {
+    const BatchCounts ours = total();
+    const auto theirs = decode_whole<BatchCounts>(other);
+    replace(bytes_of(BatchCounts{ours.sent + theirs.sent, ours.handled + theirs.handled}));
+  }
+
+ private:
+  ByteBuffer& storage_;
+};
+
+inline Task count_until_quiet(Call& call, const EngineDispatch& dispatch) {
+  CountSum wave(call.workspace().scratch);
+  for (std::uint64_t handled_before = 0;; handled_before = wave.total().handled) {
+    co_await call.until(dispatch.idleness());
+    wave.replace(bytes_of(dispatch.counts()));
+    co_await allreduce_by_doubling(call, wave);
+    if (wave.total().sent == handled_before) {
+      co_return;
+    }
+  }
+}
+
+inline Task termination_steps(Call& call, EngineDispatch& dispatch) {
+  call.do_meanwhile(dispatch);
+  return count_until_quiet(call, dispatch);
 }
 
 }  // namespace rankmesh::detail
@@ -24824,6 +26016,7 @@ class CallStarter {
 // The engine's side of a group's collectives: gives each call the algorithm that suits it.
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -24933,6 +26126,25 @@ class EngineCollectives final : public Collectives {
     child = resources_.group.open_child();
     return starter_.begin({.type = fingerprint<SplitChoice>, .call = CallKind::split}, form_group, color, key,
                           EngineGroup::of(*child));
+  }
+
+  OperationPtr sparse_alltoall(std::uint64_t type, SparseParts parts, SparseSinks& receiver) override {
+    return starter_.begin({.type = type, .call = CallKind::sparse_alltoall}, sparse_alltoall_steps, parts, receiver);
+  }
+
+  std::shared_ptr<Dispatch> open_dispatch(GroupPtr group, std::uint64_t type, std::unique_ptr<BatchHandler> handler,
+                                          Site site) override {
+    return std::make_shared<EngineDispatch>(std::move(group), type, std::move(handler), site);
+  }
+
+  OperationPtr flush(Dispatch& dispatch) override {
+    return std::make_unique<FlushOperation>(EngineDispatch::of(dispatch));
+  }
+
+  OperationPtr finish(Dispatch& dispatch) override {
+    EngineDispatch& own = EngineDispatch::of(dispatch);
+    own.begin(EngineDispatch::Activity::finishing, name_of(CallKind::dispatcher_finish));
+    return starter_.begin(own.signature(), termination_steps, own);
   }
 
   [[gnu::cold]] Error in_latest_context(const Error& error) const override {

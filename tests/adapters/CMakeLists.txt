@@ -1,7 +1,7 @@
 # The mesh, collective and farm suites again, and each adapter's own cases, over MPI and UCX. They take minutes, and so are
 # labelled slow.
 set_directory_properties(PROPERTIES LABELS slow)
-set(suites mesh_suite collective_suite pattern_suite farm_suite test_main)
+set(suites mesh_suite collective_suite pattern_suite irregular_suite farm_suite test_main)
 
 # mpi_tests(NAME PKG_CONFIG_MODULE DEBIAN_PACKAGES LAUNCHER_ARGUMENTS...): for one MPI, whose launcher is mpirun.NAME.
 function(mpi_tests name module packages)

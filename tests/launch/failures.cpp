@@ -177,6 +177,31 @@ TEST_CASE("a halo exchange names a killed rank, also to those that are not its n
   });
 }
 
+TEST_CASE("a death ends an irregular exchange on every other rank" * doctest::test_suite("deaths")) {
+  check_survivors(4, 3, [](Communicator& comm) {
+    const Communicator copy = comm.wait(comm.split(0));
+    rm::Dispatcher<int> dispatcher{comm, [](int /*source*/, int /*value*/) { std::raise(SIGKILL); }};
+    comm.wait(meet_by_messages(comm));
+    const auto serve = [&] {
+      if (comm.rank() == 0) {
+        comm.wait(comm.recv<bool>(1));
+        comm.wait(comm.recv<bool>(2));
+        dispatcher.post(3, 0);
+      } else if (comm.rank() < 3) {
+        comm.wait(comm.send(0, true));
+      }
+      while (comm.rank() == 1) {
+        comm.wait(dispatcher.flush());
+        std::this_thread::sleep_for(1ms);
+      }
+      comm.wait(dispatcher.finish());
+    };
+    expect_error(serve, Errc::peer_lost, "Dispatcher::...rank 3 died", 3);
+    const std::map<int, int> nothing;
+    comm.wait(expect_error(rm::sparse_alltoall(copy, nothing), Errc::peer_lost, "sparse_alltoall #1...rank 3 died", 3));
+  });
+}
+
 TEST_CASE("sends and receives that need a killed rank fail, and the rest go on") {
   check_survivors(3, 2, [](Communicator& comm) {
     if (comm.rank() == 2) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,8 +19,11 @@
 #include <rankmesh/collective/detail/algorithms/own_buffers.hpp>
 #include <rankmesh/collective/detail/algorithms/reduction_levels.hpp>
 #include <rankmesh/collective/detail/algorithms/scatter.hpp>
+#include <rankmesh/collective/detail/algorithms/sparse_alltoall.hpp>
 #include <rankmesh/collective/detail/algorithms/split.hpp>
 #include <rankmesh/collective/detail/boundary/collectives.hpp>
+#include <rankmesh/collective/detail/dispatch/flush_operation.hpp>
+#include <rankmesh/collective/detail/dispatch/termination.hpp>
 #include <rankmesh/collective/detail/runtime/buffer_checks.hpp>
 #include <rankmesh/collective/detail/runtime/call_starter.hpp>
 
@@ -125,6 +129,25 @@ class EngineCollectives final : public Collectives {
     child = resources_.group.open_child();
     return starter_.begin({.type = fingerprint<SplitChoice>, .call = CallKind::split}, form_group, color, key,
                           EngineGroup::of(*child));
+  }
+
+  OperationPtr sparse_alltoall(std::uint64_t type, SparseParts parts, SparseSinks& receiver) override {
+    return starter_.begin({.type = type, .call = CallKind::sparse_alltoall}, sparse_alltoall_steps, parts, receiver);
+  }
+
+  std::shared_ptr<Dispatch> open_dispatch(GroupPtr group, std::uint64_t type, std::unique_ptr<BatchHandler> handler,
+                                          Site site) override {
+    return std::make_shared<EngineDispatch>(std::move(group), type, std::move(handler), site);
+  }
+
+  OperationPtr flush(Dispatch& dispatch) override {
+    return std::make_unique<FlushOperation>(EngineDispatch::of(dispatch));
+  }
+
+  OperationPtr finish(Dispatch& dispatch) override {
+    EngineDispatch& own = EngineDispatch::of(dispatch);
+    own.begin(EngineDispatch::Activity::finishing, name_of(CallKind::dispatcher_finish));
+    return starter_.begin(own.signature(), termination_steps, own);
   }
 
   [[gnu::cold]] Error in_latest_context(const Error& error) const override {

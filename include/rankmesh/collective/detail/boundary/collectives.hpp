@@ -3,12 +3,16 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include <rankmesh/collective/detail/boundary/buffers.hpp>
 #include <rankmesh/collective/detail/boundary/combining.hpp>
+#include <rankmesh/collective/detail/boundary/dispatch.hpp>
 #include <rankmesh/collective/detail/boundary/halo_plan.hpp>
 #include <rankmesh/collective/detail/boundary/parts.hpp>
+#include <rankmesh/collective/detail/boundary/sparse_parts.hpp>
 #include <rankmesh/mesh/detail/boundary/group.hpp>
 
 namespace rankmesh::detail {
@@ -39,6 +43,13 @@ class Collectives {
   virtual OperationPtr move_into(const Signature& signature, const Buffers& buffers) = 0;
   virtual OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) = 0;
   virtual OperationPtr split(int color, int key, GroupPtr& child) = 0;
+
+  /// The operations of these are never null. `group` is this one.
+  virtual OperationPtr sparse_alltoall(std::uint64_t type, SparseParts parts, SparseSinks& receiver) = 0;
+  virtual std::shared_ptr<Dispatch> open_dispatch(GroupPtr group, std::uint64_t type,
+                                                  std::unique_ptr<BatchHandler> handler, Site site) = 0;
+  virtual OperationPtr flush(Dispatch& dispatch) = 0;
+  virtual OperationPtr finish(Dispatch& dispatch) = 0;
 
   /// Says in `error` that it has happened in the latest collective.
   virtual Error in_latest_context(const Error& error) const = 0;

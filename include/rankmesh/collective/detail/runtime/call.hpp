@@ -12,6 +12,7 @@
 #include <utility>
 
 #include <rankmesh/collective/detail/runtime/resources.hpp>
+#include <rankmesh/collective/detail/runtime/side_work.hpp>
 #include <rankmesh/collective/detail/runtime/task.hpp>
 #include <rankmesh/mesh/detail/group/messenger.hpp>
 
@@ -75,6 +76,9 @@ class Call final : public EngineOperation, private Listener {
   const CollectiveLog::Entry& entry() const noexcept { return entry_; }
   OperationTrace& trace() noexcept { return messenger_.trace(); }
   Workspace& workspace() noexcept { return *workspace_; }
+
+  /// Has `work` go on until this call ends, whatever its task awaits. To be called before `run`.
+  void do_meanwhile(SideWork& work) noexcept { side_work_ = &work; }
 
   /// Runs `task` as far as it goes now, and has the engine drive it from there.
   [[gnu::flatten, gnu::noinline]] void run(Task task) {
@@ -164,7 +168,9 @@ class Call final : public EngineOperation, private Listener {
     group_.engine.loop().wake(*this);
   }
 
-  bool can_rest() const noexcept override { return watch_.counter == nullptr || turn_waiter_.hook.linked(); }
+  bool can_rest() const noexcept override {
+    return side_work_ == nullptr && (watch_.counter == nullptr || turn_waiter_.hook.linked());
+  }
 
   bool can_resume() const noexcept {
     return !message_failure_ && (watch_.counter != nullptr ? watch_.met() : pending_ == 0);
@@ -172,7 +178,7 @@ class Call final : public EngineOperation, private Listener {
 
   // A step that can be taken is taken before failures are looked at: a rank whose part is over may be gone.
   [[gnu::flatten, gnu::noinline]] bool advance() override {
-    bool moved = false;
+    bool moved = side_work_ != nullptr && advance_side_work();
     while (!done() && can_resume()) {
       stop_watching();
       suspended_task_.resume();
@@ -190,6 +196,16 @@ class Call final : public EngineOperation, private Listener {
       if (const FailurePtr obstacle = protocol().links().obstacle_to(group_.context, watch_.rank)) {
         fail(obstacle);
       }
+    }
+    return moved || done();
+  }
+
+  [[gnu::noinline]] bool advance_side_work() {
+    SideWork& work = *side_work_;
+    const bool moved = work.advance();
+    if (work.failure && !done()) {
+      thrown_ = work.thrown;
+      fail(work.failure);
     }
     return moved || done();
   }
@@ -262,6 +278,9 @@ class Call final : public EngineOperation, private Listener {
     }
     turn_waiter_.hook.unlink();
     task_ = Task();
+    if (side_work_ != nullptr) {
+      std::exchange(side_work_, nullptr)->stop(!failure);
+    }
     collective_log().end(entry_, !failure);
     workspace_->trim();
     resources_.workspaces.give_back(*std::exchange(workspace_, nullptr));
@@ -279,7 +298,7 @@ class Call final : public EngineOperation, private Listener {
 
   bool poll() override {
     bool moved = false;
-    if (pending_ > 2) {
+    if (pending_ > 2 || side_work_ != nullptr) {
       moved = protocol().poll_all();
     } else {
       for (const auto& message : started_messages()) {
@@ -298,6 +317,9 @@ class Call final : public EngineOperation, private Listener {
   std::string describe() const override { return concat(name_of(entry_.signature.call), " #", entry_.number); }
 
   int awaited_peer() const noexcept override {
+    if (const int peer = side_work_ != nullptr ? side_work_->awaited_peer() : -1; peer >= 0) {
+      return peer;
+    }
     int receiver = -1;
     for (const auto& message : started_messages()) {
       if (message->receive.in_progress()) {
@@ -353,6 +375,7 @@ class Call final : public EngineOperation, private Listener {
   Watch window_turn_;
   TurnWaiter turn_waiter_{*this};
   Messenger messenger_;
+  SideWork* side_work_ = nullptr;
   Task task_;
   std::coroutine_handle<> suspended_task_;
   Watch watch_;

@@ -1,0 +1,2 @@
+rankmesh_suite(irregular_suite dispatcher.cpp dispatcher_errors.cpp dispatcher_floods.cpp sparse_alltoall.cpp)
+rankmesh_variant(irregular_suite uncrowded)
