@@ -13,7 +13,7 @@ rankmesh_benchmark(utilities utilities.cpp)
 
 # rankmesh::compiled, with this folder's flags.
 rankmesh_add_engine(bench_engine)
-foreach(name IN ITEMS costs farm growth hangs on_rankmesh soak)
+foreach(name IN ITEMS costs farm growth hangs irregular_costs on_rankmesh soak)
   rankmesh_benchmark(${name} ${name}.cpp bench_engine)
 endforeach()
 
