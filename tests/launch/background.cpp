@@ -115,3 +115,25 @@ TEST_CASE("a thread that the program starts during start-up can still end a wait
   };
   CHECK_NOTHROW(rm::run_on_local_network(2, worker, {.transport = connect}));
 }
+
+TEST_CASE("a dispatcher's handler waits for the guard to end, and a dispatcher can be dropped under one") {
+  rm::run_on_local_network(2, [](Communicator& comm) {
+    const std::thread::id own_thread = std::this_thread::get_id();
+    int sum = 0;
+    const auto add = [&](int /*source*/, int value) {
+      expect(std::this_thread::get_id() == own_thread, "the handler runs on the rank's thread");
+      sum += value;
+    };
+    rm::Dispatcher<int> dispatcher{comm, add};
+    auto dropped = std::make_unique<rm::Dispatcher<int>>(comm, add);
+    dispatcher.post(1 - comm.rank(), 3);
+    rm::Request<> finishing = comm.start(dispatcher.finish());
+    {
+      const rm::BackgroundProgress guard = comm.progress_in_background();
+      std::this_thread::sleep_for(20ms);
+      dropped.reset();
+    }
+    comm.wait(finishing.wait());
+    expect_equal(sum, 3);
+  });
+}
