@@ -43,6 +43,7 @@ if(RANKMESH_BUILD_SLOW_TESTS OR NOT RANKMESH_BUILD_TESTS)
   rankmesh_example(hello)
 endif()
 if(RANKMESH_BUILD_SLOW_TESTS AND RANKMESH_BUILD_TESTS)
+  add_test(NAME hello COMMAND hello)
   set_tests_properties(hello PROPERTIES TIMEOUT 120 LABELS slow
     PASS_REGULAR_EXPRESSION "from 3, sum 6\n.*from 0.*from 1.*from 2, sum 6\n")
 endif()
