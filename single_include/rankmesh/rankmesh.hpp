@@ -41649,8 +41649,8 @@ class Traffic {
     std::map<std::string_view, double> counts;
     for (const auto& [ends, link] : links_) {
       if (link.bandwidth() && ends.first != ends.second) {
-        double& mean = means[link.transport];
-        mean += (*link.bandwidth() - mean) / ++counts[link.transport];
+        double& average = means[link.transport];
+        average += (*link.bandwidth() - average) / ++counts[link.transport];
       }
     }
     return means;
@@ -42084,8 +42084,8 @@ inline Traffic all_traffic(const Question& question) {
 inline Json matrix_of(Question& question, const Traffic& traffic) {
   const std::map<std::pair<int, int>, double> slow = traffic.slow_links();
   Json answer{{"mean_bytes_per_second", Json::object()}, {"slow_links", Json::array()}, {"links", Json::array()}};
-  for (const auto& [transport, mean] : traffic.mean_bandwidths()) {
-    answer["mean_bytes_per_second"][std::string(transport)] = rounded(mean);
+  for (const auto& [transport, bandwidth] : traffic.mean_bandwidths()) {
+    answer["mean_bytes_per_second"][std::string(transport)] = rounded(bandwidth);
   }
   for (const auto& [ends, link] : traffic.links()) {
     if (!question.lists(ends.first) && !question.lists(ends.second)) {
@@ -42443,13 +42443,13 @@ class Adviser {
 
   void check_balance() {
     constexpr double leeway = 0.2;
-    Mean mean;
+    Mean average;
     for (const Stage& stage : stages_) {
-      mean.add(static_cast<double>(stage.computation));
+      average.add(static_cast<double>(stage.computation));
     }
     Json uneven = Json::array();
     for (const Stage& stage : stages_) {
-      const double deviation = ratio(stage.computation, *mean.value()).value_or(1) - 1;
+      const double deviation = ratio(stage.computation, *average.value()).value_or(1) - 1;
       if (stage.listed && std::abs(deviation) > leeway) {
         uneven.push_back({{"rank", stage.rank},
                           {"computation_us", microseconds(stage.computation)},
@@ -42458,7 +42458,7 @@ class Adviser {
     }
     if (!uneven.empty()) {
       add("stage_balance", "The stages are uneven. Move work from the longest to the shortest.",
-          {{"mean_computation_us", microseconds(std::llround(*mean.value()))},
+          {{"mean_computation_us", microseconds(std::llround(*average.value()))},
            {"threshold_pct", percent(leeway)},
            {"stages", std::move(uneven)}});
     }
@@ -43134,11 +43134,11 @@ inline Json fops_analyse(Question& question) {
 /// Adds the means of `samples` to `row`, each sample weighted by the time that it covers.
 inline Json with_mean_usage(Json row, std::span<const Sample> samples) {
   const auto mean_of = [&](std::optional<double> Sample::* member) {
-    Mean mean;
+    Mean average;
     for (const Sample& sample : samples) {
-      mean.add(sample.*member, static_cast<double>(std::max<Nanos>(sample.length(), 1)));
+      average.add(sample.*member, static_cast<double>(std::max<Nanos>(sample.length(), 1)));
     }
-    return mean.value();
+    return average.value();
   };
   row["process_cpu_pct"] = rounded(mean_of(&Sample::process_cpu));
   row["system_cpu_pct"] = rounded(mean_of(&Sample::system_cpu));

@@ -69,8 +69,8 @@ class Traffic {
     std::map<std::string_view, double> counts;
     for (const auto& [ends, link] : links_) {
       if (link.bandwidth() && ends.first != ends.second) {
-        double& mean = means[link.transport];
-        mean += (*link.bandwidth() - mean) / ++counts[link.transport];
+        double& average = means[link.transport];
+        average += (*link.bandwidth() - average) / ++counts[link.transport];
       }
     }
     return means;

@@ -237,8 +237,8 @@ inline Traffic all_traffic(const Question& question) {
 inline Json matrix_of(Question& question, const Traffic& traffic) {
   const std::map<std::pair<int, int>, double> slow = traffic.slow_links();
   Json answer{{"mean_bytes_per_second", Json::object()}, {"slow_links", Json::array()}, {"links", Json::array()}};
-  for (const auto& [transport, mean] : traffic.mean_bandwidths()) {
-    answer["mean_bytes_per_second"][std::string(transport)] = rounded(mean);
+  for (const auto& [transport, bandwidth] : traffic.mean_bandwidths()) {
+    answer["mean_bytes_per_second"][std::string(transport)] = rounded(bandwidth);
   }
   for (const auto& [ends, link] : traffic.links()) {
     if (!question.lists(ends.first) && !question.lists(ends.second)) {

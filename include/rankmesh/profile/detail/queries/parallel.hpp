@@ -153,13 +153,13 @@ class Adviser {
 
   void check_balance() {
     constexpr double leeway = 0.2;
-    Mean mean;
+    Mean average;
     for (const Stage& stage : stages_) {
-      mean.add(static_cast<double>(stage.computation));
+      average.add(static_cast<double>(stage.computation));
     }
     Json uneven = Json::array();
     for (const Stage& stage : stages_) {
-      const double deviation = ratio(stage.computation, *mean.value()).value_or(1) - 1;
+      const double deviation = ratio(stage.computation, *average.value()).value_or(1) - 1;
       if (stage.listed && std::abs(deviation) > leeway) {
         uneven.push_back({{"rank", stage.rank},
                           {"computation_us", microseconds(stage.computation)},
@@ -168,7 +168,7 @@ class Adviser {
     }
     if (!uneven.empty()) {
       add("stage_balance", "The stages are uneven. Move work from the longest to the shortest.",
-          {{"mean_computation_us", microseconds(std::llround(*mean.value()))},
+          {{"mean_computation_us", microseconds(std::llround(*average.value()))},
            {"threshold_pct", percent(leeway)},
            {"stages", std::move(uneven)}});
     }

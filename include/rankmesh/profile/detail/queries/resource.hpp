@@ -77,11 +77,11 @@ inline Json fops_analyse(Question& question) {
 /// Adds the means of `samples` to `row`, each sample weighted by the time that it covers.
 inline Json with_mean_usage(Json row, std::span<const Sample> samples) {
   const auto mean_of = [&](std::optional<double> Sample::* member) {
-    Mean mean;
+    Mean average;
     for (const Sample& sample : samples) {
-      mean.add(sample.*member, static_cast<double>(std::max<Nanos>(sample.length(), 1)));
+      average.add(sample.*member, static_cast<double>(std::max<Nanos>(sample.length(), 1)));
     }
-    return mean.value();
+    return average.value();
   };
   row["process_cpu_pct"] = rounded(mean_of(&Sample::process_cpu));
   row["system_cpu_pct"] = rounded(mean_of(&Sample::system_cpu));
