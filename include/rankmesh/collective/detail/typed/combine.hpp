@@ -29,13 +29,17 @@ template <class Operator, class T>
 concept OperatorFor =
     reduction_kind<Operator> != ReductionKind::whole_value || std::is_invocable_r_v<T, Operator&, const T&, const T&>;
 
+/// A type of which a vector register holds several.
+template <class T>
+concept PlainNumber = std::is_arithmetic_v<T> || std::same_as<T, std::byte>;
+
 /// Whether the order of the values affects nothing but rounding. Anything but a number may have operators of its own.
 template <class T, class Operator>
 consteval bool is_commutative() {
   if constexpr (Builtin<Operator> && WorksOnElementsOf<Operator, T>) {
     return is_commutative<ElementOf<T>, Operator>();
   } else {
-    return Builtin<Operator> && (std::is_arithmetic_v<T> || is_instance_of<T, std::complex>);
+    return Builtin<Operator> && (PlainNumber<T> || is_instance_of<T, std::complex>);
   }
 }
 
@@ -74,15 +78,18 @@ T combine(Operator& op, const T& left, const T& right) {
 template <class T>
 concept KernelElement = is_block<T, false>() && alignof(T) <= alignof(std::max_align_t);
 
-// Loops of a fixed length over restricted pointers are what both compilers vectorize at -O2.
+// Loops of a fixed length over restricted pointers are what both compilers vectorize at -O2. GCC forgets the
+// restriction for what the operator reads through references, so the loops read the elements themselves.
 template <class Element>
-inline constexpr std::size_t kernel_block = std::is_arithmetic_v<Element> ? 256 / sizeof(Element) : 1;
+inline constexpr std::size_t kernel_block = PlainNumber<Element> ? 256 / sizeof(Element) : 1;
 
 template <class Element, class Operator>
 [[gnu::always_inline]] inline void combine_block(Operator& op, Element* __restrict out, const Element* __restrict left,
                                                  const Element* __restrict right) {
   for (std::size_t index = 0; index < kernel_block<Element>; ++index) {
-    out[index] = combine_elements(op, left[index], right[index]);
+    const Element from_left = left[index];
+    const Element from_right = right[index];
+    out[index] = combine_elements(op, from_left, from_right);
   }
 }
 
@@ -90,8 +97,9 @@ template <bool OutIsLeft, class Element, class Operator>
 [[gnu::always_inline]] inline void combine_block_in_place(Operator& op, Element* __restrict out,
                                                           const Element* __restrict other) {
   for (std::size_t index = 0; index < kernel_block<Element>; ++index) {
-    out[index] =
-        OutIsLeft ? combine_elements(op, out[index], other[index]) : combine_elements(op, other[index], out[index]);
+    const Element own = out[index];
+    const Element theirs = other[index];
+    out[index] = OutIsLeft ? combine_elements(op, own, theirs) : combine_elements(op, theirs, own);
   }
 }
 
