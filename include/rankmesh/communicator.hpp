@@ -7,6 +7,7 @@
 #include <rankmesh/collective/alltoall.hpp>
 #include <rankmesh/collective/barrier.hpp>
 #include <rankmesh/collective/broadcast.hpp>
+#include <rankmesh/collective/exact_sum.hpp>
 #include <rankmesh/collective/gather.hpp>
 #include <rankmesh/collective/operators.hpp>
 #include <rankmesh/collective/reduce.hpp>
@@ -23,4 +24,5 @@
 #include <rankmesh/pattern/halo.hpp>
 #include <rankmesh/pattern/process_grid.hpp>
 #include <rankmesh/util/error.hpp>
+#include <rankmesh/wire/half.hpp>
 #include <rankmesh/wire/views.hpp>

@@ -194,55 +194,134 @@ class ByteBuffer {
 }  // namespace detail
 }  // namespace rankmesh
 
-// ---- rankmesh/collective/detail/boundary/buffers.hpp ----
-// The caller's own memory in a collective whose name ends in _into, without the type of its elements.
+// ---- rankmesh/util/detail/containers/recycler.hpp ----
+// Keeps each thread's freed blocks by size, so that operations and their coroutine frames allocate nothing once warm.
 
-#include <concepts>
+#include <array>
 #include <cstddef>
-#include <cstdint>
 #include <memory>
-#include <ranges>
+#include <new>
 #include <type_traits>
+#include <utility>
+#include <vector>
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace rankmesh::detail {
 
-/// A number of elements for each rank.
-template <class Range>
-concept RangeOfCounts = std::ranges::random_access_range<const std::remove_cvref_t<Range>> &&
-                        std::ranges::sized_range<const std::remove_cvref_t<Range>> &&
-                        std::integral<std::ranges::range_value_t<const std::remove_cvref_t<Range>>>;
-
-/// Borrows such a range, whatever its type of integer.
-class Counts {
+/// A block may be freed on another thread than the one that allocated it.
+class Recycler {
  public:
-  Counts() = default;
+  [[gnu::always_inline]] static void* allocate(std::size_t size) {
+    if (size > largest_kept || kept.lists[list_of(size)] == nullptr) [[unlikely]] {
+      return allocate_new(size);
+    }
+    Block*& list = kept.lists[list_of(size)];
+    set_usable(list, size, true);
+    kept.room += size_in_list(size);
+    return std::exchange(list, list->next);
+  }
 
-  template <RangeOfCounts Range>
-  explicit Counts(const Range& range) noexcept
-      : range_(std::addressof(range)), size_(std::ranges::size(range)), at_([](const void* erased, int rank) {
-          return static_cast<std::int64_t>(+std::ranges::begin(*static_cast<const Range*>(erased))[rank]);
-        }) {}
-
-  std::size_t size() const noexcept { return size_; }
-  std::int64_t operator[](int rank) const { return at_(range_, rank); }
+  [[gnu::always_inline]] static void deallocate(void* memory, std::size_t size) noexcept {
+    if (size > largest_kept || size_in_list(size) > kept.room) [[unlikely]] {
+      return deallocate_for_good(memory);
+    }
+    Block*& list = kept.lists[list_of(size)];
+    list = new (memory) Block{list};
+    kept.room -= size_in_list(size);
+    set_usable(list, size, false);
+  }
 
  private:
-  const void* range_ = nullptr;
-  std::size_t size_ = 0;
-  std::int64_t (*at_)(const void*, int) = nullptr;
+  static constexpr std::size_t largest_kept = 4 * kibibyte;
+  static constexpr std::size_t most_kept_bytes = 16 * mebibyte;
+
+  struct Block {
+    Block* next;
+  };
+
+  /// It has no destructor, so that reaching it takes no check. There is room only while an `Owner` lives.
+  struct Kept {
+    std::array<Block*, largest_kept / cache_line> lists;
+    std::size_t room;
+  };
+
+  struct Owner {
+    Owner() noexcept { kept.room = most_kept_bytes; }
+    Owner(const Owner&) = delete;
+
+    ~Owner() {
+      for (Block* list : std::exchange(kept, {}).lists) {
+        while (list != nullptr) {
+          deallocate_for_good(std::exchange(list, list->next));
+        }
+      }
+    }
+  };
+
+  static constexpr std::size_t list_of(std::size_t size) noexcept { return (size - 1) / cache_line; }
+  static constexpr std::size_t size_in_list(std::size_t size) noexcept { return round_up(size, cache_line); }
+
+  /// How many blocks are in use at once depends on timing, so a few spare ones come with each.
+  [[gnu::noinline]] static void* allocate_new(std::size_t size) {
+    constexpr int spare_blocks = 7;
+    static thread_local const Owner owner;
+    for (int spare = 0; spare < spare_blocks && size <= largest_kept; ++spare) {
+      deallocate(::operator new(size_in_list(size)), size);
+    }
+    return ::operator new(size_in_list(size));
+  }
+
+  [[gnu::noinline]] static void deallocate_for_good(void* memory) noexcept { ::operator delete(memory); }
+
+  /// Has AddressSanitizer treat a kept block as freed, but for its link.
+  static void set_usable([[maybe_unused]] Block* block, [[maybe_unused]] std::size_t size,
+                         [[maybe_unused]] bool usable) noexcept {
+#if defined(ASAN_POISON_MEMORY_REGION)
+    if (usable) {  // NOLINT(bugprone-branch-clone): both do nothing without the sanitizer
+      ASAN_UNPOISON_MEMORY_REGION(block + 1, size_in_list(size) - sizeof(Block));
+    } else {
+      ASAN_POISON_MEMORY_REGION(block + 1, size_in_list(size) - sizeof(Block));
+    }
+#endif
+  }
+
+  static inline thread_local constinit Kept kept{};
 };
 
-struct PartCounts {
-  Counts in;
-  Counts out;
+/// A base for classes whose objects come from the recycler.
+struct Recycled {
+  // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form below is its pair
+  [[gnu::always_inline]] static void* operator new(std::size_t size) { return Recycler::allocate(size); }
+  [[gnu::always_inline]] static void operator delete(void* memory, std::size_t size) noexcept {
+    Recycler::deallocate(memory, size);
+  }
 };
 
-struct Buffers {
-  ConstBytes in;
-  Bytes out;
-  std::size_t element_size;
-  const PartCounts* counts = nullptr;  // unless the parts are equal
+template <class T>
+struct RecyclingAllocator {
+  using value_type = T;  // NOLINT(readability-identifier-naming): the standard's name
+
+  RecyclingAllocator() = default;
+  template <class Other>
+  RecyclingAllocator(const RecyclingAllocator<Other>& /*other*/) noexcept {}
+
+  // NOLINTBEGIN(bugprone-sizeof-expression): a list of pointers is meant
+  T* allocate(std::size_t count) const { return static_cast<T*>(Recycler::allocate(count * sizeof(T))); }
+  void deallocate(T* memory, std::size_t count) const noexcept {
+    Recycler::deallocate(static_cast<void*>(memory), count * sizeof(T));
+  }
+  // NOLINTEND(bugprone-sizeof-expression)
+  bool operator==(const RecyclingAllocator&) const noexcept = default;
 };
+
+/// For an operation's own short lists.
+template <class T>
+using RecycledVector =
+    std::vector<T,
+                std::conditional_t<alignof(T) <= alignof(std::max_align_t), RecyclingAllocator<T>, std::allocator<T>>>;
 
 }  // namespace rankmesh::detail
 
@@ -251,30 +330,53 @@ struct Buffers {
 
 #include <concepts>
 #include <cstddef>
+#include <span>
 
 namespace rankmesh::detail {
 
-/// Combines arrays of one type, element by element.
+/// One array from each rank, in rank order.
+using FoldInputs = std::span<const std::byte* const>;
+/// Combines all of them in one pass. `out` may be any one of them.
+using FoldFunction = void (*)(std::byte* out, FoldInputs inputs, std::size_t length) noexcept;
+
+/// Combines arrays of one type, element by element: in pairs, or if it has no `function`, all at once.
 struct Kernel {
   std::size_t element_size;
-  void* op;
-  void (*function)(void* op, void* out, const void* left, const void* right, std::size_t count);
-  bool commutes;
+  void* op = nullptr;
+  void (*function)(void* op, void* out, const void* left, const void* right, std::size_t count) = nullptr;
+  bool commutes = false;
+  FoldFunction fold_at_once = nullptr;
+
+  /// If not, `fold` is all that it can do, and no rank can pass on a partial result.
+  bool works_in_pairs() const noexcept { return function != nullptr; }
 
   /// `out` may be `left` or `right`, but must not otherwise overlap them.
   void operator()(Bytes out, const std::byte* left, const std::byte* right) const {
     function(op, out.data(), left, right, out.size() / element_size);
   }
 
-  /// Combines `source(0)` to `source(count - 1)` in that order. `count` is at least 2, and only the first two may be
-  /// `out`.
+  /// Combines `source(0)` to `source(count - 1)` in that order. If it works in pairs, `count` is at least 2, and only
+  /// the first two may be `out`.
   template <std::invocable<int> Source>
   void fold(Bytes out, int count, Source source) const {
     const std::size_t length = out.size() / element_size;
+    if (!works_in_pairs()) {
+      return fold_all(out.data(), length, count, source);
+    }
     function(op, out.data(), source(0), source(1), length);
     for (int index = 2; index < count; ++index) {
       function(op, out.data(), out.data(), source(index), length);
     }
+  }
+
+ private:
+  template <std::invocable<int> Source>
+  [[gnu::noinline]] void fold_all(std::byte* out, std::size_t length, int count, Source source) const {
+    RecycledVector<const std::byte*> inputs(static_cast<std::size_t>(count));
+    for (int index = 0; const std::byte*& input : inputs) {
+      input = source(index++);
+    }
+    fold_at_once(out, inputs, length);
   }
 };
 
@@ -306,6 +408,116 @@ class Combiner {
  protected:
   ~Combiner() = default;
 };
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/short_float.hpp ----
+// The two 16-bit floating-point formats: which types have them, and how their bits convert to and from float.
+//
+// The conversions round in integers, so neither the rounding mode nor a compiler's options affect them.
+
+#include <bit>
+#include <cstdint>
+
+namespace rankmesh::detail {
+
+/// The value is the number of bits in the significand, counting the implicit one.
+enum class ShortFormat { none = 0, bfloat16 = 8, half = 11 };
+
+template <class T>
+inline constexpr ShortFormat short_format_of = ShortFormat::none;
+
+#if defined(__FLT16_MANT_DIG__) && (defined(__clang__) || __GNUC__ >= 13 || defined(__SSE2__))
+template <>
+inline constexpr ShortFormat short_format_of<_Float16> = ShortFormat::half;
+#endif
+
+// This is the type that C++23 calls std::bfloat16_t.
+#if defined(__BFLT16_MANT_DIG__) || (defined(__clang__) && __clang_major__ >= 17 && defined(__SSE2__))
+template <>
+inline constexpr ShortFormat short_format_of<__bf16> = ShortFormat::bfloat16;
+#endif
+
+template <class T>
+concept ShortFloat = short_format_of<T> != ShortFormat::none;
+
+inline constexpr std::uint16_t short_sign = 0x8000;
+inline constexpr std::uint16_t short_magnitude = 0x7FFF;
+template <ShortFormat Format>
+inline constexpr std::uint16_t short_infinity = Format == ShortFormat::half ? 0x7C00 : 0x7F80;
+
+template <ShortFormat Format>
+constexpr bool is_short_nan(std::uint16_t bits) noexcept {
+  return (bits & short_magnitude) > short_infinity<Format>;
+}
+
+/// Orders all but NaNs as their values are ordered, with both zeros equal.
+constexpr std::int16_t short_order(std::uint16_t bits) noexcept {
+  const auto magnitude = static_cast<std::int16_t>(bits & short_magnitude);
+  return (bits & short_sign) != 0 ? static_cast<std::int16_t>(-magnitude) : magnitude;
+}
+
+/// How a float's bits relate to a half's.
+struct HalfInFloat {
+  static constexpr unsigned extra_digits = 13;
+  static constexpr std::uint32_t extra_bias = (127 - 15) << 23;
+  static constexpr std::uint32_t least_normal = std::bit_cast<std::uint32_t>(0x1p-14F);
+  static constexpr std::uint32_t tie_with_zero = std::bit_cast<std::uint32_t>(0x1p-25F);
+  static constexpr std::uint32_t tie_with_infinity = std::bit_cast<std::uint32_t>(65520.0F);
+  static constexpr std::uint32_t infinity = 0x7F80'0000;
+};
+
+/// Shifts right, and rounds to the nearest result, or on a tie to the even one.
+constexpr std::uint32_t shift_rounding(std::uint32_t bits, unsigned count) noexcept {
+  return (bits + (1U << (count - 1)) - 1 + ((bits >> count) & 1)) >> count;
+}
+
+constexpr std::uint32_t half_magnitude_of(std::uint32_t magnitude) noexcept {
+  if (magnitude >= HalfInFloat::tie_with_infinity) {
+    return short_infinity<ShortFormat::half>;
+  }
+  if (magnitude >= HalfInFloat::least_normal) {
+    return shift_rounding(magnitude - HalfInFloat::extra_bias, HalfInFloat::extra_digits);
+  }
+  if (magnitude <= HalfInFloat::tie_with_zero) {
+    return 0;
+  }
+  constexpr std::uint32_t implicit_bit = 1 << 23;
+  const unsigned missing_digits = (HalfInFloat::least_normal >> 23) - (magnitude >> 23);
+  return shift_rounding(magnitude % implicit_bit + implicit_bit, HalfInFloat::extra_digits + missing_digits);
+}
+
+/// Rounds to nearest, ties to even. A NaN becomes quiet, and keeps its sign and the start of its payload.
+template <ShortFormat Format>
+constexpr std::uint16_t narrow_float(float value) noexcept {
+  constexpr unsigned digits = static_cast<unsigned>(Format);
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  const std::uint32_t sign = (bits >> 16) & short_sign;
+  const std::uint32_t magnitude = bits & 0x7FFF'FFFF;
+  if (magnitude > HalfInFloat::infinity) {
+    constexpr std::uint32_t quiet = 1 << (digits - 2);
+    return static_cast<std::uint16_t>(sign | short_infinity<Format> | quiet | ((bits >> (24 - digits)) % quiet));
+  }
+  return static_cast<std::uint16_t>(
+      sign | (Format == ShortFormat::half ? half_magnitude_of(magnitude) : shift_rounding(magnitude, 16)));
+}
+
+/// Exact.
+template <ShortFormat Format>
+constexpr float widen_to_float(std::uint16_t bits) noexcept {
+  if constexpr (Format == ShortFormat::bfloat16) {
+    return std::bit_cast<float>(std::uint32_t{bits} << 16);
+  } else {
+    const std::uint32_t magnitude = bits & short_magnitude;
+    std::uint32_t wide = (magnitude << HalfInFloat::extra_digits) + HalfInFloat::extra_bias;
+    if (magnitude >= short_infinity<Format>) {
+      wide |= HalfInFloat::infinity;
+    } else if (wide < HalfInFloat::least_normal) {
+      wide = std::bit_cast<std::uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
+    }
+    return std::bit_cast<float>(((bits ^ magnitude) << 16) | wide);
+  }
+}
 
 }  // namespace rankmesh::detail
 
@@ -385,443 +597,6 @@ class TextPiece {
 template <class... Pieces>
 [[gnu::always_inline]] inline std::string concat(const Pieces&... pieces) {
   return join_pieces({TextPiece(pieces)...});
-}
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/util/detail/call_site.hpp ----
-// The place in a program's source at which it has called the library, and the words for it.
-
-#include <concepts>
-#include <source_location>
-#include <string>
-#include <string_view>
-#include <type_traits>
-
-namespace rankmesh::detail {
-
-/// One pointer, to constants. It is empty for the library's own calls.
-using Site = std::source_location;
-
-/// An argument that notes where it was passed. Unlike a further parameter, it leaves a member function callable through
-/// a pointer with the arguments that it has always had.
-template <class T>
-struct WithSite {
-  WithSite(Site where = Site::current()) noexcept : site(where) {}
-
-  /// By value, so that a lambda can pass a constant without capturing it.
-  template <std::convertible_to<T> Argument>
-    requires std::is_scalar_v<Argument>
-  WithSite(Argument argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
-
-  template <class Argument>
-    requires std::is_class_v<Argument> && std::convertible_to<const Argument&, T>
-  WithSite(const Argument& argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
-
-  T value{};
-  Site site;
-};
-
-inline bool is_known(Site site) noexcept {
-  return site.line() != 0;
-}
-
-inline std::string_view file_of(Site site) noexcept {
-  const std::string_view path = site.file_name();
-  return path.substr(path.rfind('/') + 1);
-}
-
-/// Like " at solver.cpp:12", or nothing.
-[[gnu::cold]] inline std::string at_site(Site site) {
-  return is_known(site) ? concat(" at ", file_of(site), ":", site.line()) : std::string();
-}
-
-/// Ends `text` with something like " (at solver.cpp:12)".
-[[gnu::cold, gnu::noinline]] inline std::string with_site(const std::string& text, Site site) {
-  return is_known(site) ? concat(text, " (", at_site(site).substr(1), ")") : text;
-}
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/collective/detail/boundary/dispatch.hpp ----
-// A dispatcher as the typed interface sees it: it takes the bytes of values, and gives back batches of them.
-
-#include <cstddef>
-#include <cstring>
-#include <span>
-
-namespace rankmesh::detail {
-
-class BatchHandler {
- public:
-  virtual ~BatchHandler() = default;
-
-  /// `batch` holds whole encoded values, one after another.
-  virtual void handle(int source, ConstBytes batch) = 0;
-};
-
-/// The unused part of the batch that is being filled for one rank.
-struct BatchRoom {
-  std::size_t size() const noexcept { return static_cast<std::size_t>(end - next); }
-
-  [[gnu::always_inline]] void append(ConstBytes value) noexcept {
-    std::byte* const place = next;
-    std::memcpy(place, value.data(), value.size());
-    next = place + value.size();
-  }
-
-  std::byte* next = nullptr;
-  std::byte* end = nullptr;
-};
-
-class Dispatch {
- public:
-  virtual ~Dispatch() = default;
-
-  /// `value` is never empty, and `peer` has not been checked.
-  [[gnu::always_inline]] void post(int peer, ConstBytes value, Site site) {
-    const auto index = static_cast<std::size_t>(peer);
-    if (index < rooms_.size() && rooms_[index].size() >= value.size()) [[likely]] {
-      rooms_[index].append(value);
-    } else if (BatchRoom* room = make_room(peer, value.size(), site)) {
-      room->append(value);
-    }
-  }
-
-  /// The program's `Dispatcher` is gone, so its handler must not run again, although an operation may be left.
-  virtual void drop() noexcept = 0;
-
- protected:
-  /// Gives null for `no_peer`, and throws for anything else that is not a rank.
-  virtual BatchRoom* make_room(int peer, std::size_t size, Site site) = 0;
-
-  void post_into(std::span<BatchRoom> rooms) noexcept { rooms_ = rooms; }
-
- private:
-  std::span<BatchRoom> rooms_;  // by rank
-};
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/wire/detail/layout.hpp ----
-// Says where the bytes of a message lie when they do not lie together, without the type of its elements.
-
-#include <cstddef>
-#include <span>
-
-namespace rankmesh::detail {
-
-/// Lengths and distances are in elements, here and in a `Box`.
-struct BoxAxis {
-  std::size_t count = 0;
-  std::ptrdiff_t stride = 0;
-  std::size_t block = 0;  // how much of the box each step covers
-};
-
-/// Runs of elements at regular distances. The innermost axis steps from run to run, so a single run has no axes.
-struct Box {
-  /// `axes` have their counts and strides, and the outermost is first. They are rewritten as the fewest that will do.
-  static Box of(std::ptrdiff_t start, std::span<BoxAxis> axes) noexcept {
-    std::size_t size = 1;
-    auto kept = axes.end();
-    for (auto next = axes.end(); next != axes.begin();) {
-      const BoxAxis axis = *--next;
-      const bool is_run = kept == axes.end();
-      const std::ptrdiff_t seamless_stride =
-          is_run ? static_cast<std::ptrdiff_t>(size) : kept->stride * static_cast<std::ptrdiff_t>(kept->count);
-      if (axis.count != 1 && axis.stride != seamless_stride) {
-        *--kept = {axis.count, axis.stride, size};
-      } else if (!is_run) {
-        kept->count *= axis.count;
-      }
-      size *= axis.count;
-    }
-    return {start, size, {size > 0 ? kept : axes.end(), axes.end()}};
-  }
-
-  std::ptrdiff_t start = 0;
-  std::size_t size = 0;
-  std::span<const BoxAxis> axes;
-};
-
-/// The message is `prefix`, and then each box of one array in turn. The memory of one that is only sent may be const.
-struct Layout {
-  std::byte* array = nullptr;
-  std::size_t element_size = 0;
-  std::span<const Box> boxes;
-  std::size_t size = 0;  // of the whole message, in bytes
-  Bytes prefix{};
-};
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/collective/detail/boundary/halo_plan.hpp ----
-// What one rank sends and receives in each exchange of a halo, whatever the type of its cells.
-
-#include <cstddef>
-#include <cstdint>
-#include <forward_list>
-#include <string>
-#include <vector>
-
-namespace rankmesh::detail {
-
-struct HaloPlan {
-  /// The cells of one message.
-  struct Cells {
-    std::vector<Box> boxes;
-    std::size_t count = 0;
-    std::uint64_t shape = 0;  // a digest of the boxes' sizes, which travels in front of them
-  };
-
-  /// One rank may be the neighbour on several sides. It gets a single message.
-  struct Neighbour {
-    int rank = 0;
-    Cells edges{};
-    Cells ghosts{};
-  };
-
-  std::vector<Neighbour> neighbours;             // from the next rank on, so that not all send to the same one first
-  Neighbour itself;                              // along periodic axes of one rank
-  std::forward_list<std::vector<BoxAxis>> axes;  // of the boxes
-  std::vector<std::size_t> size;                 // of this rank's part
-  std::vector<std::size_t> extents;              // of a field, with its ghost cells
-  std::uint64_t terms = 0;                       // `HaloTerms`, on which all ranks must agree
-  std::string fault;                             // why this rank cannot fill its neighbours' halos, if it cannot
-};
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/util/detail/containers/resize_for_overwrite.hpp ----
-// Sizes a container whose elements are all about to be overwritten, without zeroing them first if that can be avoided.
-
-#include <cstddef>
-#include <type_traits>
-#include <utility>
-#include <vector>
-
-namespace rankmesh::detail {
-
-template <class Range>
-void resize_for_overwrite(Range& range, std::size_t count) {
-  range.resize(count);
-}
-
-// The standard has no such call for a vector. The GNU library lets a derived class move its end, except in the modes
-// in which it checks a vector's use.
-#if defined(__GLIBCXX__) && !defined(_GLIBCXX_DEBUG) && !defined(_GLIBCXX_SANITIZE_VECTOR)
-
-template <class Element>
-class UnfilledVector : public std::vector<Element> {
- public:
-  void set_size(std::size_t count) noexcept { this->_M_impl._M_finish = this->_M_impl._M_start + count; }
-};
-
-/// The old elements are lost, unless it throws.
-template <class Element>
-  requires(std::is_trivially_copyable_v<Element> && !std::is_same_v<Element, bool>)
-void resize_for_overwrite(std::vector<Element>& range, std::size_t count) {
-  UnfilledVector<Element> unfilled;
-  if (count > range.capacity()) {
-    unfilled.reserve(count);
-  } else {
-    unfilled.swap(range);
-  }
-  unfilled.set_size(count);
-  unfilled.swap(range);
-}
-
-#endif
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/util/error.hpp ----
-// The library's one error enumeration, and the exception that carries it.
-
-#include <stdexcept>
-#include <string>
-#include <system_error>
-#include <type_traits>
-
-namespace rankmesh {
-
-/// Why a call failed. The numbers travel between ranks and never change.
-enum class Errc {
-  peer_lost = 1,         ///< a rank that the operation depends on died, failed or finished
-  timeout = 2,           ///< the communicator's or the start-up's time limit passed
-  mismatch = 3,          ///< ranks disagree on a type, count, root, reduction or collective
-  truncated = 4,         ///< a message does not fit its buffer, or a value ends early
-  invalid_argument = 5,  ///< an argument, option or environment variable is wrong
-  protocol = 6,          ///< a peer sent bytes that no rankmesh program would
-  worker_failed = 7,     ///< a launched rank threw, crashed or exited
-  task_failed = 8,       ///< a task given to a farm threw
-  cancelled = 9,         ///< a rank gave up an operation that this one needs
-  closed = 10,           ///< the communicator was closed
-  system = 11,           ///< the operating system refused a resource
-  deadlock = 12,         ///< ranks wait for each other, and none of them can ever go on
-};
-
-namespace detail {
-
-class ErrorCategory final : public std::error_category {
- public:
-  const char* name() const noexcept override { return "rankmesh"; }
-
-  std::string message(int value) const override {
-    switch (static_cast<Errc>(value)) {
-      case Errc::peer_lost:
-        return "peer lost";
-      case Errc::timeout:
-        return "timed out";
-      case Errc::mismatch:
-        return "ranks disagree";
-      case Errc::truncated:
-        return "truncated";
-      case Errc::invalid_argument:
-        return "invalid argument";
-      case Errc::protocol:
-        return "protocol violation";
-      case Errc::worker_failed:
-        return "worker failed";
-      case Errc::task_failed:
-        return "task failed";
-      case Errc::cancelled:
-        return "cancelled";
-      case Errc::closed:
-        return "communicator closed";
-      case Errc::system:
-        return "system resource refused";
-      case Errc::deadlock:
-        return "deadlock";
-    }
-    return "unknown error";
-  }
-};
-
-}  // namespace detail
-
-/// Lets `Error::code()` compare with an `Errc`.
-[[gnu::noinline]] inline std::error_code make_error_code(Errc code) noexcept {
-  static const detail::ErrorCategory category;
-  return {static_cast<int>(code), category};
-}
-
-}  // namespace rankmesh
-
-template <>
-struct std::is_error_code_enum<rankmesh::Errc> : std::true_type {};
-
-namespace rankmesh {
-
-/// What every failing call throws.
-class Error : public std::system_error {
- public:
-  [[gnu::noinline]] Error(std::error_code code, const std::string& text, int peer = -1)
-      : std::system_error(code), text_(text), peer_(peer) {}
-
-  /// The world rank that the failure is about, or -1.
-  int peer() const noexcept { return peer_; }
-
-  const char* what() const noexcept override { return text_.what(); }
-
- private:
-  std::runtime_error text_;  // a string that copies without throwing
-  int peer_;
-};
-
-}  // namespace rankmesh
-
-// ---- rankmesh/wire/detail/rebuilding.hpp ----
-// Decides whether a range is nothing but its elements. Only then can a new one stand for the one that was sent.
-//
-// A class's members cannot be listed, so this goes by what the class is built on, and by whether it is any larger.
-
-#include <concepts>
-#include <cstddef>
-#include <deque>
-#include <list>
-#include <map>
-#include <ranges>
-#include <set>
-#include <string>
-#include <type_traits>
-#include <unordered_map>
-#include <unordered_set>
-#include <vector>
-
-namespace rankmesh::detail {
-
-/// A new container gets new ones of these. Any hash function would do as well as the sender's, but not a null one.
-template <class T>
-concept HasPolicyWithState = !std::is_empty_v<typename T::key_compare> || !std::is_empty_v<typename T::key_equal> ||
-                             std::is_constructible_v<bool, typename T::hasher>;
-
-template <class Container>
-Container* owner_of_swap(void (Container::*)(Container&));
-
-/// The container that `T` is, or is derived from.
-template <class T>
-using SwappedAs = std::remove_pointer_t<decltype(detail::owner_of_swap(&T::swap))>;
-
-template <class T, class Container>
-concept IteratesLike = std::same_as<std::ranges::iterator_t<const T>, typename Container::const_iterator>;
-
-template <class T, class... Containers>
-consteval std::size_t size_of_first_alike() {
-  std::size_t size = 0;
-  ((size = size == 0 && IteratesLike<T, Containers> ? sizeof(Containers) : size), ...);
-  return size;
-}
-
-/// The size of the standard container whose iterators `T` hands out, or 0.
-template <class T, class Element = std::ranges::range_value_t<const T>>
-consteval std::size_t size_of_wrapped_container() {
-  if constexpr (IteratesLike<T, std::string>) {
-    return sizeof(std::string);
-  } else if constexpr (requires { requires std::is_const_v<typename Element::first_type>; }) {
-    using Key = std::remove_const_t<typename Element::first_type>;
-    using Value = typename Element::second_type;
-    return size_of_first_alike<T, std::map<Key, Value>, std::unordered_map<Key, Value>>();
-  } else {
-    return size_of_first_alike<T, std::vector<Element>, std::deque<Element>, std::list<Element>, std::set<Element>,
-                               std::unordered_set<Element>>();
-  }
-}
-
-/// Has what the standard asks of a container, and a class of a program's own seldom bothers with.
-template <class T>
-concept ContainerByConvention =
-    std::constructible_from<T, std::ranges::iterator_t<const T>, std::ranges::iterator_t<const T>> ||
-    requires(const T& range) { range.max_size(); };
-
-template <class T>
-consteval bool is_only_its_elements() {
-  constexpr std::size_t size = sizeof(T) - (std::is_polymorphic_v<T> ? sizeof(void*) : 0);
-  if constexpr (HasPolicyWithState<T>) {
-    return false;
-  } else if constexpr (requires { requires !std::same_as<SwappedAs<T>, T>; }) {
-    return size <= sizeof(SwappedAs<T>) && is_only_its_elements<SwappedAs<T>>();
-  } else if constexpr (requires {
-                         typename SwappedAs<T>;
-                         typename T::allocator_type;
-                       }) {
-    return true;
-  } else if constexpr (constexpr std::size_t wrapped = size_of_wrapped_container<T>(); wrapped > 0) {
-    return size <= wrapped;
-  } else {
-    return ContainerByConvention<T> || size <= sizeof(std::vector<char>);
-  }
-}
-
-/// To be called wherever a `T` is made, or overwritten, from elements.
-template <class T>
-constexpr void check_rebuildable() noexcept {
-  static_assert(!std::ranges::view<T>,
-                "rankmesh: a view owns no memory to receive into. Receive a std::vector or std::string, "
-                "or use recv_into.");
-  static_assert(std::ranges::view<T> || is_only_its_elements<T>(),
-                "rankmesh: this range seems to hold more than its elements, such as another member or a comparator "
-                "with state, and only the elements would arrive. Specialize rankmesh::Serializer for it.");
 }
 
 }  // namespace rankmesh::detail
@@ -998,6 +773,102 @@ consteval bool has_bit_field() {
 }
 
 }  // namespace rankmesh::detail
+
+// ---- rankmesh/util/error.hpp ----
+// The library's one error enumeration, and the exception that carries it.
+
+#include <stdexcept>
+#include <string>
+#include <system_error>
+#include <type_traits>
+
+namespace rankmesh {
+
+/// Why a call failed. The numbers travel between ranks and never change.
+enum class Errc {
+  peer_lost = 1,         ///< a rank that the operation depends on died, failed or finished
+  timeout = 2,           ///< the communicator's or the start-up's time limit passed
+  mismatch = 3,          ///< ranks disagree on a type, count, root, reduction or collective
+  truncated = 4,         ///< a message does not fit its buffer, or a value ends early
+  invalid_argument = 5,  ///< an argument, option or environment variable is wrong
+  protocol = 6,          ///< a peer sent bytes that no rankmesh program would
+  worker_failed = 7,     ///< a launched rank threw, crashed or exited
+  task_failed = 8,       ///< a task given to a farm threw
+  cancelled = 9,         ///< a rank gave up an operation that this one needs
+  closed = 10,           ///< the communicator was closed
+  system = 11,           ///< the operating system refused a resource
+  deadlock = 12,         ///< ranks wait for each other, and none of them can ever go on
+};
+
+namespace detail {
+
+class ErrorCategory final : public std::error_category {
+ public:
+  const char* name() const noexcept override { return "rankmesh"; }
+
+  std::string message(int value) const override {
+    switch (static_cast<Errc>(value)) {
+      case Errc::peer_lost:
+        return "peer lost";
+      case Errc::timeout:
+        return "timed out";
+      case Errc::mismatch:
+        return "ranks disagree";
+      case Errc::truncated:
+        return "truncated";
+      case Errc::invalid_argument:
+        return "invalid argument";
+      case Errc::protocol:
+        return "protocol violation";
+      case Errc::worker_failed:
+        return "worker failed";
+      case Errc::task_failed:
+        return "task failed";
+      case Errc::cancelled:
+        return "cancelled";
+      case Errc::closed:
+        return "communicator closed";
+      case Errc::system:
+        return "system resource refused";
+      case Errc::deadlock:
+        return "deadlock";
+    }
+    return "unknown error";
+  }
+};
+
+}  // namespace detail
+
+/// Lets `Error::code()` compare with an `Errc`.
+[[gnu::noinline]] inline std::error_code make_error_code(Errc code) noexcept {
+  static const detail::ErrorCategory category;
+  return {static_cast<int>(code), category};
+}
+
+}  // namespace rankmesh
+
+template <>
+struct std::is_error_code_enum<rankmesh::Errc> : std::true_type {};
+
+namespace rankmesh {
+
+/// What every failing call throws.
+class Error : public std::system_error {
+ public:
+  [[gnu::noinline]] Error(std::error_code code, const std::string& text, int peer = -1)
+      : std::system_error(code), text_(text), peer_(peer) {}
+
+  /// The world rank that the failure is about, or -1.
+  int peer() const noexcept { return peer_; }
+
+  const char* what() const noexcept override { return text_.what(); }
+
+ private:
+  std::runtime_error text_;  // a string that copies without throwing
+  int peer_;
+};
+
+}  // namespace rankmesh
 
 // ---- rankmesh/util/tagged_enum.hpp ----
 // An enumeration declared in one line from its names, which it can print, parse and list.
@@ -1295,7 +1166,8 @@ consteval Shape classify() {
     return Shape::pointer;
   } else if constexpr (std::is_same_v<T, bool>) {
     return Shape::boolean;
-  } else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T> || is_instance_of<T, std::complex>) {
+  } else if constexpr (std::is_arithmetic_v<T> || ShortFloat<T> || std::is_enum_v<T> ||
+                       is_instance_of<T, std::complex>) {
     return Shape::number;
   } else if constexpr (is_std_array<T>) {
     return Shape::array;
@@ -1438,296 +1310,6 @@ struct OwnedType<Element[Size]> {
 /// The type in which a sent value comes back: itself, unless it is a view or a built-in array, or a tuple with one.
 template <class T>
 using Owned = typename OwnedType<std::remove_cvref_t<T>>::Type;
-
-}  // namespace rankmesh::detail
-
-// ---- rankmesh/wire/detail/codec.hpp ----
-// Turns values into bytes and back.
-//
-// Numbers are copied as they are. A bool and an optional's flag take one byte, a variant's index four, and the length
-// of a nested sequence eight. A value without parts takes one byte, so every value takes at least one: a length can
-// then be checked against the bytes that are left before anything is allocated for it.
-
-#include <algorithm>
-#include <array>
-#include <cstddef>
-#include <cstdint>
-#include <iterator>
-#include <ranges>
-#include <tuple>
-#include <utility>
-#include <variant>
-#include <vector>
-
-namespace rankmesh::detail {
-
-/// How many sequences deep a received value may be.
-inline constexpr int max_nesting = 256;
-
-template <class T>
-inline constexpr bool has_no_parts = [] {
-  if constexpr (shape_of<T> == Shape::array) {
-    return std::tuple_size_v<T> == 0;
-  } else {
-    return (shape_of<T> == Shape::tuple || shape_of<T> == Shape::aggregate) && std::is_same_v<PartsOf<T>, TypeList<>>;
-  }
-}();
-
-template <class T>
-void encode(ByteBuffer& out, const T& value);
-
-template <Sequence T>
-void encode_elements(ByteBuffer& out, const T& range) {
-  if constexpr (FlatSequence<T>) {
-    out.append(std::as_bytes(std::span(range)));
-  } else {
-    for (const auto& element : range) {
-      encode<std::ranges::range_value_t<const T>>(out, element);
-    }
-  }
-}
-
-template <class Member>
-void encode_member(ByteBuffer& out, const Member& member) {
-  if constexpr (Flat<typename MemberType<Member>::type>) {
-    out.append(bytes_of(member));
-  } else if constexpr (std::is_array_v<Member>) {
-    for (const auto& element : member) {
-      encode_member(out, element);
-    }
-  } else {
-    encode(out, member);
-  }
-}
-
-template <class T>
-void encode(ByteBuffer& out, const T& value) {
-  constexpr Shape shape = shape_of<T>;
-  if constexpr (Flat<T> || shape == Shape::boolean) {
-    out.append(bytes_of(value));
-  } else if constexpr (has_no_parts<T>) {
-    encode(out, false);
-  } else if constexpr (shape == Shape::custom) {
-    encode(out, Serializer<T>::save(value));
-  } else if constexpr (shape == Shape::array) {
-    encode_elements(out, value);
-  } else if constexpr (shape == Shape::sequence) {
-    encode(out, static_cast<std::uint64_t>(std::ranges::distance(value)));
-    encode_elements(out, value);
-  } else if constexpr (shape == Shape::optional) {
-    encode(out, value.has_value());
-    if (value) {
-      encode(out, *value);
-    }
-  } else if constexpr (shape == Shape::variant) {
-    encode(out, static_cast<std::uint32_t>(value.index()));
-    std::visit([&](const auto& alternative) { encode(out, alternative); }, value);
-  } else if constexpr (shape == Shape::tuple) {
-    std::apply([&](const auto&... parts) { (encode(out, parts), ...); }, value);
-  } else if constexpr (shape == Shape::aggregate) {
-    visit_members(value, [&](const auto&... members) { (encode_member(out, members), ...); });
-  }
-}
-
-/// A position in bytes that nobody vouches for.
-class ByteReader {
- public:
-  explicit ByteReader(ConstBytes bytes) noexcept : rest_(bytes) {}
-
-  std::size_t left() const noexcept { return rest_.size(); }
-
-  /// Checks that `count` items of `size` bytes each are left.
-  void expect(std::uint64_t count, std::size_t size) const {
-    if (count > rest_.size() / size) {
-      throw Error(Errc::truncated,
-                  concat("the value claims ", count, " x ", size, " more bytes, but ", rest_.size(), " are left"));
-    }
-  }
-
-  ConstBytes take(std::uint64_t count, std::size_t size = 1) {
-    expect(count, size);
-    const ConstBytes taken = rest_.first(count * size);
-    rest_ = rest_.subspan(taken.size());
-    return taken;
-  }
-
-  void expect_end() const {
-    if (!rest_.empty()) {
-      throw Error(Errc::protocol, concat(rest_.size(), " bytes are left over after the value"));
-    }
-  }
-
-  void descend() {
-    if (++depth_ > max_nesting) {
-      throw Error(Errc::protocol, concat("the value is nested more than ", max_nesting, " deep"));
-    }
-  }
-  void ascend() noexcept { --depth_; }
-
- private:
-  ConstBytes rest_;
-  int depth_ = 0;
-};
-
-template <class T>
-T decode(ByteReader& in);
-
-template <class T>
-concept Resizable = requires(T& range) { range.resize(std::size_t{}); };
-
-/// A ring buffer, for one, has a capacity that did not travel, and drops what exceeds its own. A set may drop repeats.
-template <Sequence T>
-void check_all_kept([[maybe_unused]] const T& range, [[maybe_unused]] std::size_t count) {
-  if constexpr (std::ranges::sized_range<const T> && !requires { typename T::key_type; }) {
-    if (const auto kept = static_cast<std::size_t>(std::ranges::size(range)); kept != count) {
-      throw Error(Errc::truncated, concat("a new container of this type has kept ", kept, " of ", count,
-                                          " elements; specialize rankmesh::Serializer for it"));
-    }
-  }
-}
-
-/// Decodes elements into a container for as long as `more()` says so. It grows only as elements really arrive.
-template <Sequence T, std::predicate More>
-T decode_elements(ByteReader& in, More more) {
-  using Element = ElementOf<T>;
-  check_rebuildable<T>();
-  in.descend();
-  T range;
-  [[maybe_unused]] auto last = [&] {
-    if constexpr (requires { range.before_begin(); }) {
-      return range.before_begin();
-    } else {
-      return nullptr;
-    }
-  }();
-  std::size_t count = 0;
-  for (; more(); ++count) {
-    if constexpr (requires { range.before_begin(); }) {
-      last = range.insert_after(last, decode<Element>(in));
-    } else if constexpr (requires { range.push_back(std::declval<Element>()); }) {
-      range.push_back(decode<Element>(in));
-    } else {
-      range.insert(range.end(), decode<Element>(in));
-    }
-  }
-  in.ascend();
-  check_all_kept(range, count);
-  return range;
-}
-
-template <Sequence T>
-T decode_counted(ByteReader& in) {
-  auto count = decode<std::uint64_t>(in);
-  if constexpr (FlatSequence<T> && Resizable<T>) {
-    check_rebuildable<T>();
-    const ConstBytes bytes = in.take(count, sizeof(ElementOf<T>));
-    T range;
-    resize_for_overwrite(range, count);
-    copy_bytes(reinterpret_cast<std::byte*>(std::ranges::data(range)), bytes);
-    return range;
-  } else {
-    in.expect(count, 1);
-    return decode_elements<T>(in, [&] { return count-- > 0; });
-  }
-}
-
-template <class T>
-T decode_array(ByteReader& in) {
-  if constexpr (std::default_initializable<T>) {
-    T array{};
-    for (auto& element : array) {
-      element = decode<ElementOf<T>>(in);
-    }
-    return array;
-  } else {
-    return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-      return T{((void)Index, decode<ElementOf<T>>(in))...};
-    }(std::make_index_sequence<std::tuple_size_v<T>>());
-  }
-}
-
-template <class Member>
-void decode_member(ByteReader& in, Member& member) {
-  if constexpr (Flat<typename MemberType<Member>::type>) {
-    copy_bytes(writable_bytes_of(member).data(), in.take(sizeof(Member)));
-  } else if constexpr (std::is_array_v<Member>) {
-    for (auto& element : member) {
-      decode_member(in, element);
-    }
-  } else {
-    member = decode<Member>(in);
-  }
-}
-
-template <class T>
-concept HasArrayMember = shape_of<T> == Shape::aggregate && []<class... Members>(TypeList<Members...>) {
-  return (std::is_array_v<Members> || ...);
-}(MembersOf<T>());
-
-/// A built-in array cannot be initialized from a value, so these members are assigned.
-template <HasArrayMember T>
-T decode_by_assignment(ByteReader& in) {
-  constexpr bool is_assignable = std::is_move_assignable_v<T> && !has_bit_field<T>();
-  static_assert(is_assignable,
-                "rankmesh: an aggregate with a built-in array cannot also have a bit-field or a const member. "
-                "Use std::array for the array, or specialize rankmesh::Serializer for it.");
-  T value{};
-  if constexpr (is_assignable) {
-    visit_members(value, [&](auto&... members) { (decode_member(in, members), ...); });
-  }
-  return value;
-}
-
-template <class T, std::size_t Index = 0>
-T decode_alternative(ByteReader& in, std::uint32_t index) {
-  if constexpr (Index == std::variant_size_v<T>) {
-    throw Error(Errc::protocol, concat("the variant has no alternative ", index));
-  } else if (index == Index) {
-    return T(std::in_place_index<Index>, decode<std::remove_cv_t<std::variant_alternative_t<Index, T>>>(in));
-  } else {
-    return decode_alternative<T, Index + 1>(in, index);
-  }
-}
-
-template <class T>
-T decode(ByteReader& in) {
-  constexpr Shape shape = shape_of<T>;
-  if constexpr (Flat<T>) {
-    T value;
-    copy_bytes(writable_bytes_of(value).data(), in.take(sizeof(T)));
-    return value;
-  } else if constexpr (shape == Shape::boolean) {
-    const auto byte = decode<std::uint8_t>(in);
-    if (byte > 1) {
-      throw Error(Errc::protocol, concat("a bool holds ", byte));
-    }
-    return byte == 1;
-  } else if constexpr (has_no_parts<T>) {
-    decode<bool>(in);
-    return T{};
-  } else if constexpr (shape == Shape::custom) {
-    in.descend();  // a stand-in can hold its own type behind a pointer, with no sequence between
-    T value = Serializer<T>::load(decode<Owned<StandInOf<T>>>(in));
-    in.ascend();
-    return value;
-  } else if constexpr (shape == Shape::array) {
-    return decode_array<T>(in);
-  } else if constexpr (shape == Shape::sequence) {
-    return decode_counted<T>(in);
-  } else if constexpr (shape == Shape::optional) {
-    return decode<bool>(in) ? T(std::in_place, decode<std::remove_cv_t<typename T::value_type>>(in)) : T();
-  } else if constexpr (shape == Shape::variant) {
-    return decode_alternative<T>(in, decode<std::uint32_t>(in));
-  } else if constexpr (HasArrayMember<T>) {
-    return decode_by_assignment<T>(in);
-  } else {
-    // Braces evaluate from left to right. A bit-field gets a value that came from one.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wconversion"
-    return [&]<class... Parts>(TypeList<Parts...>) { return T{decode<Parts>(in)...}; }(PartsOf<T>());
-#pragma GCC diagnostic pop
-  }
-}
 
 }  // namespace rankmesh::detail
 
@@ -2028,6 +1610,8 @@ consteval const Structure* number_structure() {
   } else if constexpr (std::is_same_v<T, wchar_t> || std::is_same_v<T, char8_t> || std::is_same_v<T, char16_t> ||
                        std::is_same_v<T, char32_t>) {
     return &leaf_structure<TypeCode::wide_character, sizeof(T)>;
+  } else if constexpr (ShortFloat<T>) {
+    return &leaf_structure<TypeCode::float16, static_cast<std::uint64_t>(short_format_of<T>)>;
   } else if constexpr (std::is_floating_point_v<T>) {
     constexpr bool is_long = sizeof(T) > sizeof(double);
     constexpr TypeCode code = is_long ? TypeCode::long_double : code_for_width(TypeCode::float16, 2, sizeof(T));
@@ -2126,6 +1710,841 @@ inline constexpr std::uint64_t fingerprint = listed_fingerprint<message_structur
 /// The fingerprint of a `T` as `encode` writes it, where an array, which has no count, differs from other sequences.
 template <class T>
 inline constexpr std::uint64_t encoded_fingerprint = listed_fingerprint<nested_structure<std::remove_cvref_t<T>>()>();
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/signature.hpp ----
+// What a message says about the call that sent it, so that ranks which disagree find out.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+// The order of both enumerations is part of the wire format.
+enum class CallKind : std::uint16_t {
+  point_to_point,
+  farm,
+  barrier,
+  broadcast,
+  allreduce,
+  reduce,
+  scan,
+  gather,
+  allgather,
+  scatter,
+  alltoall,
+  reduce_scatter,
+  split,
+  connect,
+  allgather_into,
+  alltoall_into,
+  allgather_with_counts,
+  alltoall_with_counts,
+  gather_into,
+  scatter_into,
+  reduce_scatter_into,
+  exclusive_scan,
+  exact_sum,
+  sparse_alltoall,
+  dispatcher_finish,
+  halo_exchange,
+};
+
+enum class ReductionKind : std::uint16_t {
+  none,
+  sum,
+  prod,
+  min,
+  max,
+  elementwise,
+  whole_value,
+  mean,
+  bit_and,
+  bit_or,
+  bit_xor,
+};
+
+struct Signature {
+  /// The count of a call in which ranks may pass different sizes.
+  static constexpr std::uint64_t any_count = ~std::uint64_t{0};
+
+  std::uint64_t type = 0;
+  std::uint64_t count = any_count;
+  std::int32_t root = -1;
+  CallKind call = CallKind::point_to_point;
+  ReductionKind reduction = ReductionKind::none;
+
+  bool operator==(const Signature&) const = default;
+};
+
+inline std::string_view name_of(CallKind call) noexcept {
+  static constexpr auto names = std::to_array<std::string_view>({"send",
+                                                                 "farm",
+                                                                 "barrier",
+                                                                 "broadcast",
+                                                                 "allreduce",
+                                                                 "reduce",
+                                                                 "scan",
+                                                                 "gather",
+                                                                 "allgather",
+                                                                 "scatter",
+                                                                 "alltoall",
+                                                                 "reduce_scatter",
+                                                                 "split",
+                                                                 "connect",
+                                                                 "allgather_into",
+                                                                 "alltoall_into",
+                                                                 "allgather_into with counts",
+                                                                 "alltoall_into with counts",
+                                                                 "gather_into",
+                                                                 "scatter_into",
+                                                                 "reduce_scatter_into",
+                                                                 "exclusive_scan",
+                                                                 "exact_sum",
+                                                                 "sparse_alltoall",
+                                                                 "Dispatcher::finish",
+                                                                 "Halo::exchange"});
+  const auto index = static_cast<std::size_t>(call);
+  return index < names.size() ? names[index] : "an unknown collective";
+}
+
+inline std::string_view name_of(ReductionKind reduction) noexcept {
+  static constexpr auto names =
+      std::to_array<std::string_view>({"no reduction", "sum", "prod", "min", "max", "elementwise(f)",
+                                       "a function of whole values", "mean", "bit_and", "bit_or", "bit_xor"});
+  const auto index = static_cast<std::size_t>(reduction);
+  return index < names.size() ? names[index] : "an unknown reduction";
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/collective/detail/boundary/arithmetic.hpp ----
+// The loops over numbers that the engine compiles once, so that a program's own files need not.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace rankmesh::detail {
+
+/// A sum of floating-point numbers, with nothing rounded off. Two are added by adding their integers pair by pair.
+struct ExactTotal {
+  static constexpr unsigned digit_bits = 32;
+  /// Enough for a double's 2098 binary places, and for the carries of 2^64 terms.
+  static constexpr std::size_t digit_count = 68;
+
+  /// Lowest first, in units of the least subnormal double. The spare bits of each take carries and a sign.
+  std::array<std::int64_t, digit_count> digits{};
+  // Each of these is positive if there has been such a term.
+  std::int64_t nan = 0;
+  std::int64_t positive_infinity = 0;
+  std::int64_t negative_infinity = 0;
+  std::int64_t negative_zero = 0;
+  std::int64_t other_than_negative_zero = 0;
+};
+
+class Arithmetic {
+ public:
+  /// For the sum, product or mean of 16-bit floats.
+  virtual FoldFunction short_float_fold(ShortFormat format, ReductionKind kind) const noexcept = 0;
+
+  virtual void add_exactly(ExactTotal& total, std::span<const float> terms) const noexcept = 0;
+  virtual void add_exactly(ExactTotal& total, std::span<const double> terms) const noexcept = 0;
+  /// These two round to nearest, ties to even.
+  virtual void round(const ExactTotal& total, float& result) const noexcept = 0;
+  virtual void round(const ExactTotal& total, double& result) const noexcept = 0;
+
+ protected:
+  ~Arithmetic() = default;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/collective/detail/boundary/buffers.hpp ----
+// The caller's own memory in a collective whose name ends in _into, without the type of its elements.
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <ranges>
+#include <type_traits>
+
+namespace rankmesh::detail {
+
+/// A number of elements for each rank.
+template <class Range>
+concept RangeOfCounts = std::ranges::random_access_range<const std::remove_cvref_t<Range>> &&
+                        std::ranges::sized_range<const std::remove_cvref_t<Range>> &&
+                        std::integral<std::ranges::range_value_t<const std::remove_cvref_t<Range>>>;
+
+/// Borrows such a range, whatever its type of integer.
+class Counts {
+ public:
+  Counts() = default;
+
+  template <RangeOfCounts Range>
+  explicit Counts(const Range& range) noexcept
+      : range_(std::addressof(range)), size_(std::ranges::size(range)), at_([](const void* erased, int rank) {
+          return static_cast<std::int64_t>(+std::ranges::begin(*static_cast<const Range*>(erased))[rank]);
+        }) {}
+
+  std::size_t size() const noexcept { return size_; }
+  std::int64_t operator[](int rank) const { return at_(range_, rank); }
+
+ private:
+  const void* range_ = nullptr;
+  std::size_t size_ = 0;
+  std::int64_t (*at_)(const void*, int) = nullptr;
+};
+
+struct PartCounts {
+  Counts in;
+  Counts out;
+};
+
+struct Buffers {
+  ConstBytes in;
+  Bytes out;
+  std::size_t element_size;
+  const PartCounts* counts = nullptr;  // unless the parts are equal
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/util/detail/call_site.hpp ----
+// The place in a program's source at which it has called the library, and the words for it.
+
+#include <concepts>
+#include <source_location>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace rankmesh::detail {
+
+/// One pointer, to constants. It is empty for the library's own calls.
+using Site = std::source_location;
+
+/// An argument that notes where it was passed. Unlike a further parameter, it leaves a member function callable through
+/// a pointer with the arguments that it has always had.
+template <class T>
+struct WithSite {
+  WithSite(Site where = Site::current()) noexcept : site(where) {}
+
+  /// By value, so that a lambda can pass a constant without capturing it.
+  template <std::convertible_to<T> Argument>
+    requires std::is_scalar_v<Argument>
+  WithSite(Argument argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
+
+  template <class Argument>
+    requires std::is_class_v<Argument> && std::convertible_to<const Argument&, T>
+  WithSite(const Argument& argument, Site where = Site::current()) : value(static_cast<T>(argument)), site(where) {}
+
+  T value{};
+  Site site;
+};
+
+inline bool is_known(Site site) noexcept {
+  return site.line() != 0;
+}
+
+inline std::string_view file_of(Site site) noexcept {
+  const std::string_view path = site.file_name();
+  return path.substr(path.rfind('/') + 1);
+}
+
+/// Like " at solver.cpp:12", or nothing.
+[[gnu::cold]] inline std::string at_site(Site site) {
+  return is_known(site) ? concat(" at ", file_of(site), ":", site.line()) : std::string();
+}
+
+/// Ends `text` with something like " (at solver.cpp:12)".
+[[gnu::cold, gnu::noinline]] inline std::string with_site(const std::string& text, Site site) {
+  return is_known(site) ? concat(text, " (", at_site(site).substr(1), ")") : text;
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/collective/detail/boundary/dispatch.hpp ----
+// A dispatcher as the typed interface sees it: it takes the bytes of values, and gives back batches of them.
+
+#include <cstddef>
+#include <cstring>
+#include <span>
+
+namespace rankmesh::detail {
+
+class BatchHandler {
+ public:
+  virtual ~BatchHandler() = default;
+
+  /// `batch` holds whole encoded values, one after another.
+  virtual void handle(int source, ConstBytes batch) = 0;
+};
+
+/// The unused part of the batch that is being filled for one rank.
+struct BatchRoom {
+  std::size_t size() const noexcept { return static_cast<std::size_t>(end - next); }
+
+  [[gnu::always_inline]] void append(ConstBytes value) noexcept {
+    std::byte* const place = next;
+    std::memcpy(place, value.data(), value.size());
+    next = place + value.size();
+  }
+
+  std::byte* next = nullptr;
+  std::byte* end = nullptr;
+};
+
+class Dispatch {
+ public:
+  virtual ~Dispatch() = default;
+
+  /// `value` is never empty, and `peer` has not been checked.
+  [[gnu::always_inline]] void post(int peer, ConstBytes value, Site site) {
+    const auto index = static_cast<std::size_t>(peer);
+    if (index < rooms_.size() && rooms_[index].size() >= value.size()) [[likely]] {
+      rooms_[index].append(value);
+    } else if (BatchRoom* room = make_room(peer, value.size(), site)) {
+      room->append(value);
+    }
+  }
+
+  /// The program's `Dispatcher` is gone, so its handler must not run again, although an operation may be left.
+  virtual void drop() noexcept = 0;
+
+ protected:
+  /// Gives null for `no_peer`, and throws for anything else that is not a rank.
+  virtual BatchRoom* make_room(int peer, std::size_t size, Site site) = 0;
+
+  void post_into(std::span<BatchRoom> rooms) noexcept { rooms_ = rooms; }
+
+ private:
+  std::span<BatchRoom> rooms_;  // by rank
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/layout.hpp ----
+// Says where the bytes of a message lie when they do not lie together, without the type of its elements.
+
+#include <cstddef>
+#include <span>
+
+namespace rankmesh::detail {
+
+/// Lengths and distances are in elements, here and in a `Box`.
+struct BoxAxis {
+  std::size_t count = 0;
+  std::ptrdiff_t stride = 0;
+  std::size_t block = 0;  // how much of the box each step covers
+};
+
+/// Runs of elements at regular distances. The innermost axis steps from run to run, so a single run has no axes.
+struct Box {
+  /// `axes` have their counts and strides, and the outermost is first. They are rewritten as the fewest that will do.
+  static Box of(std::ptrdiff_t start, std::span<BoxAxis> axes) noexcept {
+    std::size_t size = 1;
+    auto kept = axes.end();
+    for (auto next = axes.end(); next != axes.begin();) {
+      const BoxAxis axis = *--next;
+      const bool is_run = kept == axes.end();
+      const std::ptrdiff_t seamless_stride =
+          is_run ? static_cast<std::ptrdiff_t>(size) : kept->stride * static_cast<std::ptrdiff_t>(kept->count);
+      if (axis.count != 1 && axis.stride != seamless_stride) {
+        *--kept = {axis.count, axis.stride, size};
+      } else if (!is_run) {
+        kept->count *= axis.count;
+      }
+      size *= axis.count;
+    }
+    return {start, size, {size > 0 ? kept : axes.end(), axes.end()}};
+  }
+
+  std::ptrdiff_t start = 0;
+  std::size_t size = 0;
+  std::span<const BoxAxis> axes;
+};
+
+/// The message is `prefix`, and then each box of one array in turn. The memory of one that is only sent may be const.
+struct Layout {
+  std::byte* array = nullptr;
+  std::size_t element_size = 0;
+  std::span<const Box> boxes;
+  std::size_t size = 0;  // of the whole message, in bytes
+  Bytes prefix{};
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/collective/detail/boundary/halo_plan.hpp ----
+// What one rank sends and receives in each exchange of a halo, whatever the type of its cells.
+
+#include <cstddef>
+#include <cstdint>
+#include <forward_list>
+#include <string>
+#include <vector>
+
+namespace rankmesh::detail {
+
+struct HaloPlan {
+  /// The cells of one message.
+  struct Cells {
+    std::vector<Box> boxes;
+    std::size_t count = 0;
+    std::uint64_t shape = 0;  // a digest of the boxes' sizes, which travels in front of them
+  };
+
+  /// One rank may be the neighbour on several sides. It gets a single message.
+  struct Neighbour {
+    int rank = 0;
+    Cells edges{};
+    Cells ghosts{};
+  };
+
+  std::vector<Neighbour> neighbours;             // from the next rank on, so that not all send to the same one first
+  Neighbour itself;                              // along periodic axes of one rank
+  std::forward_list<std::vector<BoxAxis>> axes;  // of the boxes
+  std::vector<std::size_t> size;                 // of this rank's part
+  std::vector<std::size_t> extents;              // of a field, with its ghost cells
+  std::uint64_t terms = 0;                       // `HaloTerms`, on which all ranks must agree
+  std::string fault;                             // why this rank cannot fill its neighbours' halos, if it cannot
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/util/detail/containers/resize_for_overwrite.hpp ----
+// Sizes a container whose elements are all about to be overwritten, without zeroing them first if that can be avoided.
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+template <class Range>
+void resize_for_overwrite(Range& range, std::size_t count) {
+  range.resize(count);
+}
+
+// The standard has no such call for a vector. The GNU library lets a derived class move its end, except in the modes
+// in which it checks a vector's use.
+#if defined(__GLIBCXX__) && !defined(_GLIBCXX_DEBUG) && !defined(_GLIBCXX_SANITIZE_VECTOR)
+
+template <class Element>
+class UnfilledVector : public std::vector<Element> {
+ public:
+  void set_size(std::size_t count) noexcept { this->_M_impl._M_finish = this->_M_impl._M_start + count; }
+};
+
+/// The old elements are lost, unless it throws.
+template <class Element>
+  requires(std::is_trivially_copyable_v<Element> && !std::is_same_v<Element, bool>)
+void resize_for_overwrite(std::vector<Element>& range, std::size_t count) {
+  UnfilledVector<Element> unfilled;
+  if (count > range.capacity()) {
+    unfilled.reserve(count);
+  } else {
+    unfilled.swap(range);
+  }
+  unfilled.set_size(count);
+  unfilled.swap(range);
+}
+
+#endif
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/rebuilding.hpp ----
+// Decides whether a range is nothing but its elements. Only then can a new one stand for the one that was sent.
+//
+// A class's members cannot be listed, so this goes by what the class is built on, and by whether it is any larger.
+
+#include <concepts>
+#include <cstddef>
+#include <deque>
+#include <list>
+#include <map>
+#include <ranges>
+#include <set>
+#include <string>
+#include <type_traits>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// A new container gets new ones of these. Any hash function would do as well as the sender's, but not a null one.
+template <class T>
+concept HasPolicyWithState = !std::is_empty_v<typename T::key_compare> || !std::is_empty_v<typename T::key_equal> ||
+                             std::is_constructible_v<bool, typename T::hasher>;
+
+template <class Container>
+Container* owner_of_swap(void (Container::*)(Container&));
+
+/// The container that `T` is, or is derived from.
+template <class T>
+using SwappedAs = std::remove_pointer_t<decltype(detail::owner_of_swap(&T::swap))>;
+
+template <class T, class Container>
+concept IteratesLike = std::same_as<std::ranges::iterator_t<const T>, typename Container::const_iterator>;
+
+template <class T, class... Containers>
+consteval std::size_t size_of_first_alike() {
+  std::size_t size = 0;
+  ((size = size == 0 && IteratesLike<T, Containers> ? sizeof(Containers) : size), ...);
+  return size;
+}
+
+/// The size of the standard container whose iterators `T` hands out, or 0.
+template <class T, class Element = std::ranges::range_value_t<const T>>
+consteval std::size_t size_of_wrapped_container() {
+  if constexpr (IteratesLike<T, std::string>) {
+    return sizeof(std::string);
+  } else if constexpr (requires { requires std::is_const_v<typename Element::first_type>; }) {
+    using Key = std::remove_const_t<typename Element::first_type>;
+    using Value = typename Element::second_type;
+    return size_of_first_alike<T, std::map<Key, Value>, std::unordered_map<Key, Value>>();
+  } else {
+    return size_of_first_alike<T, std::vector<Element>, std::deque<Element>, std::list<Element>, std::set<Element>,
+                               std::unordered_set<Element>>();
+  }
+}
+
+/// Has what the standard asks of a container, and a class of a program's own seldom bothers with.
+template <class T>
+concept ContainerByConvention =
+    std::constructible_from<T, std::ranges::iterator_t<const T>, std::ranges::iterator_t<const T>> ||
+    requires(const T& range) { range.max_size(); };
+
+template <class T>
+consteval bool is_only_its_elements() {
+  constexpr std::size_t size = sizeof(T) - (std::is_polymorphic_v<T> ? sizeof(void*) : 0);
+  if constexpr (HasPolicyWithState<T>) {
+    return false;
+  } else if constexpr (requires { requires !std::same_as<SwappedAs<T>, T>; }) {
+    return size <= sizeof(SwappedAs<T>) && is_only_its_elements<SwappedAs<T>>();
+  } else if constexpr (requires {
+                         typename SwappedAs<T>;
+                         typename T::allocator_type;
+                       }) {
+    return true;
+  } else if constexpr (constexpr std::size_t wrapped = size_of_wrapped_container<T>(); wrapped > 0) {
+    return size <= wrapped;
+  } else {
+    return ContainerByConvention<T> || size <= sizeof(std::vector<char>);
+  }
+}
+
+/// To be called wherever a `T` is made, or overwritten, from elements.
+template <class T>
+constexpr void check_rebuildable() noexcept {
+  static_assert(!std::ranges::view<T>,
+                "rankmesh: a view owns no memory to receive into. Receive a std::vector or std::string, "
+                "or use recv_into.");
+  static_assert(std::ranges::view<T> || is_only_its_elements<T>(),
+                "rankmesh: this range seems to hold more than its elements, such as another member or a comparator "
+                "with state, and only the elements would arrive. Specialize rankmesh::Serializer for it.");
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/wire/detail/codec.hpp ----
+// Turns values into bytes and back.
+//
+// Numbers are copied as they are. A bool and an optional's flag take one byte, a variant's index four, and the length
+// of a nested sequence eight. A value without parts takes one byte, so every value takes at least one: a length can
+// then be checked against the bytes that are left before anything is allocated for it.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <ranges>
+#include <tuple>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// How many sequences deep a received value may be.
+inline constexpr int max_nesting = 256;
+
+template <class T>
+inline constexpr bool has_no_parts = [] {
+  if constexpr (shape_of<T> == Shape::array) {
+    return std::tuple_size_v<T> == 0;
+  } else {
+    return (shape_of<T> == Shape::tuple || shape_of<T> == Shape::aggregate) && std::is_same_v<PartsOf<T>, TypeList<>>;
+  }
+}();
+
+template <class T>
+void encode(ByteBuffer& out, const T& value);
+
+template <Sequence T>
+void encode_elements(ByteBuffer& out, const T& range) {
+  if constexpr (FlatSequence<T>) {
+    out.append(std::as_bytes(std::span(range)));
+  } else {
+    for (const auto& element : range) {
+      encode<std::ranges::range_value_t<const T>>(out, element);
+    }
+  }
+}
+
+template <class Member>
+void encode_member(ByteBuffer& out, const Member& member) {
+  if constexpr (Flat<typename MemberType<Member>::type>) {
+    out.append(bytes_of(member));
+  } else if constexpr (std::is_array_v<Member>) {
+    for (const auto& element : member) {
+      encode_member(out, element);
+    }
+  } else {
+    encode(out, member);
+  }
+}
+
+template <class T>
+void encode(ByteBuffer& out, const T& value) {
+  constexpr Shape shape = shape_of<T>;
+  if constexpr (Flat<T> || shape == Shape::boolean) {
+    out.append(bytes_of(value));
+  } else if constexpr (has_no_parts<T>) {
+    encode(out, false);
+  } else if constexpr (shape == Shape::custom) {
+    encode(out, Serializer<T>::save(value));
+  } else if constexpr (shape == Shape::array) {
+    encode_elements(out, value);
+  } else if constexpr (shape == Shape::sequence) {
+    encode(out, static_cast<std::uint64_t>(std::ranges::distance(value)));
+    encode_elements(out, value);
+  } else if constexpr (shape == Shape::optional) {
+    encode(out, value.has_value());
+    if (value) {
+      encode(out, *value);
+    }
+  } else if constexpr (shape == Shape::variant) {
+    encode(out, static_cast<std::uint32_t>(value.index()));
+    std::visit([&](const auto& alternative) { encode(out, alternative); }, value);
+  } else if constexpr (shape == Shape::tuple) {
+    std::apply([&](const auto&... parts) { (encode(out, parts), ...); }, value);
+  } else if constexpr (shape == Shape::aggregate) {
+    visit_members(value, [&](const auto&... members) { (encode_member(out, members), ...); });
+  }
+}
+
+/// A position in bytes that nobody vouches for.
+class ByteReader {
+ public:
+  explicit ByteReader(ConstBytes bytes) noexcept : rest_(bytes) {}
+
+  std::size_t left() const noexcept { return rest_.size(); }
+
+  /// Checks that `count` items of `size` bytes each are left.
+  void expect(std::uint64_t count, std::size_t size) const {
+    if (count > rest_.size() / size) {
+      throw Error(Errc::truncated,
+                  concat("the value claims ", count, " x ", size, " more bytes, but ", rest_.size(), " are left"));
+    }
+  }
+
+  ConstBytes take(std::uint64_t count, std::size_t size = 1) {
+    expect(count, size);
+    const ConstBytes taken = rest_.first(count * size);
+    rest_ = rest_.subspan(taken.size());
+    return taken;
+  }
+
+  void expect_end() const {
+    if (!rest_.empty()) {
+      throw Error(Errc::protocol, concat(rest_.size(), " bytes are left over after the value"));
+    }
+  }
+
+  void descend() {
+    if (++depth_ > max_nesting) {
+      throw Error(Errc::protocol, concat("the value is nested more than ", max_nesting, " deep"));
+    }
+  }
+  void ascend() noexcept { --depth_; }
+
+ private:
+  ConstBytes rest_;
+  int depth_ = 0;
+};
+
+template <class T>
+T decode(ByteReader& in);
+
+template <class T>
+concept Resizable = requires(T& range) { range.resize(std::size_t{}); };
+
+/// A ring buffer, for one, has a capacity that did not travel, and drops what exceeds its own. A set may drop repeats.
+template <Sequence T>
+void check_all_kept([[maybe_unused]] const T& range, [[maybe_unused]] std::size_t count) {
+  if constexpr (std::ranges::sized_range<const T> && !requires { typename T::key_type; }) {
+    if (const auto kept = static_cast<std::size_t>(std::ranges::size(range)); kept != count) {
+      throw Error(Errc::truncated, concat("a new container of this type has kept ", kept, " of ", count,
+                                          " elements; specialize rankmesh::Serializer for it"));
+    }
+  }
+}
+
+/// Decodes elements into a container for as long as `more()` says so. It grows only as elements really arrive.
+template <Sequence T, std::predicate More>
+T decode_elements(ByteReader& in, More more) {
+  using Element = ElementOf<T>;
+  check_rebuildable<T>();
+  in.descend();
+  T range;
+  [[maybe_unused]] auto last = [&] {
+    if constexpr (requires { range.before_begin(); }) {
+      return range.before_begin();
+    } else {
+      return nullptr;
+    }
+  }();
+  std::size_t count = 0;
+  for (; more(); ++count) {
+    if constexpr (requires { range.before_begin(); }) {
+      last = range.insert_after(last, decode<Element>(in));
+    } else if constexpr (requires { range.push_back(std::declval<Element>()); }) {
+      range.push_back(decode<Element>(in));
+    } else {
+      range.insert(range.end(), decode<Element>(in));
+    }
+  }
+  in.ascend();
+  check_all_kept(range, count);
+  return range;
+}
+
+template <Sequence T>
+T decode_counted(ByteReader& in) {
+  auto count = decode<std::uint64_t>(in);
+  if constexpr (FlatSequence<T> && Resizable<T>) {
+    check_rebuildable<T>();
+    const ConstBytes bytes = in.take(count, sizeof(ElementOf<T>));
+    T range;
+    resize_for_overwrite(range, count);
+    copy_bytes(reinterpret_cast<std::byte*>(std::ranges::data(range)), bytes);
+    return range;
+  } else {
+    in.expect(count, 1);
+    return decode_elements<T>(in, [&] { return count-- > 0; });
+  }
+}
+
+template <class T>
+T decode_array(ByteReader& in) {
+  if constexpr (std::default_initializable<T>) {
+    T array{};
+    for (auto& element : array) {
+      element = decode<ElementOf<T>>(in);
+    }
+    return array;
+  } else {
+    return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+      return T{((void)Index, decode<ElementOf<T>>(in))...};
+    }(std::make_index_sequence<std::tuple_size_v<T>>());
+  }
+}
+
+template <class Member>
+void decode_member(ByteReader& in, Member& member) {
+  if constexpr (Flat<typename MemberType<Member>::type>) {
+    copy_bytes(writable_bytes_of(member).data(), in.take(sizeof(Member)));
+  } else if constexpr (std::is_array_v<Member>) {
+    for (auto& element : member) {
+      decode_member(in, element);
+    }
+  } else {
+    member = decode<Member>(in);
+  }
+}
+
+template <class T>
+concept HasArrayMember = shape_of<T> == Shape::aggregate && []<class... Members>(TypeList<Members...>) {
+  return (std::is_array_v<Members> || ...);
+}(MembersOf<T>());
+
+/// A built-in array cannot be initialized from a value, so these members are assigned.
+template <HasArrayMember T>
+T decode_by_assignment(ByteReader& in) {
+  constexpr bool is_assignable = std::is_move_assignable_v<T> && !has_bit_field<T>();
+  static_assert(is_assignable,
+                "rankmesh: an aggregate with a built-in array cannot also have a bit-field or a const member. "
+                "Use std::array for the array, or specialize rankmesh::Serializer for it.");
+  T value{};
+  if constexpr (is_assignable) {
+    visit_members(value, [&](auto&... members) { (decode_member(in, members), ...); });
+  }
+  return value;
+}
+
+template <class T, std::size_t Index = 0>
+T decode_alternative(ByteReader& in, std::uint32_t index) {
+  if constexpr (Index == std::variant_size_v<T>) {
+    throw Error(Errc::protocol, concat("the variant has no alternative ", index));
+  } else if (index == Index) {
+    return T(std::in_place_index<Index>, decode<std::remove_cv_t<std::variant_alternative_t<Index, T>>>(in));
+  } else {
+    return decode_alternative<T, Index + 1>(in, index);
+  }
+}
+
+template <class T>
+T decode(ByteReader& in) {
+  constexpr Shape shape = shape_of<T>;
+  if constexpr (Flat<T>) {
+    T value;
+    copy_bytes(writable_bytes_of(value).data(), in.take(sizeof(T)));
+    return value;
+  } else if constexpr (shape == Shape::boolean) {
+    const auto byte = decode<std::uint8_t>(in);
+    if (byte > 1) {
+      throw Error(Errc::protocol, concat("a bool holds ", byte));
+    }
+    return byte == 1;
+  } else if constexpr (has_no_parts<T>) {
+    decode<bool>(in);
+    return T{};
+  } else if constexpr (shape == Shape::custom) {
+    in.descend();  // a stand-in can hold its own type behind a pointer, with no sequence between
+    T value = Serializer<T>::load(decode<Owned<StandInOf<T>>>(in));
+    in.ascend();
+    return value;
+  } else if constexpr (shape == Shape::array) {
+    return decode_array<T>(in);
+  } else if constexpr (shape == Shape::sequence) {
+    return decode_counted<T>(in);
+  } else if constexpr (shape == Shape::optional) {
+    return decode<bool>(in) ? T(std::in_place, decode<std::remove_cv_t<typename T::value_type>>(in)) : T();
+  } else if constexpr (shape == Shape::variant) {
+    return decode_alternative<T>(in, decode<std::uint32_t>(in));
+  } else if constexpr (HasArrayMember<T>) {
+    return decode_by_assignment<T>(in);
+  } else {
+    // Braces evaluate from left to right. A bit-field gets a value that came from one.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"
+    return [&]<class... Parts>(TypeList<Parts...>) { return T{decode<Parts>(in)...}; }(PartsOf<T>());
+#pragma GCC diagnostic pop
+  }
+}
 
 }  // namespace rankmesh::detail
 
@@ -3168,137 +3587,6 @@ class CallRecord {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/util/detail/containers/recycler.hpp ----
-// Keeps each thread's freed blocks by size, so that operations and their coroutine frames allocate nothing once warm.
-
-#include <array>
-#include <cstddef>
-#include <memory>
-#include <new>
-#include <type_traits>
-#include <utility>
-#include <vector>
-
-#if __has_include(<sanitizer/asan_interface.h>)
-#include <sanitizer/asan_interface.h>
-#endif
-
-namespace rankmesh::detail {
-
-/// A block may be freed on another thread than the one that allocated it.
-class Recycler {
- public:
-  [[gnu::always_inline]] static void* allocate(std::size_t size) {
-    if (size > largest_kept || kept.lists[list_of(size)] == nullptr) [[unlikely]] {
-      return allocate_new(size);
-    }
-    Block*& list = kept.lists[list_of(size)];
-    set_usable(list, size, true);
-    kept.room += size_in_list(size);
-    return std::exchange(list, list->next);
-  }
-
-  [[gnu::always_inline]] static void deallocate(void* memory, std::size_t size) noexcept {
-    if (size > largest_kept || size_in_list(size) > kept.room) [[unlikely]] {
-      return deallocate_for_good(memory);
-    }
-    Block*& list = kept.lists[list_of(size)];
-    list = new (memory) Block{list};
-    kept.room -= size_in_list(size);
-    set_usable(list, size, false);
-  }
-
- private:
-  static constexpr std::size_t largest_kept = 4 * kibibyte;
-  static constexpr std::size_t most_kept_bytes = 16 * mebibyte;
-
-  struct Block {
-    Block* next;
-  };
-
-  /// It has no destructor, so that reaching it takes no check. There is room only while an `Owner` lives.
-  struct Kept {
-    std::array<Block*, largest_kept / cache_line> lists;
-    std::size_t room;
-  };
-
-  struct Owner {
-    Owner() noexcept { kept.room = most_kept_bytes; }
-    Owner(const Owner&) = delete;
-
-    ~Owner() {
-      for (Block* list : std::exchange(kept, {}).lists) {
-        while (list != nullptr) {
-          deallocate_for_good(std::exchange(list, list->next));
-        }
-      }
-    }
-  };
-
-  static constexpr std::size_t list_of(std::size_t size) noexcept { return (size - 1) / cache_line; }
-  static constexpr std::size_t size_in_list(std::size_t size) noexcept { return round_up(size, cache_line); }
-
-  /// How many blocks are in use at once depends on timing, so a few spare ones come with each.
-  [[gnu::noinline]] static void* allocate_new(std::size_t size) {
-    constexpr int spare_blocks = 7;
-    static thread_local const Owner owner;
-    for (int spare = 0; spare < spare_blocks && size <= largest_kept; ++spare) {
-      deallocate(::operator new(size_in_list(size)), size);
-    }
-    return ::operator new(size_in_list(size));
-  }
-
-  [[gnu::noinline]] static void deallocate_for_good(void* memory) noexcept { ::operator delete(memory); }
-
-  /// Has AddressSanitizer treat a kept block as freed, but for its link.
-  static void set_usable([[maybe_unused]] Block* block, [[maybe_unused]] std::size_t size,
-                         [[maybe_unused]] bool usable) noexcept {
-#if defined(ASAN_POISON_MEMORY_REGION)
-    if (usable) {  // NOLINT(bugprone-branch-clone): both do nothing without the sanitizer
-      ASAN_UNPOISON_MEMORY_REGION(block + 1, size_in_list(size) - sizeof(Block));
-    } else {
-      ASAN_POISON_MEMORY_REGION(block + 1, size_in_list(size) - sizeof(Block));
-    }
-#endif
-  }
-
-  static inline thread_local constinit Kept kept{};
-};
-
-/// A base for classes whose objects come from the recycler.
-struct Recycled {
-  // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form below is its pair
-  [[gnu::always_inline]] static void* operator new(std::size_t size) { return Recycler::allocate(size); }
-  [[gnu::always_inline]] static void operator delete(void* memory, std::size_t size) noexcept {
-    Recycler::deallocate(memory, size);
-  }
-};
-
-template <class T>
-struct RecyclingAllocator {
-  using value_type = T;  // NOLINT(readability-identifier-naming): the standard's name
-
-  RecyclingAllocator() = default;
-  template <class Other>
-  RecyclingAllocator(const RecyclingAllocator<Other>& /*other*/) noexcept {}
-
-  // NOLINTBEGIN(bugprone-sizeof-expression): a list of pointers is meant
-  T* allocate(std::size_t count) const { return static_cast<T*>(Recycler::allocate(count * sizeof(T))); }
-  void deallocate(T* memory, std::size_t count) const noexcept {
-    Recycler::deallocate(static_cast<void*>(memory), count * sizeof(T));
-  }
-  // NOLINTEND(bugprone-sizeof-expression)
-  bool operator==(const RecyclingAllocator&) const noexcept = default;
-};
-
-/// For an operation's own short lists.
-template <class T>
-using RecycledVector =
-    std::vector<T,
-                std::conditional_t<alignof(T) <= alignof(std::max_align_t), RecyclingAllocator<T>, std::allocator<T>>>;
-
-}  // namespace rankmesh::detail
-
 // ---- rankmesh/mesh/detail/boundary/operation.hpp ----
 // One send, receive, collective or wait in progress, as the typed interface sees it.
 
@@ -4243,115 +4531,6 @@ class Attachments {
 
 }  // namespace rankmesh::detail
 
-// ---- rankmesh/wire/detail/signature.hpp ----
-// What a message says about the call that sent it, so that ranks which disagree find out.
-
-#include <array>
-#include <cstddef>
-#include <cstdint>
-#include <string>
-#include <string_view>
-
-namespace rankmesh::detail {
-
-// The order of both enumerations is part of the wire format.
-enum class CallKind : std::uint16_t {
-  point_to_point,
-  farm,
-  barrier,
-  broadcast,
-  allreduce,
-  reduce,
-  scan,
-  gather,
-  allgather,
-  scatter,
-  alltoall,
-  reduce_scatter,
-  split,
-  connect,
-  allgather_into,
-  alltoall_into,
-  allgather_with_counts,
-  alltoall_with_counts,
-  gather_into,
-  scatter_into,
-  reduce_scatter_into,
-  exclusive_scan,
-  exact_sum,
-  sparse_alltoall,
-  dispatcher_finish,
-  halo_exchange,
-};
-
-enum class ReductionKind : std::uint16_t {
-  none,
-  sum,
-  prod,
-  min,
-  max,
-  elementwise,
-  whole_value,
-  mean,
-  bit_and,
-  bit_or,
-  bit_xor,
-};
-
-struct Signature {
-  /// The count of a call in which ranks may pass different sizes.
-  static constexpr std::uint64_t any_count = ~std::uint64_t{0};
-
-  std::uint64_t type = 0;
-  std::uint64_t count = any_count;
-  std::int32_t root = -1;
-  CallKind call = CallKind::point_to_point;
-  ReductionKind reduction = ReductionKind::none;
-
-  bool operator==(const Signature&) const = default;
-};
-
-inline std::string_view name_of(CallKind call) noexcept {
-  static constexpr auto names = std::to_array<std::string_view>({"send",
-                                                                 "farm",
-                                                                 "barrier",
-                                                                 "broadcast",
-                                                                 "allreduce",
-                                                                 "reduce",
-                                                                 "scan",
-                                                                 "gather",
-                                                                 "allgather",
-                                                                 "scatter",
-                                                                 "alltoall",
-                                                                 "reduce_scatter",
-                                                                 "split",
-                                                                 "connect",
-                                                                 "allgather_into",
-                                                                 "alltoall_into",
-                                                                 "allgather_into with counts",
-                                                                 "alltoall_into with counts",
-                                                                 "gather_into",
-                                                                 "scatter_into",
-                                                                 "reduce_scatter_into",
-                                                                 "exclusive_scan",
-                                                                 "exact_sum",
-                                                                 "sparse_alltoall",
-                                                                 "Dispatcher::finish",
-                                                                 "Halo::exchange"});
-  const auto index = static_cast<std::size_t>(call);
-  return index < names.size() ? names[index] : "an unknown collective";
-}
-
-inline std::string_view name_of(ReductionKind reduction) noexcept {
-  static constexpr auto names =
-      std::to_array<std::string_view>({"no reduction", "sum", "prod", "min", "max", "elementwise(f)",
-                                       "a function of whole values", "mean", "bit_and", "bit_or", "bit_xor"});
-  const auto index = static_cast<std::size_t>(reduction);
-  return index < names.size() ? names[index] : "an unknown reduction";
-}
-
-}  // namespace rankmesh::detail
-
 // ---- rankmesh/mesh/detail/boundary/group.hpp ----
 // The state behind a communicator, shared by its copies and its running operations, as the typed interface sees it.
 
@@ -4493,7 +4672,7 @@ class Collectives {
   virtual OperationPtr barrier() = 0;
   /// The root's `bytes` go to the `sink` of every other rank.
   virtual OperationPtr broadcast(const Signature& signature, ConstBytes bytes, Sink& sink) = 0;
-  /// An allreduce, reduce or scan. `in` and `out` are the same or apart; a rank that gets no result needs no `out`.
+  /// Any reduction of an array. `in` and `out` are the same or apart; a rank that gets no result needs no `out`.
   virtual OperationPtr reduce(const Signature& signature, ConstBytes in, Bytes out, const Kernel& kernel) = 0;
   /// The same, for values that must be decoded to be combined.
   virtual OperationPtr reduce(const Signature& signature, Accumulator& value) = 0;
@@ -4518,6 +4697,8 @@ class Collectives {
   virtual OperationPtr flush(Dispatch& dispatch) = 0;
   virtual OperationPtr finish(Dispatch& dispatch) = 0;
 
+  virtual const Arithmetic& arithmetic() const noexcept = 0;
+
   /// Says in `error` that it has happened in the latest collective.
   virtual Error in_latest_context(const Error& error) const = 0;
 
@@ -4538,6 +4719,140 @@ auto conclude(const Group& group, const OperationPtr& call, Decode decode) {
   } catch (const Error& error) {
     throw group.collectives->in_latest_context(error);
   }
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/collective/detail/arithmetic/mean.hpp ----
+// The mean of one number from each rank, element by element, without overflow on the way.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+namespace rankmesh::detail {
+
+__extension__ using Int128 = __int128;
+
+/// The type in which numbers are added up for a mean. Only a sum of doubles or long doubles can overflow it.
+template <class Number>
+using MeanTotal = std::conditional_t<std::floating_point<Number>, std::common_type_t<Number, double>,
+                                     std::conditional_t<sizeof(Number) < sizeof(std::int64_t), std::int64_t, Int128>>;
+
+template <class Number>
+[[gnu::always_inline]] inline Number element_of(const std::byte* array, std::size_t index) noexcept {
+  Number number;
+  std::memcpy(&number, array + index * sizeof(Number), sizeof(Number));
+  return number;
+}
+
+template <class Number>
+[[gnu::always_inline]] inline void set_element(std::byte* array, std::size_t index, Number number) noexcept {
+  std::memcpy(array + index * sizeof(Number), &number, sizeof(Number));
+}
+
+/// The slow way, for terms whose sum is not finite. `term(input)` gives the one in that input.
+template <std::invocable<const std::byte*> Term>
+[[gnu::cold, gnu::noinline]] long double mean_of_scaled(FoldInputs inputs, Term term) noexcept {
+  constexpr long double scale = 0x1p32L;  // more than there can be ranks
+  long double total = 0;
+  for (const std::byte* input : inputs) {
+    total += static_cast<long double>(term(input)) / scale;
+  }
+  return total / static_cast<long double>(inputs.size()) * scale;
+}
+
+/// Has its top bit set for an infinity or a NaN. It looks at the bits where it can, which -ffast-math leaves alone.
+template <std::floating_point Number>
+[[gnu::always_inline]] inline std::uint64_t overflow_mark(Number number) noexcept {
+  if constexpr (sizeof(Number) == sizeof(std::uint64_t)) {
+    constexpr std::uint64_t exponent_unit = std::uint64_t{1} << 52;
+    return (std::bit_cast<std::uint64_t>(number) & (0x7FF * exponent_unit)) + exponent_unit;
+  } else {
+    return __builtin_isfinite(number) ? 0 : ~std::uint64_t{0};
+  }
+}
+
+/// The elements from `start` on. If their totals are not all finite, it writes nothing and gives false.
+///
+/// Short loops of a fixed length are what both compilers vectorize at -O2, and keep in registers.
+template <class Number, std::size_t Length>
+[[gnu::always_inline]] inline bool average_block(std::byte* out, FoldInputs inputs, std::size_t start) noexcept {
+  using Total = MeanTotal<Number>;
+  std::array<Total, Length> totals;
+#pragma GCC unroll 4
+  for (std::size_t index = 0; index < Length; ++index) {
+    totals[index] = +element_of<Number>(inputs.front(), start + index);
+  }
+  for (const std::byte* input : inputs.subspan(1)) {
+#pragma GCC unroll 4
+    for (std::size_t index = 0; index < Length; ++index) {
+      totals[index] += element_of<Number>(input, start + index);
+    }
+  }
+  if constexpr (std::floating_point<Number> && std::same_as<Number, Total>) {
+    std::uint64_t marks = 0;
+#pragma GCC unroll 4
+    for (std::size_t index = 0; index < Length; ++index) {
+      marks |= overflow_mark(totals[index]);
+    }
+    if (marks >> 63 != 0) {
+      return false;
+    }
+  }
+  const auto count = static_cast<Total>(static_cast<int>(inputs.size()));
+  if (std::floating_point<Number> && std::has_single_bit(inputs.size())) {
+    const Total reciprocal = 1 / count;  // exact, and faster than a division
+#pragma GCC unroll 4
+    for (std::size_t index = 0; index < Length; ++index) {
+      set_element(out, start + index, static_cast<Number>(totals[index] * reciprocal));
+    }
+  } else {
+#pragma GCC unroll 4
+    for (std::size_t index = 0; index < Length; ++index) {
+      set_element(out, start + index, static_cast<Number>(totals[index] / count));
+    }
+  }
+  return true;
+}
+
+template <class Number>
+[[gnu::always_inline]] inline void average_blocks(std::byte* out, FoldInputs inputs, std::size_t length) noexcept {
+  constexpr std::size_t block = 16;
+  for (std::size_t start = 0; start < length; start += block) {
+    if (start + block <= length && average_block<Number, block>(out, inputs, start)) {
+      continue;
+    }
+    for (std::size_t index = start; index < std::min(start + block, length); ++index) {
+      if (!average_block<Number, 1>(out, inputs, index)) {
+        const auto term = [index](const std::byte* input) { return element_of<Number>(input, index); };
+        set_element(out, index, static_cast<Number>(mean_of_scaled(inputs, term)));
+      }
+    }
+  }
+}
+
+#if defined(__x86_64__)
+template <class Number>
+[[gnu::target("avx2")]] void average_blocks_avx2(std::byte* out, FoldInputs inputs, std::size_t length) noexcept {
+  average_blocks<Number>(out, inputs, length);
+}
+#endif
+
+/// A `FoldFunction`. A mean of integers is rounded towards zero.
+template <class Number>
+void mean_of_inputs(std::byte* out, FoldInputs inputs, std::size_t length) noexcept {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2")) {
+    return average_blocks_avx2<Number>(out, inputs, length);
+  }
+#endif
+  average_blocks<Number>(out, inputs, length);
 }
 
 }  // namespace rankmesh::detail
@@ -4592,18 +4907,46 @@ using StoredArgument = typename ArgumentStorage<Argument>::Type;
 // ---- rankmesh/collective/operators.hpp ----
 // The operations that reductions combine values with.
 
+#include <bit>
 #include <concepts>
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
 namespace rankmesh {
 namespace detail {
 
+/// Works on the bits of two 16-bit floats.
+template <ReductionKind Kind, ShortFormat Format>
+struct ShortFloatOperator {
+  constexpr std::uint16_t operator()(std::uint16_t left, std::uint16_t right) const noexcept {
+    if constexpr (Kind == ReductionKind::sum) {
+      return narrow_float<Format>(widen_to_float<Format>(left) + widen_to_float<Format>(right));
+    } else if constexpr (Kind == ReductionKind::prod) {
+      return narrow_float<Format>(widen_to_float<Format>(left) * widen_to_float<Format>(right));
+    } else {
+      static_assert(Kind == ReductionKind::min || Kind == ReductionKind::max,
+                    "rankmesh: bit_and, bit_or and bit_xor need integers, not 16-bit floats.");
+      return strength(right) > strength(left) ? right : left;
+    }
+  }
+
+ private:
+  /// Greater for the number that is to win, and greatest for a NaN.
+  static constexpr std::int16_t strength(std::uint16_t bits) noexcept {
+    const auto order = static_cast<std::int16_t>(Kind == ReductionKind::max ? short_order(bits) : -short_order(bits));
+    return is_short_nan<Format>(bits) ? std::int16_t{short_magnitude} : order;
+  }
+};
+
 template <ReductionKind Kind>
 struct BuiltinOperator {
   template <class T>
   constexpr T operator()(const T& left, const T& right) const {
-    if constexpr (Kind == ReductionKind::min || Kind == ReductionKind::max) {
+    if constexpr (ShortFloat<T>) {
+      const ShortFloatOperator<Kind, short_format_of<T>> on_bits;
+      return std::bit_cast<T>(on_bits(std::bit_cast<std::uint16_t>(left), std::bit_cast<std::uint16_t>(right)));
+    } else if constexpr (Kind == ReductionKind::min || Kind == ReductionKind::max) {
       // Both tests are always made, so that a loop of these has no branch and can use vector instructions.
       const bool right_is_nan = is_nan(right);
       const auto right_wins = static_cast<bool>(Kind == ReductionKind::min ? right < left : left < right);
@@ -4639,6 +4982,32 @@ struct BuiltinOperator {
   }
 };
 
+template <class T>
+concept HasBitOperators = requires(const T& value) { static_cast<T>((value & value) | (value ^ value)); };
+
+template <ReductionKind Kind>
+  requires(Kind == ReductionKind::bit_and || Kind == ReductionKind::bit_or || Kind == ReductionKind::bit_xor)
+struct BuiltinOperator<Kind> {
+  template <class T>
+  constexpr T operator()(const T& left, const T& right) const {
+    static_assert(
+        HasBitOperators<T>,
+        "rankmesh: bit_and, bit_or and bit_xor need integers, bool, std::byte or a type that has &, | and ^, or "
+        "sequences of them.");
+    if constexpr (Kind == ReductionKind::bit_and) {
+      return static_cast<T>(left & right);
+    } else if constexpr (Kind == ReductionKind::bit_or) {
+      return static_cast<T>(left | right);
+    } else {
+      return static_cast<T>(left ^ right);
+    }
+  }
+};
+
+/// A mean is not made of means of pairs, so this one cannot be called.
+template <>
+struct BuiltinOperator<ReductionKind::mean> {};
+
 template <class Function>
 class ElementwiseOperator {
  public:
@@ -4670,6 +5039,13 @@ inline constexpr detail::BuiltinOperator<detail::ReductionKind::sum> sum{};
 inline constexpr detail::BuiltinOperator<detail::ReductionKind::prod> prod{};
 inline constexpr detail::BuiltinOperator<detail::ReductionKind::min> min{};
 inline constexpr detail::BuiltinOperator<detail::ReductionKind::max> max{};
+inline constexpr detail::BuiltinOperator<detail::ReductionKind::bit_and> bit_and{};
+inline constexpr detail::BuiltinOperator<detail::ReductionKind::bit_or> bit_or{};
+inline constexpr detail::BuiltinOperator<detail::ReductionKind::bit_xor> bit_xor{};
+
+/// The sum divided by the number of ranks that went into it, element by element. Nothing overflows on the way, and a
+/// mean of integers is rounded towards zero.
+inline constexpr detail::BuiltinOperator<detail::ReductionKind::mean> mean{};
 
 /// Applies `function(left, right)` to each element of a sequence. It must be associative; it need not commute.
 template <class Function>
@@ -4754,6 +5130,10 @@ T combine(Operator& op, const T& left, const T& right) {
 /// A type that a kernel can work on where it lies, in a message buffer or the window.
 template <class T>
 concept KernelElement = is_block<T, false>() && alignof(T) <= alignof(std::max_align_t);
+
+template <class T, class Operator>
+concept ReducedAsArray =
+    WorksOnElementsOf<Operator, T> && std::ranges::contiguous_range<T> && KernelElement<ElementOf<T>>;
 
 // Loops of a fixed length over restricted pointers are what both compilers vectorize at -O2. GCC forgets the
 // restriction for what the operator reads through references, so the loops read the elements themselves.
@@ -4862,6 +5242,144 @@ class ValueAccumulator final : public Accumulator {
   Operator& op_;
   Payload payload_;
 };
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/collective/detail/typed/folding.hpp ----
+// The reductions that need all ranks' values at once: a mean, and a sum or product of 16-bit floats.
+//
+// No partial result of theirs fits in the values' own type, so they cannot be worked out pair by pair.
+
+#include <complex>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <ranges>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+template <class T>
+struct InnermostType : std::type_identity<T> {};
+template <class T>
+  requires(Sequence<T> && !Text<T> && !std::same_as<ElementOf<T>, T>)
+struct InnermostType<T> : InnermostType<ElementOf<T>> {};
+template <class Part>
+struct InnermostType<std::complex<Part>> : std::type_identity<Part> {};
+
+/// What a built-in operator finds at the bottom of a `T`.
+template <class T>
+using Innermost = typename InnermostType<T>::type;
+
+template <class T, class Operator>
+concept FoldedAtOnce =
+    reduction_kind<Operator> == ReductionKind::mean ||
+    ((reduction_kind<Operator> == ReductionKind::sum || reduction_kind<Operator> == ReductionKind::prod) &&
+     ShortFloat<Innermost<T>>);
+
+template <class Number>
+concept Averageable = std::floating_point<Number> ||
+                      (std::integral<Number> && !std::same_as<Number, bool> && sizeof(Number) <= sizeof(std::int64_t));
+
+template <class Element, class Operator>
+  requires(!FoldedAtOnce<Element, Operator>)
+Kernel kernel_for(const Collectives& /*collectives*/, [[maybe_unused]] Operator& op) noexcept {
+  if constexpr (Builtin<Operator> && ShortFloat<Element>) {
+    // A loop over their bits is one that GCC vectorizes.
+    static constexpr ShortFloatOperator<reduction_kind<Operator>, short_format_of<Element>> on_bits;
+    Kernel kernel = make_kernel<std::uint16_t>(on_bits);
+    kernel.commutes = true;
+    return kernel;
+  } else {
+    return make_kernel<Element>(op);
+  }
+}
+
+template <class Element, class Operator>
+  requires FoldedAtOnce<Element, Operator>
+Kernel kernel_for([[maybe_unused]] const Collectives& collectives, Operator& /*op*/) noexcept {
+  using Number = Innermost<Element>;
+  Kernel kernel{.element_size = sizeof(Number)};
+  if constexpr (ShortFloat<Number>) {
+    kernel.fold_at_once = collectives.arithmetic().short_float_fold(short_format_of<Number>, reduction_kind<Operator>);
+  } else if constexpr (Averageable<Number>) {
+    kernel.fold_at_once = mean_of_inputs<Number>;
+  } else {
+    static_assert(Averageable<Number>,
+                  "rankmesh: mean needs floating-point numbers, complex numbers or integers of up to 64 bits, or "
+                  "sequences of them. For any other type, take the sum and divide it.");
+  }
+  return kernel;
+}
+
+/// Whether the sequences that `Operator` reaches into are equally long in both.
+template <class Operator, class T>
+bool have_same_lengths(const T& left, const T& right) {
+  if constexpr (WorksOnElementsOf<Operator, T>) {
+    if (count_of(left) != count_of(right)) {
+      return false;
+    }
+    if constexpr (Builtin<Operator> && WorksOnElementsOf<Operator, ElementOf<T>>) {
+      auto other = std::ranges::begin(right);
+      for (const auto& element : left) {
+        if (!have_same_lengths<Operator>(element, *other++)) {
+          return false;
+        }
+      }
+    }
+  }
+  return true;
+}
+
+template <class Operator, class T>
+void expect_same_lengths(const T& left, const T& right) {
+  if (!have_same_lengths<Operator>(left, right)) {
+    throw Error(Errc::mismatch, "nested sequences of different lengths cannot be combined element by element");
+  }
+}
+
+/// Leaves the result in the first of `values`, which all have the same lengths.
+template <class T, class Operator>
+void fold_into_first(const Collectives& collectives, Operator& op, const std::vector<T*>& values) {
+  const auto fold = [&](const Kernel& kernel, auto bytes_in) {
+    kernel.fold(bytes_in(*values.front()), static_cast<int>(values.size()),
+                [&](int index) { return bytes_in(*values[static_cast<std::size_t>(index)]).data(); });
+  };
+  if constexpr (ReducedAsArray<T, Operator>) {
+    fold(kernel_for<ElementOf<T>>(collectives, op), [](T& value) { return std::as_writable_bytes(std::span(value)); });
+  } else if constexpr (WorksOnElementsOf<Operator, T>) {
+    std::vector<std::ranges::iterator_t<T>> positions;
+    positions.reserve(values.size());
+    for (T* value : values) {
+      positions.push_back(std::ranges::begin(*value));
+    }
+    std::vector<ElementOf<T>*> elements(values.size());
+    while (positions.front() != std::ranges::end(*values.front())) {
+      for (std::size_t index = 0; index < values.size(); ++index) {
+        elements[index] = std::addressof(*positions[index]++);
+      }
+      fold_into_first(collectives, op, elements);
+    }
+  } else {
+    fold(kernel_for<T>(collectives, op), [](T& value) { return writable_bytes_of(value); });
+  }
+}
+
+template <class T, class Operator>
+T fold_values(const Collectives& collectives, Operator& op, std::vector<T> values) {
+  std::vector<T*> pointers;
+  pointers.reserve(values.size());
+  for (T& value : values) {
+    expect_same_lengths<Operator>(values.front(), value);
+    pointers.push_back(std::addressof(value));
+  }
+  fold_into_first(collectives, op, pointers);
+  return std::move(values.front());
+}
 
 }  // namespace rankmesh::detail
 
@@ -5970,7 +6488,8 @@ template <class Element, class Operator>
 asio::awaitable<void> reduce_elements(Startable start, GroupPtr group, Signature signature, Buffers buffers,
                                       Operator op) {
   group->calls.note(name_of(signature.call), start.site);
-  if (const OperationPtr call = group->collectives->reduce_into(signature, buffers, make_kernel<Element>(op))) {
+  Collectives& collectives = *group->collectives;
+  if (const OperationPtr call = collectives.reduce_into(signature, buffers, kernel_for<Element>(collectives, op))) {
     co_await *call;
   }
 }
@@ -6113,10 +6632,6 @@ Owned<Value> own(std::remove_reference_t<Value>& value) {
   }
 }
 
-template <class T, class Operator>
-concept ReducedAsArray =
-    WorksOnElementsOf<Operator, T> && std::ranges::contiguous_range<T> && KernelElement<ElementOf<T>>;
-
 /// The operation does not own its elements, and they come back in a vector.
 template <class Value>
 concept BorrowedArray = !std::same_as<Value, Owned<Value>> && std::ranges::contiguous_range<Value> &&
@@ -6144,15 +6659,18 @@ class ValueReduction {
   OperationPtr start(Collectives& collectives, const Signature& signature) {
     if constexpr (ReducedAsArray<T, Operator>) {
       return collectives.reduce(signature, std::as_bytes(std::span(input())),
-                                std::as_writable_bytes(std::span(result_)), make_kernel<ElementOf<T>>(op_));
+                                std::as_writable_bytes(std::span(result_)), kernel_for<ElementOf<T>>(collectives, op_));
     } else if constexpr (KernelElement<T>) {
-      return collectives.reduce(signature, bytes_of(result_), writable_bytes_of(result_), make_kernel<T>(op_));
+      return collectives.reduce(signature, bytes_of(result_), writable_bytes_of(result_),
+                                kernel_for<T>(collectives, op_));
     } else {
       return collectives.reduce(signature, accumulator_.emplace(result_, op_));
     }
   }
 
-  T take() { return std::move(result_); }
+  T take(const Collectives& /*collectives*/) { return std::move(result_); }
+
+  T take_after(const Collectives& /*collectives*/, const T& first) { return combine(op_, first, result_); }
 
  private:
   static constexpr bool decodes = !ReducedAsArray<T, Operator> && !KernelElement<T>;
@@ -6174,6 +6692,53 @@ class ValueReduction {
   std::conditional_t<decodes, std::optional<ValueAccumulator<T, Operator>>, std::monostate> accumulator_;
 };
 
+/// For values that must be folded at once, but cannot be where they lie: it lists them in rank order, and then folds.
+template <class Value, class Operator>
+class ListReduction {
+ public:
+  using T = Owned<Value>;
+
+  ListReduction(std::remove_reference_t<Value>& value, Operator& op, bool /*wants_result*/) : op_(op) {
+    values_.push_back(own<Value>(value));
+  }
+
+  const T& input() const noexcept { return values_.front(); }
+
+  OperationPtr start(Collectives& collectives, const Signature& signature) {
+    return collectives.reduce(signature, accumulator_);
+  }
+
+  T take(const Collectives& collectives) { return fold_values(collectives, op_, std::move(values_)); }
+
+  T take_after(const Collectives& collectives, const T& first) {
+    values_.insert(values_.begin(), first);
+    return take(collectives);
+  }
+
+ private:
+  struct Join {
+    std::vector<T> operator()(std::vector<T> left, const std::vector<T>& right) const {
+      expect_same_lengths<Operator>(left.at(0), right.at(0));
+      left.insert(left.end(), right.begin(), right.end());
+      return left;
+    }
+  };
+
+  Operator& op_;
+  std::vector<T> values_;
+  Join join_;
+  ValueAccumulator<std::vector<T>, Join> accumulator_{values_, join_};
+};
+
+/// An exclusive scan has one more value to fold, which the engine does not see.
+template <CallKind Kind, class T, class Operator>
+concept ReducedAsList = FoldedAtOnce<T, Operator> &&
+                        (Kind == CallKind::exclusive_scan || !(ReducedAsArray<T, Operator> || KernelElement<T>));
+
+template <CallKind Kind, class Value, class Operator>
+using ReductionFor = std::conditional_t<ReducedAsList<Kind, Owned<Value>, Operator>, ListReduction<Value, Operator>,
+                                        ValueReduction<Value, Operator>>;
+
 template <class T, class Operator, class Input>
 Signature reduction_signature(CallKind call, const Input& value, int root) {
   // Values that are combined whole may differ in length, unless their type fixes it.
@@ -6190,16 +6755,16 @@ asio::awaitable<Result> reduce_value(Startable start, GroupPtr group, Value valu
   }
   auto&& callable = as_object(op);
   const bool wants_result = Kind != CallKind::reduce || root == group->rank;
-  ValueReduction<Value, std::remove_reference_t<decltype(callable)>> reduction(value, callable, wants_result);
+  ReductionFor<Kind, Value, std::remove_reference_t<decltype(callable)>> reduction(value, callable, wants_result);
   const OperationPtr call =
       reduction.start(*group->collectives, reduction_signature<Owned<Value>, Operator>(Kind, reduction.input(), root));
   if (call) {
     co_await *call;
   }
   if constexpr (Kind == CallKind::reduce) {
-    co_return wants_result ? Result(reduction.take()) : Result();
+    co_return wants_result ? Result(reduction.take(*group->collectives)) : Result();
   } else {
-    co_return reduction.take();
+    co_return reduction.take(*group->collectives);
   }
 }
 
@@ -6212,7 +6777,7 @@ asio::awaitable<Result> reduce_value(Startable start, GroupPtr group, Value valu
 
 namespace rankmesh {
 
-/// `sum`, `prod`, `min`, `max` and `elementwise(f)` work element by element; any other associative callable combines
+/// The built-in operators and `elementwise(f)` work element by element; any other associative callable combines
 /// whole values. Either way the order is that of the ranks, and every rank gets the same bits.
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
 asio::awaitable<detail::Owned<Value>> allreduce(const BasicCommunicator<T>& comm, Value&& value, Operator&& op,
@@ -6478,6 +7043,72 @@ asio::awaitable<void> broadcast(const BasicCommunicator<T>& comm, Value&& value,
 
 }  // namespace rankmesh
 
+// ---- rankmesh/collective/exact_sum.hpp ----
+// exact_sum: every rank gets the correctly rounded sum of all ranks' numbers.
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <ranges>
+#include <span>
+#include <utility>
+
+namespace rankmesh {
+namespace detail {
+
+template <class Float>
+concept ExactlySummable = std::same_as<Float, float> || std::same_as<Float, double>;
+
+template <std::ranges::input_range Range>
+void add_range(const Arithmetic& arithmetic, ExactTotal& total, Range& terms) {
+  using Float = std::ranges::range_value_t<Range>;
+  if constexpr (std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range>) {
+    arithmetic.add_exactly(total, std::span<const Float>(std::ranges::data(terms), std::ranges::size(terms)));
+  } else {
+    std::array<Float, 1024> batch;
+    std::size_t count = 0;
+    for (const Float term : terms) {
+      if (count == batch.size()) {
+        arithmetic.add_exactly(total, std::span<const Float>(batch.data(), std::exchange(count, 0)));
+      }
+      batch[count++] = term;
+    }
+    arithmetic.add_exactly(total, std::span<const Float>(batch.data(), count));
+  }
+}
+
+template <class Float, class Range>
+asio::awaitable<Float> sum_exactly(Startable start, GroupPtr group, Range terms) {
+  group->calls.note(name_of(CallKind::exact_sum), start.site);
+  const Arithmetic& arithmetic = group->collectives->arithmetic();
+  ExactTotal total;
+  add_range(arithmetic, total, terms);
+  if (const OperationPtr call =
+          group->collectives->reduce({.type = fingerprint<Float>, .call = CallKind::exact_sum}, bytes_of(total),
+                                     writable_bytes_of(total), make_kernel<std::int64_t>(sum))) {
+    co_await *call;
+  }
+  Float result{};
+  arithmetic.round(total, result);
+  co_return result;
+}
+
+}  // namespace detail
+
+/// Adds up the floats or doubles of all ranks exactly, and rounds once, to nearest. So the result has the same bits
+/// however the numbers are ordered, and spread over however many ranks.
+template <Transport T, std::ranges::input_range Range>
+asio::awaitable<std::ranges::range_value_t<Range>> exact_sum(const BasicCommunicator<T>& comm, Range&& terms,
+                                                             detail::Site site = detail::Site::current()) {
+  using Float = std::ranges::range_value_t<Range>;
+  static_assert(detail::ExactlySummable<Float>, "rankmesh: exact_sum needs a range of floats or of doubles.");
+  return detail::sum_exactly<Float, detail::StoredArgument<Range>>({site}, detail::Access::group(comm),
+                                                                   std::forward<Range>(terms));
+}
+
+}  // namespace rankmesh
+
 // ---- rankmesh/collective/gather.hpp ----
 // gather: the root gets every rank's value.
 
@@ -6564,6 +7195,7 @@ asio::awaitable<void> reduce_into(const BasicCommunicator<T>& comm, In&& in, Out
 // reduce_scatter: each rank gets the combination of one value from every rank.
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <type_traits>
@@ -6573,27 +7205,40 @@ asio::awaitable<void> reduce_into(const BasicCommunicator<T>& comm, In&& in, Out
 namespace rankmesh {
 namespace detail {
 
-template <class T, class Operator>
-T combine_in_rank_order(const Group& group, std::vector<T> values, Operator& op) {
-  T result = std::move(values.front());
-  for (std::size_t rank = 1; rank < values.size(); ++rank) {
-    const T& next = values[rank];
-    if (const int peer = group.world_rank(static_cast<int>(rank));
-        WorksOnElementsOf<Operator, T> && count_of(next) != count_of(result)) {
+template <class T>
+void expect_equal_counts(const Group& group, const std::vector<T>& values) {
+  const std::uint64_t count = count_of(values.front());
+  for (int rank = 0; const T& value : values) {
+    if (const int peer = group.world_rank(rank++); count_of(value) != count) {
       throw Error(Errc::mismatch,
                   concat("for rank ", group.own_world_rank, ", rank ", peer, " passed ",
-                         describe_values(fingerprint<T>, count_of(next)), ", rank ", group.world_rank(0), " ",
-                         describe_values(fingerprint<T>, count_of(result))),
+                         describe_values(fingerprint<T>, count_of(value)), ", rank ", group.world_rank(0), " ",
+                         describe_values(fingerprint<T>, count)),
                   peer);
     }
-    if constexpr (ReducedAsArray<T, Operator>) {
-      const Bytes bytes = std::as_writable_bytes(std::span(result));
-      make_kernel<ElementOf<T>>(op)(bytes, bytes.data(), std::as_bytes(std::span(next)).data());
-    } else {
-      result = combine(op, result, next);
-    }
   }
-  return result;
+}
+
+template <class T, class Operator>
+T combine_in_rank_order(const Group& group, std::vector<T> values, Operator& op) {
+  if constexpr (WorksOnElementsOf<Operator, T>) {
+    expect_equal_counts(group, values);
+  }
+  if constexpr (FoldedAtOnce<T, Operator>) {
+    return fold_values(*group.collectives, op, std::move(values));
+  } else {
+    T result = std::move(values.front());
+    for (std::size_t rank = 1; rank < values.size(); ++rank) {
+      const T& next = values[rank];
+      if constexpr (ReducedAsArray<T, Operator>) {
+        const Bytes bytes = std::as_writable_bytes(std::span(result));
+        kernel_for<ElementOf<T>>(*group.collectives, op)(bytes, bytes.data(), std::as_bytes(std::span(next)).data());
+      } else {
+        result = combine(op, result, next);
+      }
+    }
+    return result;
+  }
 }
 
 template <class T, class Operator>
@@ -6651,11 +7296,53 @@ asio::awaitable<void> reduce_scatter_into(const BasicCommunicator<T>& comm, In&&
 }  // namespace rankmesh
 
 // ---- rankmesh/collective/scan.hpp ----
-// scan: each rank gets the combination of the values of the ranks up to itself.
+// scan and exclusive_scan: each rank gets the combination of the values of the ranks up to itself, or before itself.
 
+#include <concepts>
+#include <type_traits>
 #include <utility>
 
 namespace rankmesh {
+namespace detail {
+
+/// `First` can stand for a `T`, without losing a fraction.
+template <class First, class T>
+concept FirstValueFor =
+    std::same_as<Owned<First>, T> ||
+    (std::convertible_to<First, T> && !(std::integral<T> && std::floating_point<std::remove_cvref_t<First>>));
+
+template <class T, class First>
+T own_as(std::remove_reference_t<First>& first) {
+  if constexpr (std::same_as<Owned<First>, T>) {
+    return own<First>(first);
+  } else {
+    return static_cast<T>(std::forward<First>(first));
+  }
+}
+
+template <class Value, class Operator, class First>
+asio::awaitable<Owned<Value>> scan_exclusively(Startable start, GroupPtr group, Value value, Operator op, First first) {
+  using T = Owned<Value>;
+  constexpr CallKind kind = CallKind::exclusive_scan;
+  group->calls.note(name_of(kind), start.site);
+  T own_first = own_as<T, First>(first);
+  T own_value = own<Value>(value);
+  if (!have_same_lengths<Operator>(own_first, own_value)) {
+    group->reject(name_of(kind), "`first` and the value are combined element by element, but differ in length");
+  }
+  auto&& callable = as_object(op);
+  ReductionFor<kind, T, std::remove_reference_t<decltype(callable)>> reduction(own_value, callable, true);
+  if (const OperationPtr call =
+          reduction.start(*group->collectives, reduction_signature<T, Operator>(kind, reduction.input(), -1))) {
+    co_await *call;
+  }
+  if (group->rank == 0) {
+    co_return own_first;
+  }
+  co_return reduction.take_after(*group->collectives, own_first);
+}
+
+}  // namespace detail
 
 /// Like `allreduce`, but over ranks 0 to this one, inclusive.
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
@@ -6673,6 +7360,20 @@ asio::awaitable<void> scan_into(const BasicCommunicator<T>& comm, In&& in, Out&&
                                 detail::Site site = detail::Site::current()) {
   return detail::reduce_buffers(site, detail::Access::group(comm), detail::signature_of(detail::CallKind::scan, in), in,
                                 out, std::forward<Operator>(op));
+}
+
+/// Gives `first` on rank 0, and on any other rank `first` combined with the values of the ranks before it.
+template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator,
+          detail::FirstValueFor<detail::Owned<Value>> First = detail::Owned<Value>>
+asio::awaitable<detail::Owned<Value>> exclusive_scan(const BasicCommunicator<T>& comm, Value&& value, Operator&& op,
+                                                     First&& first, detail::Site site = detail::Site::current()) {
+  static_assert(detail::reduction_kind<Operator> != detail::ReductionKind::mean,
+                "rankmesh: exclusive_scan cannot take a mean, since no `first` leaves a mean as it is. Use scan, or "
+                "take the sum and divide it by the rank.");
+  return detail::scan_exclusively<detail::StoredArgument<Value>, detail::StoredArgument<Operator>,
+                                  detail::StoredArgument<First>>({site}, detail::Access::group(comm),
+                                                                 std::forward<Value>(value), std::forward<Operator>(op),
+                                                                 std::forward<First>(first));
 }
 
 }  // namespace rankmesh
@@ -7544,6 +8245,89 @@ class Halo {
   detail::GroupPtr group_;
   std::shared_ptr<const detail::HaloPlan> plan_;
 };
+
+}  // namespace rankmesh
+
+// ---- rankmesh/wire/half.hpp ----
+// Half and BFloat16: floating-point numbers of 16 bits, to store, send and reduce.
+
+#include <bit>
+#include <compare>
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+
+namespace rankmesh {
+namespace detail {
+
+/// Of the two floats around `value`, the one whose last bit is set. To round that further is to round `value` once.
+template <std::floating_point Wide>
+constexpr float round_to_odd(Wide value) noexcept {
+  const auto nearest = static_cast<float>(value);
+  const auto bits = std::bit_cast<std::uint32_t>(nearest);
+  const bool is_below = nearest < value;
+  if (bits % 2 == 1 || !(is_below || nearest > value)) {
+    return nearest;
+  }
+  return std::bit_cast<float>(is_below == (value > 0) ? bits + 1 : bits - 1);
+}
+
+// The namespace keeps argument-dependent lookup from offering the library's internals to a program's own calls.
+namespace isolated {
+
+template <ShortFormat Format>
+class Float16 {
+ public:
+  /// Like a float, it is zero if written with braces, and otherwise uninitialized.
+  Float16() = default;
+
+  /// Rounds to nearest, ties to even.
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  constexpr explicit Float16(Number value) noexcept : bits_(narrow_float<Format>(as_float(value))) {}
+
+  template <std::floating_point Wide>
+  constexpr explicit operator Wide() const noexcept {
+    return static_cast<Wide>(widen_to_float<Format>(bits_));
+  }
+
+  /// As for floats, the two zeros are equal, and a NaN equals nothing.
+  friend constexpr bool operator==(Float16 left, Float16 right) noexcept { return std::is_eq(left <=> right); }
+
+  friend constexpr std::partial_ordering operator<=>(Float16 left, Float16 right) noexcept {
+    if (is_short_nan<Format>(left.bits_) || is_short_nan<Format>(right.bits_)) {
+      return std::partial_ordering::unordered;
+    }
+    return short_order(left.bits_) <=> short_order(right.bits_);
+  }
+
+ private:
+  template <class Number>
+  static constexpr float as_float(Number value) noexcept {
+    if constexpr (std::same_as<Number, float>) {
+      return value;
+    } else if constexpr (std::integral<Number>) {
+      return round_to_odd(static_cast<std::conditional_t<sizeof(Number) < sizeof(double), double, long double>>(value));
+    } else {
+      return round_to_odd(value);
+    }
+  }
+
+  std::uint16_t bits_;
+};
+
+}  // namespace isolated
+
+template <ShortFormat Format>
+inline constexpr ShortFormat short_format_of<isolated::Float16<Format>> = Format;
+
+}  // namespace detail
+
+/// IEEE 754's binary16: 11 significant bits, up to 65504. It matches `_Float16` on the wire.
+using Half = detail::isolated::Float16<detail::ShortFormat::half>;
+
+/// The upper half of a float: 8 significant bits, and a float's range. It matches `std::bfloat16_t` on the wire.
+using BFloat16 = detail::isolated::Float16<detail::ShortFormat::bfloat16>;
 
 }  // namespace rankmesh
 
@@ -24347,6 +25131,10 @@ class PieceCombiner {
 
   ConstBytes combine(const Kernel& kernel) const {
     const auto source = [&](int peer) { return peer == call_.rank() ? own_.data() : place_of(peer).data(); };
+    if (!kernel.works_in_pairs()) {
+      kernel.fold(result_, call_.size(), source);
+      return result_;
+    }
     const std::byte* partial = source(0);
     for (int peer = 1; peer < call_.size(); ++peer) {
       const Bytes target = is_in_place() && peer < call_.rank() ? scratch_of(0) : result_;
@@ -24440,8 +25228,14 @@ inline Task scan_by_pieces(Call& call, ArrayReduction array) {
     start_swapping(call, input_of, place_of);
     copy_bytes(place_of(call.rank()).data(), own);
     co_await call.messages();
-    for (int rank = 1; rank < call.size(); ++rank) {
-      array.kernel(place_of(rank), place_of(rank - 1).data(), place_of(rank).data());
+    if (array.kernel.works_in_pairs()) {
+      for (int rank = 1; rank < call.size(); ++rank) {
+        array.kernel(place_of(rank), place_of(rank - 1).data(), place_of(rank).data());
+      }
+    } else {
+      for (int rank = call.size() - 1; rank > 0; --rank) {
+        array.kernel.fold(place_of(rank), rank + 1, [&](int input) { return place_of(input).data(); });
+      }
     }
     start_swapping(call, place_of, output_of);
     copy_bytes(output_of(call.rank()).data(), place_of(call.rank()));
@@ -24478,6 +25272,21 @@ inline Task scan_along_chain(Call& call, ArrayReduction array) {
     }
   }
   co_await call.messages();
+}
+
+/// For a short array whose kernel does not work in pairs. A rank that wants a result gathers all the inputs.
+inline Task gather_and_fold(Call& call, ArrayReduction array, Goal goal) {
+  const int rank = call.rank();
+  const int inputs = goal.call == CallKind::scan ? rank + 1 : call.size();
+  Workspace& workspace = call.workspace();
+  const Buffers gathered{array.in, workspace.pieces.reset(array.in.size() * static_cast<std::size_t>(call.size())),
+                         array.kernel.element_size};
+  const Sinks sinks = workspace.output.cut(gathered, call.group().context, call.entry().signature.type);
+  Task gathering = goal.call == CallKind::reduce ? gather_steps(call, array.in, sinks, goal.root)
+                                                 : allgather_steps(call, array.in, sinks);
+  co_await gathering;
+  array.kernel.fold(array.out, inputs,
+                    [&](int peer) { return peer == rank ? array.in.data() : workspace.output.part(peer).data(); });
 }
 
 /// In rounds of one piece of every part, each of which is an alltoall. `out` may be this rank's own part of `in`.
@@ -24718,18 +25527,21 @@ inline std::optional<FoldStep> fold_step(const Window& window, const ArrayReduct
     return std::nullopt;
   }
   const int rank = window.rank();
-  const int last_read = goal.call == CallKind::scan ? rank : goal.gives_result_to(rank) ? window.size() - 1 : -1;
+  const bool scans = goal.call == CallKind::scan || goal.call == CallKind::exclusive_scan;
+  const int last_scanned = goal.call == CallKind::scan ? rank : rank - 1;
+  const int last_read = scans ? last_scanned : goal.gives_result_to(rank) ? window.size() - 1 : -1;
   const std::size_t offset = scatters ? static_cast<std::size_t>(rank) * part : 0;
   // The result may overwrite this rank's input before that has had its turn, so then it too is read from the window.
-  const bool has_readers = goal.call == CallKind::scan ? rank + 1 < window.size() : rank != goal.root;
+  const bool has_readers = scans ? rank + 1 < window.size() : rank != goal.root;
   const bool posts = has_readers || (rank > 1 && array.in.data() == array.out.data());
   return FoldStep{{posts, array.in.size(), 0, last_read}, array.in, array.out.data(), part, offset, array.kernel};
 }
 
 /// A chain moves the fewest bytes, but keeps the ranks busy only if the array has about as many pieces as there are
-/// ranks.
+/// ranks. It passes partial results on.
 inline bool fills_a_chain(const Call& call, const ArrayReduction& array) noexcept {
-  return call.has_few_cores() || array.in.size() >= 32 * kibibyte * static_cast<std::size_t>(call.size());
+  return array.kernel.works_in_pairs() &&
+         (call.has_few_cores() || array.in.size() >= 32 * kibibyte * static_cast<std::size_t>(call.size()));
 }
 
 inline Task reduce_array_in_pieces(Call& call, const ArrayReduction& array, Goal goal) {
@@ -24775,7 +25587,8 @@ inline Task reduce_array_in_window(Call& call, Window& window, const ArrayReduct
     return stream_to_readers(call, window, array, goal.root);
   }
   // Where ranks share a few cores, a short chain of pieces keeps those busy, and only the work in all counts.
-  if (call.spares_messages() && call.has_few_cores() && array.in.size() >= 2 * Window::chunk_bytes) {
+  if (array.kernel.works_in_pairs() && call.spares_messages() && call.has_few_cores() &&
+      array.in.size() >= 2 * Window::chunk_bytes) {
     return reduce_through_last(call, window, array, goal);
   }
   return reduce_long_in_window(call, window, array.in, array.out, array.kernel);
@@ -24799,6 +25612,10 @@ inline Task reduce_array_in_team(Call& call, const ArrayReduction& array, Goal g
   const std::size_t longest_whole = call.shares_memory() ? 0 : std::max(64 * kibibyte, ranks * kibibyte);
   if (ranks > 1 && (array.in.size() > longest_whole || goal.call == CallKind::reduce_scatter_into)) {
     return reduce_array_in_pieces(call, array, goal);
+  }
+  if (ranks > 1 && !array.kernel.works_in_pairs()) {
+    return array.in.size() * ranks > longest_whole ? reduce_array_in_pieces(call, array, goal)
+                                                   : gather_and_fold(call, array, goal);
   }
   if (goal.call == CallKind::scan && !array.in.empty() && has_short_chain(call)) {
     return scan_along_chain(call, array);
@@ -24851,25 +25668,61 @@ inline Task reduce_value_on_two_levels(Call& call, Accumulator& value, Goal goal
   }
 }
 
+/// An exclusive scan is an inclusive one whose results then move up by one rank. That leaves rank 0 with none.
+inline Task pass_result_up(Call& call, ConstBytes result, Sink& sink) {
+  if (call.rank() + 1 < call.size()) {
+    call.send(call.rank() + 1, result);
+  }
+  if (call.rank() > 0) {
+    call.receive(call.rank() - 1, sink);
+  }
+  co_await call.messages();
+}
+
+inline Task scan_array_exclusively(Call& call, ArrayReduction array) {
+  const ArrayReduction inclusive{array.in, call.workspace().partial.reset(array.in.size()), array.kernel};
+  const Goal goal{CallKind::scan};
+  co_await reduce_array_in_team(call, inclusive, goal);
+  call.workspace().whole_output.target = array.out;
+  co_await pass_result_up(call, inclusive.out, call.workspace().whole_output);
+}
+
+inline Task scan_value_exclusively(Call& call, Accumulator& value) {
+  BufferSink& incoming = call.workspace().incoming;
+  co_await scan_by_doubling(call, value);
+  co_await pass_result_up(call, value.bytes(), incoming);
+  if (call.rank() > 0) {
+    value.replace(incoming.buffer.bytes());
+  }
+}
+
 inline Goal goal_of(const Call& call) noexcept {
-  return {call.entry().signature.call, call.entry().signature.root};
+  const Signature& signature = call.entry().signature;
+  return {signature.call == CallKind::exact_sum ? CallKind::allreduce : signature.call, signature.root};
 }
 
 /// Two levels combine host by host, which is rank order only if each host's ranks are consecutive.
 inline bool reduces_on_two_levels(const Call& call, bool commutes) noexcept {
-  const Signature& signature = call.entry().signature;
-  return call.hosts() && (signature.call == CallKind::allreduce || signature.call == CallKind::reduce) &&
+  const CallKind kind = goal_of(call).call;
+  return call.hosts() && (kind == CallKind::allreduce || kind == CallKind::reduce) &&
          (call.hosts()->in_rank_order || commutes);
 }
 
 inline Task array_reduction_steps(Call& call, ArrayReduction array) {
   const Goal goal = goal_of(call);
   array.out = goal.gives_result_to(call.rank()) ? array.out : Bytes();
-  return reduces_on_two_levels(call, array.kernel.commutes) ? reduce_array_on_two_levels(call, array, goal)
-                                                            : reduce_array_in_team(call, array, goal);
+  if (goal.call == CallKind::exclusive_scan) {
+    return scan_array_exclusively(call, array);
+  }
+  return array.kernel.works_in_pairs() && reduces_on_two_levels(call, array.kernel.commutes)
+             ? reduce_array_on_two_levels(call, array, goal)
+             : reduce_array_in_team(call, array, goal);
 }
 
 inline Task value_reduction_steps(Call& call, Accumulator& value) {
+  if (goal_of(call).call == CallKind::exclusive_scan) {
+    return scan_value_exclusively(call, value);
+  }
   return reduces_on_two_levels(call, value.commutes()) ? reduce_value_on_two_levels(call, value, goal_of(call))
                                                        : reduce_whole(call, value, goal_of(call));
 }
@@ -25012,6 +25865,594 @@ inline Task exchange_choices(Call& call, const SplitChoice& choice) {
   copy_bytes(mine.data(), bytes_of(choice));
   return allgather_into_steps(call, {mine, choices, sizeof(SplitChoice)});
 }
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/arithmetic/long_accumulator.hpp ----
+// Adds floating-point numbers to an `ExactTotal` one by one, and rounds it. All of this is done in integers.
+//
+// A *place* is the index of a bit in the total, so place 0 is worth 2^-1074.
+
+#include <algorithm>
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+namespace rankmesh::detail {
+
+/// The fields of a float or a double.
+template <std::floating_point Float>
+struct FloatFields {
+  using Bits = std::conditional_t<sizeof(Float) == sizeof(std::uint32_t), std::uint32_t, std::uint64_t>;
+
+  static constexpr unsigned fraction_bits = std::numeric_limits<Float>::digits - 1;
+  static constexpr unsigned special_exponent = 2 * std::numeric_limits<Float>::max_exponent - 1;
+  static constexpr Bits implicit_bit = Bits{1} << fraction_bits;
+  static constexpr Bits infinity = special_exponent * implicit_bit;
+  static constexpr Bits sign_bit = infinity + implicit_bit;
+  /// That of the least subnormal number.
+  static constexpr unsigned lowest_place = 1074 + std::numeric_limits<Float>::min_exponent - 1 - fraction_bits;
+
+  /// That of the last bit of a number with this biased exponent.
+  static constexpr unsigned place_for(unsigned biased) noexcept { return lowest_place + std::max(biased, 1U) - 1; }
+
+  explicit FloatFields(const Float& number) noexcept : bits(std::bit_cast<Bits>(number)) {}
+
+  bool is_negative() const noexcept { return bits >= sign_bit; }
+  unsigned sign_and_exponent() const noexcept { return static_cast<unsigned>(bits >> fraction_bits); }
+  unsigned exponent() const noexcept { return sign_and_exponent() & special_exponent; }
+  Bits fraction() const noexcept { return bits % implicit_bit; }
+  Bits significand() const noexcept { return fraction() | std::min(bits & infinity, implicit_bit); }
+
+  Bits bits;
+};
+
+inline constexpr std::uint64_t digit_mask = (std::uint64_t{1} << ExactTotal::digit_bits) - 1;
+
+/// The digits have room for 2^31 of these between two calls of `carry`.
+[[gnu::noinline]] inline void add_at(ExactTotal& total, unsigned place, std::uint64_t magnitude,
+                                     bool is_negative) noexcept {
+  const unsigned shift = place % ExactTotal::digit_bits;
+  const std::uint64_t rest = magnitude >> (ExactTotal::digit_bits - shift);
+  const std::int64_t sign = is_negative ? -1 : 1;
+  std::int64_t* digit = &total.digits[place / ExactTotal::digit_bits];
+  digit[0] += sign * static_cast<std::int64_t>((magnitude << shift) & digit_mask);
+  digit[1] += sign * static_cast<std::int64_t>(rest & digit_mask);
+  digit[2] += sign * static_cast<std::int64_t>(rest >> ExactTotal::digit_bits);
+}
+
+template <std::floating_point Float>
+void add_term(ExactTotal& total, FloatFields<Float> term) noexcept {
+  if (term.exponent() != term.special_exponent) {
+    add_at(total, term.place_for(term.exponent()), term.significand(), term.is_negative());
+  } else if (term.fraction() != 0) {
+    total.nan = 1;
+  } else {
+    (term.is_negative() ? total.negative_infinity : total.positive_infinity) = 1;
+  }
+}
+
+/// Brings every digit but the last within `digit_mask`. The last then has the total's sign.
+[[gnu::noinline]] inline void carry(ExactTotal& total) noexcept {
+  std::int64_t carried = 0;
+  for (std::int64_t& digit : std::span(total.digits).first<ExactTotal::digit_count - 1>()) {
+    carried += digit;
+    digit = carried & static_cast<std::int64_t>(digit_mask);
+    carried >>= ExactTotal::digit_bits;
+  }
+  total.digits.back() += carried;
+}
+
+/// The bits of the `Float` that is nearest to a total which has been carried, and is not negative.
+template <std::floating_point Float>
+std::uint64_t round_magnitude(const ExactTotal& total) noexcept {
+  using Fields = FloatFields<Float>;
+  const auto digit = [&](unsigned index) { return static_cast<std::uint64_t>(total.digits[index]); };
+  const auto bit = [&](unsigned place) {
+    return (digit(place / ExactTotal::digit_bits) >> (place % ExactTotal::digit_bits)) & 1;
+  };
+  unsigned highest = ExactTotal::digit_count - 1;
+  while (highest > 0 && digit(highest) == 0) {
+    --highest;
+  }
+  unsigned lowest = 0;
+  while (lowest < highest && digit(lowest) == 0) {
+    ++lowest;
+  }
+  const unsigned end = highest * ExactTotal::digit_bits + static_cast<unsigned>(std::bit_width(digit(highest)));
+  const unsigned last_set = lowest * ExactTotal::digit_bits + static_cast<unsigned>(std::countr_zero(digit(lowest)));
+  const unsigned last_kept =
+      std::max(end, Fields::lowest_place + Fields::fraction_bits + 1) - Fields::fraction_bits - 1;
+
+  std::uint64_t significand = 0;
+  for (unsigned place = end; place > last_kept; --place) {
+    significand = 2 * significand + bit(place - 1);
+  }
+  if (last_kept > 0 && bit(last_kept - 1) == 1 && (last_set < last_kept - 1 || significand % 2 == 1)) {
+    ++significand;
+  }
+  // The significand's leading bit, and any carry out of it, add to the exponent just what they should.
+  const std::uint64_t exponent = last_kept - Fields::lowest_place;
+  return std::min<std::uint64_t>((exponent << Fields::fraction_bits) + significand, Fields::infinity);
+}
+
+template <std::floating_point Float>
+typename FloatFields<Float>::Bits round_to_bits(ExactTotal total) noexcept {
+  using Fields = FloatFields<Float>;
+  if (total.nan > 0 || (total.positive_infinity > 0 && total.negative_infinity > 0)) {
+    return Fields::infinity | Fields::implicit_bit / 2;
+  }
+  if (total.positive_infinity > 0 || total.negative_infinity > 0) {
+    return Fields::infinity | (total.negative_infinity > 0 ? Fields::sign_bit : 0);
+  }
+  if (total.negative_zero > 0 && total.other_than_negative_zero == 0) {
+    return Fields::sign_bit;
+  }
+  carry(total);
+  const bool is_negative = total.digits.back() < 0;
+  if (is_negative) {
+    for (std::int64_t& digit : total.digits) {
+      digit = -digit;
+    }
+    carry(total);
+  }
+  return static_cast<typename Fields::Bits>(round_magnitude<Float>(total)) | (is_negative ? Fields::sign_bit : 0);
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/arithmetic/splitting.hpp ----
+// Adds up a block of numbers of similar size exactly, with vector instructions.
+//
+// To add a much larger constant to a number rounds it to a multiple of the constant's last bit. The sum's bits then
+// count those multiples, as an integer, and what was rounded off can be recovered exactly, and split again with a
+// smaller constant. Each such level takes 52 binary places, so a few use up a block whose exponents lie close together.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace rankmesh::detail {
+
+/// A block stays in the first-level cache, and the integers that its terms give cannot add up to 2^63.
+inline constexpr std::size_t longest_exact_block = 1024;
+/// A block's length is a multiple of this.
+inline constexpr std::size_t exact_block_unit = 4;
+
+#if defined(__x86_64__)
+
+class Splitter {
+ public:
+  /// While it lives, the processor rounds to nearest and keeps subnormal numbers, whatever the program has asked for.
+  Splitter() noexcept { __builtin_ia32_ldmxcsr(default_control); }
+  Splitter(const Splitter&) = delete;
+  ~Splitter() { __builtin_ia32_ldmxcsr(program_control_); }
+
+  /// False, with nothing added, unless the block and the processor suit the method.
+  template <std::floating_point Float>
+  bool try_add(ExactTotal& total, std::span<const Float> block) const noexcept {
+    if (!__builtin_cpu_supports("avx2")) {
+      return false;
+    }
+    const Exponents exponents = exponents_of(block.data(), block.size());
+    // The first constant must be four times as large as any term, and stay finite when one is added to it.
+    const int first = exponents.highest + 2;
+    if (first + 1 >= static_cast<int>(Fields::special_exponent) || first - 3 * level_bits > exponents.lowest) {
+      return false;
+    }
+    if (first - level_bits <= exponents.lowest) {
+      split<2>(total, block.data(), block.size(), first);
+    } else {
+      split<4>(total, block.data(), block.size(), first);
+    }
+    return true;
+  }
+
+ private:
+  using Fields = FloatFields<double>;
+  using Doubles [[gnu::vector_size(32)]] = double;
+  using Longs [[gnu::vector_size(32)]] = std::uint64_t;
+  using Words [[gnu::vector_size(32)]] = std::uint32_t;
+
+  static constexpr std::size_t lanes = exact_block_unit;
+  static constexpr int level_bits = Fields::fraction_bits;
+  static constexpr unsigned default_control = 0x1F80;
+
+  /// Biased, as those of doubles. `lowest` leaves zeros out, and may be one too low.
+  struct Exponents {
+    int lowest;
+    int highest;
+  };
+
+  template <std::floating_point Float>
+  [[gnu::target("avx2"), gnu::always_inline]] static Doubles load(const Float* from) noexcept {
+    return Doubles{from[0], from[1], from[2], from[3]};
+  }
+
+  /// Hides where a value came from, so that -ffast-math cannot simplify the splitting away.
+  [[gnu::target("avx2"), gnu::always_inline]] static Doubles as_written(Doubles value) noexcept {
+    asm("" : "+x"(value));
+    return value;
+  }
+
+  /// AVX2 has a minimum and a maximum only of 32-bit words, but the upper word of a double holds all its exponent.
+  template <std::floating_point Float>
+  [[gnu::target("avx2"), gnu::noinline]] static Exponents exponents_of(const Float* terms, std::size_t count) noexcept {
+    Words highest{};
+    Words lowest = ~highest;
+#pragma GCC unroll 2
+    for (std::size_t index = 0; index < count; index += lanes) {
+      const Longs magnitudes = reinterpret_cast<Longs>(load(terms + index)) & ~Fields::sign_bit;
+      const auto words = reinterpret_cast<Words>(magnitudes);
+      const auto zeros_last = reinterpret_cast<Words>(magnitudes - 1);
+      highest = words > highest ? words : highest;
+      lowest = zeros_last < lowest ? zeros_last : lowest;
+    }
+    constexpr unsigned shift = Fields::fraction_bits - 32;
+    return {
+        static_cast<int>(std::min(std::min(+lowest[1], +lowest[3]), std::min(+lowest[5], +lowest[7])) >> shift),
+        static_cast<int>(std::max(std::max(+highest[1], +highest[3]), std::max(+highest[5], +highest[7])) >> shift)};
+  }
+
+  /// `first` is the biased exponent of the largest constant.
+  template <std::size_t Levels, std::floating_point Float>
+  [[gnu::target("avx2"), gnu::noinline]] static void split(ExactTotal& total, const Float* terms, std::size_t count,
+                                                           int first) noexcept {
+    std::array<std::uint64_t, Levels> constants;
+    for (int exponent = first; std::uint64_t& constant : constants) {
+      constant = static_cast<unsigned>(std::max(exponent, 1)) * Fields::implicit_bit + Fields::implicit_bit / 2;
+      exponent -= level_bits;
+    }
+    Longs sums[Levels]{};
+#pragma GCC unroll 2
+    for (std::size_t index = 0; index < count; index += lanes) {
+      Doubles rest = load(terms + index);
+#pragma GCC unroll 4
+      for (std::size_t level = 0; level < Levels; ++level) {
+        const auto constant = std::bit_cast<double>(constants[level]);
+        const Doubles rounded = as_written(rest + constant);
+        sums[level] += reinterpret_cast<Longs>(rounded);
+        rest = as_written(rest - as_written(rounded - constant));
+      }
+    }
+#pragma GCC unroll 4
+    for (std::size_t level = 0; level < Levels; ++level) {
+      const Longs bits = sums[level];
+      const std::uint64_t units = bits[0] + bits[1] + bits[2] + bits[3] - count * constants[level];
+      const bool is_negative = units >= Fields::sign_bit;
+      const auto exponent = static_cast<unsigned>(constants[level] >> Fields::fraction_bits);
+      add_at(total, Fields::place_for(exponent), is_negative ? -units : units, is_negative);
+    }
+  }
+
+  unsigned program_control_ = __builtin_ia32_stmxcsr();
+};
+
+#else
+
+class Splitter {
+ public:
+  template <std::floating_point Float>
+  bool try_add(ExactTotal& /*total*/, std::span<const Float> /*block*/) const noexcept {
+    return false;
+  }
+};
+
+#endif
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/arithmetic/exact_addition.hpp ----
+// Adds an array to an `ExactTotal`, each block in the fastest way that suits it.
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+namespace rankmesh::detail {
+
+template <std::floating_point Float>
+[[gnu::noinline]] void add_one_by_one(ExactTotal& total, std::span<const Float> terms) noexcept {
+  for (const Float& term : terms) {
+    add_term(total, FloatFields(term));
+  }
+}
+
+/// Adds up the significands for each sign and exponent apart, which needs no shifting, however widely the terms range.
+template <std::floating_point Float>
+class ExponentBins {
+ public:
+  /// With fewer terms, it costs more to clear and empty the bins than they save.
+  static constexpr std::size_t fewest_terms = FloatFields<Float>::special_exponent;
+
+  explicit ExponentBins(ExactTotal& total) noexcept : total_(total) {}
+
+  [[gnu::noinline]] void add(std::span<const Float> block) noexcept {
+#pragma GCC unroll 2
+    for (const Float& number : block) {
+      const Fields term(number);
+      std::uint64_t& bin = bins_[term.sign_and_exponent()];
+      const std::uint64_t significand = term.significand();
+      bin += significand;
+      if (bin < significand) [[unlikely]] {
+        add_bin(term.sign_and_exponent(), bin_bits, 1);
+      }
+    }
+    // One block is too short to fill a bin, so these two are empty unless it has an infinity or a NaN.
+    if ((bins_[Fields::special_exponent] | bins_.back()) != 0) {
+      bins_[Fields::special_exponent] = bins_.back() = 0;
+      for (const Float& number : block) {
+        if (const Fields term(number); term.exponent() == Fields::special_exponent) {
+          add_term(total_, term);
+        }
+      }
+    }
+  }
+
+  void add_to_total() const noexcept {
+    for (unsigned index = 0; index < bins_.size(); ++index) {
+      if (bins_[index] != 0) {
+        add_bin(index, 0, bins_[index]);
+      }
+    }
+  }
+
+ private:
+  using Fields = FloatFields<Float>;
+  static constexpr unsigned bin_bits = 64;
+
+  void add_bin(unsigned index, unsigned shift, std::uint64_t magnitude) const noexcept {
+    add_at(total_, Fields::place_for(index & Fields::special_exponent) + shift, magnitude,
+           index > Fields::special_exponent);
+  }
+
+  ExactTotal& total_;
+  std::array<std::uint64_t, 2 * (std::size_t{Fields::special_exponent} + 1)> bins_{};
+};
+
+template <std::floating_point Float>
+void add_terms(ExactTotal& total, std::span<const Float> terms) noexcept {
+  // A sum is a negative zero only if every term is.
+  for (const Float& term : terms) {
+    if (FloatFields(term).bits != FloatFields<Float>::sign_bit) {
+      total.other_than_negative_zero = 1;
+      break;
+    }
+    total.negative_zero = 1;
+  }
+  const std::size_t in_blocks = terms.size() - terms.size() % exact_block_unit;
+  const Splitter splitter;
+  std::optional<ExponentBins<Float>> bins;
+  std::size_t next_try = 0;  // where one block ranges too widely for the splitter, the next few probably do
+  for (std::size_t start = 0; start < in_blocks; start += longest_exact_block) {
+    const std::span<const Float> block = slice(terms.first(in_blocks), start, longest_exact_block);
+    if (start >= next_try) {
+      if (splitter.try_add(total, block)) {
+        continue;
+      }
+      next_try = start + 8 * longest_exact_block;
+    }
+    if (terms.size() < ExponentBins<Float>::fewest_terms) {
+      add_one_by_one(total, block);
+    } else {
+      (bins ? *bins : bins.emplace(total)).add(block);
+    }
+  }
+  if (bins) {
+    bins->add_to_total();
+  }
+  add_one_by_one(total, terms.subspan(in_blocks));
+  carry(total);
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/arithmetic/short_float_folds.hpp ----
+// The sum, product and mean of arrays of 16-bit floats: all inputs are combined in float, and the result rounded once.
+//
+// The portable loop and the one for AVX2 make the same operations in the same order, and so give the same bits.
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+namespace rankmesh::detail {
+
+/// The elements from `start` up to `end`.
+template <ShortFormat Format>
+[[gnu::noinline]] void fold_short_floats_portably(ReductionKind kind, std::byte* out, FoldInputs inputs,
+                                                  std::size_t start, std::size_t end) noexcept {
+  for (std::size_t index = start; index < end; ++index) {
+    const auto term = [index](const std::byte* input) {
+      return widen_to_float<Format>(element_of<std::uint16_t>(input, index));
+    };
+    float total = term(inputs.front());
+    for (const std::byte* input : inputs.subspan(1)) {
+      total = kind == ReductionKind::prod ? total * term(input) : total + term(input);
+    }
+    if (kind == ReductionKind::mean) {
+      const bool is_finite = (~std::bit_cast<std::uint32_t>(total) & HalfInFloat::infinity) != 0;
+      total = is_finite ? total / static_cast<float>(inputs.size()) : round_to_odd(mean_of_scaled(inputs, term));
+    }
+    set_element(out, index, narrow_float<Format>(total));
+  }
+}
+
+#if defined(__x86_64__)
+
+/// Sixteen 16-bit floats, widened, in whichever order is quickest to undo.
+///
+/// It is written with vector types and two instructions by name, since <immintrin.h> takes a second to compile.
+template <ShortFormat Format>
+struct WidenedLanes {
+  using Floats [[gnu::vector_size(32)]] = float;
+  using Words [[gnu::vector_size(32)]] = std::uint32_t;
+  using Halves [[gnu::vector_size(16), gnu::aligned(2), gnu::may_alias]] = std::uint16_t;
+  using Pairs [[gnu::vector_size(32), gnu::aligned(2), gnu::may_alias]] = std::uint32_t;
+
+  static constexpr std::size_t bytes = 32;
+  static constexpr std::uint32_t upper_half = 0xFFFF'0000;
+
+  [[gnu::target("avx2"), gnu::always_inline]] explicit WidenedLanes(const std::byte* from) noexcept {
+    if constexpr (Format == ShortFormat::half) {
+      const auto* halves = reinterpret_cast<const Halves*>(from);
+      asm("vcvtph2ps {%1, %0|%0, %1}" : "=x"(first) : "m"(halves[0]));
+      asm("vcvtph2ps {%1, %0|%0, %1}" : "=x"(second) : "m"(halves[1]));
+    } else {
+      const Words pairs = *reinterpret_cast<const Pairs*>(from);
+      first = reinterpret_cast<Floats>(pairs << 16);
+      second = reinterpret_cast<Floats>(pairs & upper_half);
+    }
+  }
+
+  template <ReductionKind Kind>
+  [[gnu::target("avx2"), gnu::always_inline]] void absorb(const std::byte* from) noexcept {
+    const WidenedLanes other(from);
+    first = Kind == ReductionKind::prod ? first * other.first : first + other.first;
+    second = Kind == ReductionKind::prod ? second * other.second : second + other.second;
+  }
+
+  [[gnu::target("avx2"), gnu::always_inline]] void divide_by(std::size_t count, float reciprocal) noexcept {
+    const bool is_exact = (count & (count - 1)) == 0;
+    first = is_exact ? first * reciprocal : first / static_cast<float>(static_cast<int>(count));
+    second = is_exact ? second * reciprocal : second / static_cast<float>(static_cast<int>(count));
+  }
+
+  /// Whether neither these nor `other` hold an infinity or a NaN. It may also say no for numbers near the largest.
+  [[gnu::target("avx2"), gnu::always_inline]] bool are_finite_with(const WidenedLanes& other) const noexcept {
+    const auto total = reinterpret_cast<Words>((first + second) + (other.first + other.second));
+    const auto is_not_finite = (total & HalfInFloat::infinity) == HalfInFloat::infinity;
+    return __builtin_ia32_movmskps256(reinterpret_cast<Floats>(is_not_finite)) == 0;
+  }
+
+  [[gnu::target("avx2"), gnu::always_inline]] void narrow(std::byte* to) const noexcept {
+    if constexpr (Format == ShortFormat::half) {
+      auto* halves = reinterpret_cast<Halves*>(to);
+      asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=m"(halves[0]) : "x"(first));
+      asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=m"(halves[1]) : "x"(second));
+    } else {
+      // A NaN that comes of such inputs has nothing in its lower half, so rounding leaves it as it is.
+      auto even = reinterpret_cast<Words>(first);
+      auto odd = reinterpret_cast<Words>(second);
+      even += 0x7FFF + ((even >> 16) & 1);
+      odd += 0x7FFF + ((odd >> 16) & 1);
+      *reinterpret_cast<Pairs*>(to) = (even >> 16) | (odd & upper_half);
+    }
+  }
+
+  Floats first;
+  Floats second;
+};
+
+/// A cache line of every input at a time, in registers.
+template <ShortFormat Format, ReductionKind Kind>
+[[gnu::target("avx2")]] void fold_short_floats_avx2(std::byte* out, FoldInputs inputs, std::size_t length) noexcept {
+  using Lanes = WidenedLanes<Format>;
+  constexpr std::size_t line = 2 * Lanes::bytes / sizeof(std::uint16_t);
+  const float reciprocal = 1 / static_cast<float>(inputs.size());
+  std::size_t start = 0;
+  for (; start + line <= length; start += line) {
+    const std::size_t offset = start * sizeof(std::uint16_t);
+    Lanes low(inputs[0] + offset);
+    Lanes high(inputs[0] + offset + Lanes::bytes);
+    for (std::size_t input = 1; input < inputs.size(); ++input) {
+      low.template absorb<Kind>(inputs[input] + offset);
+      high.template absorb<Kind>(inputs[input] + offset + Lanes::bytes);
+    }
+    if constexpr (Kind == ReductionKind::mean) {
+      // Halves cannot add up to more than a float holds.
+      if (Format == ShortFormat::bfloat16 && !low.are_finite_with(high)) [[unlikely]] {
+        fold_short_floats_portably<Format>(Kind, out, inputs, start, start + line);
+        continue;
+      }
+      low.divide_by(inputs.size(), reciprocal);
+      high.divide_by(inputs.size(), reciprocal);
+    }
+    low.narrow(out + offset);
+    high.narrow(out + offset + Lanes::bytes);
+  }
+  fold_short_floats_portably<Format>(Kind, out, inputs, start, length);
+}
+
+#endif
+
+/// A `FoldFunction`.
+template <ShortFormat Format, ReductionKind Kind>
+void fold_short_floats(std::byte* out, FoldInputs inputs, std::size_t length) noexcept {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("f16c")) {
+    return fold_short_floats_avx2<Format, Kind>(out, inputs, length);
+  }
+#endif
+  fold_short_floats_portably<Format>(Kind, out, inputs, 0, length);
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/arithmetic/engine_arithmetic.hpp ----
+// The engine's side of `Arithmetic`.
+
+#include <bit>
+#include <span>
+
+namespace rankmesh::detail {
+
+class EngineArithmetic final : public Arithmetic {
+ public:
+  FoldFunction short_float_fold(ShortFormat format, ReductionKind kind) const noexcept override {
+    return format == ShortFormat::half ? fold_for<ShortFormat::half>(kind) : fold_for<ShortFormat::bfloat16>(kind);
+  }
+
+  void add_exactly(ExactTotal& total, std::span<const float> terms) const noexcept override { add_terms(total, terms); }
+
+  void add_exactly(ExactTotal& total, std::span<const double> terms) const noexcept override {
+    add_terms(total, terms);
+  }
+
+  void round(const ExactTotal& total, float& result) const noexcept override {
+    result = std::bit_cast<float>(round_to_bits<float>(total));
+  }
+
+  void round(const ExactTotal& total, double& result) const noexcept override {
+    result = std::bit_cast<double>(round_to_bits<double>(total));
+  }
+
+ private:
+  template <ShortFormat Format>
+  static FoldFunction fold_for(ReductionKind kind) noexcept {
+    switch (kind) {
+      case ReductionKind::sum:
+        return fold_short_floats<Format, ReductionKind::sum>;
+      case ReductionKind::prod:
+        return fold_short_floats<Format, ReductionKind::prod>;
+      default:
+        return fold_short_floats<Format, ReductionKind::mean>;
+    }
+  }
+};
+
+inline constexpr EngineArithmetic engine_arithmetic{};
 
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
@@ -26154,6 +27595,8 @@ class EngineCollectives final : public Collectives {
     own.begin(EngineDispatch::Activity::finishing, name_of(CallKind::dispatcher_finish));
     return starter_.begin(own.signature(), termination_steps, own);
   }
+
+  const Arithmetic& arithmetic() const noexcept override { return engine_arithmetic; }
 
   [[gnu::cold]] Error in_latest_context(const Error& error) const override {
     CollectiveLog& log = resources_.group.context.collective_log;

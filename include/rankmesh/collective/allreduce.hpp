@@ -8,7 +8,7 @@
 
 namespace rankmesh {
 
-/// `sum`, `prod`, `min`, `max` and `elementwise(f)` work element by element; any other associative callable combines
+/// The built-in operators and `elementwise(f)` work element by element; any other associative callable combines
 /// whole values. Either way the order is that of the ranks, and every rank gets the same bits.
 template <Transport T, class Value, detail::OperatorFor<detail::Owned<Value>> Operator>
 asio::awaitable<detail::Owned<Value>> allreduce(const BasicCommunicator<T>& comm, Value&& value, Operator&& op,

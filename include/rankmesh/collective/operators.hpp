@@ -1,21 +1,50 @@
 // The operations that reductions combine values with.
 #pragma once
 
+#include <bit>
 #include <concepts>
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
 #include <rankmesh/util/detail/stored_argument.hpp>
+#include <rankmesh/wire/detail/short_float.hpp>
 #include <rankmesh/wire/detail/signature.hpp>
 
 namespace rankmesh {
 namespace detail {
 
+/// Works on the bits of two 16-bit floats.
+template <ReductionKind Kind, ShortFormat Format>
+struct ShortFloatOperator {
+  constexpr std::uint16_t operator()(std::uint16_t left, std::uint16_t right) const noexcept {
+    if constexpr (Kind == ReductionKind::sum) {
+      return narrow_float<Format>(widen_to_float<Format>(left) + widen_to_float<Format>(right));
+    } else if constexpr (Kind == ReductionKind::prod) {
+      return narrow_float<Format>(widen_to_float<Format>(left) * widen_to_float<Format>(right));
+    } else {
+      static_assert(Kind == ReductionKind::min || Kind == ReductionKind::max,
+                    "rankmesh: bit_and, bit_or and bit_xor need integers, not 16-bit floats.");
+      return strength(right) > strength(left) ? right : left;
+    }
+  }
+
+ private:
+  /// Greater for the number that is to win, and greatest for a NaN.
+  static constexpr std::int16_t strength(std::uint16_t bits) noexcept {
+    const auto order = static_cast<std::int16_t>(Kind == ReductionKind::max ? short_order(bits) : -short_order(bits));
+    return is_short_nan<Format>(bits) ? std::int16_t{short_magnitude} : order;
+  }
+};
+
 template <ReductionKind Kind>
 struct BuiltinOperator {
   template <class T>
   constexpr T operator()(const T& left, const T& right) const {
-    if constexpr (Kind == ReductionKind::min || Kind == ReductionKind::max) {
+    if constexpr (ShortFloat<T>) {
+      const ShortFloatOperator<Kind, short_format_of<T>> on_bits;
+      return std::bit_cast<T>(on_bits(std::bit_cast<std::uint16_t>(left), std::bit_cast<std::uint16_t>(right)));
+    } else if constexpr (Kind == ReductionKind::min || Kind == ReductionKind::max) {
       // Both tests are always made, so that a loop of these has no branch and can use vector instructions.
       const bool right_is_nan = is_nan(right);
       const auto right_wins = static_cast<bool>(Kind == ReductionKind::min ? right < left : left < right);
@@ -51,6 +80,32 @@ struct BuiltinOperator {
   }
 };
 
+template <class T>
+concept HasBitOperators = requires(const T& value) { static_cast<T>((value & value) | (value ^ value)); };
+
+template <ReductionKind Kind>
+  requires(Kind == ReductionKind::bit_and || Kind == ReductionKind::bit_or || Kind == ReductionKind::bit_xor)
+struct BuiltinOperator<Kind> {
+  template <class T>
+  constexpr T operator()(const T& left, const T& right) const {
+    static_assert(
+        HasBitOperators<T>,
+        "rankmesh: bit_and, bit_or and bit_xor need integers, bool, std::byte or a type that has &, | and ^, or "
+        "sequences of them.");
+    if constexpr (Kind == ReductionKind::bit_and) {
+      return static_cast<T>(left & right);
+    } else if constexpr (Kind == ReductionKind::bit_or) {
+      return static_cast<T>(left | right);
+    } else {
+      return static_cast<T>(left ^ right);
+    }
+  }
+};
+
+/// A mean is not made of means of pairs, so this one cannot be called.
+template <>
+struct BuiltinOperator<ReductionKind::mean> {};
+
 template <class Function>
 class ElementwiseOperator {
  public:
@@ -82,6 +137,13 @@ inline constexpr detail::BuiltinOperator<detail::ReductionKind::sum> sum{};
 inline constexpr detail::BuiltinOperator<detail::ReductionKind::prod> prod{};
 inline constexpr detail::BuiltinOperator<detail::ReductionKind::min> min{};
 inline constexpr detail::BuiltinOperator<detail::ReductionKind::max> max{};
+inline constexpr detail::BuiltinOperator<detail::ReductionKind::bit_and> bit_and{};
+inline constexpr detail::BuiltinOperator<detail::ReductionKind::bit_or> bit_or{};
+inline constexpr detail::BuiltinOperator<detail::ReductionKind::bit_xor> bit_xor{};
+
+/// The sum divided by the number of ranks that went into it, element by element. Nothing overflows on the way, and a
+/// mean of integers is rounded towards zero.
+inline constexpr detail::BuiltinOperator<detail::ReductionKind::mean> mean{};
 
 /// Applies `function(left, right)` to each element of a sequence. It must be associative; it need not commute.
 template <class Function>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <type_traits>
@@ -16,27 +17,40 @@
 namespace rankmesh {
 namespace detail {
 
-template <class T, class Operator>
-T combine_in_rank_order(const Group& group, std::vector<T> values, Operator& op) {
-  T result = std::move(values.front());
-  for (std::size_t rank = 1; rank < values.size(); ++rank) {
-    const T& next = values[rank];
-    if (const int peer = group.world_rank(static_cast<int>(rank));
-        WorksOnElementsOf<Operator, T> && count_of(next) != count_of(result)) {
+template <class T>
+void expect_equal_counts(const Group& group, const std::vector<T>& values) {
+  const std::uint64_t count = count_of(values.front());
+  for (int rank = 0; const T& value : values) {
+    if (const int peer = group.world_rank(rank++); count_of(value) != count) {
       throw Error(Errc::mismatch,
                   concat("for rank ", group.own_world_rank, ", rank ", peer, " passed ",
-                         describe_values(fingerprint<T>, count_of(next)), ", rank ", group.world_rank(0), " ",
-                         describe_values(fingerprint<T>, count_of(result))),
+                         describe_values(fingerprint<T>, count_of(value)), ", rank ", group.world_rank(0), " ",
+                         describe_values(fingerprint<T>, count)),
                   peer);
     }
-    if constexpr (ReducedAsArray<T, Operator>) {
-      const Bytes bytes = std::as_writable_bytes(std::span(result));
-      make_kernel<ElementOf<T>>(op)(bytes, bytes.data(), std::as_bytes(std::span(next)).data());
-    } else {
-      result = combine(op, result, next);
-    }
   }
-  return result;
+}
+
+template <class T, class Operator>
+T combine_in_rank_order(const Group& group, std::vector<T> values, Operator& op) {
+  if constexpr (WorksOnElementsOf<Operator, T>) {
+    expect_equal_counts(group, values);
+  }
+  if constexpr (FoldedAtOnce<T, Operator>) {
+    return fold_values(*group.collectives, op, std::move(values));
+  } else {
+    T result = std::move(values.front());
+    for (std::size_t rank = 1; rank < values.size(); ++rank) {
+      const T& next = values[rank];
+      if constexpr (ReducedAsArray<T, Operator>) {
+        const Bytes bytes = std::as_writable_bytes(std::span(result));
+        kernel_for<ElementOf<T>>(*group.collectives, op)(bytes, bytes.data(), std::as_bytes(std::span(next)).data());
+      } else {
+        result = combine(op, result, next);
+      }
+    }
+    return result;
+  }
 }
 
 template <class T, class Operator>

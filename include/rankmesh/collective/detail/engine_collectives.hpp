@@ -21,6 +21,7 @@
 #include <rankmesh/collective/detail/algorithms/scatter.hpp>
 #include <rankmesh/collective/detail/algorithms/sparse_alltoall.hpp>
 #include <rankmesh/collective/detail/algorithms/split.hpp>
+#include <rankmesh/collective/detail/arithmetic/engine_arithmetic.hpp>
 #include <rankmesh/collective/detail/boundary/collectives.hpp>
 #include <rankmesh/collective/detail/dispatch/flush_operation.hpp>
 #include <rankmesh/collective/detail/dispatch/termination.hpp>
@@ -149,6 +150,8 @@ class EngineCollectives final : public Collectives {
     own.begin(EngineDispatch::Activity::finishing, name_of(CallKind::dispatcher_finish));
     return starter_.begin(own.signature(), termination_steps, own);
   }
+
+  const Arithmetic& arithmetic() const noexcept override { return engine_arithmetic; }
 
   [[gnu::cold]] Error in_latest_context(const Error& error) const override {
     CollectiveLog& log = resources_.group.context.collective_log;

@@ -45,6 +45,8 @@ consteval const Structure* number_structure() {
   } else if constexpr (std::is_same_v<T, wchar_t> || std::is_same_v<T, char8_t> || std::is_same_v<T, char16_t> ||
                        std::is_same_v<T, char32_t>) {
     return &leaf_structure<TypeCode::wide_character, sizeof(T)>;
+  } else if constexpr (ShortFloat<T>) {
+    return &leaf_structure<TypeCode::float16, static_cast<std::uint64_t>(short_format_of<T>)>;
   } else if constexpr (std::is_floating_point_v<T>) {
     constexpr bool is_long = sizeof(T) > sizeof(double);
     constexpr TypeCode code = is_long ? TypeCode::long_double : code_for_width(TypeCode::float16, 2, sizeof(T));

@@ -19,6 +19,7 @@
 #include <vector>
 
 #include <rankmesh/util/detail/members.hpp>
+#include <rankmesh/wire/detail/short_float.hpp>
 #include <rankmesh/wire/serializer.hpp>
 
 namespace rankmesh::detail {
@@ -67,7 +68,8 @@ consteval Shape classify() {
     return Shape::pointer;
   } else if constexpr (std::is_same_v<T, bool>) {
     return Shape::boolean;
-  } else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T> || is_instance_of<T, std::complex>) {
+  } else if constexpr (std::is_arithmetic_v<T> || ShortFloat<T> || std::is_enum_v<T> ||
+                       is_instance_of<T, std::complex>) {
     return Shape::number;
   } else if constexpr (is_std_array<T>) {
     return Shape::array;

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <span>
 
+#include <rankmesh/collective/detail/algorithms/allgather.hpp>
 #include <rankmesh/collective/detail/algorithms/alltoall.hpp>
 #include <rankmesh/collective/detail/algorithms/reduction.hpp>
 
@@ -34,6 +35,10 @@ class PieceCombiner {
 
   ConstBytes combine(const Kernel& kernel) const {
     const auto source = [&](int peer) { return peer == call_.rank() ? own_.data() : place_of(peer).data(); };
+    if (!kernel.works_in_pairs()) {
+      kernel.fold(result_, call_.size(), source);
+      return result_;
+    }
     const std::byte* partial = source(0);
     for (int peer = 1; peer < call_.size(); ++peer) {
       const Bytes target = is_in_place() && peer < call_.rank() ? scratch_of(0) : result_;
@@ -127,8 +132,14 @@ inline Task scan_by_pieces(Call& call, ArrayReduction array) {
     start_swapping(call, input_of, place_of);
     copy_bytes(place_of(call.rank()).data(), own);
     co_await call.messages();
-    for (int rank = 1; rank < call.size(); ++rank) {
-      array.kernel(place_of(rank), place_of(rank - 1).data(), place_of(rank).data());
+    if (array.kernel.works_in_pairs()) {
+      for (int rank = 1; rank < call.size(); ++rank) {
+        array.kernel(place_of(rank), place_of(rank - 1).data(), place_of(rank).data());
+      }
+    } else {
+      for (int rank = call.size() - 1; rank > 0; --rank) {
+        array.kernel.fold(place_of(rank), rank + 1, [&](int input) { return place_of(input).data(); });
+      }
     }
     start_swapping(call, place_of, output_of);
     copy_bytes(output_of(call.rank()).data(), place_of(call.rank()));
@@ -165,6 +176,21 @@ inline Task scan_along_chain(Call& call, ArrayReduction array) {
     }
   }
   co_await call.messages();
+}
+
+/// For a short array whose kernel does not work in pairs. A rank that wants a result gathers all the inputs.
+inline Task gather_and_fold(Call& call, ArrayReduction array, Goal goal) {
+  const int rank = call.rank();
+  const int inputs = goal.call == CallKind::scan ? rank + 1 : call.size();
+  Workspace& workspace = call.workspace();
+  const Buffers gathered{array.in, workspace.pieces.reset(array.in.size() * static_cast<std::size_t>(call.size())),
+                         array.kernel.element_size};
+  const Sinks sinks = workspace.output.cut(gathered, call.group().context, call.entry().signature.type);
+  Task gathering = goal.call == CallKind::reduce ? gather_steps(call, array.in, sinks, goal.root)
+                                                 : allgather_steps(call, array.in, sinks);
+  co_await gathering;
+  array.kernel.fold(array.out, inputs,
+                    [&](int peer) { return peer == rank ? array.in.data() : workspace.output.part(peer).data(); });
 }
 
 /// In rounds of one piece of every part, each of which is an alltoall. `out` may be this rank's own part of `in`.

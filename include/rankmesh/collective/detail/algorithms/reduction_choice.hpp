@@ -21,18 +21,21 @@ inline std::optional<FoldStep> fold_step(const Window& window, const ArrayReduct
     return std::nullopt;
   }
   const int rank = window.rank();
-  const int last_read = goal.call == CallKind::scan ? rank : goal.gives_result_to(rank) ? window.size() - 1 : -1;
+  const bool scans = goal.call == CallKind::scan || goal.call == CallKind::exclusive_scan;
+  const int last_scanned = goal.call == CallKind::scan ? rank : rank - 1;
+  const int last_read = scans ? last_scanned : goal.gives_result_to(rank) ? window.size() - 1 : -1;
   const std::size_t offset = scatters ? static_cast<std::size_t>(rank) * part : 0;
   // The result may overwrite this rank's input before that has had its turn, so then it too is read from the window.
-  const bool has_readers = goal.call == CallKind::scan ? rank + 1 < window.size() : rank != goal.root;
+  const bool has_readers = scans ? rank + 1 < window.size() : rank != goal.root;
   const bool posts = has_readers || (rank > 1 && array.in.data() == array.out.data());
   return FoldStep{{posts, array.in.size(), 0, last_read}, array.in, array.out.data(), part, offset, array.kernel};
 }
 
 /// A chain moves the fewest bytes, but keeps the ranks busy only if the array has about as many pieces as there are
-/// ranks.
+/// ranks. It passes partial results on.
 inline bool fills_a_chain(const Call& call, const ArrayReduction& array) noexcept {
-  return call.has_few_cores() || array.in.size() >= 32 * kibibyte * static_cast<std::size_t>(call.size());
+  return array.kernel.works_in_pairs() &&
+         (call.has_few_cores() || array.in.size() >= 32 * kibibyte * static_cast<std::size_t>(call.size()));
 }
 
 inline Task reduce_array_in_pieces(Call& call, const ArrayReduction& array, Goal goal) {
@@ -78,7 +81,8 @@ inline Task reduce_array_in_window(Call& call, Window& window, const ArrayReduct
     return stream_to_readers(call, window, array, goal.root);
   }
   // Where ranks share a few cores, a short chain of pieces keeps those busy, and only the work in all counts.
-  if (call.spares_messages() && call.has_few_cores() && array.in.size() >= 2 * Window::chunk_bytes) {
+  if (array.kernel.works_in_pairs() && call.spares_messages() && call.has_few_cores() &&
+      array.in.size() >= 2 * Window::chunk_bytes) {
     return reduce_through_last(call, window, array, goal);
   }
   return reduce_long_in_window(call, window, array.in, array.out, array.kernel);
@@ -102,6 +106,10 @@ inline Task reduce_array_in_team(Call& call, const ArrayReduction& array, Goal g
   const std::size_t longest_whole = call.shares_memory() ? 0 : std::max(64 * kibibyte, ranks * kibibyte);
   if (ranks > 1 && (array.in.size() > longest_whole || goal.call == CallKind::reduce_scatter_into)) {
     return reduce_array_in_pieces(call, array, goal);
+  }
+  if (ranks > 1 && !array.kernel.works_in_pairs()) {
+    return array.in.size() * ranks > longest_whole ? reduce_array_in_pieces(call, array, goal)
+                                                   : gather_and_fold(call, array, goal);
   }
   if (goal.call == CallKind::scan && !array.in.empty() && has_short_chain(call)) {
     return scan_along_chain(call, array);

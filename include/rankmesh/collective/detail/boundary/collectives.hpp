@@ -7,6 +7,7 @@
 #include <memory>
 #include <string_view>
 
+#include <rankmesh/collective/detail/boundary/arithmetic.hpp>
 #include <rankmesh/collective/detail/boundary/buffers.hpp>
 #include <rankmesh/collective/detail/boundary/combining.hpp>
 #include <rankmesh/collective/detail/boundary/dispatch.hpp>
@@ -26,7 +27,7 @@ class Collectives {
   virtual OperationPtr barrier() = 0;
   /// The root's `bytes` go to the `sink` of every other rank.
   virtual OperationPtr broadcast(const Signature& signature, ConstBytes bytes, Sink& sink) = 0;
-  /// An allreduce, reduce or scan. `in` and `out` are the same or apart; a rank that gets no result needs no `out`.
+  /// Any reduction of an array. `in` and `out` are the same or apart; a rank that gets no result needs no `out`.
   virtual OperationPtr reduce(const Signature& signature, ConstBytes in, Bytes out, const Kernel& kernel) = 0;
   /// The same, for values that must be decoded to be combined.
   virtual OperationPtr reduce(const Signature& signature, Accumulator& value) = 0;
@@ -50,6 +51,8 @@ class Collectives {
                                                   std::unique_ptr<BatchHandler> handler, Site site) = 0;
   virtual OperationPtr flush(Dispatch& dispatch) = 0;
   virtual OperationPtr finish(Dispatch& dispatch) = 0;
+
+  virtual const Arithmetic& arithmetic() const noexcept = 0;
 
   /// Says in `error` that it has happened in the latest collective.
   virtual Error in_latest_context(const Error& error) const = 0;

@@ -78,6 +78,10 @@ T combine(Operator& op, const T& left, const T& right) {
 template <class T>
 concept KernelElement = is_block<T, false>() && alignof(T) <= alignof(std::max_align_t);
 
+template <class T, class Operator>
+concept ReducedAsArray =
+    WorksOnElementsOf<Operator, T> && std::ranges::contiguous_range<T> && KernelElement<ElementOf<T>>;
+
 // Loops of a fixed length over restricted pointers are what both compilers vectorize at -O2. GCC forgets the
 // restriction for what the operator reads through references, so the loops read the elements themselves.
 template <class Element>

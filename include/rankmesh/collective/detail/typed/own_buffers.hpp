@@ -8,7 +8,7 @@
 #include <utility>
 
 #include <rankmesh/collective/detail/boundary/collectives.hpp>
-#include <rankmesh/collective/detail/typed/combine.hpp>
+#include <rankmesh/collective/detail/typed/folding.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
 namespace rankmesh::detail {
@@ -55,7 +55,8 @@ template <class Element, class Operator>
 asio::awaitable<void> reduce_elements(Startable start, GroupPtr group, Signature signature, Buffers buffers,
                                       Operator op) {
   group->calls.note(name_of(signature.call), start.site);
-  if (const OperationPtr call = group->collectives->reduce_into(signature, buffers, make_kernel<Element>(op))) {
+  Collectives& collectives = *group->collectives;
+  if (const OperationPtr call = collectives.reduce_into(signature, buffers, kernel_for<Element>(collectives, op))) {
     co_await *call;
   }
 }

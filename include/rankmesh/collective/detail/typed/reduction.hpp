@@ -11,7 +11,7 @@
 #include <vector>
 
 #include <rankmesh/collective/detail/boundary/collectives.hpp>
-#include <rankmesh/collective/detail/typed/combine.hpp>
+#include <rankmesh/collective/detail/typed/folding.hpp>
 #include <rankmesh/mesh/communicator.hpp>
 
 namespace rankmesh::detail {
@@ -28,10 +28,6 @@ Owned<Value> own(std::remove_reference_t<Value>& value) {
     return sink.take();
   }
 }
-
-template <class T, class Operator>
-concept ReducedAsArray =
-    WorksOnElementsOf<Operator, T> && std::ranges::contiguous_range<T> && KernelElement<ElementOf<T>>;
 
 /// The operation does not own its elements, and they come back in a vector.
 template <class Value>
@@ -60,15 +56,18 @@ class ValueReduction {
   OperationPtr start(Collectives& collectives, const Signature& signature) {
     if constexpr (ReducedAsArray<T, Operator>) {
       return collectives.reduce(signature, std::as_bytes(std::span(input())),
-                                std::as_writable_bytes(std::span(result_)), make_kernel<ElementOf<T>>(op_));
+                                std::as_writable_bytes(std::span(result_)), kernel_for<ElementOf<T>>(collectives, op_));
     } else if constexpr (KernelElement<T>) {
-      return collectives.reduce(signature, bytes_of(result_), writable_bytes_of(result_), make_kernel<T>(op_));
+      return collectives.reduce(signature, bytes_of(result_), writable_bytes_of(result_),
+                                kernel_for<T>(collectives, op_));
     } else {
       return collectives.reduce(signature, accumulator_.emplace(result_, op_));
     }
   }
 
-  T take() { return std::move(result_); }
+  T take(const Collectives& /*collectives*/) { return std::move(result_); }
+
+  T take_after(const Collectives& /*collectives*/, const T& first) { return combine(op_, first, result_); }
 
  private:
   static constexpr bool decodes = !ReducedAsArray<T, Operator> && !KernelElement<T>;
@@ -90,6 +89,53 @@ class ValueReduction {
   std::conditional_t<decodes, std::optional<ValueAccumulator<T, Operator>>, std::monostate> accumulator_;
 };
 
+/// For values that must be folded at once, but cannot be where they lie: it lists them in rank order, and then folds.
+template <class Value, class Operator>
+class ListReduction {
+ public:
+  using T = Owned<Value>;
+
+  ListReduction(std::remove_reference_t<Value>& value, Operator& op, bool /*wants_result*/) : op_(op) {
+    values_.push_back(own<Value>(value));
+  }
+
+  const T& input() const noexcept { return values_.front(); }
+
+  OperationPtr start(Collectives& collectives, const Signature& signature) {
+    return collectives.reduce(signature, accumulator_);
+  }
+
+  T take(const Collectives& collectives) { return fold_values(collectives, op_, std::move(values_)); }
+
+  T take_after(const Collectives& collectives, const T& first) {
+    values_.insert(values_.begin(), first);
+    return take(collectives);
+  }
+
+ private:
+  struct Join {
+    std::vector<T> operator()(std::vector<T> left, const std::vector<T>& right) const {
+      expect_same_lengths<Operator>(left.at(0), right.at(0));
+      left.insert(left.end(), right.begin(), right.end());
+      return left;
+    }
+  };
+
+  Operator& op_;
+  std::vector<T> values_;
+  Join join_;
+  ValueAccumulator<std::vector<T>, Join> accumulator_{values_, join_};
+};
+
+/// An exclusive scan has one more value to fold, which the engine does not see.
+template <CallKind Kind, class T, class Operator>
+concept ReducedAsList = FoldedAtOnce<T, Operator> &&
+                        (Kind == CallKind::exclusive_scan || !(ReducedAsArray<T, Operator> || KernelElement<T>));
+
+template <CallKind Kind, class Value, class Operator>
+using ReductionFor = std::conditional_t<ReducedAsList<Kind, Owned<Value>, Operator>, ListReduction<Value, Operator>,
+                                        ValueReduction<Value, Operator>>;
+
 template <class T, class Operator, class Input>
 Signature reduction_signature(CallKind call, const Input& value, int root) {
   // Values that are combined whole may differ in length, unless their type fixes it.
@@ -106,16 +152,16 @@ asio::awaitable<Result> reduce_value(Startable start, GroupPtr group, Value valu
   }
   auto&& callable = as_object(op);
   const bool wants_result = Kind != CallKind::reduce || root == group->rank;
-  ValueReduction<Value, std::remove_reference_t<decltype(callable)>> reduction(value, callable, wants_result);
+  ReductionFor<Kind, Value, std::remove_reference_t<decltype(callable)>> reduction(value, callable, wants_result);
   const OperationPtr call =
       reduction.start(*group->collectives, reduction_signature<Owned<Value>, Operator>(Kind, reduction.input(), root));
   if (call) {
     co_await *call;
   }
   if constexpr (Kind == CallKind::reduce) {
-    co_return wants_result ? Result(reduction.take()) : Result();
+    co_return wants_result ? Result(reduction.take(*group->collectives)) : Result();
   } else {
-    co_return reduction.take();
+    co_return reduction.take(*group->collectives);
   }
 }
 
