@@ -15,6 +15,12 @@ rankmesh_example(heat_grid rankmesh::compiled)
 rankmesh_example(custom_transport rankmesh::compiled)
 rankmesh_example(sweep rankmesh::compiled)
 
+rankmesh_example(training rankmesh::compiled)
+if(RANKMESH_BUILD_TESTS)
+  add_test(NAME training COMMAND training)
+  set_tests_properties(training PROPERTIES TIMEOUT 120)
+endif()
+
 # rankmesh_nas_example(NAME RANK_COUNTS ANSWER LIBRARIES...), where ANSWER matches what class S must print.
 function(rankmesh_nas_example name rank_counts answer)
   rankmesh_example(${name} rankmesh::compiled ${ARGN})
