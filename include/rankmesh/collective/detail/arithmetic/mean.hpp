@@ -62,19 +62,18 @@ template <class Number, std::size_t Length>
 [[gnu::always_inline]] inline bool average_block(std::byte* out, FoldInputs inputs, std::size_t start) noexcept {
   using Total = MeanTotal<Number>;
   std::array<Total, Length> totals;
-#pragma GCC unroll 4
+#pragma GCC unroll 16
   for (std::size_t index = 0; index < Length; ++index) {
     totals[index] = +element_of<Number>(inputs.front(), start + index);
   }
   for (const std::byte* input : inputs.subspan(1)) {
-#pragma GCC unroll 4
+#pragma GCC unroll 16
     for (std::size_t index = 0; index < Length; ++index) {
       totals[index] += element_of<Number>(input, start + index);
     }
   }
   if constexpr (std::floating_point<Number> && std::same_as<Number, Total>) {
     std::uint64_t marks = 0;
-#pragma GCC unroll 4
     for (std::size_t index = 0; index < Length; ++index) {
       marks |= overflow_mark(totals[index]);
     }
@@ -85,12 +84,12 @@ template <class Number, std::size_t Length>
   const auto count = static_cast<Total>(static_cast<int>(inputs.size()));
   if (std::floating_point<Number> && std::has_single_bit(inputs.size())) {
     const Total reciprocal = 1 / count;  // exact, and faster than a division
-#pragma GCC unroll 4
+#pragma GCC unroll 16
     for (std::size_t index = 0; index < Length; ++index) {
       set_element(out, start + index, static_cast<Number>(totals[index] * reciprocal));
     }
   } else {
-#pragma GCC unroll 4
+#pragma GCC unroll 16
     for (std::size_t index = 0; index < Length; ++index) {
       set_element(out, start + index, static_cast<Number>(totals[index] / count));
     }
