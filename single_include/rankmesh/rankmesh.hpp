@@ -4785,19 +4785,18 @@ template <class Number, std::size_t Length>
 [[gnu::always_inline]] inline bool average_block(std::byte* out, FoldInputs inputs, std::size_t start) noexcept {
   using Total = MeanTotal<Number>;
   std::array<Total, Length> totals;
-#pragma GCC unroll 4
+#pragma GCC unroll 16
   for (std::size_t index = 0; index < Length; ++index) {
     totals[index] = +element_of<Number>(inputs.front(), start + index);
   }
   for (const std::byte* input : inputs.subspan(1)) {
-#pragma GCC unroll 4
+#pragma GCC unroll 16
     for (std::size_t index = 0; index < Length; ++index) {
       totals[index] += element_of<Number>(input, start + index);
     }
   }
   if constexpr (std::floating_point<Number> && std::same_as<Number, Total>) {
     std::uint64_t marks = 0;
-#pragma GCC unroll 4
     for (std::size_t index = 0; index < Length; ++index) {
       marks |= overflow_mark(totals[index]);
     }
@@ -4808,12 +4807,12 @@ template <class Number, std::size_t Length>
   const auto count = static_cast<Total>(static_cast<int>(inputs.size()));
   if (std::floating_point<Number> && std::has_single_bit(inputs.size())) {
     const Total reciprocal = 1 / count;  // exact, and faster than a division
-#pragma GCC unroll 4
+#pragma GCC unroll 16
     for (std::size_t index = 0; index < Length; ++index) {
       set_element(out, start + index, static_cast<Number>(totals[index] * reciprocal));
     }
   } else {
-#pragma GCC unroll 4
+#pragma GCC unroll 16
     for (std::size_t index = 0; index < Length; ++index) {
       set_element(out, start + index, static_cast<Number>(totals[index] / count));
     }
@@ -26301,24 +26300,37 @@ template <ShortFormat Format>
 
 /// Sixteen 16-bit floats, widened, in whichever order is quickest to undo.
 ///
+/// They are loaded and stored in one piece, so that more of the lines that another core holds are on their way at once.
 /// It is written with vector types and two instructions by name, since <immintrin.h> takes a second to compile.
 template <ShortFormat Format>
 struct WidenedLanes {
   using Floats [[gnu::vector_size(32)]] = float;
   using Words [[gnu::vector_size(32)]] = std::uint32_t;
-  using Halves [[gnu::vector_size(16), gnu::aligned(2), gnu::may_alias]] = std::uint16_t;
+  using Halves [[gnu::vector_size(16)]] = std::uint32_t;
   using Pairs [[gnu::vector_size(32), gnu::aligned(2), gnu::may_alias]] = std::uint32_t;
 
   static constexpr std::size_t bytes = 32;
   static constexpr std::uint32_t upper_half = 0xFFFF'0000;
 
+  [[gnu::target("avx2"), gnu::always_inline]] static Floats from_halves(Halves halves) noexcept {
+    Floats floats;
+    asm("vcvtph2ps {%1, %0|%0, %1}" : "=x"(floats) : "x"(halves));
+    return floats;
+  }
+
+  /// Rounds to nearest even, whatever the rounding mode.
+  [[gnu::target("avx2"), gnu::always_inline]] static Halves to_halves(Floats floats) noexcept {
+    Halves halves;
+    asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=x"(halves) : "x"(floats));
+    return halves;
+  }
+
   [[gnu::target("avx2"), gnu::always_inline]] explicit WidenedLanes(const std::byte* from) noexcept {
+    const Words pairs = *reinterpret_cast<const Pairs*>(from);
     if constexpr (Format == ShortFormat::half) {
-      const auto* halves = reinterpret_cast<const Halves*>(from);
-      asm("vcvtph2ps {%1, %0|%0, %1}" : "=x"(first) : "m"(halves[0]));
-      asm("vcvtph2ps {%1, %0|%0, %1}" : "=x"(second) : "m"(halves[1]));
+      first = from_halves(__builtin_shufflevector(pairs, pairs, 0, 1, 2, 3));
+      second = from_halves(__builtin_shufflevector(pairs, pairs, 4, 5, 6, 7));
     } else {
-      const Words pairs = *reinterpret_cast<const Pairs*>(from);
       first = reinterpret_cast<Floats>(pairs << 16);
       second = reinterpret_cast<Floats>(pairs & upper_half);
     }
@@ -26346,9 +26358,8 @@ struct WidenedLanes {
 
   [[gnu::target("avx2"), gnu::always_inline]] void narrow(std::byte* to) const noexcept {
     if constexpr (Format == ShortFormat::half) {
-      auto* halves = reinterpret_cast<Halves*>(to);
-      asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=m"(halves[0]) : "x"(first));
-      asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=m"(halves[1]) : "x"(second));
+      *reinterpret_cast<Pairs*>(to) =
+          __builtin_shufflevector(to_halves(first), to_halves(second), 0, 1, 2, 3, 4, 5, 6, 7);
     } else {
       // A NaN that comes of such inputs has nothing in its lower half, so rounding leaves it as it is.
       auto even = reinterpret_cast<Words>(first);

@@ -9,7 +9,7 @@ namespace {
 using Parcel = std::array<std::uint64_t, 512>;
 
 /// Several times what the queues for one rank may hold.
-constexpr int flood_size = 200;
+constexpr int flood_size = 400;
 constexpr rm::MeshOptions unbuffered{.buffer_bytes = 0};
 
 /// Counts in `posted` how far it has come.
