@@ -21,6 +21,7 @@ struct RunArguments {
   std::vector<std::string> wrappers;  // each as RANK:COMMAND
   bool prefix = false;
   bool tolerate_failures = false;
+  std::optional<int> min_ranks;
   std::vector<std::string> command;
 };
 

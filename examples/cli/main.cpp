@@ -25,6 +25,8 @@ CLI::App* add_run(CLI::App& app, cli::RunArguments& arguments) {
       ->check(CLI::Range(1, most));
   run->add_flag("--prefix", arguments.prefix, "Put the rank before each line of output");
   run->add_flag("--tolerate-failures", arguments.tolerate_failures, "Let the job outlive any rank but rank 0");
+  run->add_option("--min-ranks", arguments.min_ranks, "Let the job go on while this many ranks have not failed")
+      ->type_name("N");
   run->add_option("--transport", arguments.transport, "Set RANKMESH_TRANSPORT for the ranks");
   run->add_option("--grace", arguments.grace, "How long signalled ranks get before SIGKILL; 0 for no limit")
       ->capture_default_str();

@@ -24,7 +24,7 @@ class JobOutcome {
     int status;
   };
 
-  JobOutcome(std::string job, bool tolerant) : inbox_(std::move(job)), blame_(tolerant) {}
+  explicit JobOutcome(std::string job) : inbox_(std::move(job)) {}
 
   int descriptor() const noexcept { return inbox_.descriptor(); }
   void read_reports() { inbox_.deliver_to(blame_); }

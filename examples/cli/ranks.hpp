@@ -110,7 +110,7 @@ class Ranks {
       if (const auto rank = std::ranges::find_if(ranks_, is_it); rank != ranks_.end()) {
         const bool had_keyboard = rank->place().is_interactive && terminal_.is_lent();
         if (terminal_.is_attached_to(rank->group())) {
-          terminal_.detach();
+          terminal_.detach(child.si_code != CLD_EXITED);
         }
         const ExitStatus status = *rank->reap();
         return Exit{rank->place().rank, status, had_keyboard && status.signal == SIGINT};

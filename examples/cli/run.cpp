@@ -72,9 +72,19 @@ void fill_standard_descriptors() {
   }
 }
 
+/// On several hosts, the ranks of the others count as sound, since this command does not hear of their ends.
+Tolerance tolerance_of(const RunArguments& arguments) {
+  const int size = arguments.nodes * arguments.ranks_per_node;
+  if (arguments.min_ranks && (*arguments.min_ranks < 1 || *arguments.min_ranks > size)) {
+    throw_bad_setting("--min-ranks", concat(*arguments.min_ranks),
+                      concat("a number from 1 to ", size, ", the number of ranks in the job"));
+  }
+  return {size, arguments.tolerate_failures, arguments.min_ranks};
+}
+
 ExitStatus run_job(const RunArguments& arguments, const std::vector<RankPlace>& places, const std::string& job,
-                   Clock::duration grace) {
-  Supervisor supervisor(job, grace, arguments.tolerate_failures);
+                   Clock::duration grace, const Tolerance& tolerance) {
+  Supervisor supervisor(job, grace, tolerance);
   for (const RankPlace& place : places) {
     if (const int error = supervisor.start(arguments.command, place); error != 0) {
       constexpr int not_found = 127;
@@ -97,6 +107,7 @@ int run_command(const RunArguments& arguments) {
                       concat("less than --nnodes, which is ", arguments.nodes));
   }
   const Clock::duration grace = parse_time_limit("--grace", arguments.grace);
+  const Tolerance tolerance = tolerance_of(arguments);
   const std::vector<RankPlace> places = place_ranks(arguments);
   const std::string job = make_secret();
   set_common_variables(arguments, job);
@@ -105,7 +116,7 @@ int run_command(const RunArguments& arguments) {
   constexpr rlim_t spare = 64;
   make_room_for_descriptors(per_rank * static_cast<rlim_t>(arguments.ranks_per_node) + spare);
 
-  const ExitStatus ending = run_job(arguments, places, job, grace);
+  const ExitStatus ending = run_job(arguments, places, job, grace, tolerance);
   if (ending.signal != 0) {
     restore_default_action(ending.signal);
     std::raise(ending.signal);

@@ -27,8 +27,8 @@ namespace rankmesh::cli {
 
 class Supervisor {
  public:
-  Supervisor(std::string job, Clock::duration grace, bool tolerant)
-      : outcome_(std::move(job), tolerant), grace_(grace) {}
+  Supervisor(std::string job, Clock::duration grace, Tolerance tolerance)
+      : outcome_(std::move(job)), tolerance_(std::move(tolerance)), grace_(grace) {}
 
   /// Gives why the program could not be executed, or 0.
   int start(const std::vector<std::string>& command, const RankPlace& place) {
@@ -41,8 +41,9 @@ class Supervisor {
   ExitStatus watch() {
     // When a wrapper script dies, the program behind it is still owed its grace period.
     while (ranks_.any_is_running() || (is_ending() && ranks_.any_has_processes())) {
-      step(next_signal_at_);
+      step(std::min(next_signal_at_, continue_at_));
       reap();
+      continue_stopped_ranks();
       escalate();
       answer_for_absent_ranks();
     }
@@ -137,19 +138,29 @@ class Supervisor {
     }
   }
 
-  /// A job ends with its first failed rank. A tolerant one ends only with rank 0, or with the last rank of this host.
+  /// A job ends with its first failed rank. A tolerant one ends with a rank that it needs, or the last of this host.
   void on_exit(int rank, const ExitStatus& status) {
     const bool failed = shell_status(status) != 0 && !stopping_;
-    if (failed && outcome_.blame().tolerates_loss_of(rank) && ++pardoned_ < ranks_.all().size()) {
+    if (failed && !outcome_.blame().abort() && tolerance_.absorb(rank) && ++pardoned_ < ranks_.all().size()) {
       relay_.say(outcome_.pardon(rank, status) + (failed_ ? "" : "; the job goes on without it"));
       return;
     }
     outcome_.note_exit(rank, status, !stopping_);
+    if (shell_status(status) == 0) {
+      continue_at_ = std::min(continue_at_, tolerance_.time_to_continue_ranks());
+    }
     if (failed && !failed_) {
       note_failure(concat("rank ", rank, " ", status.describe()));
       // A signal that has killed a wrapper has also reached the programs, which may be writing a checkpoint.
       const bool was_signalled = forwarded_.contains(shell_status(status) - killed_by_signal);
       next_signal_at_ = std::min(next_signal_at_, deadline_after(was_signalled ? std::max(grace_, moment) : moment));
+    }
+  }
+
+  void continue_stopped_ranks() {
+    if (Clock::now() >= continue_at_) {
+      continue_at_ = never;
+      ranks_.signal(SIGCONT);
     }
   }
 
@@ -216,7 +227,7 @@ class Supervisor {
     if (const int error = relay_.queue().error(); error != 0) {
       relay_.say(concat("cannot write the ranks' output: ", std::strerror(error)));
     }
-    relay_.say(finding->text);
+    relay_.say(finding->text + (outcome_.blame().abort() ? "" : tolerance_.epilogue()));
     relay_.queue().write_some();
     return finding->status;
   }
@@ -227,10 +238,12 @@ class Supervisor {
   Ranks ranks_{terminal_};
   JobControl job_control_{terminal_, ranks_, relay_};
   JobOutcome outcome_;
+  Tolerance tolerance_;
   Clock::duration grace_;
   std::size_t pardoned_ = 0;
   std::set<int> forwarded_;  // without stopping the job
   Clock::time_point next_signal_at_ = never;
+  Clock::time_point continue_at_ = never;
   Clock::time_point give_up_output_at_ = never;
   int interrupted_by_ = 0;
   bool had_ctrl_c_ = false;

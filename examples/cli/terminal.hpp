@@ -97,10 +97,11 @@ class Terminal {
     ::kill(rank, SIGCONT);
   }
 
-  /// Returns when the listener has passed on all that it had.
-  void detach() {
-    if (first_mode_ && is_lent()) {
-      ::tcsetattr(device_.get(), TCSANOW, &*first_mode_);  // a debugger that was killed has left the echo off
+  /// Returns when the listener has passed on all that it had. A rank or a debugger that was killed may have left the
+  /// echo and Ctrl-C off, while the job goes on.
+  void detach(bool rank_was_killed = false) {
+    if (first_mode_ && (is_interactive_ || rank_was_killed) && is_lent()) {
+      ::tcsetattr(device_.get(), TCSANOW, &*first_mode_);
     }
     take_back();
     rank_group_ = 0;
@@ -150,7 +151,7 @@ class Terminal {
   bool is_in_foreground() const noexcept { return is_lent() || ::tcgetpgrp(device_.get()) == ::getpgrp(); }
 
   void hand_over() noexcept {
-    if (termios mode{}; is_interactive_ && !first_mode_ && ::tcgetattr(device_.get(), &mode) == 0) {
+    if (termios mode{}; !first_mode_ && ::tcgetattr(device_.get(), &mode) == 0) {
       first_mode_ = mode;
     }
     ::tcsetpgrp(device_.get(), rank_group_);
@@ -177,7 +178,7 @@ class Terminal {
   Descriptor device_;
   pid_t rank_group_ = 0;
   bool is_interactive_ = false;
-  std::optional<termios> first_mode_;  // in which an interactive rank was lent it
+  std::optional<termios> first_mode_;  // in which the rank was lent it
   std::optional<ChildProcess> listener_;
   pid_t listener_id_ = 0;  // kept for the signals that outlast it
 };

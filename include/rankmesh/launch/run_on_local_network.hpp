@@ -4,6 +4,7 @@
 #include <chrono>
 #include <concepts>
 #include <functional>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -32,6 +33,9 @@ struct LocalOptions {
   /// Lets the job outlive any rank but rank 0. A rank that failed is logged, and has a default value for its result.
   bool tolerate_failures = false;
   MeshOptions mesh{};
+  /// Lets the job go on while this many ranks have not failed, whichever they are. Failed ranks are treated as under
+  /// `tolerate_failures`; with that set too, rank 0 must be among those that are left.
+  std::optional<int> min_ranks{};
 };
 
 namespace detail {
@@ -56,9 +60,10 @@ detail::ResultsByRank<detail::WorkerResult<Function>> run_on_local_network(int r
                                                                            const LocalOptions& options = {}) {
   using Result = detail::Storable<detail::WorkerResult<Function>>;
   static_assert(detail::fingerprint<Result> != 0);  // explains itself if the result is not serializable
-  if (options.tolerate_failures && !std::default_initializable<Result>) {
+  if ((options.tolerate_failures || options.min_ranks) && !std::default_initializable<Result>) {
+    const std::string option = options.tolerate_failures ? "tolerate_failures" : "min_ranks";
     throw Error(Errc::invalid_argument,
-                "run_on_local_network: with tolerate_failures, the worker's result needs a default value");
+                "run_on_local_network: with " + option + ", the worker's result needs a default value");
   }
   const auto work = [&worker](detail::RankSession& session) {
     detail::ByteBuffer encoded;

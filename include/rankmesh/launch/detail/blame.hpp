@@ -41,11 +41,6 @@ struct Suspect {
 
 class Blame {
  public:
-  /// A tolerant job outlives any rank but rank 0.
-  explicit Blame(bool tolerant) noexcept : tolerant_(tolerant) {}
-
-  bool tolerates_loss_of(int rank) const noexcept { return tolerant_ && rank != 0 && !abort_; }
-
   /// Only a rank's first failure counts.
   void accuse(Suspect suspect) {
     if (find(suspect.rank) == nullptr) {
@@ -85,7 +80,6 @@ class Blame {
   const std::optional<JobAbort>& abort() const noexcept { return abort_; }
 
  private:
-  bool tolerant_;
   std::vector<Suspect> suspects_;
   std::optional<JobAbort> abort_;
 };

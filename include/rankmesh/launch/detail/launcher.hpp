@@ -11,6 +11,7 @@
 #include <rankmesh/launch/detail/blame.hpp>
 #include <rankmesh/launch/detail/environment/interfaces.hpp>
 #include <rankmesh/launch/detail/local/child.hpp>
+#include <rankmesh/launch/detail/tolerance.hpp>
 #include <rankmesh/launch/job_config.hpp>
 #include <rankmesh/mesh/detail/hangs/status_page.hpp>
 #include <rankmesh/util/bytes.hpp>
@@ -48,6 +49,7 @@ using detail::describe_abort;
 using detail::JobAbort;
 using detail::stop_time_after_abort;
 using detail::Suspect;
+using detail::Tolerance;
 
 // What a rank is doing.
 using detail::list_ranks;

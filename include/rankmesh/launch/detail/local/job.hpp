@@ -23,7 +23,7 @@ namespace rankmesh::detail {
 class LocalJob {
  public:
   explicit LocalJob(const LocalPlan& plan)
-      : plan_(plan), ranks_(static_cast<std::size_t>(plan.size)), blame_(plan.tolerate_failures) {}
+      : plan_(plan), ranks_(static_cast<std::size_t>(plan.size)), tolerance_(plan.tolerance) {}
   LocalJob(const LocalJob&) = delete;
 
   ~LocalJob() {
@@ -46,13 +46,14 @@ class LocalJob {
         attend_to(rank);
       }
       hasten_after_abort();
+      continue_stopped_ranks();
       relay_addresses();
     }
     if (const std::optional<JobAbort>& abort = blame_.abort()) {
       throw Error(Errc::worker_failed, describe_abort(*abort), abort->rank);
     }
     if (const Suspect* cause = blame_.first_cause()) {
-      throw Error(Errc::worker_failed, describe(*cause), cause->blamed());
+      throw Error(Errc::worker_failed, describe(*cause) + tolerance_.epilogue(), cause->blamed());
     }
     std::vector<std::string> results;
     results.reserve(ranks_.size());
@@ -117,7 +118,7 @@ class LocalJob {
   }
 
   void wait_for_news() {
-    Clock::time_point deadline = is_ending() ? stop_at_ : exchange_deadline_;
+    Clock::time_point deadline = std::min(is_ending() ? stop_at_ : exchange_deadline_, continue_at_);
     std::vector<pollfd> watched;
     for (const Rank& rank : ranks_) {
       if (!rank.ended && !rank.channel.ended()) {
@@ -167,6 +168,7 @@ class LocalJob {
     if (note.kind == NoteKind::result) {
       rank.returned = true;
       rank.result = std::move(note.body);
+      continue_at_ = std::min(continue_at_, tolerance_.time_to_continue_ranks());
     } else if (note.kind == NoteKind::abort) {
       blame_.note_abort(decode_payload<JobAbort>(bytes_of_text(note.body)));
     } else {
@@ -178,7 +180,7 @@ class LocalJob {
 
   /// Even a tolerant job cannot connect without one of its ranks.
   void on_failure(Suspect suspect) {
-    if (!blame_.tolerates_loss_of(suspect.rank) || !ranks_[static_cast<std::size_t>(suspect.rank)].joined) {
+    if (!ranks_[static_cast<std::size_t>(suspect.rank)].joined || !tolerance_.absorb(suspect.rank)) {
       end_job(std::move(suspect));
     } else if (!is_ending()) {
       log_message(LogLevel::warning, describe(suspect) + "; the job goes on without it");
@@ -198,6 +200,18 @@ class LocalJob {
     if (const std::optional<JobAbort>& abort = blame_.abort()) {
       const auto caller = static_cast<std::size_t>(abort->rank);
       stop_at_ = std::min(stop_at_, stop_time_after_abort(caller < ranks_.size() && !ranks_[caller].ended));
+    }
+  }
+
+  void continue_stopped_ranks() {
+    if (Clock::now() < continue_at_) {
+      return;
+    }
+    continue_at_ = Clock::time_point::max();
+    for (const Rank& rank : ranks_) {
+      if (rank.process) {
+        rank.process->signal(SIGCONT);
+      }
     }
   }
 
@@ -235,6 +249,8 @@ class LocalJob {
   const LocalPlan& plan_;
   std::vector<Rank> ranks_;
   Blame blame_;
+  Tolerance tolerance_;
+  Clock::time_point continue_at_ = Clock::time_point::max();
   Clock::time_point stop_at_ = Clock::time_point::max();
   Clock::time_point exchange_deadline_ = Clock::time_point::max();
 };

@@ -21,6 +21,10 @@ inline LocalPlan plan_local_job(int ranks, const LocalOptions& options, const Lo
     throw Error(Errc::invalid_argument, concat("run_on_local_network: rank_options has ", options.rank_options.size(),
                                                " entries for ", ranks, " ranks"));
   }
+  if (options.min_ranks && (*options.min_ranks < 1 || *options.min_ranks > ranks)) {
+    throw Error(Errc::invalid_argument, concat("run_on_local_network: min_ranks is ", *options.min_ranks,
+                                               "; it must be from 1 to the number of ranks, which is ", ranks));
+  }
   return {.size = ranks,
           .threads = options.threads,
           .factory = options.transport.factory(),
@@ -28,7 +32,7 @@ inline LocalPlan plan_local_job(int ranks, const LocalOptions& options, const Lo
           .rank_options = options.rank_options,
           .settings = resolve_settings(options.mesh),
           .grace = to_time_limit(options.grace),
-          .tolerate_failures = options.tolerate_failures,
+          .tolerance = Tolerance(ranks, options.tolerate_failures, options.min_ranks),
           .work = work};
 }
 

@@ -15,6 +15,7 @@
 
 #include <rankmesh/launch/detail/channel.hpp>
 #include <rankmesh/launch/detail/rank_failure.hpp>
+#include <rankmesh/launch/detail/tolerance.hpp>
 #include <rankmesh/launch/worker.hpp>
 #include <rankmesh/mesh/detail/asio.hpp>
 #include <rankmesh/mesh/detail/settings.hpp>
@@ -34,7 +35,7 @@ struct LocalPlan {
   std::vector<TransportOptions> rank_options;
   MeshSettings settings;
   Clock::duration grace{};
-  bool tolerate_failures = false;
+  Tolerance tolerance;
   /// Calls the worker, and gives its encoded result.
   std::function<ByteBuffer(RankSession&)> work;
 };
