@@ -36,6 +36,7 @@ class AnyTransport {
   void expect_write(int peer) { held_->expect_write(peer); }
   Bytes window(int peer) { return held_->window(peer); }
   void wake(int peer) { held_->wake(peer); }
+  bool is_known_dead(int peer) { return held_->is_known_dead(peer); }
   /// These two are for the mesh. They give null except in the built-in transports that share memory.
   detail::PeerMemory* peer_memory() noexcept { return held_->peer_memory(); }
   detail::ShmLink* shm_link(int peer) noexcept { return held_->shm_link(peer); }
@@ -75,6 +76,7 @@ class AnyTransport {
     virtual void expect_write(int peer) = 0;
     virtual Bytes window(int peer) = 0;
     virtual void wake(int peer) = 0;
+    virtual bool is_known_dead(int peer) = 0;
     virtual detail::PeerMemory* peer_memory() noexcept = 0;
     virtual detail::ShmLink* shm_link(int peer) noexcept = 0;
     virtual void check_second_thread() const = 0;
@@ -125,6 +127,14 @@ class AnyTransport {
     void wake([[maybe_unused]] int peer) override {
       if constexpr (WindowTransport<T>) {
         transport.wake(peer);
+      }
+    }
+
+    bool is_known_dead([[maybe_unused]] int peer) override {
+      if constexpr (DiagnosingTransport<T>) {
+        return transport.is_known_dead(peer);
+      } else {
+        return false;
       }
     }
 

@@ -87,6 +87,13 @@ template <class T>
 concept AbortingTransport =
     Transport<T> && requires(T& transport, std::string_view reason) { transport.abort(reason); };
 
+/// A transport that can tell a peer that has died from one that it cannot reach.
+template <class T>
+concept DiagnosingTransport = Transport<T> && requires(T& transport, int peer) {
+  // Asked once the link has ended. True only if the peer cannot be running on, behind a path that broke.
+  { transport.is_known_dead(peer) } -> std::same_as<bool>;
+};
+
 /// The least size of each rank's window.
 inline constexpr std::size_t window_bytes = 1152 * detail::kibibyte;
 

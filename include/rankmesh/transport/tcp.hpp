@@ -32,6 +32,7 @@ class TcpTransport {
   RANKMESH_DECL bool arm();
   RANKMESH_DECL int descriptor() const noexcept;
   RANKMESH_DECL bool close();
+  RANKMESH_DECL bool is_known_dead(int peer);
 
  private:
   int rank_;

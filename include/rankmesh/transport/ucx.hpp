@@ -32,6 +32,9 @@ class UcxTransport : public detail::FabricTransport<detail::UcxState> {
   explicit UcxTransport(const Bootstrap& bootstrap) : FabricTransport(std::make_unique<detail::UcxState>(bootstrap)) {
     state->fabric.connect(bootstrap);
   }
+
+  /// UCX does not say why it has lost a peer, so only a death on this host is known.
+  bool is_known_dead(int peer) const { return state->fabric.is_known_dead(peer); }
 };
 
 namespace detail {

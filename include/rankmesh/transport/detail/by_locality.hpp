@@ -58,6 +58,7 @@ class ByLocality {
 
   int descriptor() const noexcept { return events_.descriptor(); }
   bool close() { return near_.close() && far_.close(); }
+  bool is_known_dead(int peer) { return is_near(peer) || far_.is_known_dead(peer); }
   Bytes window(int peer) noexcept { return near_.window(peer); }
   void wake(int peer) noexcept { near_.wake(peer); }
   PeerMemory* peer_memory() noexcept { return near_.peer_memory(); }

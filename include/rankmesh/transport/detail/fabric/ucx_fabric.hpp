@@ -38,6 +38,7 @@ class UcxFabric {
   int size() const noexcept { return static_cast<int>(peers_.size()); }
   int descriptor() const noexcept { return worker_.descriptor(); }
   bool has_lost(int peer) const noexcept { return peers_[static_cast<std::size_t>(peer)].lost; }
+  bool is_known_dead(int peer) const { return zombies_.has_exited(peer); }
 
   void connect(const Bootstrap& bootstrap) {
     const std::vector<std::string> addresses = exchange_cards(bootstrap, worker_.address());

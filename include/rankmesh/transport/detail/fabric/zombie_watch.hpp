@@ -6,7 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <chrono>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -37,7 +40,7 @@ class ZombieWatch {
     const ProcessCard mine = ProcessCard::here();
     for (std::size_t rank = 0; rank < cards.size(); ++rank) {
       if (cards[rank].numbering == mine.numbering && cards[rank].id != mine.id) {
-        neighbours_.push_back({static_cast<int>(rank), concat("/proc/", cards[rank].id, "/status")});
+        neighbours_.push_back({static_cast<int>(rank), cards[rank].id, concat("/proc/", cards[rank].id, "/status")});
       }
     }
   }
@@ -47,15 +50,24 @@ class ZombieWatch {
     std::vector<int> dead;
     if (ticks_.ticked() && Clock::now() >= next_look_) {
       next_look_ = deadline_after(interval);
-      std::erase_if(neighbours_, [&dead](const Neighbour& neighbour) {
-        const bool has_died = is_zombie(neighbour);
-        if (has_died) {
+      for (Neighbour& neighbour : neighbours_) {
+        if (!neighbour.was_given && is_zombie(neighbour)) {
+          neighbour.was_given = true;
           dead.push_back(neighbour.rank);
         }
-        return has_died;
-      });
+      }
     }
     return dead;
+  }
+
+  /// Whether the rank was on this host, and is gone or going. The kernel takes a process's memory before its sockets.
+  bool has_exited(int rank) const {
+    const auto neighbour = std::ranges::find(neighbours_, rank, &Neighbour::rank);
+    if (neighbour == neighbours_.end()) {
+      return false;
+    }
+    const bool has_no_memory = read_kernel_file(concat("/proc/", neighbour->id, "/statm").c_str()).starts_with("0 ");
+    return has_no_memory || (::kill(neighbour->id, 0) != 0 && errno == ESRCH);
   }
 
  private:
@@ -63,7 +75,9 @@ class ZombieWatch {
 
   struct Neighbour {
     int rank;
+    pid_t id;
     std::string status_path;
+    bool was_given = false;
   };
 
   /// The state is that of the first thread, which may end before the others do.

@@ -36,6 +36,7 @@ struct RingHead {
   alignas(2 * cache_line) std::atomic<std::uint32_t> cells_read;
   std::atomic<std::uint32_t> bytes_read;
   alignas(2 * cache_line) std::atomic<bool> reads_directly;  // the reader can read the writer's own memory too
+  std::atomic<bool> is_given_up;                             // by the writer, whose last words may not have fitted
   alignas(2 * cache_line) std::array<RingCell, cell_count> cells;
 };
 
@@ -51,6 +52,7 @@ class RingEnd {
       : head(reinterpret_cast<RingHead*>(memory)), circle(memory + sizeof(RingHead)), capacity(circle_bytes) {}
 
   std::atomic<bool>& reads_directly() const noexcept { return head->reads_directly; }
+  std::atomic<bool>& is_given_up() const noexcept { return head->is_given_up; }
 
  protected:
   RingCell& next_cell() const noexcept { return head->cells[cell_position % RingHead::cell_count]; }

@@ -39,4 +39,8 @@ RANKMESH_DECL bool TcpTransport::close() {
   return links_->close();
 }
 
+RANKMESH_DECL bool TcpTransport::is_known_dead(int peer) {
+  return links_->is_known_dead(peer);
+}
+
 }  // namespace rankmesh

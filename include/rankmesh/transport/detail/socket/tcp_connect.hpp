@@ -24,6 +24,13 @@ struct TcpCard {
   Endpoint endpoint;
   Secret secret;
   std::int32_t backlog;
+  std::int32_t probe_seconds;  // between its keepalive probes; 0 if it sends none
+};
+
+/// Both are by rank.
+struct TcpConnections {
+  std::vector<Descriptor> sockets;
+  std::vector<TcpCard> cards;
 };
 
 inline Descriptor dial_tcp_peer(const Bootstrap& bootstrap, int peer, const TcpCard& card) {
@@ -38,13 +45,13 @@ inline Descriptor dial_tcp_peer(const Bootstrap& bootstrap, int peer, const TcpC
   return std::move(dialled.socket);
 }
 
-/// Connects to each of `peers`, and gives the sockets by rank. Every rank of the job must call it.
-inline std::vector<Descriptor> connect_over_tcp(const Bootstrap& bootstrap, const std::vector<int>& peers) {
+/// Connects to each of `peers`. Every rank of the job must call it.
+inline TcpConnections connect_over_tcp(const Bootstrap& bootstrap, const std::vector<int>& peers, int probe_seconds) {
   check_bootstrap(bootstrap);
   const std::string host = find_option(bootstrap, "address").value_or(bootstrap.address);
   const Descriptor listener = listen_on(resolve({host, "0"}), host);
-  const TcpCard mine{local_endpoint(listener), random_secret(), backlog_limit()};
-  const std::vector<TcpCard> cards = exchange_cards(bootstrap, mine);
+  const TcpCard mine{local_endpoint(listener), random_secret(), backlog_limit(), probe_seconds};
+  std::vector<TcpCard> cards = exchange_cards(bootstrap, mine);
 
   std::vector<Descriptor> sockets(cards.size());
   Admission admission(listener, mine.secret, sockets);
@@ -60,7 +67,7 @@ inline std::vector<Descriptor> connect_over_tcp(const Bootstrap& bootstrap, cons
   for (const int peer : peers) {
     set_socket_option(sockets[static_cast<std::size_t>(peer)], IPPROTO_TCP, TCP_NODELAY, 1);
   }
-  return sockets;
+  return {std::move(sockets), std::move(cards)};
 }
 
 }  // namespace rankmesh::detail

@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <cstddef>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -24,10 +25,12 @@ namespace rankmesh::detail {
 class TcpLinks {
  public:
   TcpLinks(const Bootstrap& bootstrap, const std::vector<int>& peers) : liveness_(bootstrap) {
-    std::vector<Descriptor> sockets = connect_over_tcp(bootstrap, peers);
-    links_ = std::vector<Link>(sockets.size());
+    TcpConnections made = connect_over_tcp(bootstrap, peers, liveness_.probe_seconds());
+    links_ = std::vector<Link>(made.sockets.size());
     for (int peer = 0; peer < size(); ++peer) {
-      link(peer).socket = std::move(sockets[static_cast<std::size_t>(peer)]);
+      const auto place = static_cast<std::size_t>(peer);
+      link(peer).socket = std::move(made.sockets[place]);
+      link(peer).path = liveness_.start_record(made.cards[place].probe_seconds);
       if (link(peer).socket) {
         liveness_.keep_alive(link(peer).socket);
         shield_.add(link(peer).socket.get());
@@ -51,7 +54,11 @@ class TcpLinks {
     if (sent >= 0) {
       return {static_cast<std::size_t>(sent)};
     }
-    return {0, errno == EAGAIN ? LinkState::open : LinkState::lost};
+    if (errno == EAGAIN) {
+      return {};
+    }
+    link(peer).path.note_ending(errno);
+    return {0, LinkState::lost};
   }
 
   IoResult read(int peer, Bytes into) {
@@ -101,6 +108,8 @@ class TcpLinks {
     return delivered;
   }
 
+  bool is_known_dead(int peer) noexcept { return liveness_.shows_death(link(peer).socket, link(peer).path); }
+
  private:
   // Short reads are served from a buffer, so that a header and its body cost one system call.
   static constexpr std::size_t read_ahead_bytes = 8 * kibibyte;
@@ -110,6 +119,7 @@ class TcpLinks {
     Descriptor socket;
     ByteBuffer read_ahead;
     ConstBytes unread;
+    PathRecord path;
     bool may_be_readable = false;
     bool given_up = false;
   };
@@ -121,15 +131,32 @@ class TcpLinks {
         [this](int key) { key == timer_key ? drop_vanished_peers() : void(link(key).may_be_readable = true); });
   }
 
-  /// Reads then give what had arrived, and the link's end.
-  [[gnu::cold, gnu::noinline]] void drop_vanished_peers() noexcept {
-    liveness_.rewind_timer();
+  [[gnu::cold, gnu::noinline]] void drop_vanished_peers() {
+    liveness_.begin_round();
     for (Link& to : links_) {
-      if (to.socket && !to.given_up && liveness_.is_unanswered(to.socket)) {
-        ::shutdown(to.socket.get(), SHUT_RDWR);
-        to.given_up = true;
-        to.may_be_readable = true;
+      if (to.socket && !to.given_up && !liveness_.inspect(to.socket, to.path)) {
+        give_up(to);
       }
+    }
+  }
+
+  /// Reads then give what had arrived, and the link's end. The connection is reset, since the kernel would go on trying
+  /// to deliver an orderly close, which the peer would take for this rank's death if the path healed.
+  static void give_up(Link& to) {
+    ByteBuffer arrived;
+    arrived.append(to.unread);
+    std::array<std::byte, read_ahead_bytes> piece{};
+    while (const std::size_t count = receive(to, piece).bytes) {
+      arrived.append(std::span(piece).first(count));
+    }
+    to.read_ahead = std::move(arrived);
+    to.unread = to.read_ahead.bytes();
+    to.path.note_ending(ETIMEDOUT);
+    to.given_up = true;
+    to.may_be_readable = true;
+    const sockaddr nowhere{.sa_family = AF_UNSPEC, .sa_data = {}};
+    if (::connect(to.socket.get(), &nowhere, sizeof(nowhere)) != 0) {
+      ::shutdown(to.socket.get(), SHUT_RDWR);
     }
   }
 
@@ -142,6 +169,7 @@ class TcpLinks {
       from.may_be_readable = false;
       return {};
     }
+    from.path.note_ending(got == 0 ? EPIPE : errno);
     return {0, got == 0 && !from.given_up ? LinkState::closed : LinkState::lost};
   }
 
