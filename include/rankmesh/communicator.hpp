@@ -10,6 +10,7 @@
 #include <rankmesh/collective/exact_sum.hpp>
 #include <rankmesh/collective/gather.hpp>
 #include <rankmesh/collective/operators.hpp>
+#include <rankmesh/collective/recovery.hpp>
 #include <rankmesh/collective/reduce.hpp>
 #include <rankmesh/collective/reduce_scatter.hpp>
 #include <rankmesh/collective/scan.hpp>

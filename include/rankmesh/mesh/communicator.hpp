@@ -11,6 +11,7 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include <rankmesh/mesh/background_progress.hpp>
 #include <rankmesh/mesh/detail/boundary/group.hpp>
@@ -219,6 +220,12 @@ class BasicCommunicator {
   /// A collective. Members that pass the same `color` form a new communicator, ordered by `key` and then by rank.
   asio::awaitable<BasicCommunicator> split(detail::WithSite<int> color,
                                            int key = 0) const;  // defined in collective/split.hpp
+
+  /// Fails every pending and later operation on this communicator, on every member. It does not wait.
+  void revoke(detail::Site site = detail::Site::current()) const { group()->revoke(site); }
+
+  /// The members that this rank knows to have died, failed or been left out, in order.
+  std::vector<int> lost_ranks() const { return group()->lost_ranks(); }
 
   /// Delivers what this rank has sent, and leaves the job. Only a communicator from `connect` needs it; on one from
   /// `split` it does nothing.

@@ -22,6 +22,8 @@ enum class Errc {
   closed = 10,           ///< the communicator was closed
   system = 11,           ///< the operating system refused a resource
   deadlock = 12,         ///< ranks wait for each other, and none of them can ever go on
+  revoked = 13,          ///< a member has revoked the communicator
+  data_lost = 14,        ///< every copy of some blocks of a checkpoint is gone
 };
 
 namespace detail {
@@ -56,6 +58,10 @@ class ErrorCategory final : public std::error_category {
         return "system resource refused";
       case Errc::deadlock:
         return "deadlock";
+      case Errc::revoked:
+        return "communicator revoked";
+      case Errc::data_lost:
+        return "data lost";
     }
     return "unknown error";
   }

@@ -27,6 +27,7 @@
 #include <rankmesh/collective/detail/dispatch/termination.hpp>
 #include <rankmesh/collective/detail/runtime/buffer_checks.hpp>
 #include <rankmesh/collective/detail/runtime/call_starter.hpp>
+#include <rankmesh/collective/detail/runtime/shrink_call.hpp>
 
 namespace rankmesh::detail {
 
@@ -130,6 +131,20 @@ class EngineCollectives final : public Collectives {
     child = resources_.group.open_child();
     return starter_.begin({.type = fingerprint<SplitChoice>, .call = CallKind::split}, form_group, color, key,
                           EngineGroup::of(*child));
+  }
+
+  OperationPtr agree(bool flag, bool& result) override {
+    EngineGroup& group = resources_.group;
+    group.check_recoverable("agree", group.calls.latest_site());
+    return std::make_unique<AgreeCall>(group, flag, result);
+  }
+
+  [[gnu::cold]] OperationPtr shrink(GroupPtr& child) override {
+    EngineGroup& group = resources_.group;
+    group.check_recoverable("shrink", group.calls.latest_site());
+    group.revoke_for_all(false);
+    child = group.open_child();
+    return std::make_unique<ShrinkCall>(group, EngineGroup::of(*child), lease_area(group), attach_to);
   }
 
   OperationPtr sparse_alltoall(std::uint64_t type, SparseParts parts, SparseSinks& receiver) override {

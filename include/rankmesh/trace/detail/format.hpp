@@ -193,6 +193,8 @@ class TraceFormatter {
         return "peer_lost";
       case Errc::closed:
         return "closed";
+      case Errc::revoked:
+        return "revoked";
       case Errc::cancelled:
         return "cancelled";
       case Errc::mismatch:

@@ -23,26 +23,36 @@ inline constexpr std::size_t max_reason_bytes = 4 * kibibyte;
 /// In a goodbye or an abort, `root` is the rank that the sender blames for its end, or -1, and `type` is 1 if that rank
 /// is lost. In a notice, `type` is 1 if `root` is to blame.
 enum class FrameKind : std::uint32_t {
-  message = 1,  ///< a whole message, sent on credit
-  offer,        ///< the header of a message whose body awaits a grant; offers on a link are numbered from 1
-  grant,        ///< send the body of offer `tag` in chunks
-  decline,      ///< nobody will ever receive offer `tag`
-  chunk,        ///< the next part of the body of offer `tag`
-  credit,       ///< `tag` bytes of messages have left the receiver's buffer
-  probe,        ///< the sender has long been waiting in collective number `tag`
-  notice,       ///< collectives from number `tag` on have failed: the code is `count`, the peer `root`
-  goodbye,      ///< the sender has finished, and everything that it sent came before
-  abort,        ///< the sender has failed, or has given up this link; the body says why
-  revocation,   ///< every operation on the communicator fails: the culprit is `root`, and the body says why
-  departure,    ///< the sender has left the communicator; the body says why
-  job_abort,    ///< rank `root` ends the whole job with the status `count`; the body says why
-  loan,         ///< an offer whose body is a `Loan`, so that the receiver can read the message where it lies
-  taken,        ///< the receiver has read all of loan `tag`
-  handover,     ///< the whole message of loan `tag`, sent on credit because no answer has come
-  summary,      ///< the sender calls no more collectives on the communicator; the body is a `LogSummary`
-  inquiry,      ///< a question or an answer about waits; `tag` is an `Inquiry`
-  bulk_offer,   ///< an offer whose body the transport could move in one bulk transfer
-  bulk_grant,   ///< send the body of bulk offer `tag` that way
+  message = 1,       ///< a whole message, sent on credit
+  offer,             ///< the header of a message whose body awaits a grant; offers on a link are numbered from 1
+  grant,             ///< send the body of offer `tag` in chunks
+  decline,           ///< nobody will ever receive offer `tag`
+  chunk,             ///< the next part of the body of offer `tag`
+  credit,            ///< `tag` bytes of messages have left the receiver's buffer
+  probe,             ///< the sender has long been waiting in collective number `tag`
+  notice,            ///< collectives from number `tag` on have failed: the code is `count`, the peer `root`
+  goodbye,           ///< the sender has finished, and everything that it sent came before
+  abort,             ///< the sender has failed, or has given up this link; the body says why
+  revocation,        ///< every operation on the communicator fails: the culprit is `root`, and the body says why
+  departure,         ///< the sender has left the communicator; the body says why
+  job_abort,         ///< rank `root` ends the whole job with the status `count`; the body says why
+  loan,              ///< an offer whose body is a `Loan`, so that the receiver can read the message where it lies
+  taken,             ///< the receiver has read all of loan `tag`
+  handover,          ///< the whole message of loan `tag`, sent on credit because no answer has come
+  summary,           ///< the sender calls no more collectives on the communicator; the body is a `LogSummary`
+  inquiry,           ///< a question or an answer about waits; `tag` is an `Inquiry`
+  bulk_offer,        ///< an offer whose body the transport could move in one bulk transfer
+  bulk_grant,        ///< send the body of bulk offer `tag` that way
+  group_revocation,  ///< rank `root` has revoked the communicator
+  agreement,         ///< the body is an `AgreementNote` of agreement `tag`; the sender's number for the communicator is
+                     ///< `count`
+};
+
+/// The `tag` of an abort: what has become of its sender.
+enum class Parting : std::uint8_t {
+  failed,    ///< it has stopped for good
+  gave_up,   ///< it goes on without this link
+  left_out,  ///< it goes on without the receiver, which must stop
 };
 
 /// With the eight bytes that a shared ring adds, a header and an eight-byte body fill one cache line.
@@ -73,6 +83,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
     case FrameKind::chunk:
     case FrameKind::handover:
     case FrameKind::inquiry:
+    case FrameKind::agreement:
       return header.size <= max_chunk_bytes;
     case FrameKind::offer:
     case FrameKind::bulk_offer:
@@ -92,6 +103,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
     case FrameKind::credit:
     case FrameKind::probe:
     case FrameKind::goodbye:
+    case FrameKind::group_revocation:
       return header.size == 0;
   }
   return false;

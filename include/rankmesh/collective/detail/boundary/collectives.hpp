@@ -45,6 +45,10 @@ class Collectives {
   virtual OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) = 0;
   virtual OperationPtr split(int color, int key, GroupPtr& child) = 0;
 
+  /// These two work after a failure too. Their operations are never null.
+  virtual OperationPtr agree(bool flag, bool& result) = 0;
+  virtual OperationPtr shrink(GroupPtr& child) = 0;
+
   /// The operations of these are never null. `group` is this one.
   virtual OperationPtr sparse_alltoall(std::uint64_t type, SparseParts parts, SparseSinks& receiver) = 0;
   virtual std::shared_ptr<Dispatch> open_dispatch(GroupPtr group, std::uint64_t type,

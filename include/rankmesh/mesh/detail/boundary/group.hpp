@@ -75,6 +75,8 @@ class Group {
   virtual OperationPtr exchange(int to, Source& source, Reception& reception) = 0;
   /// Unless it `waits`, it may leave `found` empty.
   virtual OperationPtr probe(const ProbeOptions& wanted, bool waits, std::optional<MessageInfo>& found) = 0;
+  virtual void revoke(Site site) = 0;
+  virtual std::vector<int> lost_ranks() = 0;
   /// Null if there is nothing to close.
   virtual OperationPtr close() = 0;
 

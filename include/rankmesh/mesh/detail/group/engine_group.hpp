@@ -6,6 +6,7 @@
 #include <memory>
 #include <new>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -103,6 +104,40 @@ class EngineGroup final : public Group {
   OperationPtr probe(const ProbeOptions& wanted, bool waits, std::optional<MessageInfo>& found) override {
     check_peer(wanted.source.value_or(no_peer), waits ? "probe" : "try_probe");
     return std::make_unique<Probe>(engine, context, timeout, wanted, waits, found);
+  }
+
+  [[gnu::cold]] void revoke(Site site) override {
+    check_recoverable("revoke", site);
+    revoke_for_all(true);
+  }
+
+  /// Unless it `tells_all` itself, the members pass the news on, which takes fewer frames.
+  [[gnu::cold]] void revoke_for_all(bool tells_all) {
+    if (!engine.protocol().closed()) {
+      engine.recovery().revocations().revoke(context, own_world_rank, tells_all);
+      engine.wakeup().rouse();
+    }
+  }
+
+  [[gnu::cold]] void check_recoverable(std::string_view call, Site site) const {
+    if (!context.attempts.empty()) {
+      reject_at(site, call, "the communicator is a farm task's, and the farm runs a task again that has lost a rank");
+    }
+  }
+
+  [[gnu::cold]] std::vector<int> lost_ranks() override {
+    if (!engine.protocol().closed()) {
+      engine.transport().arm();  // which is when a transport looks for deaths
+      engine.loop().poll_all();
+      engine.wakeup().rouse();
+    }
+    std::vector<int> lost;
+    for (int member = 0; member < size; ++member) {
+      if (engine.protocol().links().is_lost(world_rank(member))) {
+        lost.push_back(member);
+      }
+    }
+    return lost;
   }
 
   [[gnu::cold]] OperationPtr close() override {

@@ -26,8 +26,9 @@ struct Context {
   FailurePtr revoked;                   // why nothing works here any more
   std::vector<FailurePtr> departures;   // each names a member that has left
   CollectiveLog collective_log;
-  bool has_time_limit = false;  // after which a farm revokes it
-  bool was_left = false;        // by this rank, as far as the `FinalAudit` goes
+  std::uint64_t agreements = 0;  // that this rank has begun
+  bool has_time_limit = false;   // after which a farm revokes it
+  bool was_left = false;         // by this rank, as far as the `FinalAudit` goes
 
   const Member& member(int rank) const noexcept { return members[static_cast<std::size_t>(rank)]; }
 

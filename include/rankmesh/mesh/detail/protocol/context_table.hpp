@@ -33,6 +33,15 @@ class ContextTable {
     final_audit_.leave(context);
   }
 
+  /// Null if it has been dropped.
+  Context* find(std::uint32_t id) noexcept {
+    if (latest_ == nullptr || latest_->id != id) {
+      const auto found = contexts_.find(id);
+      latest_ = found == contexts_.end() ? nullptr : found->second;
+    }
+    return latest_;
+  }
+
   /// The rank is closing.
   void leave_all() {
     final_audit_.begin_closing();
@@ -99,6 +108,14 @@ class ContextTable {
     tell(members, {.kind = FrameKind::revocation, .signature = {.root = culprit}}, reason);
   }
 
+  /// Fails every operation on a communicator of the program's, on this rank, now and later.
+  [[gnu::cold]] void revoke_here(Context& context, const FailurePtr& cause) {
+    fail_everything(context, cause);
+    mailbox_.fail_matched_receives(context);
+    links_.note_setback();
+    fail_obstructed_receives();
+  }
+
   /// Tells these members not to wait for anything more from this rank. What it has sent still arrives.
   [[gnu::cold, gnu::noinline]] void depart(std::span<const Member> members, std::string_view reason) {
     tell(members, {.kind = FrameKind::departure, .signature = {.root = links_.rank()}}, reason);
@@ -159,14 +176,6 @@ class ContextTable {
   }
 
  private:
-  Context* find(std::uint32_t id) noexcept {
-    if (latest_ == nullptr || latest_->id != id) {
-      const auto found = contexts_.find(id);
-      latest_ = found == contexts_.end() ? nullptr : found->second;
-    }
-    return latest_;
-  }
-
   void tell(std::span<const Member> members, FrameHeader header, std::string_view reason) {
     for (const Member& member : members) {
       header.context = member.context;

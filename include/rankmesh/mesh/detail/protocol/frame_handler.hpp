@@ -30,6 +30,17 @@ class InquiryListener {
   ~InquiryListener() = default;
 };
 
+class RecoveryListener {
+ public:
+  /// A group's revocation, or a note of an agreement. Throws if it makes no sense.
+  virtual void on_recovery_frame(int peer, const FrameHeader& header, ConstBytes body) = 0;
+  /// `peer` and others go on without this rank.
+  virtual void on_left_out(int peer) = 0;
+
+ protected:
+  ~RecoveryListener() = default;
+};
+
 class FrameHandler {
  public:
   FrameHandler(Links& links, Mailbox& mailbox, ContextTable& contexts, LinkEndings& endings) noexcept
@@ -37,6 +48,7 @@ class FrameHandler {
 
   void set_job_abort_listener(JobAbortListener& listener) noexcept { job_abort_listener_ = &listener; }
   void set_inquiry_listener(InquiryListener& listener) noexcept { inquiry_listener_ = &listener; }
+  void set_recovery_listener(RecoveryListener& listener) noexcept { recovery_listener_ = &listener; }
 
   /// Reads at most one frame; true if anything moved.
   [[gnu::always_inline]] bool read_frame(int peer) {
@@ -158,7 +170,16 @@ class FrameHandler {
         endings_.end_after_goodbye(peer, header.signature);
         break;
       case FrameKind::abort:
-        endings_.end_after_abort(peer, header.signature, reason);
+        if (static_cast<Parting>(header.tag) == Parting::left_out && recovery_listener_ != nullptr) {
+          recovery_listener_->on_left_out(peer);
+        }
+        endings_.end_after_abort(peer, header.signature, reason, static_cast<Parting>(header.tag));
+        break;
+      case FrameKind::group_revocation:
+      case FrameKind::agreement:
+        if (recovery_listener_ != nullptr) {
+          recovery_listener_->on_recovery_frame(peer, header, bytes_of_text(reason));
+        }
         break;
       case FrameKind::inquiry:
         if (inquiry_listener_ != nullptr) {
@@ -184,6 +205,7 @@ class FrameHandler {
   LinkEndings& endings_;
   JobAbortListener* job_abort_listener_ = nullptr;
   InquiryListener* inquiry_listener_ = nullptr;
+  RecoveryListener* recovery_listener_ = nullptr;
 };
 
 }  // namespace rankmesh::detail

@@ -19,6 +19,10 @@ class LinkEndings {
   bool rank_has_stopped() const noexcept { return closed_ != nullptr; }
 
   [[gnu::cold, gnu::noinline]] void end_vanished_link(int peer) {
+    if (Link& link = links_[peer]; link.ending == Ending::none) {
+      link.peer_may_live =
+          link.shm != nullptr ? link.shm->reader.is_given_up().load() : !links_.transport().is_known_dead(peer);
+    }
     end_link(
         peer, Ending::vanished,
         with_culprit(make_failure(Errc::peer_lost, peer, concat("rank ", peer, " died or became unreachable")), peer));
@@ -31,14 +35,15 @@ class LinkEndings {
     end_link(peer, Ending::finished, with_culprit(make_failure(Errc::peer_lost, peer, text), third));
   }
 
-  [[gnu::cold]] void end_after_abort(int peer, const Signature& blame, std::string_view reason) {
+  [[gnu::cold]] void end_after_abort(int peer, const Signature& blame, std::string_view reason, Parting parting) {
+    links_[peer].peer_may_live = parting != Parting::failed;
     const int third = take_blame(blame);
     const FailurePtr failure = make_failure(Errc::peer_lost, peer, concat("rank ", peer, " ", reason));
     end_link(peer, Ending::failed, with_culprit(failure, third >= 0 ? third : peer));
   }
 
   [[gnu::cold, gnu::noinline]] void end_link(int peer, Ending ending, const FailurePtr& failure,
-                                             std::string_view last_words = {}) {
+                                             std::string_view last_words = {}, Parting parting = Parting::failed) {
     if (links_[peer].ending != Ending::none) {
       return;
     }
@@ -47,15 +52,26 @@ class LinkEndings {
       links_[peer].outbox.seal_after_goodbye(failure);
       mailbox_.source_ended(peer, failure, true);
     } else {
-      links_[peer].outbox.seal(failure, last_words);
+      links_[peer].outbox.seal(failure, last_words, parting);
       end_transfers(peer, failure);
     }
     contexts_.fail_obstructed_receives();
   }
 
+  /// Ends a link whose peer may be alive, and tells it why.
+  [[gnu::cold, gnu::noinline]] void give_up_link(int peer, const FailurePtr& failure, std::string_view reason,
+                                                 Parting parting = Parting::gave_up) {
+    if (Link& link = links_[peer]; link.ending == Ending::none) {
+      link.peer_may_live = true;
+      if (link.shm != nullptr) {
+        link.shm->writer.is_given_up() = true;
+      }
+      end_link(peer, Ending::failed, failure, concat("gave up its link to this rank: ", reason), parting);
+    }
+  }
+
   [[gnu::cold, gnu::noinline]] void end_failed_link(int peer, Errc code, const char* reason) {
-    end_link(peer, Ending::failed, make_failure(code, peer, concat("the link to rank ", peer, " failed: ", reason)),
-             concat("gave up its link to this rank: ", reason));
+    give_up_link(peer, make_failure(code, peer, concat("the link to rank ", peer, " failed: ", reason)), reason);
   }
 
   [[gnu::cold]] void end_link_without_memory(int peer) {

@@ -49,6 +49,7 @@ struct Link {
   ShmLink* shm;  // null unless the link is a pair of shared rings
   Ending ending = Ending::none;
   bool is_said_to_be_lost = false;  // by another rank, which may be heard before the link ends
+  bool peer_may_live = false;       // and go on, though the link has ended
   FailurePtr failure;               // what an operation that needs the link gets once it has ended
   Outbox outbox;
   FrameReader reader;

@@ -158,6 +158,18 @@ class Mailbox {
     }
   }
 
+  /// Ends the receives of a revoked communicator whose messages are on their way, since the sender may be stopped.
+  [[gnu::cold]] void fail_matched_receives(const Context& context) {
+    for (const Member& member : context.members) {
+      for (Arrival& arrival : filling_from(member.world_rank)) {
+        if (Receive* receive = arrival.receive; receive != nullptr && receive->context == &context) {
+          detach(*receive);
+          receive->complete(context.revoked);
+        }
+      }
+    }
+  }
+
   /// Takes back from a user's receive the message that it has matched, whole or not, for the next receive to get. False
   /// if that cannot be done.
   [[gnu::cold, gnu::noinline]] bool put_back(Receive& receive) {

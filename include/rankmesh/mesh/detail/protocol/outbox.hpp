@@ -229,7 +229,8 @@ class Outbox {
 
   /// Fails every send that is not in bulk, and takes no more frames. With `last_words`, the peer is still there to be
   /// told why.
-  [[gnu::cold, gnu::noinline]] void seal(const FailurePtr& failure, std::string_view last_words = {}) {
+  [[gnu::cold, gnu::noinline]] void seal(const FailurePtr& failure, std::string_view last_words = {},
+                                         Parting parting = Parting::failed) {
     for (auto* list : {&lent_, &offered_}) {
       while (Outgoing* outgoing = list->front()) {
         retire(*outgoing, failure);
@@ -253,9 +254,10 @@ class Outbox {
     }
     if (!last_words.empty()) {
       const bool has_culprit = failure && failure->culprit >= 0;
-      send_control(
-          {.kind = FrameKind::abort, .signature = has_culprit ? Signature{.root = failure->culprit} : shared_.blame},
-          last_words);
+      send_control({.kind = FrameKind::abort,
+                    .tag = static_cast<std::uint64_t>(parting),
+                    .signature = has_culprit ? Signature{.root = failure->culprit} : shared_.blame},
+                   last_words);
       // A short write need not mean that the transport is full, and this link may never be served again.
       while (flush()) {
       }

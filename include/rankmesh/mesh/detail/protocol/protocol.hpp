@@ -43,6 +43,7 @@ class Protocol {
 
   void set_job_abort_listener(JobAbortListener& listener) noexcept { frames_.set_job_abort_listener(listener); }
   void set_inquiry_listener(InquiryListener& listener) noexcept { frames_.set_inquiry_listener(listener); }
+  void set_recovery_listener(RecoveryListener& listener) noexcept { frames_.set_recovery_listener(listener); }
 
   /// Why no operation can start any more, or null.
   const FailurePtr& closed() const noexcept { return closed_; }
@@ -156,8 +157,16 @@ class Protocol {
   [[gnu::cold, gnu::noinline]] void sever(int peer, std::string_view reason, int culprit = -1) {
     const FailurePtr failure =
         make_failure(Errc::peer_lost, peer, concat("the link to rank ", peer, " was given up: ", reason));
-    endings_.end_link(peer, Ending::failed, with_culprit(failure, culprit),
-                      concat("gave up its link to this rank: ", reason));
+    endings_.give_up_link(peer, with_culprit(failure, culprit), reason);
+  }
+
+  /// Gives up the link to a member that the others go on without, and tells it to stop.
+  [[gnu::cold]] void leave_out(int peer) {
+    if (links_[peer].ending == Ending::none) {
+      const std::string text = concat("rank ", peer, " was silent or unreachable, and has been left out");
+      endings_.give_up_link(peer, with_culprit(make_failure(Errc::peer_lost, peer, text), peer), text,
+                            Parting::left_out);
+    }
   }
 
   /// Refuses new operations, ends every receive, and drops what nobody has received. Sends go on.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include <rankmesh/mesh/detail/runtime/progress_loop.hpp>
 #include <rankmesh/mesh/detail/runtime/progress_operation.hpp>
 #include <rankmesh/mesh/detail/runtime/progress_thread.hpp>
+#include <rankmesh/mesh/detail/runtime/recovery.hpp>
 #include <rankmesh/mesh/detail/runtime/request_wait.hpp>
 #include <rankmesh/mesh/detail/runtime/shutdown.hpp>
 #include <rankmesh/mesh/detail/runtime/spawned_coroutine.hpp>
@@ -20,7 +22,7 @@
 
 namespace rankmesh::detail {
 
-class Engine final : public Mesh, public Wakeup::Owner {
+class Engine final : public Mesh, public Wakeup::Owner, private RecoveryListener {
  public:
   [[gnu::cold]] static std::shared_ptr<Engine> make(const asio::any_io_executor& executor, AnyTransport connected,
                                                     const MeshSettings& settings) {
@@ -41,6 +43,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
         loop_(protocol_, wakeup_, status(), settings.wait_warning),
         shutdown_(protocol_, wakeup_, events_, status().calls, settings) {
     set_calls(status().calls);
+    protocol_.set_recovery_listener(*this);
   }
 
   Protocol& protocol() noexcept { return protocol_; }
@@ -49,6 +52,10 @@ class Engine final : public Mesh, public Wakeup::Owner {
   MeshEvents& events() noexcept { return events_; }
   Shutdown& shutdown() noexcept { return shutdown_; }
   RankStatus& status() const noexcept { return status_page_.status(); }
+
+  [[gnu::cold]] Recovery& recovery() {
+    return recovery_ ? *recovery_ : recovery_.emplace(*this, protocol_, loop_, shutdown_);
+  }
 
   /// After this, nothing here refers to the io_context.
   [[gnu::cold]] void disconnect() noexcept {
@@ -168,6 +175,14 @@ class Engine final : public Mesh, public Wakeup::Owner {
   }
 
  private:
+  [[gnu::cold]] void on_recovery_frame(int peer, const FrameHeader& header, ConstBytes body) override {
+    recovery().on_frame(peer, header, body);
+  }
+
+  [[gnu::cold]] void on_left_out(int peer) override {
+    shutdown_.fail_soon(concat("it was silent or unreachable, so rank ", peer, " and others go on without it"));
+  }
+
   void take_turn() override {
     if (calls().is_guarded()) [[unlikely]] {
       lend();
@@ -198,6 +213,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
   ProgressLoop loop_;
   MeshEvents events_;
   Shutdown shutdown_;
+  std::optional<Recovery> recovery_;
   std::unique_ptr<ProgressThread> thread_;  // from the first guard on
   bool starting_request_ = false;
   bool blocking_ = false;
