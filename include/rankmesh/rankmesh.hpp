@@ -9,6 +9,7 @@
 #include <rankmesh/launch/join.hpp>
 #include <rankmesh/launch/run.hpp>
 #include <rankmesh/launch/run_on_local_network.hpp>
+#include <rankmesh/pattern/checkpoint.hpp>
 #include <rankmesh/trace/marks.hpp>
 #include <rankmesh/trace/timer_summary.hpp>
 #include <rankmesh/transport/factory.hpp>

@@ -798,6 +798,8 @@ enum class Errc {
   closed = 10,           ///< the communicator was closed
   system = 11,           ///< the operating system refused a resource
   deadlock = 12,         ///< ranks wait for each other, and none of them can ever go on
+  revoked = 13,          ///< a member has revoked the communicator
+  data_lost = 14,        ///< every copy of some blocks of a checkpoint is gone
 };
 
 namespace detail {
@@ -832,6 +834,10 @@ class ErrorCategory final : public std::error_category {
         return "system resource refused";
       case Errc::deadlock:
         return "deadlock";
+      case Errc::revoked:
+        return "communicator revoked";
+      case Errc::data_lost:
+        return "data lost";
     }
     return "unknown error";
   }
@@ -3987,6 +3993,13 @@ template <class T>
 concept AbortingTransport =
     Transport<T> && requires(T& transport, std::string_view reason) { transport.abort(reason); };
 
+/// A transport that can tell a peer that has died from one that it cannot reach.
+template <class T>
+concept DiagnosingTransport = Transport<T> && requires(T& transport, int peer) {
+  // Asked once the link has ended. True only if the peer cannot be running on, behind a path that broke.
+  { transport.is_known_dead(peer) } -> std::same_as<bool>;
+};
+
 /// The least size of each rank's window.
 inline constexpr std::size_t window_bytes = 1152 * detail::kibibyte;
 
@@ -4098,6 +4111,7 @@ class AnyTransport {
   void expect_write(int peer) { held_->expect_write(peer); }
   Bytes window(int peer) { return held_->window(peer); }
   void wake(int peer) { held_->wake(peer); }
+  bool is_known_dead(int peer) { return held_->is_known_dead(peer); }
   /// These two are for the mesh. They give null except in the built-in transports that share memory.
   detail::PeerMemory* peer_memory() noexcept { return held_->peer_memory(); }
   detail::ShmLink* shm_link(int peer) noexcept { return held_->shm_link(peer); }
@@ -4137,6 +4151,7 @@ class AnyTransport {
     virtual void expect_write(int peer) = 0;
     virtual Bytes window(int peer) = 0;
     virtual void wake(int peer) = 0;
+    virtual bool is_known_dead(int peer) = 0;
     virtual detail::PeerMemory* peer_memory() noexcept = 0;
     virtual detail::ShmLink* shm_link(int peer) noexcept = 0;
     virtual void check_second_thread() const = 0;
@@ -4187,6 +4202,14 @@ class AnyTransport {
     void wake([[maybe_unused]] int peer) override {
       if constexpr (WindowTransport<T>) {
         transport.wake(peer);
+      }
+    }
+
+    bool is_known_dead([[maybe_unused]] int peer) override {
+      if constexpr (DiagnosingTransport<T>) {
+        return transport.is_known_dead(peer);
+      } else {
+        return false;
       }
     }
 
@@ -4600,6 +4623,8 @@ class Group {
   virtual OperationPtr exchange(int to, Source& source, Reception& reception) = 0;
   /// Unless it `waits`, it may leave `found` empty.
   virtual OperationPtr probe(const ProbeOptions& wanted, bool waits, std::optional<MessageInfo>& found) = 0;
+  virtual void revoke(Site site) = 0;
+  virtual std::vector<int> lost_ranks() = 0;
   /// Null if there is nothing to close.
   virtual OperationPtr close() = 0;
 
@@ -4689,6 +4714,10 @@ class Collectives {
   virtual OperationPtr move_into(const Signature& signature, const Buffers& buffers) = 0;
   virtual OperationPtr reduce_into(const Signature& signature, const Buffers& buffers, const Kernel& kernel) = 0;
   virtual OperationPtr split(int color, int key, GroupPtr& child) = 0;
+
+  /// These two work after a failure too. Their operations are never null.
+  virtual OperationPtr agree(bool flag, bool& result) = 0;
+  virtual OperationPtr shrink(GroupPtr& child) = 0;
 
   /// The operations of these are never null. `group` is this one.
   virtual OperationPtr sparse_alltoall(std::uint64_t type, SparseParts parts, SparseSinks& receiver) = 0;
@@ -6199,6 +6228,7 @@ inline const bool needs_second_thread = (program_needs_second_thread = true);
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace rankmesh {
 
@@ -6396,6 +6426,12 @@ class BasicCommunicator {
   /// A collective. Members that pass the same `color` form a new communicator, ordered by `key` and then by rank.
   asio::awaitable<BasicCommunicator> split(detail::WithSite<int> color,
                                            int key = 0) const;  // defined in collective/split.hpp
+
+  /// Fails every pending and later operation on this communicator, on every member. It does not wait.
+  void revoke(detail::Site site = detail::Site::current()) const { group()->revoke(site); }
+
+  /// The members that this rank knows to have died, failed or been left out, in order.
+  std::vector<int> lost_ranks() const { return group()->lost_ranks(); }
 
   /// Delivers what this rank has sent, and leaves the job. Only a communicator from `connect` needs it; on one from
   /// `split` it does nothing.
@@ -7156,6 +7192,48 @@ asio::awaitable<void> gather_into(const BasicCommunicator<T>& comm, In&& in, Out
   return detail::move_equal_parts({site}, detail::Access::group(comm),
                                   detail::signature_of(detail::CallKind::gather_into, in, root),
                                   detail::buffers_of(in, out));
+}
+
+}  // namespace rankmesh
+
+// ---- rankmesh/collective/recovery.hpp ----
+// shrink and agree: what the survivors of a failure need to go on together.
+
+#include <utility>
+
+namespace rankmesh {
+namespace detail {
+
+template <Transport T>
+asio::awaitable<BasicCommunicator<T>> shrink_group(Startable start, GroupPtr parent) {
+  parent->calls.note("shrink", start.site);
+  GroupPtr child;
+  const OperationPtr call = parent->collectives->shrink(child);
+  co_await *call;
+  co_return Access::make<T>(std::move(child));
+}
+
+inline asio::awaitable<bool> agree_on(Startable start, GroupPtr group, bool flag) {
+  group->calls.note("agree", start.site);
+  bool result = false;
+  const OperationPtr call = group->collectives->agree(flag, result);
+  co_await *call;
+  co_return result;
+}
+
+}  // namespace detail
+
+/// Revokes `comm`, and gives all its survivors one new communicator, in their old order.
+template <Transport T>
+asio::awaitable<BasicCommunicator<T>> shrink(const BasicCommunicator<T>& comm,
+                                             detail::Site site = detail::Site::current()) {
+  return detail::shrink_group<T>({site}, detail::Access::group(comm));
+}
+
+/// Gives all survivors the same answer: true if no member has said false, and none was lost before it took part.
+template <Transport T>
+asio::awaitable<bool> agree(const BasicCommunicator<T>& comm, bool flag, detail::Site site = detail::Site::current()) {
+  return detail::agree_on({site}, detail::Access::group(comm), flag);
 }
 
 }  // namespace rankmesh
@@ -9680,26 +9758,36 @@ inline constexpr std::size_t max_reason_bytes = 4 * kibibyte;
 /// In a goodbye or an abort, `root` is the rank that the sender blames for its end, or -1, and `type` is 1 if that rank
 /// is lost. In a notice, `type` is 1 if `root` is to blame.
 enum class FrameKind : std::uint32_t {
-  message = 1,  ///< a whole message, sent on credit
-  offer,        ///< the header of a message whose body awaits a grant; offers on a link are numbered from 1
-  grant,        ///< send the body of offer `tag` in chunks
-  decline,      ///< nobody will ever receive offer `tag`
-  chunk,        ///< the next part of the body of offer `tag`
-  credit,       ///< `tag` bytes of messages have left the receiver's buffer
-  probe,        ///< the sender has long been waiting in collective number `tag`
-  notice,       ///< collectives from number `tag` on have failed: the code is `count`, the peer `root`
-  goodbye,      ///< the sender has finished, and everything that it sent came before
-  abort,        ///< the sender has failed, or has given up this link; the body says why
-  revocation,   ///< every operation on the communicator fails: the culprit is `root`, and the body says why
-  departure,    ///< the sender has left the communicator; the body says why
-  job_abort,    ///< rank `root` ends the whole job with the status `count`; the body says why
-  loan,         ///< an offer whose body is a `Loan`, so that the receiver can read the message where it lies
-  taken,        ///< the receiver has read all of loan `tag`
-  handover,     ///< the whole message of loan `tag`, sent on credit because no answer has come
-  summary,      ///< the sender calls no more collectives on the communicator; the body is a `LogSummary`
-  inquiry,      ///< a question or an answer about waits; `tag` is an `Inquiry`
-  bulk_offer,   ///< an offer whose body the transport could move in one bulk transfer
-  bulk_grant,   ///< send the body of bulk offer `tag` that way
+  message = 1,       ///< a whole message, sent on credit
+  offer,             ///< the header of a message whose body awaits a grant; offers on a link are numbered from 1
+  grant,             ///< send the body of offer `tag` in chunks
+  decline,           ///< nobody will ever receive offer `tag`
+  chunk,             ///< the next part of the body of offer `tag`
+  credit,            ///< `tag` bytes of messages have left the receiver's buffer
+  probe,             ///< the sender has long been waiting in collective number `tag`
+  notice,            ///< collectives from number `tag` on have failed: the code is `count`, the peer `root`
+  goodbye,           ///< the sender has finished, and everything that it sent came before
+  abort,             ///< the sender has failed, or has given up this link; the body says why
+  revocation,        ///< every operation on the communicator fails: the culprit is `root`, and the body says why
+  departure,         ///< the sender has left the communicator; the body says why
+  job_abort,         ///< rank `root` ends the whole job with the status `count`; the body says why
+  loan,              ///< an offer whose body is a `Loan`, so that the receiver can read the message where it lies
+  taken,             ///< the receiver has read all of loan `tag`
+  handover,          ///< the whole message of loan `tag`, sent on credit because no answer has come
+  summary,           ///< the sender calls no more collectives on the communicator; the body is a `LogSummary`
+  inquiry,           ///< a question or an answer about waits; `tag` is an `Inquiry`
+  bulk_offer,        ///< an offer whose body the transport could move in one bulk transfer
+  bulk_grant,        ///< send the body of bulk offer `tag` that way
+  group_revocation,  ///< rank `root` has revoked the communicator
+  agreement,         ///< the body is an `AgreementNote` of agreement `tag`; the sender's number for the communicator is
+                     ///< `count`
+};
+
+/// The `tag` of an abort: what has become of its sender.
+enum class Parting : std::uint8_t {
+  failed,    ///< it has stopped for good
+  gave_up,   ///< it goes on without this link
+  left_out,  ///< it goes on without the receiver, which must stop
 };
 
 /// With the eight bytes that a shared ring adds, a header and an eight-byte body fill one cache line.
@@ -9730,6 +9818,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
     case FrameKind::chunk:
     case FrameKind::handover:
     case FrameKind::inquiry:
+    case FrameKind::agreement:
       return header.size <= max_chunk_bytes;
     case FrameKind::offer:
     case FrameKind::bulk_offer:
@@ -9749,6 +9838,7 @@ inline bool is_well_formed(const FrameHeader& header) noexcept {
     case FrameKind::credit:
     case FrameKind::probe:
     case FrameKind::goodbye:
+    case FrameKind::group_revocation:
       return header.size == 0;
   }
   return false;
@@ -11493,6 +11583,7 @@ struct RingHead {
   alignas(2 * cache_line) std::atomic<std::uint32_t> cells_read;
   std::atomic<std::uint32_t> bytes_read;
   alignas(2 * cache_line) std::atomic<bool> reads_directly;  // the reader can read the writer's own memory too
+  std::atomic<bool> is_given_up;                             // by the writer, whose last words may not have fitted
   alignas(2 * cache_line) std::array<RingCell, cell_count> cells;
 };
 
@@ -11508,6 +11599,7 @@ class RingEnd {
       : head(reinterpret_cast<RingHead*>(memory)), circle(memory + sizeof(RingHead)), capacity(circle_bytes) {}
 
   std::atomic<bool>& reads_directly() const noexcept { return head->reads_directly; }
+  std::atomic<bool>& is_given_up() const noexcept { return head->is_given_up; }
 
  protected:
   RingCell& next_cell() const noexcept { return head->cells[cell_position % RingHead::cell_count]; }
@@ -11946,6 +12038,7 @@ class TcpTransport {
   RANKMESH_DECL bool arm();
   RANKMESH_DECL int descriptor() const noexcept;
   RANKMESH_DECL bool close();
+  RANKMESH_DECL bool is_known_dead(int peer);
 
  private:
   int rank_;
@@ -12289,6 +12382,7 @@ detail::WorkerResult<Function> run(Function&& worker, const RunOptions& options 
 #include <chrono>
 #include <concepts>
 #include <functional>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -12310,6 +12404,9 @@ struct LocalOptions {
   /// Lets the job outlive any rank but rank 0. A rank that failed is logged, and has a default value for its result.
   bool tolerate_failures = false;
   MeshOptions mesh{};
+  /// Lets the job go on while this many ranks have not failed, whichever they are. Failed ranks are treated as under
+  /// `tolerate_failures`; with that set too, rank 0 must be among those that are left.
+  std::optional<int> min_ranks{};
 };
 
 namespace detail {
@@ -12334,9 +12431,10 @@ detail::ResultsByRank<detail::WorkerResult<Function>> run_on_local_network(int r
                                                                            const LocalOptions& options = {}) {
   using Result = detail::Storable<detail::WorkerResult<Function>>;
   static_assert(detail::fingerprint<Result> != 0);  // explains itself if the result is not serializable
-  if (options.tolerate_failures && !std::default_initializable<Result>) {
+  if ((options.tolerate_failures || options.min_ranks) && !std::default_initializable<Result>) {
+    const std::string option = options.tolerate_failures ? "tolerate_failures" : "min_ranks";
     throw Error(Errc::invalid_argument,
-                "run_on_local_network: with tolerate_failures, the worker's result needs a default value");
+                "run_on_local_network: with " + option + ", the worker's result needs a default value");
   }
   const auto work = [&worker](detail::RankSession& session) {
     detail::ByteBuffer encoded;
@@ -12360,6 +12458,647 @@ detail::ResultsByRank<detail::WorkerResult<Function>> run_on_local_network(int r
     return results;
   }
 }
+
+}  // namespace rankmesh
+
+// ---- rankmesh/pattern/detail/checkpoint/holders.hpp ----
+// Chooses the ranks that keep the copies of one rank's blocks.
+//
+// The ranks stand in a ring, host by host. Each copy goes as far along it as the largest host is long, and so lands on
+// another host while giving every rank as many copies to keep. Where hosts differ so much in size that this fails,
+// keeping the copies apart comes first.
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <span>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// `hosts` has each rank's host. The result starts with `owner`, and is shorter than `copies` if ranks are too few.
+inline std::vector<int> choose_holders(std::span<const int> hosts, int owner, int copies) {
+  const auto host_of = [&](int rank) { return hosts[static_cast<std::size_t>(rank)]; };
+  std::map<int, std::vector<int>> ranks_by_host;
+  for (int rank = 0; rank < std::ssize(hosts); ++rank) {
+    ranks_by_host[host_of(rank)].push_back(rank);
+  }
+  std::vector<int> ring;
+  std::size_t stride = 0;
+  for (const auto& [host, ranks] : ranks_by_host) {
+    ring.insert(ring.end(), ranks.begin(), ranks.end());
+    stride = std::max(stride, ranks.size());
+  }
+  const auto place = static_cast<std::size_t>(std::ranges::find(ring, owner) - ring.begin());
+
+  std::vector<int> holders{owner};
+  while (std::ssize(holders) < copies && holders.size() < ring.size()) {
+    std::map<std::ptrdiff_t, std::vector<int>> others_by_copies_on_host;
+    for (const int rank : ring) {
+      if (std::ranges::count(holders, rank) == 0) {
+        others_by_copies_on_host[std::ranges::count(holders, host_of(rank), host_of)].push_back(rank);
+      }
+    }
+    const std::vector<int>& eligible = others_by_copies_on_host.begin()->second;
+    const std::size_t distance = holders.size() * stride;
+    const std::size_t laps = distance / ring.size();  // each moves on by one, so as not to end at the owner
+    const int next = ring[(place + distance + laps) % ring.size()];
+    holders.push_back(std::ranges::count(eligible, next) > 0 ? next : eligible[place % eligible.size()]);
+  }
+  return holders;
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/util/detail/rank_list.hpp ----
+// The words for a set of ranks.
+
+#include <cstddef>
+#include <limits>
+#include <string>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// Ascending ranks, as in "1, 2, 4-7". After `most_runs` it says how many are left.
+[[gnu::cold]] inline std::string list_ranks(const std::vector<int>& ranks,
+                                            std::size_t most_runs = std::numeric_limits<std::size_t>::max()) {
+  std::vector<std::string> runs;
+  std::size_t first = 0;
+  while (first < ranks.size() && runs.size() < most_runs) {
+    std::size_t last = first;
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) {
+      ++last;
+    }
+    const bool is_run = last > first + 2;
+    runs.push_back(is_run ? concat(ranks[first], "-", ranks[last]) : concat(ranks[first]));
+    first = (is_run ? last : first) + 1;
+  }
+  return concat(runs, first < ranks.size() ? concat(" and ", ranks.size() - first, " more") : "");
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/pattern/detail/checkpoint/catalog.hpp ----
+// What every rank knows of a version of a checkpoint, and what follows from that. Nothing here communicates.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// An error that every rank finds in the same facts, so that none has to be told.
+class SharedError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// One rank's part in a save.
+struct Share {
+  int owner() const { return holders.at(0); }
+
+  std::uint64_t version = 0;
+  std::uint64_t last_serial = 0;  // of the version that the rank has already
+  int copies = 0;
+  std::vector<int> holders;  // world ranks, the owner first
+  std::vector<std::uint64_t> keys;
+};
+
+/// The shares of all ranks, in their order at the time of the save. A lost rank's tells which blocks it had.
+using Catalog = std::vector<Share>;
+
+inline void check_terms(const Catalog& catalog) {
+  const Share& first = catalog.front();
+  for (const Share& share : catalog) {
+    if (share.version != first.version) {
+      throw SharedError(Errc::mismatch,
+                        concat("rank ", first.owner(), " saves version ", first.version, ", but rank ", share.owner(),
+                               " saves version ", share.version),
+                        share.owner());
+    }
+    if (share.copies != first.copies) {
+      throw SharedError(Errc::mismatch,
+                        concat("rank ", first.owner(), " has copies = ", first.copies, ", but rank ", share.owner(),
+                               " has copies = ", share.copies),
+                        share.owner());
+    }
+  }
+}
+
+inline void check_one_owner_each(const Catalog& catalog) {
+  std::vector<std::uint64_t> keys;
+  for (const Share& share : catalog) {
+    keys.insert(keys.end(), share.keys.begin(), share.keys.end());
+  }
+  std::ranges::sort(keys);
+  if (const auto repeated = std::ranges::adjacent_find(keys); repeated != keys.end()) {
+    std::vector<int> owners;
+    for (const Share& share : catalog) {
+      if (std::ranges::count(share.keys, *repeated) > 0) {
+        owners.push_back(share.owner());
+      }
+    }
+    throw SharedError(Errc::mismatch, concat("ranks ", owners[0], " and ", owners[1], " both save block ", *repeated),
+                      owners[1]);
+  }
+}
+
+/// How one block of a lost rank gets to its new owner. Both ranks are those of the survivors.
+struct Handover {
+  int from;
+  int to;
+};
+
+/// By the block's key.
+using Handovers = std::map<std::uint64_t, Handover>;
+
+[[noreturn, gnu::cold]] inline void throw_blocks_lost(std::uint64_t version, std::vector<std::uint64_t> keys,
+                                                      std::vector<int> holders) {
+  std::ranges::sort(keys);
+  std::ranges::sort(holders);
+  holders.erase(std::unique(holders.begin(), holders.end()), holders.end());
+  throw SharedError(Errc::data_lost,
+                    concat("every copy of ", keys.size() == 1 ? "block " : "blocks ", keys, " of version ", version,
+                           " was lost with ", holders.size() == 1 ? "rank " : "ranks ", list_ranks(holders)),
+                    holders.front());
+}
+
+/// Deals the blocks of lost ranks in turn, starting with the survivors that have fewest. `survivors` are world ranks.
+inline Handovers plan_handovers(const Catalog& catalog, std::span<const int> survivors) {
+  std::map<int, int> rank_of;
+  for (int rank = 0; const int world_rank : survivors) {
+    rank_of[world_rank] = rank++;
+  }
+  const auto survives = [&](int world_rank) { return rank_of.contains(world_rank); };
+
+  Handovers handovers;
+  std::vector<std::pair<std::size_t, int>> heirs;  // with the number of blocks that each has
+  std::vector<std::uint64_t> lost_keys;
+  std::vector<int> lost_holders;
+  for (const Share& share : catalog) {
+    if (survives(share.owner())) {
+      heirs.emplace_back(share.keys.size(), rank_of[share.owner()]);
+    } else if (const auto holder = std::ranges::find_if(share.holders, survives); holder != share.holders.end()) {
+      for (const std::uint64_t key : share.keys) {
+        handovers[key] = {.from = rank_of[*holder], .to = -1};
+      }
+    } else if (!share.keys.empty()) {
+      lost_keys.insert(lost_keys.end(), share.keys.begin(), share.keys.end());
+      lost_holders.insert(lost_holders.end(), share.holders.begin(), share.holders.end());
+    }
+  }
+  if (!lost_keys.empty()) {
+    throw_blocks_lost(catalog.front().version, std::move(lost_keys), std::move(lost_holders));
+  }
+  std::ranges::sort(heirs);
+  for (std::size_t turn = 0; auto& [key, handover] : handovers) {
+    handover.to = heirs.at(turn++ % heirs.size()).second;
+  }
+  return handovers;
+}
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/pattern/detail/checkpoint/parcel.hpp ----
+// A parcel is some blocks of a checkpoint in one run of bytes: for each, its key, its size and its encoded value.
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// `write()` appends the value.
+template <std::invocable Write>
+void add_block(ByteBuffer& parcel, std::uint64_t key, Write write) {
+  std::uint64_t size = 0;
+  encode(parcel, key);
+  encode(parcel, size);
+  const std::size_t start = parcel.size();
+  write();
+  size = parcel.size() - start;
+  copy_bytes(parcel.bytes().data() + start - sizeof(size), bytes_of(size));
+}
+
+template <std::invocable<std::uint64_t, ConstBytes> Visit>
+void for_each_block(ConstBytes parcel, Visit visit) {
+  for (ByteReader in(parcel); in.left() > 0;) {
+    const auto key = decode<std::uint64_t>(in);
+    visit(key, in.take(decode<std::uint64_t>(in)));
+  }
+}
+
+/// The parcels that other ranks have sent. Their memory is used again for the next ones.
+class ParcelInbox final : public SparseSinks {
+ public:
+  Sinks sinks_for(std::span<const int> sources) override {
+    sources_.assign(sources.begin(), sources.end());
+    parcels_.resize(sources.size());
+    sinks_.clear();
+    for (BufferSink& parcel : parcels_) {
+      sinks_.push_back(&parcel);
+    }
+    return sinks_;
+  }
+
+  std::span<const int> sources() const noexcept { return sources_; }
+
+  ConstBytes from(int source) const {
+    const auto index = static_cast<std::size_t>(std::ranges::find(sources_, source) - sources_.begin());
+    return parcels_.at(index).buffer.bytes();
+  }
+
+ private:
+  std::vector<int> sources_;
+  std::vector<BufferSink> parcels_;
+  std::vector<Sink*> sinks_;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/pattern/detail/checkpoint/versions.hpp ----
+// The two versions of a checkpoint that one rank holds: the last that was completed, and the one that is being made.
+
+#include <algorithm>
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// Tells one save from all others, since a program may use a version number twice.
+struct Stamp {
+  auto operator<=>(const Stamp&) const = default;
+
+  std::uint64_t serial = 0;  // 0 for no save
+  std::uint64_t version = 0;
+  std::int64_t first_member = 0;  // groups that save apart count alike
+};
+
+/// What a rank has to restore from.
+struct Stamps {
+  Stamp current;
+  Stamp draft;
+};
+
+struct SavedVersion {
+  /// The blocks that this rank, which is `rank`, has to hand over, by receiver.
+  std::map<int, ByteBuffer> parcels_for_heirs(const Handovers& handovers, int rank) const {
+    std::map<int, ByteBuffer> parcels;
+    for (const int source : copies.sources()) {
+      for_each_block(copies.from(source), [&](std::uint64_t key, ConstBytes value) {
+        if (const auto found = handovers.find(key); found != handovers.end() && found->second.from == rank) {
+          ByteBuffer& parcel = parcels[found->second.to];
+          add_block(parcel, key, [&] { parcel.append(value); });
+        }
+      });
+    }
+    return parcels;
+  }
+
+  Stamp stamp;
+  Catalog catalog;
+  ByteBuffer own;
+  ParcelInbox copies;
+};
+
+/// The draft has a stamp from when this rank's part of it is done, until the ranks' verdict on it is known here.
+class Versions {
+ public:
+  Versions(std::uint64_t block_type, int copies_of_each) noexcept : type(block_type), copies(copies_of_each) {}
+
+  const SavedVersion& current() const noexcept { return current_; }
+  SavedVersion& draft() noexcept { return draft_; }
+  Stamps stamps() const noexcept { return {current_.stamp, draft_.stamp}; }
+
+  /// Gives the parcel for this rank's own blocks, empty.
+  ByteBuffer& begin_draft() {
+    discard_draft();
+    draft_.own.reset();
+    return draft_.own;
+  }
+
+  /// Throws unless the ranks' shares make one version.
+  void complete_draft(Catalog catalog) {
+    check_terms(catalog);
+    if (!std::ranges::equal(catalog, current_.catalog, {}, &Share::keys, &Share::keys)) {
+      check_one_owner_each(catalog);
+    }
+    draft_.stamp = {std::ranges::max_element(catalog, {}, &Share::last_serial)->last_serial + 1,
+                    catalog.front().version, catalog.front().owner()};
+    draft_.catalog = std::move(catalog);
+  }
+
+  /// The older version's memory is kept for the next draft, which thus meets no page fault.
+  void adopt_draft() noexcept {
+    std::swap(current_, draft_);
+    discard_draft();
+  }
+
+  void discard_draft() noexcept { draft_.stamp = {}; }
+
+  /// Makes the newest version that any of `members` has adopted the current one. It is still the draft of a rank that
+  /// gave up its call after voting for it.
+  void catch_up(std::span<const Stamps> stamps, std::span<const int> members) {
+    const auto newest = std::ranges::max_element(stamps, {}, &Stamps::current);
+    const Stamp& wanted = newest->current;
+    if (wanted.serial == 0) {
+      throw SharedError(Errc::invalid_argument, "no save has completed yet");
+    }
+    for (std::size_t rank = 0; rank < stamps.size(); ++rank) {
+      if (stamps[rank].current != wanted && stamps[rank].draft != wanted) {
+        throw SharedError(Errc::mismatch,
+                          concat("rank ", members[rank], " has no part in the version ", wanted.version, " that rank ",
+                                 members[static_cast<std::size_t>(newest - stamps.begin())], " has saved"),
+                          members[rank]);
+      }
+    }
+    if (current_.stamp != wanted) {
+      adopt_draft();
+    }
+  }
+
+  const std::uint64_t type;
+  const int copies;
+  bool is_busy = false;
+
+ private:
+  SavedVersion current_;
+  SavedVersion draft_;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/pattern/detail/checkpoint/steps.hpp ----
+// The steps of saving and restoring a checkpoint, which know its blocks only as bytes.
+//
+// Both calls fill a draft, copy it to its holders, and then vote. Only a unanimous vote makes the draft the current
+// version, and until then that is left alone, so either call may be interrupted at any point. To restore is to save the
+// same version again on the survivors, which also replaces the copies that were lost.
+//
+// The coroutines are templates so that a program without a checkpoint compiles none of them.
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// Votes are matched by their order, so a communicator has one save or restore at a time.
+struct CheckpointTurn {
+  bool is_taken = false;
+};
+
+/// One save or restore on one rank.
+template <Transport Link>
+class CheckpointCall {
+ public:
+  CheckpointCall(std::string_view name, Versions& versions, const BasicCommunicator<Link>& comm, Site site)
+      : name_(name),
+        versions_(versions),
+        comm_(comm),
+        group_(*Access::group(comm)),
+        turn_(group_.attachments.get<CheckpointTurn>()),
+        site_(site) {
+    group_.calls.note(name, site);
+    if (versions_.is_busy || turn_.is_taken) {
+      group_.reject(name, "another save or restore is under way, on this checkpoint or this communicator");
+    }
+    versions_.is_busy = turn_.is_taken = true;
+  }
+
+  CheckpointCall(const CheckpointCall&) = delete;
+  ~CheckpointCall() { versions_.is_busy = turn_.is_taken = false; }
+
+  /// Sends the draft's own parcel to its holders. Both collectives begin at once, so that those which the program
+  /// begins meanwhile come after them on every rank.
+  asio::awaitable<void> spread(std::uint64_t version) {
+    SavedVersion& draft = versions_.draft();
+    Share share{version, versions_.current().stamp.serial, versions_.copies, {}, {}};
+    for_each_block(draft.own.bytes(), [&](std::uint64_t key, ConstBytes /*value*/) { share.keys.push_back(key); });
+    std::vector<AddressedPart> copies;
+    for (const int holder : choose_holders(hosts(), group_.rank, versions_.copies)) {
+      share.holders.push_back(group_.world_rank(holder));
+      if (holder != group_.rank) {
+        copies.push_back({holder, draft.own.bytes()});
+      }
+    }
+    const OperationPtr copying = group_.collectives->sparse_alltoall(versions_.type, copies, draft.copies);
+    Catalog catalog = co_await allgather(comm_, share, site_);
+    co_await completion_of({site_}, *copying);
+    versions_.complete_draft(std::move(catalog));
+  }
+
+  /// Drafts the current version anew, with the blocks of lost ranks dealt among the members.
+  asio::awaitable<void> redistribute() {
+    const Stamps mine = versions_.stamps();
+    const std::vector<Stamps> stamps = co_await allgather(comm_, mine, site_);
+    const std::vector<int> survivors = members();
+    versions_.catch_up(stamps, survivors);
+
+    const SavedVersion& current = versions_.current();
+    ByteBuffer& own = versions_.begin_draft();
+    own.append(current.own.bytes());
+    co_await hand_over(current.parcels_for_heirs(plan_handovers(current.catalog, survivors), group_.rank), own);
+    co_await spread(current.stamp.version);
+  }
+
+  /// Runs `drafting`, and adopts the draft if that has succeeded on every rank. Otherwise it throws on every rank.
+  asio::awaitable<void> all_or_none(asio::awaitable<void> drafting) {
+    std::exception_ptr failure;
+    try {
+      co_await std::move(drafting);
+    } catch (const SharedError& error) {
+      failure = std::make_exception_ptr(in_context(error));
+    } catch (...) {
+      failure = std::current_exception();
+      if (!group_.collectives->have_failed()) {
+        group_.collectives->cancel_all(concat("threw in ", name_, ": ", describe_exception(failure)));
+      }
+    }
+    const bool is_unanimous = co_await agree(comm_, failure == nullptr, site_);
+    if (!is_unanimous) {
+      versions_.discard_draft();
+      std::rethrow_exception(failure != nullptr ? failure : std::make_exception_ptr(failure_elsewhere()));
+    }
+    versions_.adopt_draft();
+  }
+
+ private:
+  asio::awaitable<void> hand_over(std::map<int, ByteBuffer> parcels, ByteBuffer& inherited) {
+    std::vector<AddressedPart> parts;
+    parts.reserve(parcels.size());
+    for (const auto& [heir, parcel] : parcels) {
+      parts.push_back({heir, parcel.bytes()});
+    }
+    ParcelInbox inbox;
+    const OperationPtr exchange = group_.collectives->sparse_alltoall(versions_.type, parts, inbox);
+    co_await completion_of({site_}, *exchange);
+    for (const int source : inbox.sources()) {
+      inherited.append(inbox.from(source));
+    }
+  }
+
+  /// As world ranks.
+  std::vector<int> members() const {
+    std::vector<int> world_ranks(static_cast<std::size_t>(group_.size));
+    for (int rank = 0; int& world_rank : world_ranks) {
+      world_rank = group_.world_rank(rank++);
+    }
+    return world_ranks;
+  }
+
+  std::vector<int> hosts() const {
+    std::vector<int> places = members();
+    for (int& place : places) {
+      place = group_.placement->hosts[static_cast<std::size_t>(place)];
+    }
+    return places;
+  }
+
+  Error failure_elsewhere() const {
+    const std::vector<int> lost = comm_.lost_ranks();
+    if (lost.empty()) {
+      return in_context({Errc::cancelled, "another rank could not do its part"});
+    }
+    const int peer = group_.world_rank(lost.front());
+    return in_context({Errc::peer_lost, concat("rank ", peer, " was lost"), peer});
+  }
+
+  Error in_context(const Error& error) const {
+    const std::string text = concat("rank ", group_.own_world_rank, ": ", name_, ": ", error.what());
+    return {error.code(), with_site(text, site_), error.peer()};
+  }
+
+  std::string_view name_;
+  Versions& versions_;
+  const BasicCommunicator<Link>& comm_;
+  Group& group_;
+  CheckpointTurn& turn_;
+  Site site_;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/pattern/checkpoint.hpp ----
+// Checkpoint: keeps a program's blocks in the memory of several ranks, so that the survivors of a loss can go on.
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <utility>
+
+namespace rankmesh {
+
+struct CheckpointOptions {
+  /// How many ranks keep each block, its owner included. One rank fewer than that may be lost at a time.
+  int copies = 2;
+};
+
+/// A block is any serializable value, with a key that no other rank uses. A checkpoint belongs to no communicator, so
+/// what is saved on one can be restored on its survivors.
+template <class T>
+class Checkpoint {
+ public:
+  using Blocks = std::map<std::uint64_t, T>;
+
+  struct Restored {
+    std::uint64_t version = 0;
+    Blocks blocks;
+  };
+
+  /// Does not communicate.
+  explicit Checkpoint(const CheckpointOptions& options = {})
+      : versions_(std::make_shared<detail::Versions>(detail::fingerprint<T>, options.copies)) {
+    if (options.copies < 1) {
+      throw Error(Errc::invalid_argument, detail::concat("Checkpoint: copies is ", options.copies, ", not at least 1"));
+    }
+  }
+
+  Checkpoint(Checkpoint&&) noexcept = default;
+  Checkpoint& operator=(Checkpoint&&) noexcept = default;
+
+  /// Whether no save has completed yet.
+  bool empty() const { return versions()->current().stamp.serial == 0; }
+
+  /// A collective, which succeeds on all survivors or on none. If it fails, the version before it stays.
+  template <Transport Link>
+  asio::awaitable<void> save(const BasicCommunicator<Link>& comm, std::uint64_t version, const Blocks& blocks,
+                             detail::Site site = detail::Site::current()) {
+    return save_blocks<Link, const Blocks&>(versions(), comm, version, blocks, site);
+  }
+
+  template <Transport Link>
+  asio::awaitable<void> save(const BasicCommunicator<Link>& comm, std::uint64_t version, Blocks&& blocks,
+                             detail::Site site = detail::Site::current()) {
+    return save_blocks<Link, Blocks>(versions(), comm, version, std::move(blocks), site);
+  }
+
+  /// A collective, on any of the ranks that made the last save. Each gets the blocks that it saved, and an even share
+  /// of those of the ranks that are missing. Afterwards every block has all its copies again.
+  template <Transport Link>
+  asio::awaitable<Restored> restore(const BasicCommunicator<Link>& comm, detail::Site site = detail::Site::current()) {
+    return restore_blocks(versions(), comm, site);
+  }
+
+ private:
+  using VersionsPtr = std::shared_ptr<detail::Versions>;
+
+  const VersionsPtr& versions() const {
+    if (versions_ == nullptr) {
+      throw Error(Errc::invalid_argument, "the checkpoint was moved from");
+    }
+    return versions_;
+  }
+
+  template <Transport Link, class Stored>
+  static asio::awaitable<void> save_blocks(VersionsPtr versions, BasicCommunicator<Link> comm, std::uint64_t version,
+                                           Stored blocks, detail::Site site) {
+    detail::CheckpointCall call("Checkpoint::save", *versions, comm, site);
+    co_await call.all_or_none(draft(call, *versions, version, blocks));
+  }
+
+  template <Transport Link>
+  static asio::awaitable<void> draft(detail::CheckpointCall<Link>& call, detail::Versions& versions,
+                                     std::uint64_t version, const Blocks& blocks) {
+    detail::ByteBuffer& parcel = versions.begin_draft();
+    for (const auto& block : blocks) {
+      detail::add_block(parcel, block.first, [&] { detail::encode(parcel, block.second); });
+    }
+    co_await call.spread(version);
+  }
+
+  template <Transport Link>
+  static asio::awaitable<Restored> restore_blocks(VersionsPtr versions, BasicCommunicator<Link> comm,
+                                                  detail::Site site) {
+    detail::CheckpointCall call("Checkpoint::restore", *versions, comm, site);
+    co_await call.all_or_none(call.redistribute());
+    Restored restored;
+    restored.version = versions->current().stamp.version;
+    detail::for_each_block(versions->current().own.bytes(), [&](std::uint64_t key, ConstBytes value) {
+      restored.blocks.emplace(key, detail::decode_whole<T>(value));
+    });
+    co_return restored;
+  }
+
+  VersionsPtr versions_;
+};
 
 }  // namespace rankmesh
 
@@ -14976,8 +15715,9 @@ struct Context {
   FailurePtr revoked;                   // why nothing works here any more
   std::vector<FailurePtr> departures;   // each names a member that has left
   CollectiveLog collective_log;
-  bool has_time_limit = false;  // after which a farm revokes it
-  bool was_left = false;        // by this rank, as far as the `FinalAudit` goes
+  std::uint64_t agreements = 0;  // that this rank has begun
+  bool has_time_limit = false;   // after which a farm revokes it
+  bool was_left = false;         // by this rank, as far as the `FinalAudit` goes
 
   const Member& member(int rank) const noexcept { return members[static_cast<std::size_t>(rank)]; }
 
@@ -15868,7 +16608,8 @@ class Outbox {
 
   /// Fails every send that is not in bulk, and takes no more frames. With `last_words`, the peer is still there to be
   /// told why.
-  [[gnu::cold, gnu::noinline]] void seal(const FailurePtr& failure, std::string_view last_words = {}) {
+  [[gnu::cold, gnu::noinline]] void seal(const FailurePtr& failure, std::string_view last_words = {},
+                                         Parting parting = Parting::failed) {
     for (auto* list : {&lent_, &offered_}) {
       while (Outgoing* outgoing = list->front()) {
         retire(*outgoing, failure);
@@ -15892,9 +16633,10 @@ class Outbox {
     }
     if (!last_words.empty()) {
       const bool has_culprit = failure && failure->culprit >= 0;
-      send_control(
-          {.kind = FrameKind::abort, .signature = has_culprit ? Signature{.root = failure->culprit} : shared_.blame},
-          last_words);
+      send_control({.kind = FrameKind::abort,
+                    .tag = static_cast<std::uint64_t>(parting),
+                    .signature = has_culprit ? Signature{.root = failure->culprit} : shared_.blame},
+                   last_words);
       // A short write need not mean that the transport is full, and this link may never be served again.
       while (flush()) {
       }
@@ -16100,6 +16842,7 @@ struct Link {
   ShmLink* shm;  // null unless the link is a pair of shared rings
   Ending ending = Ending::none;
   bool is_said_to_be_lost = false;  // by another rank, which may be heard before the link ends
+  bool peer_may_live = false;       // and go on, though the link has ended
   FailurePtr failure;               // what an operation that needs the link gets once it has ended
   Outbox outbox;
   FrameReader reader;
@@ -17261,6 +18004,18 @@ class Mailbox {
     }
   }
 
+  /// Ends the receives of a revoked communicator whose messages are on their way, since the sender may be stopped.
+  [[gnu::cold]] void fail_matched_receives(const Context& context) {
+    for (const Member& member : context.members) {
+      for (Arrival& arrival : filling_from(member.world_rank)) {
+        if (Receive* receive = arrival.receive; receive != nullptr && receive->context == &context) {
+          detach(*receive);
+          receive->complete(context.revoked);
+        }
+      }
+    }
+  }
+
   /// Takes back from a user's receive the message that it has matched, whole or not, for the next receive to get. False
   /// if that cannot be done.
   [[gnu::cold, gnu::noinline]] bool put_back(Receive& receive) {
@@ -17510,6 +18265,15 @@ class ContextTable {
     final_audit_.leave(context);
   }
 
+  /// Null if it has been dropped.
+  Context* find(std::uint32_t id) noexcept {
+    if (latest_ == nullptr || latest_->id != id) {
+      const auto found = contexts_.find(id);
+      latest_ = found == contexts_.end() ? nullptr : found->second;
+    }
+    return latest_;
+  }
+
   /// The rank is closing.
   void leave_all() {
     final_audit_.begin_closing();
@@ -17576,6 +18340,14 @@ class ContextTable {
     tell(members, {.kind = FrameKind::revocation, .signature = {.root = culprit}}, reason);
   }
 
+  /// Fails every operation on a communicator of the program's, on this rank, now and later.
+  [[gnu::cold]] void revoke_here(Context& context, const FailurePtr& cause) {
+    fail_everything(context, cause);
+    mailbox_.fail_matched_receives(context);
+    links_.note_setback();
+    fail_obstructed_receives();
+  }
+
   /// Tells these members not to wait for anything more from this rank. What it has sent still arrives.
   [[gnu::cold, gnu::noinline]] void depart(std::span<const Member> members, std::string_view reason) {
     tell(members, {.kind = FrameKind::departure, .signature = {.root = links_.rank()}}, reason);
@@ -17636,14 +18408,6 @@ class ContextTable {
   }
 
  private:
-  Context* find(std::uint32_t id) noexcept {
-    if (latest_ == nullptr || latest_->id != id) {
-      const auto found = contexts_.find(id);
-      latest_ = found == contexts_.end() ? nullptr : found->second;
-    }
-    return latest_;
-  }
-
   void tell(std::span<const Member> members, FrameHeader header, std::string_view reason) {
     for (const Member& member : members) {
       header.context = member.context;
@@ -17709,6 +18473,10 @@ class LinkEndings {
   bool rank_has_stopped() const noexcept { return closed_ != nullptr; }
 
   [[gnu::cold, gnu::noinline]] void end_vanished_link(int peer) {
+    if (Link& link = links_[peer]; link.ending == Ending::none) {
+      link.peer_may_live =
+          link.shm != nullptr ? link.shm->reader.is_given_up().load() : !links_.transport().is_known_dead(peer);
+    }
     end_link(
         peer, Ending::vanished,
         with_culprit(make_failure(Errc::peer_lost, peer, concat("rank ", peer, " died or became unreachable")), peer));
@@ -17721,14 +18489,15 @@ class LinkEndings {
     end_link(peer, Ending::finished, with_culprit(make_failure(Errc::peer_lost, peer, text), third));
   }
 
-  [[gnu::cold]] void end_after_abort(int peer, const Signature& blame, std::string_view reason) {
+  [[gnu::cold]] void end_after_abort(int peer, const Signature& blame, std::string_view reason, Parting parting) {
+    links_[peer].peer_may_live = parting != Parting::failed;
     const int third = take_blame(blame);
     const FailurePtr failure = make_failure(Errc::peer_lost, peer, concat("rank ", peer, " ", reason));
     end_link(peer, Ending::failed, with_culprit(failure, third >= 0 ? third : peer));
   }
 
   [[gnu::cold, gnu::noinline]] void end_link(int peer, Ending ending, const FailurePtr& failure,
-                                             std::string_view last_words = {}) {
+                                             std::string_view last_words = {}, Parting parting = Parting::failed) {
     if (links_[peer].ending != Ending::none) {
       return;
     }
@@ -17737,15 +18506,26 @@ class LinkEndings {
       links_[peer].outbox.seal_after_goodbye(failure);
       mailbox_.source_ended(peer, failure, true);
     } else {
-      links_[peer].outbox.seal(failure, last_words);
+      links_[peer].outbox.seal(failure, last_words, parting);
       end_transfers(peer, failure);
     }
     contexts_.fail_obstructed_receives();
   }
 
+  /// Ends a link whose peer may be alive, and tells it why.
+  [[gnu::cold, gnu::noinline]] void give_up_link(int peer, const FailurePtr& failure, std::string_view reason,
+                                                 Parting parting = Parting::gave_up) {
+    if (Link& link = links_[peer]; link.ending == Ending::none) {
+      link.peer_may_live = true;
+      if (link.shm != nullptr) {
+        link.shm->writer.is_given_up() = true;
+      }
+      end_link(peer, Ending::failed, failure, concat("gave up its link to this rank: ", reason), parting);
+    }
+  }
+
   [[gnu::cold, gnu::noinline]] void end_failed_link(int peer, Errc code, const char* reason) {
-    end_link(peer, Ending::failed, make_failure(code, peer, concat("the link to rank ", peer, " failed: ", reason)),
-             concat("gave up its link to this rank: ", reason));
+    give_up_link(peer, make_failure(code, peer, concat("the link to rank ", peer, " failed: ", reason)), reason);
   }
 
   [[gnu::cold]] void end_link_without_memory(int peer) {
@@ -17812,6 +18592,17 @@ class InquiryListener {
   ~InquiryListener() = default;
 };
 
+class RecoveryListener {
+ public:
+  /// A group's revocation, or a note of an agreement. Throws if it makes no sense.
+  virtual void on_recovery_frame(int peer, const FrameHeader& header, ConstBytes body) = 0;
+  /// `peer` and others go on without this rank.
+  virtual void on_left_out(int peer) = 0;
+
+ protected:
+  ~RecoveryListener() = default;
+};
+
 class FrameHandler {
  public:
   FrameHandler(Links& links, Mailbox& mailbox, ContextTable& contexts, LinkEndings& endings) noexcept
@@ -17819,6 +18610,7 @@ class FrameHandler {
 
   void set_job_abort_listener(JobAbortListener& listener) noexcept { job_abort_listener_ = &listener; }
   void set_inquiry_listener(InquiryListener& listener) noexcept { inquiry_listener_ = &listener; }
+  void set_recovery_listener(RecoveryListener& listener) noexcept { recovery_listener_ = &listener; }
 
   /// Reads at most one frame; true if anything moved.
   [[gnu::always_inline]] bool read_frame(int peer) {
@@ -17940,7 +18732,16 @@ class FrameHandler {
         endings_.end_after_goodbye(peer, header.signature);
         break;
       case FrameKind::abort:
-        endings_.end_after_abort(peer, header.signature, reason);
+        if (static_cast<Parting>(header.tag) == Parting::left_out && recovery_listener_ != nullptr) {
+          recovery_listener_->on_left_out(peer);
+        }
+        endings_.end_after_abort(peer, header.signature, reason, static_cast<Parting>(header.tag));
+        break;
+      case FrameKind::group_revocation:
+      case FrameKind::agreement:
+        if (recovery_listener_ != nullptr) {
+          recovery_listener_->on_recovery_frame(peer, header, bytes_of_text(reason));
+        }
         break;
       case FrameKind::inquiry:
         if (inquiry_listener_ != nullptr) {
@@ -17966,6 +18767,7 @@ class FrameHandler {
   LinkEndings& endings_;
   JobAbortListener* job_abort_listener_ = nullptr;
   InquiryListener* inquiry_listener_ = nullptr;
+  RecoveryListener* recovery_listener_ = nullptr;
 };
 
 }  // namespace rankmesh::detail
@@ -18011,6 +18813,7 @@ class Protocol {
 
   void set_job_abort_listener(JobAbortListener& listener) noexcept { frames_.set_job_abort_listener(listener); }
   void set_inquiry_listener(InquiryListener& listener) noexcept { frames_.set_inquiry_listener(listener); }
+  void set_recovery_listener(RecoveryListener& listener) noexcept { frames_.set_recovery_listener(listener); }
 
   /// Why no operation can start any more, or null.
   const FailurePtr& closed() const noexcept { return closed_; }
@@ -18124,8 +18927,16 @@ class Protocol {
   [[gnu::cold, gnu::noinline]] void sever(int peer, std::string_view reason, int culprit = -1) {
     const FailurePtr failure =
         make_failure(Errc::peer_lost, peer, concat("the link to rank ", peer, " was given up: ", reason));
-    endings_.end_link(peer, Ending::failed, with_culprit(failure, culprit),
-                      concat("gave up its link to this rank: ", reason));
+    endings_.give_up_link(peer, with_culprit(failure, culprit), reason);
+  }
+
+  /// Gives up the link to a member that the others go on without, and tells it to stop.
+  [[gnu::cold]] void leave_out(int peer) {
+    if (links_[peer].ending == Ending::none) {
+      const std::string text = concat("rank ", peer, " was silent or unreachable, and has been left out");
+      endings_.give_up_link(peer, with_culprit(make_failure(Errc::peer_lost, peer, text), peer), text,
+                            Parting::left_out);
+    }
   }
 
   /// Refuses new operations, ends every receive, and drops what nobody has received. Sends go on.
@@ -19749,37 +20560,6 @@ class WaitGraph {
 
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/util/detail/rank_list.hpp ----
-// The words for a set of ranks.
-
-#include <cstddef>
-#include <limits>
-#include <string>
-#include <vector>
-
-namespace rankmesh::detail {
-
-/// Ascending ranks, as in "1, 2, 4-7". After `most_runs` it says how many are left.
-[[gnu::cold]] inline std::string list_ranks(const std::vector<int>& ranks,
-                                            std::size_t most_runs = std::numeric_limits<std::size_t>::max()) {
-  std::vector<std::string> runs;
-  std::size_t first = 0;
-  while (first < ranks.size() && runs.size() < most_runs) {
-    std::size_t last = first;
-    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) {
-      ++last;
-    }
-    const bool is_run = last > first + 2;
-    runs.push_back(is_run ? concat(ranks[first], "-", ranks[last]) : concat(ranks[first]));
-    first = (is_run ? last : first) + 1;
-  }
-  return concat(runs, first < ranks.size() ? concat(" and ", ranks.size() - first, " more") : "");
-}
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_PROFILE)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/hangs/wait_text.hpp ----
@@ -22002,6 +22782,672 @@ class ProgressThread {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/recovery/losses.hpp ----
+// The members that an agreement goes on without, and the tree that the others form.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// From the least certain on. Only a member that is unreachable could go on as a second job.
+enum class Fate : std::uint8_t { unreachable, dead, finished };
+
+struct Loss {
+  int rank;
+  Fate fate;
+
+  bool operator==(const Loss&) const = default;
+};
+
+/// Ranks are those of one communicator.
+class Losses {
+ public:
+  explicit Losses(int members) noexcept : members_(members) {}
+
+  /// In the order of their ranks.
+  const std::vector<Loss>& list() const noexcept { return list_; }
+  bool contains(int rank) const noexcept { return std::ranges::binary_search(list_, rank, {}, &Loss::rank); }
+
+  /// True if the rank is new here.
+  bool add(const Loss& loss) {
+    const auto place = std::ranges::lower_bound(list_, loss.rank, {}, &Loss::rank);
+    if (place != list_.end() && place->rank == loss.rank) {
+      place->fate = std::max(place->fate, loss.fate);
+      return false;
+    }
+    list_.insert(place, loss);
+    return true;
+  }
+
+  /// Whether the others may go on: they outnumber the unreachable, or are as many and have the lowest rank of both. Of
+  /// two sides that cannot reach each other, at most one finds that.
+  bool leave_a_quorum() const noexcept {
+    const auto unreachable = std::ranges::count(list_, Fate::unreachable, &Loss::fate);
+    if (unreachable != survivors()) {
+      return unreachable < survivors();
+    }
+    return survivor_at(0) < std::ranges::find(list_, Fate::unreachable, &Loss::fate)->rank;
+  }
+
+  int survivors() const noexcept { return members_ - static_cast<int>(list_.size()); }
+
+  /// -1 for the lowest survivor, which is the root.
+  int parent_of(int rank, int fan_out) const noexcept {
+    const int place = place_of(rank);
+    return place == 0 ? -1 : survivor_at((place - 1) / fan_out);
+  }
+
+  std::vector<int> children_of(int rank, int fan_out) const {
+    std::vector<int> children;
+    const int first = place_of(rank) * fan_out + 1;
+    for (int place = first; place < std::min(first + fan_out, survivors()); ++place) {
+      children.push_back(survivor_at(place));
+    }
+    return children;
+  }
+
+ private:
+  int place_of(int rank) const noexcept {
+    return rank - static_cast<int>(std::ranges::lower_bound(list_, rank, {}, &Loss::rank) - list_.begin());
+  }
+
+  int survivor_at(int place) const noexcept {
+    int rank = place;
+    for (const Loss& loss : list_) {
+      rank += loss.rank <= rank ? 1 : 0;
+    }
+    return rank;
+  }
+
+  int members_;
+  std::vector<Loss> list_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/recovery/agreement.hpp ----
+// One rank's part in one agreement, as a state machine without I/O. All ranks that decide, decide the same, also those
+// that die or finish afterwards.
+//
+// The survivors form a tree, and make two round trips through it. Ballots go up, and the root sends their sum down as a
+// proposal. Each rank keeps that, and acknowledges it. Only when all have, the root commits it. So if any rank has
+// decided, every survivor has the proposal, and a later root proposes the same again.
+//
+// Every note lists the losses that its sender knows of, and counts only for a rank that knows just the same. A rank
+// that learns of a loss begins again in the new tree, and keeps nothing but the proposal.
+//
+// The caller has two duties. It answers any note but a commit with a commit once it has decided, for which it needs no
+// state. And it hears nothing more, ever, from a rank that is lost here.
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// What one member brings to the communicator that a shrink makes.
+struct Seat {
+  int rank;
+  std::uint32_t context;
+  std::uint64_t area;
+
+  bool operator==(const Seat&) const = default;
+};
+
+/// Of one rank, or the sum of several.
+struct Ballot {
+  void add(const Ballot& other) {
+    all_say_yes = all_say_yes && other.all_say_yes;
+    all_shrink = all_shrink && other.all_shrink;
+    seats.insert(seats.end(), other.seats.begin(), other.seats.end());
+  }
+
+  bool operator==(const Ballot&) const = default;
+
+  bool all_say_yes = true;
+  bool all_shrink = true;
+  std::vector<Seat> seats{};
+};
+
+struct AgreementNote {
+  enum class Kind : std::uint8_t { losses, question, ballot, proposal, acknowledgement, commit };
+
+  Kind kind;
+  std::vector<Loss> losses{};
+  Ballot ballot{};
+};
+
+class Agreement {
+ public:
+  using Kind = AgreementNote::Kind;
+
+  struct Mail {
+    int to;
+    AgreementNote note;
+  };
+
+  Agreement(int rank, int members, Ballot own, const std::vector<Loss>& losses, int fan_out = 8)
+      : rank_(rank), fan_out_(fan_out), own_(std::move(own)), losses_(members) {
+    add_losses(losses);
+    begin_round();
+  }
+
+  const Losses& losses() const noexcept { return losses_; }
+  /// Null until then.
+  const Ballot* decision() const noexcept { return stage_ == Stage::decided ? &*proposal_ : nullptr; }
+  /// This rank must not go on, since the unreachable might.
+  bool is_outnumbered() const noexcept { return stage_ == Stage::outnumbered; }
+
+  /// The notes to send, in order.
+  std::vector<Mail> take_mail() noexcept { return std::exchange(mail_, {}); }
+
+  /// The ranks that it needs a note from next.
+  std::vector<int> awaited() const { return missing_.empty() ? std::vector{parent_} : missing_; }
+
+  void lose(const std::vector<Loss>& losses) {
+    if (is_open() && add_losses(losses)) {
+      begin_round();
+    }
+  }
+
+  void take(int from, const AgreementNote& note) {
+    if (!is_open() || losses_.contains(from)) {
+      return;
+    }
+    if (note.kind == Kind::commit) {
+      if (proposal_) {
+        contacts_.erase(from);
+        decide();
+      }
+      return;
+    }
+    questioned_.erase(from);
+    const bool is_stranger = contacts_.insert(from).second;
+    lose(note.losses);
+    const bool is_current = note.losses.size() == losses_.list().size();
+    if (is_open() && (note.kind == Kind::question || (is_stranger && !is_current))) {
+      send(from, Kind::losses);
+    } else if (is_open() && is_current) {
+      take_step(from, note);
+    }
+  }
+
+  /// Gives up on the ranks that have not answered since the call before, and questions those that it awaits.
+  void give_up_on_silent() {
+    std::vector<Loss> silent;
+    for (const int rank : std::exchange(questioned_, {})) {
+      silent.push_back({rank, Fate::unreachable});
+    }
+    lose(silent);
+    if (is_open()) {
+      for (const int rank : awaited()) {
+        questioned_.insert(rank);
+        send(rank, Kind::question);
+      }
+    }
+  }
+
+  /// For a search of all states, which must recognize one that it has seen.
+  auto state() const { return std::tuple(stage_, losses_.list(), missing_, sum_, proposal_, contacts_, questioned_); }
+
+ private:
+  enum class Stage : std::uint8_t {
+    gathering,
+    awaiting_proposal,
+    acknowledging,
+    awaiting_commit,
+    decided,
+    outnumbered
+  };
+
+  bool is_open() const noexcept { return stage_ < Stage::decided; }
+
+  bool add_losses(const std::vector<Loss>& losses) {
+    return std::ranges::count_if(losses, [&](const Loss& loss) { return losses_.add(loss); }) > 0;
+  }
+
+  void send(int to, Kind kind, const Ballot& ballot = {}) {
+    contacts_.insert(to);
+    mail_.push_back({to, {kind, losses_.list(), ballot}});
+  }
+
+  /// Whoever may be waiting for this rank in an earlier tree hears of the new one too.
+  void begin_round() {
+    if (!losses_.leave_a_quorum()) {
+      stage_ = Stage::outnumbered;
+      return;
+    }
+    parent_ = losses_.parent_of(rank_, fan_out_);
+    children_ = losses_.children_of(rank_, fan_out_);
+    if (!losses_.list().empty()) {
+      std::erase_if(contacts_, [&](int rank) { return losses_.contains(rank); });
+      contacts_.insert(children_.begin(), children_.end());
+      if (parent_ >= 0) {
+        contacts_.insert(parent_);
+      }
+      for (const int rank : contacts_) {
+        send(rank, Kind::losses);
+      }
+    }
+    sum_ = own_;
+    await_children(Stage::gathering);
+  }
+
+  void take_step(int from, const AgreementNote& note) {
+    const Kind due = stage_ == Stage::gathering ? Kind::ballot : Kind::acknowledgement;
+    if (note.kind == Kind::proposal && stage_ == Stage::awaiting_proposal) {
+      pass_down(note.ballot);
+    } else if (note.kind == due && std::erase(missing_, from) > 0) {
+      sum_.add(note.ballot);
+      pass_up_if_complete();
+    }
+  }
+
+  void await_children(Stage stage) {
+    stage_ = stage;
+    missing_ = children_;
+    pass_up_if_complete();
+  }
+
+  void pass_up_if_complete() {
+    if (!missing_.empty()) {
+      return;
+    }
+    const bool is_gathering = stage_ == Stage::gathering;
+    if (parent_ >= 0) {
+      stage_ = is_gathering ? Stage::awaiting_proposal : Stage::awaiting_commit;
+      send(parent_, is_gathering ? Kind::ballot : Kind::acknowledgement, std::exchange(sum_, {}));
+    } else if (is_gathering) {
+      sum_.all_say_yes = sum_.all_say_yes && losses_.list().empty();
+      std::ranges::sort(sum_.seats, {}, &Seat::rank);
+      pass_down(proposal_.value_or(std::exchange(sum_, {})));
+    } else {
+      decide();
+    }
+  }
+
+  void pass_down(const Ballot& proposal) {
+    proposal_ = proposal;
+    for (const int child : children_) {
+      send(child, Kind::proposal, proposal);
+    }
+    await_children(Stage::acknowledging);
+  }
+
+  void decide() {
+    stage_ = Stage::decided;
+    for (const int rank : contacts_) {
+      mail_.push_back({rank, {Kind::commit}});
+    }
+  }
+
+  int rank_;
+  int fan_out_;
+  Ballot own_;
+  Losses losses_;
+  std::optional<Ballot> proposal_;
+  std::set<int> contacts_;  // the survivors with which it has exchanged a note
+  std::set<int> questioned_;
+  std::vector<Mail> mail_;
+  // Of the current round.
+  Stage stage_ = Stage::gathering;
+  int parent_ = -1;
+  std::vector<int> children_;
+  std::vector<int> missing_;  // of the children
+  Ballot sum_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/recovery/agreement_table.hpp ----
+// Connects a rank's agreements to its links: it carries their notes, tells them of losses, and leaves out the members
+// that they give up on.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// An agreement goes on to its end even if its caller has dropped it, or the communicator.
+class AgreementTable {
+ public:
+  /// This rank's number for the communicator, and the agreement's number in that.
+  using Name = std::pair<std::uint32_t, std::uint64_t>;
+
+  explicit AgreementTable(Protocol& protocol) noexcept : protocol_(protocol), links_(protocol.links()) {}
+
+  /// Why this rank must not go on, or nothing.
+  const std::string& refusal() const noexcept { return refusal_; }
+
+  /// The decision will be put in `decision`, unless `forget_caller` comes first.
+  Name begin(Context& context, Ballot own, bool has_timeout, std::optional<Ballot>& decision) {
+    const Name name{context.id, ++context.agreements};
+    Agreement agreement(context.rank_of(links_.rank()), static_cast<int>(context.members.size()), std::move(own),
+                        losses_among(context.members, has_timeout));
+    const auto entry = open_.emplace(name, Entry{std::move(agreement), context.members, has_timeout, &decision}).first;
+    const std::vector<EarlyNote> early = std::move(early_[name]);
+    std::erase_if(early_, [&](const auto& notes) {
+      return notes.first == name || protocol_.contexts().find(notes.first.first) == nullptr;
+    });
+    for (const auto& [peer, note] : early) {
+      if (links_[peer].ending == Ending::none) {
+        deliver(entry->second, peer, note);
+      }
+    }
+    settle(entry);
+    return name;
+  }
+
+  void forget_caller(const Name& name) noexcept {
+    if (const auto entry = open_.find(name); entry != open_.end()) {
+      entry->second.decision = nullptr;
+    }
+  }
+
+  /// A world rank, or -1.
+  int awaited_peer(const Name& name) const {
+    const auto entry = open_.find(name);
+    return entry == open_.end() ? -1 : entry->second.member(entry->second.agreement.awaited().front()).world_rank;
+  }
+
+  void give_up_on_silent(const Name& name) {
+    if (const auto entry = open_.find(name); entry != open_.end()) {
+      entry->second.agreement.give_up_on_silent();
+      settle(entry);
+    }
+  }
+
+  void on_frame(int peer, const FrameHeader& header, ConstBytes body) {
+    const Name name{header.context, header.tag};
+    auto note = decode_whole<AgreementNote>(body);
+    const Context* const context = protocol_.contexts().find(header.context);
+    if (const auto entry = open_.find(name); entry != open_.end()) {
+      deliver(entry->second, peer, note);
+      settle(entry);
+    } else if (context != nullptr && header.tag > context->agreements) {
+      early_[name].emplace_back(peer, std::move(note));
+    } else if (note.kind != Agreement::Kind::commit) {
+      send(name, {peer, static_cast<std::uint32_t>(header.signature.count)}, {Agreement::Kind::commit});
+    }
+  }
+
+  void on_links_ended() {
+    for (auto entry = open_.begin(); entry != open_.end();) {
+      entry->second.agreement.lose(losses_among(entry->second.members, entry->second.has_timeout));
+      settle(entry++);
+    }
+  }
+
+ private:
+  struct Entry {
+    const Member& member(int rank) const noexcept { return members[static_cast<std::size_t>(rank)]; }
+
+    Agreement agreement;
+    std::vector<Member> members;
+    bool has_timeout;
+    std::optional<Ballot>* decision;
+  };
+
+  using Entries = std::map<Name, Entry>;
+  using EarlyNote = std::pair<int, AgreementNote>;  // from that world rank, for an agreement that has yet to begin here
+
+  /// With a timeout, a peer may have left this rank out while the stream was too full to say so, and have exited since.
+  static Fate fate_of(const Link& link, bool has_timeout) noexcept {
+    if (link.ending == Ending::finished) {
+      return Fate::finished;
+    }
+    const bool may_lack_last_words = has_timeout && link.shm == nullptr && !link.reader.is_between_frames();
+    return link.peer_may_live || may_lack_last_words ? Fate::unreachable : Fate::dead;
+  }
+
+  std::vector<Loss> losses_among(const std::vector<Member>& members, bool has_timeout) const {
+    std::vector<Loss> losses;
+    for (std::size_t rank = 0; links_.ended_count() > 0 && rank < members.size(); ++rank) {
+      if (const Link& link = links_[members[rank].world_rank]; link.ending != Ending::none) {
+        losses.push_back({static_cast<int>(rank), fate_of(link, has_timeout)});
+      }
+    }
+    return losses;
+  }
+
+  void deliver(Entry& entry, int peer, const AgreementNote& note) const {
+    const auto size = static_cast<int>(entry.members.size());
+    const auto from =
+        static_cast<int>(std::ranges::find(entry.members, peer, &Member::world_rank) - entry.members.begin());
+    const auto is_member = [&](int rank) { return rank >= 0 && rank < size; };
+    const auto is_third_member = [&](int rank) {
+      return is_member(rank) && rank != from && entry.member(rank).world_rank != links_.rank();
+    };
+    if (!is_member(from) || !std::ranges::all_of(note.losses, is_third_member, &Loss::rank) ||
+        !std::ranges::all_of(note.ballot.seats, is_member, &Seat::rank)) {
+      throw Error(Errc::protocol, concat("rank ", peer, " has named ranks that the communicator does not have"));
+    }
+    entry.agreement.take(from, note);
+  }
+
+  void send(const Name& name, const Member& to, const AgreementNote& note) const {
+    links_[to.world_rank].outbox.send_control(
+        {.kind = FrameKind::agreement, .context = to.context, .tag = name.second, .signature = {.count = name.first}},
+        Payload(note).bytes());
+  }
+
+  /// Does what the agreement's latest step asks for. A member is left out before any note says that it is.
+  void settle(Entries::iterator place) {
+    Entry& entry = place->second;
+    if (entry.agreement.is_outnumbered()) {
+      refusal_ = describe_outnumbering(entry);
+      open_.erase(place);
+      return;
+    }
+    for (const Loss& loss : entry.agreement.losses().list()) {
+      const int peer = entry.member(loss.rank).world_rank;
+      links_[peer].is_said_to_be_lost |= loss.fate != Fate::finished;
+      if (loss.fate == Fate::unreachable) {
+        protocol_.leave_out(peer);
+      }
+    }
+    for (const auto& [to, note] : entry.agreement.take_mail()) {
+      send(place->first, entry.member(to), note);
+    }
+    if (const Ballot* decision = entry.agreement.decision()) {
+      if (entry.decision != nullptr) {
+        *entry.decision = *decision;
+      }
+      open_.erase(place);
+    }
+  }
+
+  static std::string describe_outnumbering(const Entry& entry) {
+    std::vector<int> unreachable;
+    for (const Loss& loss : entry.agreement.losses().list()) {
+      if (loss.fate == Fate::unreachable) {
+        unreachable.push_back(entry.member(loss.rank).world_rank);
+      }
+    }
+    std::ranges::sort(unreachable);
+    constexpr std::size_t most_runs = 8;
+    return concat("it cannot reach ", unreachable.size() == 1 ? "rank " : "ranks ", list_ranks(unreachable, most_runs),
+                  ", which may go on without the ", entry.agreement.losses().survivors(), " on this side");
+  }
+
+  Protocol& protocol_;
+  Links& links_;
+  Entries open_;
+  std::map<Name, std::vector<EarlyNote>> early_;
+  std::string refusal_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/recovery/revocations.hpp ----
+// Spreads the news that a communicator is revoked, so that it reaches every member even if the first one dies.
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <set>
+
+namespace rankmesh::detail {
+
+/// Each rank passes it on to the members that are 1, 2, 4 and so on places after it, among those that it can reach.
+class Revocations {
+ public:
+  explicit Revocations(Protocol& protocol) noexcept : protocol_(protocol) {}
+
+  /// `origin` is a world rank. `tells_all` is for one that must not depend on ranks which are computing.
+  void revoke(Context& context, int origin, bool tells_all) {
+    if (!context.revoked) {
+      tell_waiting_senders(context, origin);
+      protocol_.contexts().revoke_here(
+          context, make_failure(Errc::revoked, origin, concat("rank ", origin, " has revoked the communicator")));
+    }
+    std::erase_if(passed_on_, [&](std::uint32_t id) { return protocol_.contexts().find(id) == nullptr; });
+    // It has no members while the call that makes it has yet to end here.
+    if (!context.members.empty() && (passed_on_.insert(context.id).second || tells_all)) {
+      pass_on(context, tells_all);
+    }
+  }
+
+  /// For when a link has ended, since the rank at its end may not have done its share.
+  void pass_all_on_again() {
+    for (const std::uint32_t id : passed_on_) {
+      if (const Context* context = protocol_.contexts().find(id)) {
+        pass_on(*context, false);
+      }
+    }
+  }
+
+ private:
+  void pass_on(const Context& context, bool tells_all) {
+    Links& links = protocol_.links();
+    const auto own = static_cast<std::size_t>(context.rank_of(links.rank()));
+    std::size_t places = 0;
+    for (std::size_t distance = 1; distance < context.members.size(); ++distance) {
+      const Member& member = context.members[(own + distance) % context.members.size()];
+      if (links[member.world_rank].ending == Ending::none && (std::has_single_bit(++places) || tells_all)) {
+        tell(member, context.revoked->peer);
+      }
+    }
+  }
+
+  /// Their offers are about to be declined, which would otherwise end those sends as if all were well.
+  void tell_waiting_senders(const Context& context, int origin) {
+    std::set<int> senders;
+    protocol_.mailbox().matcher().for_each_arrival(context.id, Lane::messages, [&](const Arrival& arrival) {
+      if (arrival.stage == Arrival::Stage::offered) {
+        senders.insert(arrival.source);
+      }
+    });
+    for (const Member& member : context.members) {
+      if (senders.contains(member.world_rank)) {
+        tell(member, origin);
+      }
+    }
+  }
+
+  void tell(const Member& member, int origin) {
+    protocol_.links()[member.world_rank].outbox.send_control(
+        {.kind = FrameKind::group_revocation, .context = member.context, .signature = {.root = origin}});
+  }
+
+  Protocol& protocol_;
+  std::set<std::uint32_t> passed_on_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/mesh/detail/runtime/recovery.hpp ----
+// A rank's revocations and agreements, which go on whatever it waits for. A rank that has none never makes this.
+
+#include <string>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// It is an operation that never ends, so that the engine wakes it at each setback.
+class Recovery final : public EngineOperation {
+ public:
+  Recovery(Mesh& owner, Protocol& protocol, ProgressLoop& loop, Shutdown& shutdown)
+      : EngineOperation(owner, forever),
+        protocol_(protocol),
+        loop_(loop),
+        shutdown_(shutdown),
+        revocations_(protocol),
+        agreements_(protocol) {
+    loop.drive(*this);
+  }
+
+  Revocations& revocations() noexcept { return revocations_; }
+  AgreementTable& agreements() noexcept { return agreements_; }
+
+  void on_frame(int peer, const FrameHeader& header, ConstBytes body) {
+    if (protocol_.closed()) {
+      return;
+    }
+    if (header.kind == FrameKind::agreement) {
+      agreements_.on_frame(peer, header, body);
+    } else if (Context* context = protocol_.contexts().find(header.context)) {
+      revocations_.revoke(*context, header.signature.root, false);
+    }
+    has_news_ = true;
+    loop_.wake(*this);
+  }
+
+  /// Leaving a member out ends another link.
+  bool poll() override {
+    bool moved = std::exchange(has_news_, false);
+    while (!protocol_.closed() && ended_links_ != protocol_.links().ended_count()) {
+      ended_links_ = protocol_.links().ended_count();
+      revocations_.pass_all_on_again();
+      agreements_.on_links_ended();
+      moved = true;
+    }
+    if (!agreements_.refusal().empty()) {
+      shutdown_.fail_soon(agreements_.refusal());
+    }
+    return moved;
+  }
+
+ private:
+  bool advance() override { return poll(); }
+  bool can_rest() const noexcept override { return true; }
+  std::string describe() const override { return "recovery"; }
+
+  Protocol& protocol_;
+  ProgressLoop& loop_;
+  Shutdown& shutdown_;
+  Revocations revocations_;
+  AgreementTable agreements_;
+  int ended_links_ = 0;
+  bool has_news_ = false;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/runtime/request_wait.hpp ----
 // Waits until all, or any, of some requests are done. It has no timeout, since they have their own.
 
@@ -22181,12 +23627,13 @@ class SpawnedCoroutine final : public EngineOperation, private Watcher {
 // One rank's engine: joins the protocol to the event loop, and serves the typed interface.
 
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <utility>
 
 namespace rankmesh::detail {
 
-class Engine final : public Mesh, public Wakeup::Owner {
+class Engine final : public Mesh, public Wakeup::Owner, private RecoveryListener {
  public:
   [[gnu::cold]] static std::shared_ptr<Engine> make(const asio::any_io_executor& executor, AnyTransport connected,
                                                     const MeshSettings& settings) {
@@ -22207,6 +23654,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
         loop_(protocol_, wakeup_, status(), settings.wait_warning),
         shutdown_(protocol_, wakeup_, events_, status().calls, settings) {
     set_calls(status().calls);
+    protocol_.set_recovery_listener(*this);
   }
 
   Protocol& protocol() noexcept { return protocol_; }
@@ -22215,6 +23663,10 @@ class Engine final : public Mesh, public Wakeup::Owner {
   MeshEvents& events() noexcept { return events_; }
   Shutdown& shutdown() noexcept { return shutdown_; }
   RankStatus& status() const noexcept { return status_page_.status(); }
+
+  [[gnu::cold]] Recovery& recovery() {
+    return recovery_ ? *recovery_ : recovery_.emplace(*this, protocol_, loop_, shutdown_);
+  }
 
   /// After this, nothing here refers to the io_context.
   [[gnu::cold]] void disconnect() noexcept {
@@ -22334,6 +23786,14 @@ class Engine final : public Mesh, public Wakeup::Owner {
   }
 
  private:
+  [[gnu::cold]] void on_recovery_frame(int peer, const FrameHeader& header, ConstBytes body) override {
+    recovery().on_frame(peer, header, body);
+  }
+
+  [[gnu::cold]] void on_left_out(int peer) override {
+    shutdown_.fail_soon(concat("it was silent or unreachable, so rank ", peer, " and others go on without it"));
+  }
+
   void take_turn() override {
     if (calls().is_guarded()) [[unlikely]] {
       lend();
@@ -22364,6 +23824,7 @@ class Engine final : public Mesh, public Wakeup::Owner {
   ProgressLoop loop_;
   MeshEvents events_;
   Shutdown shutdown_;
+  std::optional<Recovery> recovery_;
   std::unique_ptr<ProgressThread> thread_;  // from the first guard on
   bool starting_request_ = false;
   bool blocking_ = false;
@@ -22920,6 +24381,7 @@ class Transfer final : public EngineOperation, private Listener {
 #include <memory>
 #include <new>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -23009,6 +24471,40 @@ class EngineGroup final : public Group {
   OperationPtr probe(const ProbeOptions& wanted, bool waits, std::optional<MessageInfo>& found) override {
     check_peer(wanted.source.value_or(no_peer), waits ? "probe" : "try_probe");
     return std::make_unique<Probe>(engine, context, timeout, wanted, waits, found);
+  }
+
+  [[gnu::cold]] void revoke(Site site) override {
+    check_recoverable("revoke", site);
+    revoke_for_all(true);
+  }
+
+  /// Unless it `tells_all` itself, the members pass the news on, which takes fewer frames.
+  [[gnu::cold]] void revoke_for_all(bool tells_all) {
+    if (!engine.protocol().closed()) {
+      engine.recovery().revocations().revoke(context, own_world_rank, tells_all);
+      engine.wakeup().rouse();
+    }
+  }
+
+  [[gnu::cold]] void check_recoverable(std::string_view call, Site site) const {
+    if (!context.attempts.empty()) {
+      reject_at(site, call, "the communicator is a farm task's, and the farm runs a task again that has lost a rank");
+    }
+  }
+
+  [[gnu::cold]] std::vector<int> lost_ranks() override {
+    if (!engine.protocol().closed()) {
+      engine.transport().arm();  // which is when a transport looks for deaths
+      engine.loop().poll_all();
+      engine.wakeup().rouse();
+    }
+    std::vector<int> lost;
+    for (int member = 0; member < size; ++member) {
+      if (engine.protocol().links().is_lost(world_rank(member))) {
+        lost.push_back(member);
+      }
+    }
+    return lost;
   }
 
   [[gnu::cold]] OperationPtr close() override {
@@ -27472,6 +28968,161 @@ class CallStarter {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/runtime/agreement_call.hpp ----
+// One rank's call of agree or shrink. Unlike a collective, it outlasts deaths, and works on a communicator that has
+// failed.
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// It ends once `decision` is there. A shrink that has met another rank's agree tries again.
+class AgreementCall : public EngineOperation {
+ public:
+  ~AgreementCall() override { table().forget_caller(name_); }
+
+  bool poll() final {
+    const bool has_read = group_.engine.protocol().poll_all();
+    return advance() || has_read;
+  }
+
+ protected:
+  /// The timeout does not end it, but is how long it waits before it questions a member, and then for the answer.
+  AgreementCall(EngineGroup& group, Ballot own)
+      : EngineOperation(group.engine, forever),
+        group_(group),
+        own_(std::move(own)),
+        period_(group.timeout),
+        next_check_(period_) {
+    mutable_traits().has_time_limit = period_ != forever;
+    if (!group.engine.protocol().closed()) {
+      begin();
+    }
+    group.engine.loop().drive(*this);
+  }
+
+  EngineGroup& group() const noexcept { return group_; }
+  virtual void conclude_with(const Ballot& decision) = 0;
+
+ private:
+  AgreementTable& table() const { return group_.engine.recovery().agreements(); }
+
+  void begin() {
+    decision_.reset();
+    name_ = table().begin(group_.context, own_, period_ != forever, decision_);
+  }
+
+  bool advance() final {
+    const bool moved = group_.engine.recovery().poll();
+    if (done()) {
+      return moved;
+    }
+    if (const FailurePtr& closed = group_.engine.protocol().closed()) {
+      finish(closed);
+    } else if (!decision_) {
+      return moved;
+    } else if (own_.all_shrink && !decision_->all_shrink) {
+      begin();
+    } else {
+      conclude_with(*decision_);
+      finish(nullptr);
+    }
+    return true;
+  }
+
+  /// It cannot be cancelled once the others count on this rank.
+  void cancel() final {}
+
+  std::string describe() const final { return own_.all_shrink ? "shrink" : "agree"; }
+  int awaited_peer() const noexcept final { return table().awaited_peer(name_); }
+  Dependence dependence() const noexcept final { return {.context = &group_.context, .is_collective = true}; }
+
+  Clock::duration reminder() const noexcept final { return next_check_; }
+
+  /// This rank may have been the one that was stopped, so it first reads the answers that have come.
+  void remind(Clock::duration waited) final {
+    constexpr int most_polls = 1000;
+    for (int polls = 0; polls < most_polls && group_.engine.protocol().poll_all(); ++polls) {
+    }
+    advance();
+    if (!done()) {
+      table().give_up_on_silent(name_);
+      next_check_ = waited + std::min(period_, forever - waited);
+      advance();
+    }
+  }
+
+  EngineGroup& group_;
+  Ballot own_;
+  Clock::duration period_;
+  Clock::duration next_check_;
+  AgreementTable::Name name_{};
+  std::optional<Ballot> decision_;
+};
+
+class AgreeCall final : public AgreementCall {
+ public:
+  AgreeCall(EngineGroup& owner, bool flag, bool& result)
+      : AgreementCall(owner, {.all_say_yes = flag, .all_shrink = false}), result_(result) {}
+
+ private:
+  void conclude_with(const Ballot& decision) override { result_ = decision.all_say_yes; }
+
+  bool& result_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/runtime/shrink_call.hpp ----
+// Makes the communicator of the survivors from the seats that they have agreed on.
+
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class ShrinkCall final : public AgreementCall {
+ public:
+  /// Gives a group that has its members its collectives.
+  using Equip = void (*)(EngineGroup& group, AreaPool::Lease lease, std::span<const AreaId> areas);
+
+  /// `child` has no members yet, and `lease` is for its window.
+  ShrinkCall(EngineGroup& parent, EngineGroup& child, AreaPool::Lease lease, Equip equip)
+      : AgreementCall(parent, {.all_say_yes = false,
+                               .seats = {{parent.rank, child.context.id, std::bit_cast<std::uint64_t>(lease.id())}}}),
+        child_(child),
+        lease_(std::move(lease)),
+        equip_(equip) {}
+
+ private:
+  void conclude_with(const Ballot& decision) override {
+    std::vector<Member> members;
+    std::vector<AreaId> areas;
+    for (const Seat& seat : decision.seats) {
+      members.push_back({group().world_rank(seat.rank), seat.context});
+      areas.push_back(std::bit_cast<AreaId>(seat.area));
+    }
+    child_.set_members(std::move(members), group().placement);
+    equip_(child_, std::move(lease_), areas);
+  }
+
+  EngineGroup& child_;
+  AreaPool::Lease lease_;
+  Equip equip_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/collective/detail/engine_collectives.hpp ----
 // The engine's side of a group's collectives: gives each call the algorithm that suits it.
 
@@ -27586,6 +29237,20 @@ class EngineCollectives final : public Collectives {
     child = resources_.group.open_child();
     return starter_.begin({.type = fingerprint<SplitChoice>, .call = CallKind::split}, form_group, color, key,
                           EngineGroup::of(*child));
+  }
+
+  OperationPtr agree(bool flag, bool& result) override {
+    EngineGroup& group = resources_.group;
+    group.check_recoverable("agree", group.calls.latest_site());
+    return std::make_unique<AgreeCall>(group, flag, result);
+  }
+
+  [[gnu::cold]] OperationPtr shrink(GroupPtr& child) override {
+    EngineGroup& group = resources_.group;
+    group.check_recoverable("shrink", group.calls.latest_site());
+    group.revoke_for_all(false);
+    child = group.open_child();
+    return std::make_unique<ShrinkCall>(group, EngineGroup::of(*child), lease_area(group), attach_to);
   }
 
   OperationPtr sparse_alltoall(std::uint64_t type, SparseParts parts, SparseSinks& receiver) override {
@@ -29894,6 +31559,8 @@ class TraceFormatter {
         return "peer_lost";
       case Errc::closed:
         return "closed";
+      case Errc::revoked:
+        return "revoked";
       case Errc::cancelled:
         return "cancelled";
       case Errc::mismatch:
@@ -33079,11 +34746,6 @@ struct Suspect {
 
 class Blame {
  public:
-  /// A tolerant job outlives any rank but rank 0.
-  explicit Blame(bool tolerant) noexcept : tolerant_(tolerant) {}
-
-  bool tolerates_loss_of(int rank) const noexcept { return tolerant_ && rank != 0 && !abort_; }
-
   /// Only a rank's first failure counts.
   void accuse(Suspect suspect) {
     if (find(suspect.rank) == nullptr) {
@@ -33123,7 +34785,6 @@ class Blame {
   const std::optional<JobAbort>& abort() const noexcept { return abort_; }
 
  private:
-  bool tolerant_;
   std::vector<Suspect> suspects_;
   std::optional<JobAbort> abort_;
 };
@@ -33323,6 +34984,69 @@ class ChildProcess {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/tolerance.hpp ----
+// Decides, for every launcher, which losses a job outlives.
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class Tolerance {
+ public:
+  /// The job outlives nobody.
+  Tolerance() = default;
+
+  /// With both options, the job needs rank 0 and `min_ranks` ranks.
+  Tolerance(int size, bool tolerate_failures, std::optional<int> min_ranks) noexcept
+      : size_(size), needs_rank_0_(tolerate_failures), min_ranks_(min_ranks) {}
+
+  /// Whether the job goes on without a rank that has failed. To be asked once for each.
+  bool absorb(int rank) {
+    if (needs_rank_0_ ? rank == 0 : !min_ranks_) {
+      return false;
+    }
+    const int left = size_ - static_cast<int>(lost_.size()) - 1;
+    if (left < min_ranks_.value_or(0)) {
+      is_short_ = true;
+      return false;
+    }
+    lost_.insert(std::ranges::upper_bound(lost_, rank), rank);
+    return true;
+  }
+
+  /// When to send SIGCONT to the ranks that are left, if one has just succeeded. It may have gone on without a stopped
+  /// rank, which must run to hear of that and end.
+  Clock::time_point time_to_continue_ranks() const noexcept {
+    constexpr std::chrono::seconds for_an_ordinary_end(1);
+    return min_ranks_ ? deadline_after(for_an_ordinary_end) : Clock::time_point::max();
+  }
+
+  /// What follows the launcher's words on the failure that has ended the job.
+  std::string epilogue() const {
+    if (!is_short_ || lost_.empty()) {
+      return "";
+    }
+    const int needed = min_ranks_.value_or(0);
+    return concat("; the job needs ", needed, needed == 1 ? " rank" : " ranks", ", and had already lost ",
+                  lost_.size() == 1 ? "rank " : "ranks ", list_ranks(lost_));
+  }
+
+ private:
+  int size_ = 0;
+  bool needs_rank_0_ = false;
+  std::optional<int> min_ranks_;
+  std::vector<int> lost_;  // ascending
+  bool is_short_ = false;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/launch/detail/launcher.hpp ----
 // All that a launcher in a process of its own, such as the `rankmesh` command, takes from the library's insides.
 
@@ -33360,6 +35084,7 @@ using detail::describe_abort;
 using detail::JobAbort;
 using detail::stop_time_after_abort;
 using detail::Suspect;
+using detail::Tolerance;
 
 // What a rank is doing.
 using detail::list_ranks;
@@ -33539,7 +35264,7 @@ struct LocalPlan {
   std::vector<TransportOptions> rank_options;
   MeshSettings settings;
   Clock::duration grace{};
-  bool tolerate_failures = false;
+  Tolerance tolerance;
   /// Calls the worker, and gives its encoded result.
   std::function<ByteBuffer(RankSession&)> work;
 };
@@ -33640,7 +35365,7 @@ namespace rankmesh::detail {
 class LocalJob {
  public:
   explicit LocalJob(const LocalPlan& plan)
-      : plan_(plan), ranks_(static_cast<std::size_t>(plan.size)), blame_(plan.tolerate_failures) {}
+      : plan_(plan), ranks_(static_cast<std::size_t>(plan.size)), tolerance_(plan.tolerance) {}
   LocalJob(const LocalJob&) = delete;
 
   ~LocalJob() {
@@ -33663,13 +35388,14 @@ class LocalJob {
         attend_to(rank);
       }
       hasten_after_abort();
+      continue_stopped_ranks();
       relay_addresses();
     }
     if (const std::optional<JobAbort>& abort = blame_.abort()) {
       throw Error(Errc::worker_failed, describe_abort(*abort), abort->rank);
     }
     if (const Suspect* cause = blame_.first_cause()) {
-      throw Error(Errc::worker_failed, describe(*cause), cause->blamed());
+      throw Error(Errc::worker_failed, describe(*cause) + tolerance_.epilogue(), cause->blamed());
     }
     std::vector<std::string> results;
     results.reserve(ranks_.size());
@@ -33734,7 +35460,7 @@ class LocalJob {
   }
 
   void wait_for_news() {
-    Clock::time_point deadline = is_ending() ? stop_at_ : exchange_deadline_;
+    Clock::time_point deadline = std::min(is_ending() ? stop_at_ : exchange_deadline_, continue_at_);
     std::vector<pollfd> watched;
     for (const Rank& rank : ranks_) {
       if (!rank.ended && !rank.channel.ended()) {
@@ -33784,6 +35510,7 @@ class LocalJob {
     if (note.kind == NoteKind::result) {
       rank.returned = true;
       rank.result = std::move(note.body);
+      continue_at_ = std::min(continue_at_, tolerance_.time_to_continue_ranks());
     } else if (note.kind == NoteKind::abort) {
       blame_.note_abort(decode_payload<JobAbort>(bytes_of_text(note.body)));
     } else {
@@ -33795,7 +35522,7 @@ class LocalJob {
 
   /// Even a tolerant job cannot connect without one of its ranks.
   void on_failure(Suspect suspect) {
-    if (!blame_.tolerates_loss_of(suspect.rank) || !ranks_[static_cast<std::size_t>(suspect.rank)].joined) {
+    if (!ranks_[static_cast<std::size_t>(suspect.rank)].joined || !tolerance_.absorb(suspect.rank)) {
       end_job(std::move(suspect));
     } else if (!is_ending()) {
       log_message(LogLevel::warning, describe(suspect) + "; the job goes on without it");
@@ -33815,6 +35542,18 @@ class LocalJob {
     if (const std::optional<JobAbort>& abort = blame_.abort()) {
       const auto caller = static_cast<std::size_t>(abort->rank);
       stop_at_ = std::min(stop_at_, stop_time_after_abort(caller < ranks_.size() && !ranks_[caller].ended));
+    }
+  }
+
+  void continue_stopped_ranks() {
+    if (Clock::now() < continue_at_) {
+      return;
+    }
+    continue_at_ = Clock::time_point::max();
+    for (const Rank& rank : ranks_) {
+      if (rank.process) {
+        rank.process->signal(SIGCONT);
+      }
     }
   }
 
@@ -33852,6 +35591,8 @@ class LocalJob {
   const LocalPlan& plan_;
   std::vector<Rank> ranks_;
   Blame blame_;
+  Tolerance tolerance_;
+  Clock::time_point continue_at_ = Clock::time_point::max();
   Clock::time_point stop_at_ = Clock::time_point::max();
   Clock::time_point exchange_deadline_ = Clock::time_point::max();
 };
@@ -33880,6 +35621,10 @@ inline LocalPlan plan_local_job(int ranks, const LocalOptions& options, const Lo
     throw Error(Errc::invalid_argument, concat("run_on_local_network: rank_options has ", options.rank_options.size(),
                                                " entries for ", ranks, " ranks"));
   }
+  if (options.min_ranks && (*options.min_ranks < 1 || *options.min_ranks > ranks)) {
+    throw Error(Errc::invalid_argument, concat("run_on_local_network: min_ranks is ", *options.min_ranks,
+                                               "; it must be from 1 to the number of ranks, which is ", ranks));
+  }
   return {.size = ranks,
           .threads = options.threads,
           .factory = options.transport.factory(),
@@ -33887,7 +35632,7 @@ inline LocalPlan plan_local_job(int ranks, const LocalOptions& options, const Lo
           .rank_options = options.rank_options,
           .settings = resolve_settings(options.mesh),
           .grace = to_time_limit(options.grace),
-          .tolerate_failures = options.tolerate_failures,
+          .tolerance = Tolerance(ranks, options.tolerate_failures, options.min_ranks),
           .work = work};
 }
 
@@ -34134,6 +35879,7 @@ class ByLocality {
 
   int descriptor() const noexcept { return events_.descriptor(); }
   bool close() { return near_.close() && far_.close(); }
+  bool is_known_dead(int peer) { return is_near(peer) || far_.is_known_dead(peer); }
   Bytes window(int peer) noexcept { return near_.window(peer); }
   void wake(int peer) noexcept { near_.wake(peer); }
   PeerMemory* peer_memory() noexcept { return near_.peer_memory(); }
@@ -34739,6 +36485,13 @@ struct TcpCard {
   Endpoint endpoint;
   Secret secret;
   std::int32_t backlog;
+  std::int32_t probe_seconds;  // between its keepalive probes; 0 if it sends none
+};
+
+/// Both are by rank.
+struct TcpConnections {
+  std::vector<Descriptor> sockets;
+  std::vector<TcpCard> cards;
 };
 
 inline Descriptor dial_tcp_peer(const Bootstrap& bootstrap, int peer, const TcpCard& card) {
@@ -34753,13 +36506,13 @@ inline Descriptor dial_tcp_peer(const Bootstrap& bootstrap, int peer, const TcpC
   return std::move(dialled.socket);
 }
 
-/// Connects to each of `peers`, and gives the sockets by rank. Every rank of the job must call it.
-inline std::vector<Descriptor> connect_over_tcp(const Bootstrap& bootstrap, const std::vector<int>& peers) {
+/// Connects to each of `peers`. Every rank of the job must call it.
+inline TcpConnections connect_over_tcp(const Bootstrap& bootstrap, const std::vector<int>& peers, int probe_seconds) {
   check_bootstrap(bootstrap);
   const std::string host = find_option(bootstrap, "address").value_or(bootstrap.address);
   const Descriptor listener = listen_on(resolve({host, "0"}), host);
-  const TcpCard mine{local_endpoint(listener), random_secret(), backlog_limit()};
-  const std::vector<TcpCard> cards = exchange_cards(bootstrap, mine);
+  const TcpCard mine{local_endpoint(listener), random_secret(), backlog_limit(), probe_seconds};
+  std::vector<TcpCard> cards = exchange_cards(bootstrap, mine);
 
   std::vector<Descriptor> sockets(cards.size());
   Admission admission(listener, mine.secret, sockets);
@@ -34775,7 +36528,7 @@ inline std::vector<Descriptor> connect_over_tcp(const Bootstrap& bootstrap, cons
   for (const int peer : peers) {
     set_socket_option(sockets[static_cast<std::size_t>(peer)], IPPROTO_TCP, TCP_NODELAY, 1);
   }
-  return sockets;
+  return {std::move(sockets), std::move(cards)};
 }
 
 }  // namespace rankmesh::detail
@@ -34783,11 +36536,15 @@ inline std::vector<Descriptor> connect_over_tcp(const Bootstrap& bootstrap, cons
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/transport/detail/socket/tcp_liveness.hpp ----
-// Notices a host that has vanished without closing its connections.
+// Notices a host that has vanished without closing its connections, and tells that from a peer's death.
 //
 // Only the peer's kernel has to answer, so a rank may compute for hours with its socket full. TCP_USER_TIMEOUT would
 // take that for a death. The kernel's keepalive covers an idle connection; one with bytes on their way is left to
 // retransmit for a quarter of an hour, so those are looked at from here.
+//
+// A rank that gives up on a connection resets it and never closes it, so an orderly close shows that the peer is gone.
+// A reset may also come from a dead peer, if it left bytes unread. It counts as a death only if the path has been seen
+// to be sound for some time: a peer may give up just after the path has healed, and has answered this side's probes.
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -34796,23 +36553,33 @@ inline std::vector<Descriptor> connect_over_tcp(const Bootstrap& bootstrap, cons
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <cstdint>
 
 namespace rankmesh::detail {
 
+/// What is known of one connection's path.
+struct PathRecord {
+  /// The kernel reports an error only once, and after that an end of the stream.
+  void note_ending(int error) noexcept { ending = ending != 0 ? ending : error; }
+
+  int ending = 0;  // the first error, which is EPIPE if the peer has closed the connection
+  Clock::time_point doubtful_until{};
+};
+
 class TcpLiveness {
  public:
   explicit TcpLiveness(const Bootstrap& bootstrap) {
     const std::optional<std::string> option = find_option(bootstrap, "keepalive");
-    const Clock::duration limit =
+    const Clock::duration wanted =
         option ? parse_time_limit("the option keepalive", *option)
                : parse_time_limit("RANKMESH_KEEPALIVE", environment_variable("RANKMESH_KEEPALIVE").value_or("60s"));
-    if (limit == forever) {
+    if (wanted == forever) {
       return;
     }
     constexpr long kernel_limit_seconds = 32767;
-    const long seconds = std::chrono::duration_cast<std::chrono::seconds>(limit / (probes + 1)).count();
+    const long seconds = std::chrono::duration_cast<std::chrono::seconds>(wanted / (probes + 1)).count();
     interval_seconds_ = static_cast<int>(std::clamp(seconds, 1L, kernel_limit_seconds));
     timer_ = Descriptor(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC), "create a timer");
     const itimerspec every{.it_interval = {interval_seconds_, 0}, .it_value = {interval_seconds_, 0}};
@@ -34828,31 +36595,75 @@ class TcpLiveness {
     }
   }
 
-  /// Readable when it is time to ask `is_unanswered` of each socket; -1 if it never is.
-  int timer() const noexcept { return timer_.get(); }
+  int probe_seconds() const noexcept { return interval_seconds_; }
 
-  void rewind_timer() const noexcept {
-    std::uint64_t expirations = 0;
-    [[maybe_unused]] const ssize_t got = ::read(timer_.get(), &expirations, sizeof(expirations));
+  /// A peer that gives up sooner than this rank does may do so after an outage that is too short to be seen here.
+  PathRecord start_record(int peers_probe_seconds) const noexcept {
+    const bool sees_outages = timer_ && (peers_probe_seconds == 0 || peers_probe_seconds >= interval_seconds_);
+    return {.doubtful_until = sees_outages ? Clock::time_point::min() : Clock::time_point::max()};
   }
 
-  /// Whether the peer's kernel has been asked more than once, and has been silent for the whole limit.
-  bool is_unanswered(const Descriptor& socket) const noexcept {
-    tcp_info info{};
-    socklen_t size = sizeof(info);
-    if (::getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) {
-      return false;
+  /// Readable when it is time to `begin_round`, and to `inspect` each socket; -1 if it never is.
+  int timer() const noexcept { return timer_.get(); }
+
+  void begin_round() noexcept {
+    std::uint64_t expirations = 0;
+    [[maybe_unused]] const ssize_t got = ::read(timer_.get(), &expirations, sizeof(expirations));
+    if (has_missed_a_round()) {
+      all_doubtful_until_ = end_of_doubt();
     }
-    const std::chrono::milliseconds silence(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv));
-    return std::max(info.tcpi_retransmits, info.tcpi_probes) > 1 &&
-           silence >= std::chrono::seconds(interval_seconds_) * (probes + 1);
+    last_round_ = Clock::now();
+  }
+
+  /// Notes any sign of an outage. False if the peer's kernel has been asked more than once, and has been silent for
+  /// the whole limit.
+  bool inspect(const Descriptor& socket, PathRecord& record) const noexcept {
+    const Answers answers = answers_on(socket);
+    if (answers.outstanding > 0 || answers.silence > 2 * interval()) {
+      record.doubtful_until = std::max(record.doubtful_until, end_of_doubt());
+    }
+    return answers.outstanding <= 1 || answers.silence < limit();
+  }
+
+  /// Whether the connection has ended in a way that no outage explains.
+  bool shows_death(const Descriptor& socket, const PathRecord& record) const noexcept {
+    if (record.ending != ECONNRESET) {
+      return record.ending == EPIPE;
+    }
+    // A reset leaves the kernel's counts as they were.
+    return answers_on(socket).outstanding == 0 && !has_missed_a_round() &&
+           Clock::now() > std::max(record.doubtful_until, all_doubtful_until_);
   }
 
  private:
   static constexpr int probes = 4;
 
+  struct Answers {
+    int outstanding = 0;  // probes or retransmissions since the last answer
+    std::chrono::milliseconds silence{};
+  };
+
+  static Answers answers_on(const Descriptor& socket) noexcept {
+    tcp_info info{};
+    socklen_t size = sizeof(info);
+    if (::getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) {
+      return {.outstanding = 1};
+    }
+    return {std::max(info.tcpi_retransmits, info.tcpi_probes),
+            std::chrono::milliseconds(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv))};
+  }
+
+  Clock::duration interval() const noexcept { return std::chrono::seconds(interval_seconds_); }
+  Clock::duration limit() const noexcept { return interval() * (probes + 1); }
+  bool has_missed_a_round() const noexcept { return Clock::now() - last_round_ > interval() * 3 / 2; }
+
+  /// By then the peer has either given up because of an outage that lasts until now, or has had an answer.
+  Clock::time_point end_of_doubt() const noexcept { return Clock::now() + 2 * limit(); }
+
   int interval_seconds_ = 0;
   Descriptor timer_;
+  Clock::time_point last_round_ = Clock::now();
+  Clock::time_point all_doubtful_until_ = Clock::time_point::min();
 };
 
 }  // namespace rankmesh::detail
@@ -34871,6 +36682,7 @@ class TcpLiveness {
 #include <array>
 #include <cerrno>
 #include <cstddef>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -34879,10 +36691,12 @@ namespace rankmesh::detail {
 class TcpLinks {
  public:
   TcpLinks(const Bootstrap& bootstrap, const std::vector<int>& peers) : liveness_(bootstrap) {
-    std::vector<Descriptor> sockets = connect_over_tcp(bootstrap, peers);
-    links_ = std::vector<Link>(sockets.size());
+    TcpConnections made = connect_over_tcp(bootstrap, peers, liveness_.probe_seconds());
+    links_ = std::vector<Link>(made.sockets.size());
     for (int peer = 0; peer < size(); ++peer) {
-      link(peer).socket = std::move(sockets[static_cast<std::size_t>(peer)]);
+      const auto place = static_cast<std::size_t>(peer);
+      link(peer).socket = std::move(made.sockets[place]);
+      link(peer).path = liveness_.start_record(made.cards[place].probe_seconds);
       if (link(peer).socket) {
         liveness_.keep_alive(link(peer).socket);
         shield_.add(link(peer).socket.get());
@@ -34906,7 +36720,11 @@ class TcpLinks {
     if (sent >= 0) {
       return {static_cast<std::size_t>(sent)};
     }
-    return {0, errno == EAGAIN ? LinkState::open : LinkState::lost};
+    if (errno == EAGAIN) {
+      return {};
+    }
+    link(peer).path.note_ending(errno);
+    return {0, LinkState::lost};
   }
 
   IoResult read(int peer, Bytes into) {
@@ -34956,6 +36774,8 @@ class TcpLinks {
     return delivered;
   }
 
+  bool is_known_dead(int peer) noexcept { return liveness_.shows_death(link(peer).socket, link(peer).path); }
+
  private:
   // Short reads are served from a buffer, so that a header and its body cost one system call.
   static constexpr std::size_t read_ahead_bytes = 8 * kibibyte;
@@ -34965,6 +36785,7 @@ class TcpLinks {
     Descriptor socket;
     ByteBuffer read_ahead;
     ConstBytes unread;
+    PathRecord path;
     bool may_be_readable = false;
     bool given_up = false;
   };
@@ -34976,15 +36797,32 @@ class TcpLinks {
         [this](int key) { key == timer_key ? drop_vanished_peers() : void(link(key).may_be_readable = true); });
   }
 
-  /// Reads then give what had arrived, and the link's end.
-  [[gnu::cold, gnu::noinline]] void drop_vanished_peers() noexcept {
-    liveness_.rewind_timer();
+  [[gnu::cold, gnu::noinline]] void drop_vanished_peers() {
+    liveness_.begin_round();
     for (Link& to : links_) {
-      if (to.socket && !to.given_up && liveness_.is_unanswered(to.socket)) {
-        ::shutdown(to.socket.get(), SHUT_RDWR);
-        to.given_up = true;
-        to.may_be_readable = true;
+      if (to.socket && !to.given_up && !liveness_.inspect(to.socket, to.path)) {
+        give_up(to);
       }
+    }
+  }
+
+  /// Reads then give what had arrived, and the link's end. The connection is reset, since the kernel would go on trying
+  /// to deliver an orderly close, which the peer would take for this rank's death if the path healed.
+  static void give_up(Link& to) {
+    ByteBuffer arrived;
+    arrived.append(to.unread);
+    std::array<std::byte, read_ahead_bytes> piece{};
+    while (const std::size_t count = receive(to, piece).bytes) {
+      arrived.append(std::span(piece).first(count));
+    }
+    to.read_ahead = std::move(arrived);
+    to.unread = to.read_ahead.bytes();
+    to.path.note_ending(ETIMEDOUT);
+    to.given_up = true;
+    to.may_be_readable = true;
+    const sockaddr nowhere{.sa_family = AF_UNSPEC, .sa_data = {}};
+    if (::connect(to.socket.get(), &nowhere, sizeof(nowhere)) != 0) {
+      ::shutdown(to.socket.get(), SHUT_RDWR);
     }
   }
 
@@ -34997,6 +36835,7 @@ class TcpLinks {
       from.may_be_readable = false;
       return {};
     }
+    from.path.note_ending(got == 0 ? EPIPE : errno);
     return {0, got == 0 && !from.given_up ? LinkState::closed : LinkState::lost};
   }
 
@@ -35054,6 +36893,10 @@ RANKMESH_DECL int TcpTransport::descriptor() const noexcept {
 
 RANKMESH_DECL bool TcpTransport::close() {
   return links_->close();
+}
+
+RANKMESH_DECL bool TcpTransport::is_known_dead(int peer) {
+  return links_->is_known_dead(peer);
 }
 
 }  // namespace rankmesh
@@ -36680,7 +38523,10 @@ class UcxWorker {
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <chrono>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -36707,7 +38553,7 @@ class ZombieWatch {
     const ProcessCard mine = ProcessCard::here();
     for (std::size_t rank = 0; rank < cards.size(); ++rank) {
       if (cards[rank].numbering == mine.numbering && cards[rank].id != mine.id) {
-        neighbours_.push_back({static_cast<int>(rank), concat("/proc/", cards[rank].id, "/status")});
+        neighbours_.push_back({static_cast<int>(rank), cards[rank].id, concat("/proc/", cards[rank].id, "/status")});
       }
     }
   }
@@ -36717,15 +38563,24 @@ class ZombieWatch {
     std::vector<int> dead;
     if (ticks_.ticked() && Clock::now() >= next_look_) {
       next_look_ = deadline_after(interval);
-      std::erase_if(neighbours_, [&dead](const Neighbour& neighbour) {
-        const bool has_died = is_zombie(neighbour);
-        if (has_died) {
+      for (Neighbour& neighbour : neighbours_) {
+        if (!neighbour.was_given && is_zombie(neighbour)) {
+          neighbour.was_given = true;
           dead.push_back(neighbour.rank);
         }
-        return has_died;
-      });
+      }
     }
     return dead;
+  }
+
+  /// Whether the rank was on this host, and is gone or going. The kernel takes a process's memory before its sockets.
+  bool has_exited(int rank) const {
+    const auto neighbour = std::ranges::find(neighbours_, rank, &Neighbour::rank);
+    if (neighbour == neighbours_.end()) {
+      return false;
+    }
+    const bool has_no_memory = read_kernel_file(concat("/proc/", neighbour->id, "/statm").c_str()).starts_with("0 ");
+    return has_no_memory || (::kill(neighbour->id, 0) != 0 && errno == ESRCH);
   }
 
  private:
@@ -36733,7 +38588,9 @@ class ZombieWatch {
 
   struct Neighbour {
     int rank;
+    pid_t id;
     std::string status_path;
+    bool was_given = false;
   };
 
   /// The state is that of the first thread, which may end before the others do.
@@ -36785,6 +38642,7 @@ class UcxFabric {
   int size() const noexcept { return static_cast<int>(peers_.size()); }
   int descriptor() const noexcept { return worker_.descriptor(); }
   bool has_lost(int peer) const noexcept { return peers_[static_cast<std::size_t>(peer)].lost; }
+  bool is_known_dead(int peer) const { return zombies_.has_exited(peer); }
 
   void connect(const Bootstrap& bootstrap) {
     const std::vector<std::string> addresses = exchange_cards(bootstrap, worker_.address());
@@ -36999,6 +38857,9 @@ class UcxTransport : public detail::FabricTransport<detail::UcxState> {
   explicit UcxTransport(const Bootstrap& bootstrap) : FabricTransport(std::make_unique<detail::UcxState>(bootstrap)) {
     state->fabric.connect(bootstrap);
   }
+
+  /// UCX does not say why it has lost a peer, so only a death on this host is known.
+  bool is_known_dead(int peer) const { return state->fabric.is_known_dead(peer); }
 };
 
 namespace detail {
