@@ -1,7 +1,7 @@
 # The mesh, collective and farm suites again, and each adapter's own cases, over MPI and UCX. They take minutes, and so are
 # labelled slow.
 set_directory_properties(PROPERTIES LABELS slow)
-set(suites mesh_suite collective_suite pattern_suite irregular_suite farm_suite test_main)
+set(suites mesh_suite collective_suite pattern_suite recovery_suite irregular_suite farm_suite test_main)
 
 # mpi_tests(NAME PKG_CONFIG_MODULE DEBIAN_PACKAGES LAUNCHER_ARGUMENTS...): for one MPI, whose launcher is mpirun.NAME.
 function(mpi_tests name module packages)
@@ -53,7 +53,7 @@ if(TARGET rankmesh::ucx)
   add_executable(ucx_tests)
   target_link_libraries(ucx_tests PRIVATE ucx_cases local_jobs ${suites})
   add_executable(ucx_deaths)
-  target_link_libraries(ucx_deaths PRIVATE ucx_cases local_jobs launch_cases farm_survival_cases test_main)
+  target_link_libraries(ucx_deaths PRIVATE ucx_cases local_jobs launch_cases farm_survival_cases recovery_cases test_main)
   foreach(path IN ITEMS sm tcp)
     add_test(NAME ucx_${path}_adapter COMMAND ucx_tests --test-suite=adapter)
     add_test(NAME ucx_${path}_suites COMMAND ucx_tests --test-suite-exclude=adapter)

@@ -13,13 +13,16 @@ rankmesh_benchmark(utilities utilities.cpp)
 
 # rankmesh::compiled, with this folder's flags.
 rankmesh_add_engine(bench_engine)
-foreach(name IN ITEMS costs farm growth hangs irregular_costs on_rankmesh soak)
+foreach(name IN ITEMS costs farm growth hangs irregular_costs on_rankmesh recovery_costs recovery_soak soak)
   rankmesh_benchmark(${name} ${name}.cpp bench_engine)
 endforeach()
 
 include(peers.cmake)
 rankmesh_mpi_benchmark(on_mpi on_mpi.cpp)
 rankmesh_benchmark(farm_on_mpi farm_on_mpi.cpp bench::openmpi4)
+if(TARGET bench::openmpi5)
+  rankmesh_benchmark(recovery_on_mpi recovery_on_mpi.cpp bench::openmpi5)
+endif()
 
 find_library(RANKMESH_GLOO gloo REQUIRED)
 rankmesh_benchmark(on_gloo on_gloo.cpp ${RANKMESH_GLOO})

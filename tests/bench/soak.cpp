@@ -1,11 +1,7 @@
 // Kills a random rank at a random moment in each of many jobs, and counts what went wrong: soak [JOBS [SEED]].
-#include <sys/prctl.h>
-#include <sys/wait.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <filesystem>
 #include <iostream>
 #include <random>
 #include <thread>
@@ -14,6 +10,7 @@
 #include <rankmesh/launch/detail/local/child.hpp>
 #include <rankmesh/rankmesh.hpp>
 
+#include "leftovers.hpp"
 #include "support/shared_page.hpp"
 
 namespace {
@@ -85,42 +82,28 @@ int launch(int ranks, const std::string& transport, Scoreboard& board) {
   return 0;
 }
 
-/// Ranks that outlive their launcher become children of this process.
-int count_orphans() {
-  int orphans = 0;
-  while (::waitpid(-1, nullptr, 0) > 0) {
-    ++orphans;
-  }
-  return orphans;
-}
-
-void soak_once(std::mt19937& random, const std::filesystem::path& scratch, Tally& tally) {
+void soak_once(std::mt19937& random, Tally& tally) {
   const auto ranks = static_cast<int>(2 + random() % (most_ranks - 1));
   const std::size_t victim = random() % static_cast<std::size_t>(ranks);
   const std::string transport = std::array{"shm", "tcp", "auto"}.at(random() % 3);
   const SharedPage<Scoreboard> board;
   board->blamed = -1;
-  const auto count_segments = [] { return std::ranges::distance(std::filesystem::directory_iterator("/dev/shm")); };
-  const std::ptrdiff_t segments = count_segments();
-  {
-    rm::detail::ChildProcess launcher([&] { return launch(ranks, transport, *board); });
-    while (board->processes.at(victim) == 0) {
-      std::this_thread::yield();
-    }
-    // One job in five is hit while it starts.
-    std::this_thread::sleep_for(std::chrono::microseconds(random() % (random() % 5 == 0 ? 1000 : 100'000)));
-    const Clock::time_point killed = Clock::now();
-    ::kill(board->processes.at(victim), SIGKILL);
-    block_until([&] { return launcher.status() != nullptr || Clock::now() > killed + 20s; });
-    tally.hangs += launcher.status() == nullptr ? 1 : 0;
-    const auto last = std::ranges::max_element(board->noticed, {}, [](const auto& time) { return time.load(); });
-    if (*last != 0) {
-      tally.milliseconds.push_back(Milliseconds(Clock::time_point(Clock::duration(*last)) - killed).count());
-    }
+  rm::detail::ChildProcess launcher([&] { return launch(ranks, transport, *board); });
+  while (board->processes.at(victim) == 0) {
+    std::this_thread::yield();
+  }
+  // One job in five is hit while it starts.
+  std::this_thread::sleep_for(std::chrono::microseconds(random() % (random() % 5 == 0 ? 1000 : 100'000)));
+  const Clock::time_point killed = Clock::now();
+  ::kill(board->processes.at(victim), SIGKILL);
+  block_until([&] { return launcher.status() != nullptr || Clock::now() > killed + 20s; });
+  tally.hangs += launcher.status() == nullptr ? 1 : 0;
+  const auto last = std::ranges::max_element(board->noticed, {}, [](const auto& time) { return time.load(); });
+  if (*last != 0) {
+    tally.milliseconds.push_back(Milliseconds(Clock::time_point(Clock::duration(*last)) - killed).count());
   }
   tally.wrong_results += board->wrong_results;
   tally.wrong_blames += std::cmp_equal(board->blamed.load(), victim) ? 0 : 1;
-  tally.leftovers += count_orphans() + (count_segments() > segments ? 1 : 0) + (is_empty(scratch) ? 0 : 1);
 }
 
 }  // namespace
@@ -129,15 +112,11 @@ int main(int argc, char** argv) try {
   const int jobs = argc > 1 ? std::stoi(argv[1]) : 200;
   const auto seed = argc > 2 ? std::stoul(argv[2]) : std::random_device()();
   std::mt19937 random(seed);
-  std::string scratch = std::filesystem::temp_directory_path() / "rankmesh-soak-XXXXXX";
-  expect(::mkdtemp(scratch.data()) != nullptr && ::chdir(scratch.c_str()) == 0 &&
-             ::setenv("TMPDIR", scratch.c_str(), 1) == 0 && ::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0,
-         "the soak can watch for leftovers");
+  const bench::LeftoverWatch watch;
   Tally tally;
   for (int job = 0; job < jobs; ++job) {
-    soak_once(random, scratch, tally);
+    tally.leftovers += watch.count_after([&] { soak_once(random, tally); });
   }
-  ::rmdir(scratch.c_str());
   std::cout << jobs << " jobs, seed " << seed << ": " << tally.hangs << " hangs, " << tally.wrong_results
             << " wrong results, " << tally.wrong_blames << " wrong ranks blamed, " << tally.leftovers << " leftovers\n";
   if (std::vector<double>& times = tally.milliseconds; !times.empty()) {

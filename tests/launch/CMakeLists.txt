@@ -1,5 +1,5 @@
-rankmesh_job_objects(launch_cases aborts.cpp background.cpp blame.cpp connect.cpp failures.cpp last_words.cpp requests.cpp
-                     run_on_local_network.cpp single_copy.cpp)
+rankmesh_job_objects(launch_cases aborts.cpp background.cpp blame.cpp connect.cpp failures.cpp last_words.cpp min_ranks.cpp
+                     requests.cpp run_on_local_network.cpp single_copy.cpp)
 rankmesh_test(launch)
 target_link_libraries(launch PRIVATE launch_cases)
 
@@ -9,3 +9,9 @@ rankmesh_precompiled(scale)
 add_test(NAME many_ranks COMMAND scale --test-suite-exclude=hosts)
 add_test(NAME two_hosts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/two_hosts $<TARGET_FILE:scale> --test-suite=hosts)
 set_tests_properties(many_ranks two_hosts PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
+
+add_executable(cuts cuts.cpp)
+target_link_libraries(cuts PRIVATE test_main)
+rankmesh_precompiled(cuts)
+add_test(NAME cuts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/two_hosts $<TARGET_FILE:cuts>)
+set_tests_properties(cuts PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)

@@ -104,6 +104,19 @@ asio::awaitable<void> farm_out(rm::Communicator& comm) {
   say("sum ", std::accumulate(results.begin(), results.end(), 0));
 }
 
+/// Ranks 0 and 1 die in turn, and the others go on each time.
+void outlive_first_ranks(rm::Communicator& world) {
+  rm::Communicator comm = world;
+  for (const int victim : {0, 1}) {
+    comm.wait(rm::agree(comm, true));
+    if (world.rank() == victim) {
+      std::raise(SIGKILL);
+    }
+    comm = comm.wait(rm::shrink(comm));
+  }
+  comm.wait(sum_up(comm));
+}
+
 /// Its tasks are slow until there is a file called "enough".
 asio::awaitable<void> farm_slowly(rm::Communicator& comm) {
   const rm::TaskManager farm{comm};
@@ -206,6 +219,8 @@ void act(const std::string& action) {
     rm::run(&pass_on_and_sum_up);
   } else if (action == "farm") {
     rm::run(&farm_out);
+  } else if (action == "recover") {
+    rm::run(&outlive_first_ranks);
   } else if (action == "threads") {
     broadcast_among_threads();
   } else if (action == "slow-farm") {

@@ -172,8 +172,48 @@ os.write(1, b"unfinished")"""
         launcher = self.launch("-n", 3, "--tolerate-failures", "sh", "-c", "[ $RANK = 0 ] && exit 7; exec sleep 600")
         self.assertEqual(launcher.popen.wait(DEADLINE), 7)
 
+    def test_min_ranks_lets_a_job_outlive_any_ranks(self):
+        launcher = self.launch("-n", 4, "--min-ranks", 2, "sh", "-c", "case $RANK in [02]) exit 7;; esac; sleep 1.5; echo on")
+        self.assertEqual(self.output(launcher), ["on"] * 2)
+        self.assertEqual(sorted(launcher.err.splitlines()),
+                         [f"rankmesh: rank {rank} exited with status 7; the job goes on without it" for rank in (0, 2)])
+
+    def test_the_survivors_of_rank_0_go_on_together(self):
+        self.assertEqual(self.output(self.launch("-n", 5, "--min-ranks", 3, PROBE, "recover")), sums(3))
+
+    def test_one_loss_more_than_min_ranks_allows_ends_the_job(self):
+        script = "case $RANK in 0) exit 7;; 2) read -r go; exit 8;; esac; exec sleep 600"
+        launcher = self.launch("-n", 4, "--min-ranks", 3, "--stdin", 2, "sh", "-c", script, stdin=subprocess.PIPE)
+        wait_until(lambda: "goes on" in launcher.err, "the first loss")
+        launcher.popen.stdin.close()
+        self.fails(launcher, "rank 2 exited with status 8; the job needs 3 ranks, and had already lost rank 0\n$", 8)
+
+    def test_min_ranks_with_tolerate_failures_needs_rank_0_too(self):
+        launcher = self.launch("-n", 3, "--min-ranks", 1, "--tolerate-failures", "sh", "-c",
+                               "[ $RANK = 0 ] && exit 7; exec sleep 600")
+        self.fails(launcher, "rankmesh: rank 0 exited with status 7\n$", 7)
+
+    def test_min_ranks_counts_the_ranks_of_other_nodes_as_sound(self):
+        def node(needed, script):
+            return self.launch("-n", 3, "--nnodes", 2, "--node-rank", 1, "--master-addr", f"127.0.0.1:{self.port()}",
+                               "--min-ranks", needed, "sh", "-c", script)
+
+        self.output(node(4, "[ $RANK = 5 ]"))
+        self.fails(node(5, "[ $RANK = 5 ]"), "the job needs 5 ranks")
+        self.fails(node(1, "false"), "exited with status 1\n$")
+
+    def test_min_ranks_does_not_cover_start_up(self):
+        launcher = self.launch("-n", 3, "--min-ranks", 1, "sh", "-c", f"[ $RANK = 0 ] && exit 7; exec {PROBE}")
+        self.fails(launcher, "rank 0 failed to start: it exited with status 7 before it joined the job; the job needs.*$")
+
+    def test_a_bad_min_ranks_is_refused(self):
+        for count in (0, -1, 5):
+            self.fails(self.launch("-n", 4, f"--min-ranks={count}", "true"), "--min-ranks.*a number from 1 to 4", 2)
+        self.fails(self.launch("-n", 4, "--min-ranks", "most", "true"), "--min-ranks", 2)
+
     def test_an_abort_ends_the_job_with_its_status(self):
         for status, options, action in [(7, [], "abort"), (0, [], "abort"), (0, [], "abort-joined"),
+                                        (7, ["--min-ranks", 1], "abort"),
                                         (7, ["--tolerate-failures"], "abort"), (0, ["--tolerate-failures"], "abort")]:
             with self.subTest(status=status, options=options, action=action):
                 launcher = self.launch("-n", 4, "--grace", 0, *options, PROBE, action,

@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import signal
 import unittest
 
 from harness import PROBE, Case, Host, need_namespaces, need_programs, sums, wait_until
@@ -60,7 +61,7 @@ class Slurm(Case):
         self.logs = self.folder()
         self.slurm = self.start_cluster(self.folder())
         for check in (self.check_jobs_at_once, self.check_heterogeneous_steps, self.check_batch_scripts,
-                      self.check_terminals, self.check_nesting):
+                      self.check_terminals, self.check_nesting, self.check_recovery):
             with self.subTest(check.__name__):
                 check()
         wait_until(lambda: not self.output(self.slurm("squeue", "-h")), "the jobs to end")
@@ -75,6 +76,12 @@ class Slurm(Case):
                 for value, (where, here) in enumerate(shapes)]
         for value, job in enumerate(jobs):
             self.assertEqual(self.output(job), sums(4, shapes[value][1], value))
+
+    def check_recovery(self):
+        """All ranks of the first node die. srun lets the others finish, and then gives the worst status."""
+        job = self.slurm("srun", "-N2", "-n4", "--ntasks-per-node=2", PROBE, "recover")
+        self.assertEqual(job.wait(), 128 + signal.SIGKILL, job.err)
+        self.assertEqual(sorted(job.out.splitlines()), sums(2))
 
     def check_heterogeneous_steps(self):
         """Rank 0 is alone on its node, as a batch script is, and that node is not the first by name."""

@@ -46,6 +46,13 @@ fi""")
         self.expect_status(0)
         self.assertRegex(self.rows()[1], r"\[#{20}\] 1000/1000 ")
 
+    def test_a_job_that_outlives_its_reader_still_takes_ctrl_c(self):
+        self.script("app", "[ $RANK = 0 ] || exec sleep 600; stty raw -echo; kill -KILL $$")
+        self.type("$R run -n 2 --min-ranks 1 ./app\n")
+        self.expect("rank 0 was killed by signal 9.*the job goes on without it")
+        self.type(CTRL_C)
+        self.expect_status(130)
+
     def test_slow_lines_stay_whole(self):
         self.script("app", "for line in 1 2 3; do for piece in 1 2 3; do printf $RANK; sleep 0.03; done; echo .; done")
         self.type("$R run -n 4 ./app\n")

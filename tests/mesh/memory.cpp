@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <thread>
+#include <utility>
 
 #include "support/job.hpp"
 #include "util/allocation_count.hpp"
@@ -54,14 +55,24 @@ void be_late_in_turn(const Communicator& comm, int batch) {
   std::this_thread::sleep_for(batch % comm.size() == comm.rank() ? 5ms : 0ms);
 }
 
-/// Until every rank has been late twice, the batches are the last step of warming up.
-void check_batch(const Communicator& comm, int batch, std::size_t allocations_before) {
-  const std::size_t allocations = all_allocations_so_far() - allocations_before;
-  expect(batch < 2 * comm.size() || allocations == 0, concat("batch ", batch, " allocates nothing, not ", allocations));
-}
+/// Until every rank has been late twice, the batches are the last step of warming up. After that, an order of events
+/// that has not come before may enlarge a pool once. Whatever allocates for each call or sleep does so in many batches.
+class BatchCheck {
+ public:
+  void operator()(const Communicator& comm, int batch, std::size_t allocations_before) {
+    const std::size_t allocations = all_allocations_so_far() - allocations_before;
+    if (batch >= 2 * comm.size() && allocations > 0) {
+      expect(!std::exchange(has_grown_, true), concat("batch ", batch, " allocates nothing, not ", allocations));
+    }
+  }
+
+ private:
+  bool has_grown_ = false;
+};
 
 template <std::invocable Round>
 Steps expect_no_allocation(Communicator& comm, Round& round) {
+  BatchCheck check_batch;
   for (int batch = 0; batch < batches; ++batch) {
     const std::size_t before = all_allocations_so_far();
     be_late_in_turn(comm, batch);
@@ -261,6 +272,7 @@ TEST_CASE("a plain worker's warm requests and waits allocate nothing") {
     Exchange exchange(comm);
     const auto unrelated = comm.start(comm.recv<int>(1 - comm.rank(), 9));
     comm.wait(warm_up(comm, 1));
+    BatchCheck check_batch;
     for (int batch = 0; batch < batches; ++batch) {
       const std::size_t before = all_allocations_so_far();
       be_late_in_turn(comm, batch);
