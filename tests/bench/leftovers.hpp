@@ -19,9 +19,9 @@ namespace bench {
 class LeftoverWatch {
  public:
   LeftoverWatch() {
-    expect(::mkdtemp(scratch_.data()) != nullptr && ::chdir(scratch_.c_str()) == 0 &&
-               ::setenv("TMPDIR", scratch_.c_str(), 1) == 0 && ::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0,
-           "the soak can watch for leftovers");
+    ::expect(::mkdtemp(scratch_.data()) != nullptr && ::chdir(scratch_.c_str()) == 0 &&
+                 ::setenv("TMPDIR", scratch_.c_str(), 1) == 0 && ::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0,
+             "the soak can watch for leftovers");
   }
   LeftoverWatch(const LeftoverWatch&) = delete;
   ~LeftoverWatch() { ::rmdir(scratch_.c_str()); }

@@ -3,7 +3,7 @@
 #include <rankmesh/collective/operators.hpp>
 
 const double mask = rankmesh::bit_or(1.0, 2.0);
-#else
+#elif defined(MEAN_OF_TRUTHS)
 #include <rankmesh/collective/detail/typed/folding.hpp>
 
 rankmesh::detail::Kernel mean_of_truths(const rankmesh::detail::Collectives& collectives) {

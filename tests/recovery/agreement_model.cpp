@@ -127,7 +127,8 @@ int run_in_waves(World& world, std::mt19937_64& random, Faults faults, unsigned 
   return waves;
 }
 
-/// Each seed has many small jobs and one large one. Every twentieth has 1,024 ranks.
+/// Each seed has many small jobs and one large one. Every twentieth has 1,024 ranks, and no cut, after which a rank
+/// that is left out takes a round for each link that it finds ended.
 void check_at_random() {
   constexpr int jobs_per_seed = 100;
   constexpr unsigned percent_delayed = 30;
@@ -136,7 +137,7 @@ void check_at_random() {
     for (int job = 0; job < jobs_per_seed; ++job) {
       const auto size = static_cast<int>(job == 0 && seed % 20 == 0 ? 1024 : 2 + random() % (job == 0 ? 100 : 10));
       World world(size, job % 2 == 0 ? 8 : 2, job % 3 == 1 ? size / 2 : -1);
-      const Faults faults{static_cast<int>(1 + random() % 4), static_cast<int>(random() % 3)};
+      const Faults faults{static_cast<int>(1 + random() % 4), size < 1024 ? static_cast<int>(random() % 3) : 0};
       try {
         run_in_waves(world, random, faults, percent_delayed);
       } catch (const std::exception& error) {

@@ -3,6 +3,8 @@ target_link_libraries(wire_plugin PRIVATE rankmesh_strict)
 set_target_properties(wire_plugin PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 rankmesh_test(wire codec.cpp contrasts.cpp fingerprint.cpp user_types.cpp)
+# With a precompiled header, GCC forgets the priority of an initializer, which one of the cases needs.
+set_target_properties(wire PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 set_target_properties(wire PROPERTIES ENABLE_EXPORTS ON)
 add_dependencies(wire wire_plugin)
 target_compile_definitions(wire PRIVATE PLUGIN="$<TARGET_FILE:wire_plugin>")
