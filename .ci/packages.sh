@@ -99,3 +99,12 @@ need_arrow() {
   need_conda arrow libparquet=25 pyarrow-core
   export Parquet_ROOT=$conda_prefix
 }
+
+# Adds CMake's options for them to `mpi_options`.
+mpi_options=()
+need_newer_mpis() {
+  need_conda openmpi5 openmpi=5
+  mpi_options+=("-DRANKMESH_openmpi5_PREFIX=$conda_prefix")
+  need_conda mpich5 mpich=5
+  mpi_options+=("-DRANKMESH_mpich5_PREFIX=$conda_prefix")
+}

@@ -1,13 +1,14 @@
 # Finds what table.cmake lists. Installed with the package, so that a consumer searches its own machine the same way.
 
 # rankmesh_dependency(NAME <how to find it> [DEBIAN PACKAGE] CONDA PACKAGE [VCPKG PACKAGE]), found by either
-#   HEADER FILE [LIBRARIES NAME...]                    find_path and find_library, or
+#   HEADER FILE [FOLDERS SUFFIX...] [LIBRARIES NAME...]  find_path and find_library, or
 #   PACKAGE <find_package's arguments> TARGETS NAME...
+# FOLDERS are further places for the header, under each prefix.
 # With LINK_ITS_FOLDER, the linker also searches the folder of the first target. A library from conda needs the newer
 # libstdc++ that lies beside it.
 macro(rankmesh_dependency name)
   cmake_parse_arguments(rankmesh_dependency_${name}
-                        "LINK_ITS_FOLDER" "HEADER;DEBIAN;CONDA;VCPKG" "LIBRARIES;PACKAGE;TARGETS" ${ARGN})
+                        "LINK_ITS_FOLDER" "HEADER;DEBIAN;CONDA;VCPKG" "FOLDERS;LIBRARIES;PACKAGE;TARGETS" ${ARGN})
 endmacro()
 
 # rankmesh_component(NAME HEADERS FILE... NEEDS DEPENDENCY...): the target rankmesh::NAME, and the part of the single
@@ -41,7 +42,8 @@ function(rankmesh_find_dependency name lacking)
       return()
     endif()
   else()
-    find_path(${prefix}_INCLUDE_DIR ${${row}_HEADER} DOC "The folder that holds ${${row}_HEADER}")
+    find_path(${prefix}_INCLUDE_DIR ${${row}_HEADER} PATH_SUFFIXES ${${row}_FOLDERS}
+              DOC "The folder that holds ${${row}_HEADER}")
     mark_as_advanced(${prefix}_INCLUDE_DIR)
     set(includes "${${prefix}_INCLUDE_DIR}")
     if(NOT EXISTS "${includes}/${${row}_HEADER}")

@@ -16,6 +16,13 @@ rankmesh_component(mpi HEADERS mpi.hpp NEEDS mpi)
 rankmesh_dependency(ucx HEADER ucp/api/ucp.h LIBRARIES ucp ucs DEBIAN libucx-dev CONDA ucx)
 rankmesh_component(ucx HEADERS transport/ucx.hpp NEEDS ucx)
 
+rankmesh_dependency(openssl HEADER openssl/ssl.h LIBRARIES ssl crypto DEBIAN libssl-dev CONDA openssl VCPKG openssl)
+rankmesh_component(tls HEADERS transport/tls.hpp NEEDS openssl)
+
+rankmesh_dependency(pmix HEADER pmix.h FOLDERS lib/${CMAKE_LIBRARY_ARCHITECTURE}/pmix2/include LIBRARIES pmix
+                    DEBIAN libpmix-dev CONDA libpmix-devel)
+rankmesh_component(pmix HEADERS launch/pmix.hpp NEEDS pmix)
+
 rankmesh_component(testing HEADERS testing/conformance.hpp)
 
 rankmesh_dependency(hwloc HEADER hwloc.h LIBRARIES hwloc DEBIAN libhwloc-dev CONDA libhwloc VCPKG hwloc)

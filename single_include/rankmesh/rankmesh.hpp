@@ -2,7 +2,7 @@
 // It needs standalone Asio, Boost.PFR and xxHash on the include path: g++ -std=c++20 -pthread app.cpp
 // To compile the engine once, define RANKMESH_SEPARATE_COMPILATION in every file, and in one of them
 // RANKMESH_IMPLEMENTATION too.
-// Define any of these for an optional part: RANKMESH_WITH_MPI, RANKMESH_WITH_UCX, RANKMESH_WITH_TESTING, RANKMESH_WITH_HWLOC, RANKMESH_WITH_DATA, RANKMESH_WITH_PARQUET, RANKMESH_WITH_PROFILE
+// Define any of these for an optional part: RANKMESH_WITH_MPI, RANKMESH_WITH_UCX, RANKMESH_WITH_TLS, RANKMESH_WITH_PMIX, RANKMESH_WITH_TESTING, RANKMESH_WITH_HWLOC, RANKMESH_WITH_DATA, RANKMESH_WITH_PARQUET, RANKMESH_WITH_PROFILE
 //
 // MIT License
 //
@@ -4046,6 +4046,8 @@ struct Loan {
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
+#include <utility>
 
 namespace rankmesh::detail {
 
@@ -4067,6 +4069,9 @@ class PeerMemory {
 
 struct ShmLink;
 
+template <Transport Far>
+class ByLocality;
+
 // These are set for exact types. A transport that is derived from one may have its own `read` and `write`, which the
 // mesh must not go around.
 template <class T>
@@ -4074,12 +4079,28 @@ inline constexpr bool offers_shm_links = false;
 template <class T>
 inline constexpr bool offers_peer_memory = offers_shm_links<T>;
 
+/// The transport that reaches other hosts, whose name and refinements count as those of the whole.
+template <class T>
+T& principal_of(T& transport) noexcept {
+  return transport;
+}
+
+template <Transport Far>
+Far& principal_of(ByLocality<Far>& transport) noexcept {
+  return transport.between_hosts();
+}
+
+template <class T>
+using Principal = std::remove_reference_t<decltype(principal_of(std::declval<T&>()))>;
+
 }  // namespace rankmesh::detail
 
 // ---- rankmesh/transport/any_transport.hpp ----
 // Holds a transport of any type, so that ordinary code needs no templates.
 
+#include <algorithm>
 #include <concepts>
+#include <cstddef>
 #include <memory>
 #include <string_view>
 #include <type_traits>
@@ -4097,7 +4118,8 @@ class AnyTransport {
   AnyTransport(T transport)
       : rank_(transport.rank()),
         size_(transport.size()),
-        moves_bulk_(BulkTransport<T>),
+        moves_bulk_(BulkTransport<detail::Principal<T>>),
+        least_bulk_bytes_(least_bulk_bytes_of(detail::principal_of(transport))),
         held_(std::make_unique<Model<T>>(std::move(transport))) {}
 
   int rank() const noexcept { return rank_; }
@@ -4123,6 +4145,7 @@ class AnyTransport {
 
   /// Whether the transport inside is a `BulkTransport`. Only then may the calls below be made.
   bool moves_bulk() const noexcept { return moves_bulk_; }
+  std::size_t least_bulk_bytes() const noexcept { return least_bulk_bytes_; }
   void start_send(BulkTransfer transfer, ConstBytes bytes) { held_->start_send(transfer, bytes); }
   void start_receive(BulkTransfer transfer, Bytes into) { held_->start_receive(transfer, into); }
   void collect(std::vector<BulkResult>& done) { held_->collect(done); }
@@ -4131,17 +4154,27 @@ class AnyTransport {
   /// The transport inside, or null if it is not a `T`.
   template <Transport T>
   T* target() noexcept {
-    auto* model = dynamic_cast<Model<T>*>(held_.get());
-    return model != nullptr ? &model->transport : nullptr;
+    return target_type() == typeid(T) ? static_cast<T*>(held_->address()) : nullptr;
   }
 
   /// The type of the transport inside.
   const std::type_info& target_type() const noexcept { return held_->type(); }
 
  private:
+  template <class T>
+  static std::size_t least_bulk_bytes_of([[maybe_unused]] const T& transport) noexcept {
+    constexpr std::size_t least = 16 * detail::kibibyte;
+    if constexpr (requires { transport.packet_bytes(); }) {
+      return std::max(least, transport.packet_bytes());
+    } else {
+      return least;
+    }
+  }
+
   struct Interface {
     virtual ~Interface() = default;
     virtual const std::type_info& type() const noexcept = 0;
+    virtual void* address() noexcept = 0;
     virtual IoResult write(int peer, ConstBytes head, ConstBytes body) = 0;
     virtual IoResult read(int peer, Bytes into) = 0;
     virtual bool arm() = 0;
@@ -4154,7 +4187,7 @@ class AnyTransport {
     virtual bool is_known_dead(int peer) = 0;
     virtual detail::PeerMemory* peer_memory() noexcept = 0;
     virtual detail::ShmLink* shm_link(int peer) noexcept = 0;
-    virtual void check_second_thread() const = 0;
+    virtual void check_second_thread() = 0;
     virtual void abort(std::string_view reason) = 0;
     virtual void start_send(BulkTransfer transfer, ConstBytes bytes) = 0;
     virtual void start_receive(BulkTransfer transfer, Bytes into) = 0;
@@ -4164,9 +4197,13 @@ class AnyTransport {
 
   template <class T>
   struct Model final : Interface {
+    using Principal = detail::Principal<T>;
+
     explicit Model(T&& moved) : transport(std::move(moved)) {}
 
-    const std::type_info& type() const noexcept override { return typeid(T); }
+    Principal& principal() noexcept { return detail::principal_of(transport); }
+    const std::type_info& type() const noexcept override { return typeid(Principal); }
+    void* address() noexcept override { return std::addressof(principal()); }
     IoResult write(int peer, ConstBytes head, ConstBytes body) override { return transport.write(peer, head, body); }
     IoResult read(int peer, Bytes into) override { return transport.read(peer, into); }
     bool arm() override { return transport.arm(); }
@@ -4206,8 +4243,8 @@ class AnyTransport {
     }
 
     bool is_known_dead([[maybe_unused]] int peer) override {
-      if constexpr (DiagnosingTransport<T>) {
-        return transport.is_known_dead(peer);
+      if constexpr (DiagnosingTransport<Principal>) {
+        return principal().is_known_dead(peer);
       } else {
         return false;
       }
@@ -4229,39 +4266,39 @@ class AnyTransport {
       }
     }
 
-    void check_second_thread() const override {
-      if constexpr (requires { transport.check_second_thread(); }) {
-        transport.check_second_thread();
+    void check_second_thread() override {
+      if constexpr (requires { std::as_const(principal()).check_second_thread(); }) {
+        std::as_const(principal()).check_second_thread();
       }
     }
 
     void abort([[maybe_unused]] std::string_view reason) override {
-      if constexpr (AbortingTransport<T>) {
-        transport.abort(reason);
+      if constexpr (AbortingTransport<Principal>) {
+        principal().abort(reason);
       }
     }
 
     void start_send([[maybe_unused]] BulkTransfer transfer, [[maybe_unused]] ConstBytes bytes) override {
-      if constexpr (BulkTransport<T>) {
-        transport.start_send(transfer, bytes);
+      if constexpr (BulkTransport<Principal>) {
+        principal().start_send(transfer, bytes);
       }
     }
 
     void start_receive([[maybe_unused]] BulkTransfer transfer, [[maybe_unused]] Bytes into) override {
-      if constexpr (BulkTransport<T>) {
-        transport.start_receive(transfer, into);
+      if constexpr (BulkTransport<Principal>) {
+        principal().start_receive(transfer, into);
       }
     }
 
     void collect([[maybe_unused]] std::vector<BulkResult>& done) override {
-      if constexpr (BulkTransport<T>) {
-        transport.collect(done);
+      if constexpr (BulkTransport<Principal>) {
+        principal().collect(done);
       }
     }
 
     void release([[maybe_unused]] BulkTransfer transfer) override {
-      if constexpr (BulkTransport<T>) {
-        transport.release(transfer);
+      if constexpr (BulkTransport<Principal>) {
+        principal().release(transfer);
       }
     }
 
@@ -4271,6 +4308,7 @@ class AnyTransport {
   int rank_;
   int size_;
   bool moves_bulk_;
+  std::size_t least_bulk_bytes_;
   std::unique_ptr<Interface> held_;
 };
 
@@ -9748,7 +9786,7 @@ class FarmLayout {
 namespace rankmesh::detail {
 
 /// Ranks of one job must agree on this. It changes with any change to frames, fingerprints or shared memory.
-inline constexpr std::uint32_t wire_version = 4;
+inline constexpr std::uint32_t wire_version = 5;
 
 inline constexpr std::uint64_t max_message_bytes = std::uint64_t{1} << 40;
 /// A long message is cut into chunks of this size, so that other frames can pass it.
@@ -11498,22 +11536,130 @@ struct Bootstrap {
   TransportOptions options{};
   /// When start-up must give up.
   std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+  /// A secret that all ranks share. It is empty unless it has been kept from the network.
+  std::string token{};
 };
 
 }  // namespace rankmesh
 
-// ---- rankmesh/transport/detail/shm/flags.hpp ----
-// The start of a rank's part of the shared segment.
+// ---- rankmesh/transport/detail/shm/board.hpp ----
+// The start of a host's shared segment, where its ranks tell each other about themselves.
+//
+// It is compact, so that a rank can follow all its neighbours without touching the pages of their rings.
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 
 namespace rankmesh::detail {
 
-/// What a rank tells its neighbours about itself.
-struct ShmFlags {
+struct alignas(2 * cache_line) RankFlags {
   std::atomic<std::uint32_t> about_to_sleep;
-  std::atomic<std::uint32_t> closed;
+  /// Goes up when a neighbour first writes to the rank, or ends.
+  std::atomic<std::uint32_t> news;
+};
+
+/// Of one rank and one neighbour, in that rank's row.
+struct PairFlags {
+  std::atomic<bool> can_read;      // the neighbour's own memory
+  std::atomic<bool> was_written;   // by the neighbour
+  std::atomic<bool> was_given_up;  // by the neighbour, whose last words may not have fitted in the ring
+};
+
+/// A view of it. Ranks are given by their places on the host. All zeros is a host on which nothing has happened yet.
+class ShmBoard {
+ public:
+  static constexpr std::size_t footprint(std::size_t ranks) noexcept {
+    return sizeof(Head) + ranks * (sizeof(RankFlags) + sizeof(State) + ranks * sizeof(PairFlags));
+  }
+
+  ShmBoard(std::byte* memory, std::size_t ranks) noexcept
+      : head_(reinterpret_cast<Head*>(memory)),
+        flags_(reinterpret_cast<RankFlags*>(head_ + 1)),
+        states_(reinterpret_cast<State*>(flags_ + ranks)),
+        pairs_(reinterpret_cast<PairFlags*>(states_ + ranks)),
+        ranks_(ranks) {}
+
+  RankFlags& flags(std::size_t place) const noexcept { return flags_[place]; }
+  PairFlags& pair(std::size_t place, std::size_t neighbour) const noexcept {
+    return pairs_[place * ranks_ + neighbour];
+  }
+  LinkState state(std::size_t place) const noexcept { return states_[place].load(); }
+
+  /// False if the rank's end has been noted already.
+  bool note_end(std::size_t place, LinkState how) const noexcept {
+    LinkState before = LinkState::open;
+    return states_[place].compare_exchange_strong(before, how);
+  }
+
+  /// True for the first caller in each second.
+  bool claim_roll_call(std::int64_t second) const noexcept {
+    return head_->roll_call.load() != second && head_->roll_call.exchange(second) != second;
+  }
+
+ private:
+  using State = std::atomic<LinkState>;
+
+  struct alignas(RankFlags) Head {
+    std::atomic<std::int64_t> roll_call;
+  };
+
+  Head* head_;
+  RankFlags* flags_;
+  State* states_;
+  PairFlags* pairs_;
+  std::size_t ranks_;
+};
+
+}  // namespace rankmesh::detail
+
+// ---- rankmesh/transport/detail/shm/rank_socket.hpp ----
+// The name of a rank's abstract Unix sockets. Any process of its host can wake the rank by it, or see that it is gone.
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <charconv>
+#include <cstdint>
+#include <iterator>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+class RankSocket {
+ public:
+  explicit RankSocket(std::uint64_t number) noexcept {
+    constexpr std::string_view prefix = "rankmesh-";
+    address_.sun_family = AF_UNIX;
+    char* const digits = address_.sun_path + 1 + prefix.copy(address_.sun_path + 1, prefix.size());
+    const char* const end = std::to_chars(digits, std::end(address_.sun_path), number).ptr;
+    size_ = static_cast<socklen_t>(end - reinterpret_cast<const char*>(&address_));
+  }
+
+  const sockaddr* address() const noexcept { return reinterpret_cast<const sockaddr*>(&address_); }
+  socklen_t size() const noexcept { return size_; }
+
+  /// In these two, `socket` is one for datagrams.
+  bool is_absent(int socket) const noexcept {
+    return ::connect(socket, address(), size_) != 0 && errno == ECONNREFUSED;
+  }
+
+  /// What a socket has sent counts against its buffer until it is read, so a few hundred sleepers can fill that.
+  void wake(int socket) const noexcept {
+    if (!send_byte(socket) && errno == EAGAIN) {
+      const int spare = ::socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+      send_byte(spare);
+      ::close(spare);
+    }
+  }
+
+ private:
+  bool send_byte(int socket) const noexcept { return ::sendto(socket, "", 1, MSG_NOSIGNAL, address(), size_) == 1; }
+
+  sockaddr_un address_{};
+  socklen_t size_;
 };
 
 }  // namespace rankmesh::detail
@@ -11582,8 +11728,6 @@ struct RingHead {
   // Neighbouring lines are fetched in pairs, so what different ranks write is two lines apart.
   alignas(2 * cache_line) std::atomic<std::uint32_t> cells_read;
   std::atomic<std::uint32_t> bytes_read;
-  alignas(2 * cache_line) std::atomic<bool> reads_directly;  // the reader can read the writer's own memory too
-  std::atomic<bool> is_given_up;                             // by the writer, whose last words may not have fitted
   alignas(2 * cache_line) std::array<RingCell, cell_count> cells;
 };
 
@@ -11597,9 +11741,6 @@ class RingEnd {
   RingEnd() = default;
   RingEnd(std::byte* memory, std::uint32_t circle_bytes) noexcept
       : head(reinterpret_cast<RingHead*>(memory)), circle(memory + sizeof(RingHead)), capacity(circle_bytes) {}
-
-  std::atomic<bool>& reads_directly() const noexcept { return head->reads_directly; }
-  std::atomic<bool>& is_given_up() const noexcept { return head->is_given_up; }
 
  protected:
   RingCell& next_cell() const noexcept { return head->cells[cell_position % RingHead::cell_count]; }
@@ -11624,7 +11765,14 @@ class RingEnd {
 
 class RingWriter : public RingEnd {
  public:
-  using RingEnd::RingEnd;
+  RingWriter() = default;
+
+  /// It begins as if the ring were full, so that the first write does not go the shortest way.
+  RingWriter(std::byte* memory, std::uint32_t circle_bytes) noexcept : RingEnd(memory, circle_bytes) {
+    cells_reported -= RingHead::cell_count;
+  }
+
+  bool has_written() const noexcept { return cell_position != 0; }
 
   /// Starts to take the next cell from the reader, who polls it. That takes about as long as preparing a message does.
   void claim_cell() const noexcept { prefetch_for_writing(&next_cell()); }
@@ -11715,6 +11863,12 @@ class RingWriter : public RingEnd {
 class RingReader : public RingEnd {
  public:
   using RingEnd::RingEnd;
+
+  /// One to which nothing will ever come.
+  static RingReader of_nothing() noexcept {
+    static RingHead empty{};
+    return {reinterpret_cast<std::byte*>(&empty), 0};
+  }
 
   bool readable() const noexcept { return next_cell().number.load() == cell_position + 1; }
 
@@ -11809,6 +11963,7 @@ class RingReader : public RingEnd {
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 
 namespace rankmesh::detail {
 
@@ -11851,6 +12006,17 @@ struct ShmLink {
   /// Whether a read would give bytes or the link's end.
   bool has_news() const noexcept { return reader.readable() || state != LinkState::open; }
 
+  /// Takes the neighbour's latest state, and says whether the link is worth polling. To look at a ring that was never
+  /// written would make the kernel give it memory.
+  bool update(LinkState latest) noexcept {
+    state = latest;
+    const bool was_written = here->was_written.load();
+    if (state != LinkState::open && !was_written) {
+      reader = RingReader::of_nothing();
+    }
+    return was_written || state != LinkState::open;
+  }
+
   [[gnu::always_inline]] void wake() const noexcept {
     if (flags->about_to_sleep.load() != 0) [[unlikely]] {
       rouse();
@@ -11859,9 +12025,12 @@ struct ShmLink {
 
   RingWriter writer;
   RingReader reader;
-  ShmFlags* flags = nullptr;  // the neighbour's
+  RankFlags* flags = nullptr;  // the neighbour's
   LinkState state = LinkState::open;
-  int socket = -1;
+  int socket = -1;                // to wake it with
+  std::uint64_t socket_name = 0;  // the neighbour's, if `socket` is not connected to it
+  PairFlags* here = nullptr;      // in this rank's row
+  PairFlags* there = nullptr;
   Bytes window;
 
  private:
@@ -11869,6 +12038,10 @@ struct ShmLink {
   [[gnu::flatten, gnu::noinline]] IoResult write_in_cells(ConstBytes head, Source body) noexcept {
     if (state != LinkState::open) {
       return {0, state};
+    }
+    if (!writer.has_written()) [[unlikely]] {
+      there->was_written.store(true);
+      flags->news.fetch_add(1);
     }
     const std::size_t total = head.size() + body.size();
     while (head.size() + body.size() > 0 && writer.write(head, body)) {
@@ -11885,8 +12058,13 @@ struct ShmLink {
 
   /// If the byte cannot be sent, the neighbour is gone or has bytes to wake it already.
   [[gnu::noinline]] void rouse() const noexcept {
-    if (const char byte = 0; flags->about_to_sleep.exchange(0) != 0) {
-      ::send(socket, &byte, 1, MSG_NOSIGNAL);
+    if (flags->about_to_sleep.exchange(0) == 0) {
+      return;
+    }
+    if (socket_name == 0) {
+      ::send(socket, "", 1, MSG_NOSIGNAL);
+    } else {
+      RankSocket(socket_name).wake(socket);
     }
   }
 };
@@ -11927,9 +12105,11 @@ class Opaque {
 // ---- rankmesh/transport/shm.hpp ----
 // The shared-memory transport: a ring each way between every two ranks of a host, and a window for each rank.
 //
-// The Unix socket that introduced two ranks stays open. A byte on it wakes a sleeper, and its end tells of a death.
+// A ring takes memory, and is polled, only once it has been written. A byte on a Unix socket wakes a sleeper. Each rank
+// stays connected to a few others, which learn of its death from the kernel, and tell the rest.
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 namespace rankmesh {
@@ -11939,13 +12119,13 @@ class ShmTransport;
 
 namespace detail {
 
-class ByLocality;
+struct HostNeighbours;
 struct ShmResources;
 
 template <>
 inline constexpr bool offers_shm_links<ShmTransport> = true;
-template <>
-inline constexpr bool offers_shm_links<ByLocality> = true;
+template <Transport Far>
+inline constexpr bool offers_shm_links<ByLocality<Far>> = true;
 
 }  // namespace detail
 
@@ -11965,7 +12145,8 @@ class ShmTransport {
     if (ticks_.ticked()) {
       arm();  // so that a rank which never sleeps still hears of a death
     }
-    for (const int peer : neighbours_) {
+    take_any_news();
+    for (const int peer : polled_) {
       if (link(peer).has_news()) {
         peers.push_back(peer);
       }
@@ -11985,7 +12166,9 @@ class ShmTransport {
 
  private:
   friend class AnyTransport;
+  template <Transport Far>
   friend class detail::ByLocality;
+  friend struct detail::HostNeighbours;
 
   struct ThisHost {};
 
@@ -11997,13 +12180,27 @@ class ShmTransport {
   Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
 
   RANKMESH_DECL detail::PeerMemory* peer_memory() noexcept;
-  detail::ShmLink* shm_link(int peer) noexcept { return link(peer).socket >= 0 ? &link(peer) : nullptr; }
-  RANKMESH_DECL static void drain_socket(Link& from) noexcept;
+  detail::ShmLink* shm_link(int peer) noexcept { return link(peer).here != nullptr ? &link(peer) : nullptr; }
+
+  void take_any_news() noexcept {
+    if (own_flags_->news.load() != news_taken_) [[unlikely]] {
+      take_news();
+    }
+  }
+
+  // A place is a rank's number among those of its host.
+  RANKMESH_DECL Link& link_at(std::size_t place) noexcept;
+  RANKMESH_DECL void open_link(std::size_t place);
+  RANKMESH_DECL void announce_end(std::size_t place, LinkState how) noexcept;
+  RANKMESH_DECL void call_the_roll() noexcept;
+  RANKMESH_DECL void take_news() noexcept;
 
   int rank_;
   detail::Opaque<detail::ShmResources> resources_;
   std::vector<Link> links_;
-  std::vector<int> neighbours_;
+  detail::RankFlags* own_flags_;
+  std::uint32_t news_taken_ = 0;
+  std::vector<int> polled_;  // the neighbours that have written or ended
   detail::TickDetector ticks_;
 };
 
@@ -12070,12 +12267,24 @@ namespace detail {
 
 using AnyFactory = std::function<AnyTransport(Bootstrap&)>;
 
-/// A transport that can be chosen by name. It has one of the two functions.
+class Encryption;
+
+/// What a transport is given that finds its peers through a launcher of its own, and so needs no `Bootstrap`.
+struct SelfStart {
+  Clock::duration timeout;
+  /// If this is set, it is to leave the ranks of its own host to shared memory, with these options.
+  std::optional<TransportOptions> shared_memory;
+};
+
+/// A transport that can be chosen by name. It has one of the first two functions.
 struct NamedTransport {
   std::string_view name;
   AnyTransport (*connect)(Bootstrap&) = nullptr;
-  /// For one that finds its peers through a launcher of its own, and so needs no `Bootstrap`.
-  AnyTransport (*start_by_itself)(Clock::duration startup_timeout) = nullptr;
+  AnyTransport (*start_by_itself)(const SelfStart&) = nullptr;
+  /// For one that "auto" prefers to TCP.
+  AnyTransport (*connect_hosts)(HostNeighbours, Bootstrap&) = nullptr;
+  /// For one that wants the rendezvous encrypted.
+  const Encryption* encryption = nullptr;
 };
 
 /// The header of an optional transport calls this before main() starts. Gives true, to initialize a variable with.
@@ -16013,6 +16222,18 @@ class Relay final : public Sink {
   Sink& sink_;
 };
 
+/// Remembers where a long part of an allgather has gone, so that it can be passed on from there.
+struct ForwardedPart final : Sink {
+  Bytes prepare(std::size_t size) override {
+    const Bytes target = sink->prepare(size);
+    bytes = target;
+    return target;
+  }
+
+  Sink* sink = nullptr;  // null for a part that is short
+  ConstBytes bytes;
+};
+
 struct Workspace {
   /// Either a send or a receive.
   struct Message {
@@ -16032,6 +16253,7 @@ struct Workspace {
   ExactSink whole_output;
   Sink* only_sink = nullptr;
   std::optional<Relay> relay;
+  std::vector<ForwardedPart> forwarded;
   ByteBuffer pieces;
   std::vector<ExactSink> piece_sinks;
   ByteBuffer partial;  // the result so far, on a rank that has no output for it
@@ -16419,7 +16641,11 @@ class Outbox {
   };
 
   Outbox(AnyTransport& transport, int peer, Shared& shared) noexcept
-      : transport_(transport), writer_(transport, peer), shared_(shared), peer_(peer) {}
+      : transport_(transport),
+        writer_(transport, peer),
+        shared_(shared),
+        peer_(peer),
+        moves_bulk_(transport.moves_bulk() && transport.shm_link(peer) == nullptr) {}
 
   int peer() const noexcept { return peer_; }
   bool idle() const noexcept { return queue_.empty() && lent_.empty() && offered_.empty() && in_bulk_.empty(); }
@@ -16678,8 +16904,7 @@ class Outbox {
   }
 
   bool is_short(std::size_t size) const noexcept {
-    constexpr std::size_t least_worth_bulk = 16 * kibibyte;
-    return cost_of_message(size) <= credit_limit_ / 2 && (size < least_worth_bulk || !transport_.moves_bulk());
+    return cost_of_message(size) <= credit_limit_ / 2 && (!moves_bulk_ || size < transport_.least_bulk_bytes());
   }
 
   static bool is_grant(FrameKind answer) noexcept {
@@ -16687,7 +16912,7 @@ class Outbox {
   }
 
   FrameKind offer_for(const Body& body) const noexcept {
-    return transport_.moves_bulk() && !body.is_scattered() && !body.empty() ? FrameKind::bulk_offer : FrameKind::offer;
+    return moves_bulk_ && !body.is_scattered() && !body.empty() ? FrameKind::bulk_offer : FrameKind::offer;
   }
 
   bool can_lend(const Body& body) const noexcept {
@@ -16780,6 +17005,7 @@ class Outbox {
   LinkWriter writer_;
   Shared& shared_;
   int peer_;
+  bool moves_bulk_;
   bool sealed_ = false;
   std::size_t credit_limit_ = least_credit;
   std::size_t credit_ = least_credit;
@@ -16798,7 +17024,8 @@ class Outbox {
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/protocol/links.hpp ----
-// One rank's links to all its peers: their outboxes and readers, and how each has ended.
+// One rank's links to its peers: their outboxes and readers, and how each has ended. A link is made when it is first
+// needed, so a peer that this rank never talks to costs it only a few bytes.
 
 #include <algorithm>
 #include <cstddef>
@@ -16861,18 +17088,38 @@ class Links {
     constexpr std::size_t spare_frames = 32;
     outboxes_.pool.reserve(spare_frames);
     outboxes_.peer_memory = transport_.peer_memory();
-    for (int peer = 0; peer < size(); ++peer) {
-      links_.push_back(std::make_unique<Link>(transport_, peer, outboxes_));
-    }
+    links_.resize(static_cast<std::size_t>(size()));
+    credit_limits_.resize(links_.size(), least_credit);
   }
 
   int rank() const noexcept { return transport_.rank(); }
   int size() const noexcept { return transport_.size(); }
   AnyTransport& transport() noexcept { return transport_; }
   Outbox::Shared& outboxes() noexcept { return outboxes_; }
-  Link& operator[](int peer) const noexcept { return *links_[static_cast<std::size_t>(peer)]; }
 
-  void mark_ended(int peer, Ending ending, const FailurePtr& failure) noexcept {
+  [[gnu::always_inline]] Link& operator[](int peer) {
+    Link* const link = find(peer);
+    return link != nullptr ? *link : make_link(peer);
+  }
+
+  /// Null if it has yet to be needed.
+  Link* find(int peer) const noexcept { return links_[static_cast<std::size_t>(peer)].get(); }
+
+  Ending ending_of(int peer) const noexcept { return find(peer) != nullptr ? find(peer)->ending : Ending::none; }
+  /// Null while the link lasts.
+  FailurePtr failure_of(int peer) const noexcept { return find(peer) != nullptr ? find(peer)->failure : nullptr; }
+
+  void raise_credit_limit(int peer, std::size_t limit) noexcept {
+    credit_limits_[static_cast<std::size_t>(peer)] = static_cast<std::uint32_t>(limit);
+    if (Link* link = find(peer)) {
+      link->outbox.raise_credit_limit(limit);
+    }
+  }
+
+  /// Any link that is made from now on has ended already.
+  void end_unused(const FailurePtr& failure) noexcept { end_of_unused_ = failure; }
+
+  void mark_ended(int peer, Ending ending, const FailurePtr& failure) {
     (*this)[peer].ending = ending;
     (*this)[peer].failure = failure;
     worst_ending_ = std::max(worst_ending_, ending);
@@ -16889,7 +17136,7 @@ class Links {
   bool any_peer_died() const noexcept { return worst_ending_ > Ending::finished; }
 
   bool is_lost(int peer) const noexcept {
-    return (*this)[peer].ending > Ending::finished || (*this)[peer].is_said_to_be_lost;
+    return ending_of(peer) > Ending::finished || (find(peer) != nullptr && find(peer)->is_said_to_be_lost);
   }
 
   /// Has this rank's last frames blame `culprit`, or nobody.
@@ -16902,8 +17149,9 @@ class Links {
     const Link* worst = nullptr;
     if (any_peer_died()) {
       for (const Member& member : context.members) {
-        const Link& link = (*this)[member.world_rank];
-        worst = link.ending > (worst != nullptr ? worst->ending : Ending::finished) ? &link : worst;
+        if (ending_of(member.world_rank) > (worst != nullptr ? worst->ending : Ending::finished)) {
+          worst = find(member.world_rank);
+        }
       }
     }
     return worst != nullptr ? worst->failure : nullptr;
@@ -16923,10 +17171,22 @@ class Links {
 
   /// Whether `obstacle` only says that a rank has finished.
   bool is_goodbye(const Failure& obstacle) const noexcept {
-    return obstacle.code == Errc::peer_lost && obstacle.peer >= 0 && (*this)[obstacle.peer].ending == Ending::finished;
+    return obstacle.code == Errc::peer_lost && obstacle.peer >= 0 && ending_of(obstacle.peer) == Ending::finished;
   }
 
  private:
+  [[gnu::cold, gnu::noinline]] Link& make_link(int peer) {
+    const auto place = static_cast<std::size_t>(peer);
+    links_[place] = std::make_unique<Link>(transport_, peer, outboxes_);
+    Link& link = *links_[place];
+    link.outbox.raise_credit_limit(credit_limits_[place]);
+    if (end_of_unused_ && peer != rank()) {
+      mark_ended(peer, Ending::finished, end_of_unused_);
+      link.outbox.seal(end_of_unused_);
+    }
+    return link;
+  }
+
   [[gnu::cold, gnu::noinline]] FailurePtr find_obstacle(Context& context, int source) const {
     if (context.revoked) {
       return context.revoked;
@@ -16937,7 +17197,7 @@ class Links {
       }
     }
     if (source != any_source) {
-      return (*this)[source].failure;
+      return failure_of(source);
     }
     if (worst_ending_ == Ending::none) {
       return nullptr;
@@ -16945,12 +17205,12 @@ class Links {
     FailurePtr ended;
     std::size_t ended_members = 0;
     for (const Member& member : context.members) {
-      const Link& link = (*this)[member.world_rank];
-      if (link.ending > Ending::finished && std::ranges::count(context.deaths_reported, member.world_rank) == 0) {
-        return report_death(context, link.failure);
+      const Ending ending = ending_of(member.world_rank);
+      if (ending > Ending::finished && std::ranges::count(context.deaths_reported, member.world_rank) == 0) {
+        return report_death(context, failure_of(member.world_rank));
       }
-      if (link.ending != Ending::none) {
-        ended = link.failure;
+      if (ending != Ending::none) {
+        ended = failure_of(member.world_rank);
         ++ended_members;
       }
     }
@@ -16973,6 +17233,8 @@ class Links {
   AnyTransport transport_;
   Outbox::Shared outboxes_;
   std::vector<std::unique_ptr<Link>> links_;
+  std::vector<std::uint32_t> credit_limits_;
+  FailurePtr end_of_unused_;
   Ending worst_ending_ = Ending::none;
   int ended_count_ = 0;
   std::uint64_t setbacks_ = 0;
@@ -17047,7 +17309,7 @@ class AreaPool : public std::enable_shared_from_this<AreaPool> {
   bool is_free(const Use& use) const noexcept {
     return !use.is_lent && std::ranges::all_of(use.readers, [&](const MemberArea& reader) {
       return reader.memory->finished.load() >= use.last_step || reader.is_given_up() ||
-             links_[reader.world_rank].ending == Ending::vanished;
+             links_.ending_of(reader.world_rank) == Ending::vanished;
     });
   }
 
@@ -18424,7 +18686,9 @@ class ContextTable {
     context.collective_log.fail(0, cause);
     mailbox_.discard_unmatched(context.id);
     for (const Member& member : context.members) {
-      links_[member.world_rank].outbox.fail_sends_of(context);
+      if (Link* link = links_.find(member.world_rank)) {
+        link->outbox.fail_sends_of(context);
+      }
     }
   }
 
@@ -18472,10 +18736,15 @@ class LinkEndings {
 
   bool rank_has_stopped() const noexcept { return closed_ != nullptr; }
 
+  /// The stream has ended without a last frame. In shared memory, a transport that was closed stands for a goodbye.
   [[gnu::cold, gnu::noinline]] void end_vanished_link(int peer) {
     if (Link& link = links_[peer]; link.ending == Ending::none) {
       link.peer_may_live =
-          link.shm != nullptr ? link.shm->reader.is_given_up().load() : !links_.transport().is_known_dead(peer);
+          link.shm != nullptr ? link.shm->here->was_given_up.load() : !links_.transport().is_known_dead(peer);
+      if (link.shm != nullptr && link.shm->state == LinkState::closed && !link.peer_may_live &&
+          link.reader.is_between_frames()) {
+        return end_after_goodbye(peer, {});
+      }
     }
     end_link(
         peer, Ending::vanished,
@@ -18518,7 +18787,7 @@ class LinkEndings {
     if (Link& link = links_[peer]; link.ending == Ending::none) {
       link.peer_may_live = true;
       if (link.shm != nullptr) {
-        link.shm->writer.is_given_up() = true;
+        link.shm->there->was_given_up = true;
       }
       end_link(peer, Ending::failed, failure, concat("gave up its link to this rank: ", reason), parting);
     }
@@ -18534,10 +18803,11 @@ class LinkEndings {
 
   [[gnu::cold, gnu::noinline]] void end_all_links(std::string_view last_words) {
     for (int peer = 0; peer < links_.size(); ++peer) {
-      if (peer != links_.rank()) {
+      if (peer != links_.rank() && (!last_words.empty() || links_.find(peer) != nullptr)) {
         end_link(peer, Ending::finished, closed_, last_words);
       }
     }
+    links_.end_unused(closed_);
   }
 
   void end_transfers(int peer, const FailurePtr& failure) {
@@ -18547,7 +18817,7 @@ class LinkEndings {
 
  private:
   /// Gives -1 unless it names another rank of the job.
-  int take_blame(const Signature& blame) const noexcept {
+  int take_blame(const Signature& blame) const {
     if (blame.root < 0 || blame.root >= links_.size() || blame.root == links_.rank()) {
       return -1;
     }
@@ -18802,7 +19072,9 @@ class Protocol {
   /// The transport outlives the buffers that it has borrowed.
   ~Protocol() {
     for (int peer = 0; peer < links_.size(); ++peer) {
-      endings_.end_transfers(peer, closed_);
+      if (links_.find(peer) != nullptr) {
+        endings_.end_transfers(peer, closed_);
+      }
     }
   }
 
@@ -18948,18 +19220,11 @@ class Protocol {
   }
 
   /// Says goodbye on each link that has nothing left to send. Gives a peer that still keeps this rank, or -1.
+  ///
+  /// A neighbour that this rank has never talked to sees it close its transport, which will do if that comes at once.
   int say_goodbye() {
-    int busy = -1;
-    for (int peer = 0; peer < links_.size(); ++peer) {
-      Link& link = links_[peer];
-      if (peer != rank() && link.ending == Ending::none) {
-        if (link.outbox.idle()) {
-          link.outbox.say_goodbye();
-        }
-        busy = link.outbox.idle() ? busy : peer;
-      }
-    }
-    return busy;
+    const int busy = say_goodbye_to(false);
+    return busy >= 0 || links_.outboxes().blame.root >= 0 ? say_goodbye_to(true) : busy;
   }
 
   /// Reads what has come from the peers whose summaries the final audit lacks.
@@ -19005,6 +19270,22 @@ class Protocol {
   [[gnu::cold, gnu::noinline]] static FailurePtr too_long(std::size_t size) {
     return make_failure(Errc::invalid_argument, -1,
                         concat("a message is limited to ", max_message_bytes, " bytes, and this has ", size));
+  }
+
+  int say_goodbye_to(bool every_neighbour) {
+    int busy = -1;
+    for (int peer = 0; peer < links_.size(); ++peer) {
+      const bool is_told =
+          every_neighbour || links_.find(peer) != nullptr || links_.transport().shm_link(peer) == nullptr;
+      if (peer != rank() && is_told && links_.ending_of(peer) == Ending::none) {
+        Outbox& outbox = links_[peer].outbox;
+        if (outbox.idle()) {
+          outbox.say_goodbye();
+        }
+        busy = outbox.idle() ? busy : peer;
+      }
+    }
+    return busy;
   }
 
   [[gnu::noinline]] void deliver_to_self(FrameHeader& header, const Body& body) {
@@ -19523,7 +19804,7 @@ class Answers {
   const WaitReport* report_of(int peer, Clock::time_point since) const {
     const auto found = peers_.find(peer);
     const bool is_fresh = found != peers_.end() && found->second.answered >= since;
-    return is_fresh && sender_.links()[peer].ending == Ending::none ? &found->second.report : nullptr;
+    return is_fresh && sender_.links().ending_of(peer) == Ending::none ? &found->second.report : nullptr;
   }
 
   WaitReports all_since(Clock::time_point since) const {
@@ -19576,7 +19857,7 @@ namespace rankmesh::detail {
   }
   Need ranks;
   for (const Member& member : context->members) {
-    if (links[member.world_rank].ending == Ending::none) {
+    if (links.ending_of(member.world_rank) == Ending::none) {
       ranks.push_back(member.world_rank);
     }
   }
@@ -19612,7 +19893,7 @@ class WaitChain {
     for (std::size_t index = 0; index < walk.reached.size(); ++index) {
       const int rank = walk.reached[index];
       const WaitReport* report = answers_.is_silent_since(rank, overdue) ? nullptr : answers_.report_of(rank, since);
-      const FailurePtr& ended = sender_.links()[rank].failure;
+      const FailurePtr ended = sender_.links().failure_of(rank);
       if (report != nullptr && !report->state.waits.empty()) {
         walk.step(rank, next_in_chain(report->state));
       } else if (ended && ended->culprit >= 0 && ended->culprit != rank) {
@@ -19667,7 +19948,7 @@ class WaitChain {
   }
 
   std::string describe(const Walk& walk, int peer, int head) const {
-    const char* const state = sender_.links()[head].failure ? "gone" : "stopped or still computing";
+    const char* const state = sender_.links().failure_of(head) ? "gone" : "stopped or still computing";
     if (peer < 0) {
       return concat(", and rank ", head, " is ", state);
     }
@@ -21238,13 +21519,21 @@ namespace rankmesh::detail {
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/util/detail/posix/cores.hpp ----
-// Moves the calling thread to another core, without binding it there.
+// Tells whether the calling thread has had to share its core, and moves it to another without binding it there.
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <cstddef>
 
 namespace rankmesh::detail {
+
+/// How often the thread has given its core to another while it could have run.
+inline long count_preemptions() noexcept {
+  rusage usage{};
+  ::getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nivcsw;
+}
 
 /// Counts among the cores that the thread may use. False if it is there already, or cannot move.
 inline bool move_to_core(int index) noexcept {
@@ -21290,7 +21579,7 @@ class SpinPolicy {
   /// Every rank on this host can have a core to itself, and this one is the `index`-th of those that want the same
   /// ones.
   void assign_core(int index) noexcept {
-    has_own_core_ = true;
+    has_own_core_ = may_keep_core_ = true;
     own_core_ = index;
   }
 
@@ -21322,23 +21611,23 @@ class SpinPolicy {
   /// How often to poll before setting up a wait.
   unsigned brief_polls() const noexcept {
     constexpr unsigned with_own_core = 32;
-    return !may_spin() ? 0 : has_own_core_ && shared_waits_ == 0 ? with_own_core : 1;
+    return !may_spin() ? 0 : may_keep_core_ && shared_waits_ == 0 ? with_own_core : 1;
   }
 
   /// Waits for `is_ready()` for about as long as a prompt peer takes to answer. Nothing else is served meanwhile, so a
   /// rank that shares its core gives it up only if it is otherwise idle. `cost` is how many places each call looks at.
   template <std::predicate Ready>
-  [[gnu::always_inline]] bool wait_briefly(bool is_idle, int cost, Ready is_ready) const {
+  [[gnu::always_inline]] bool wait_briefly(bool is_idle, int cost, Ready is_ready) {
     constexpr int polls_with_own_core = 1024;
     constexpr int most_yields = 4;
-    const bool keeps_core = has_own_core_ && shared_waits_ == 0;
+    const bool keeps_core = may_keep_core_ && shared_waits_ == 0;
     int tries = !may_spin() ? 0 : keeps_core ? polls_with_own_core / cost : is_idle && !has_own_core_ ? most_yields : 0;
     while (!is_ready()) {
       if (tries-- == 0) {
         return false;
       }
       if (!keeps_core) {
-        ::sched_yield();
+        yield();
       }
     }
     return true;
@@ -21399,9 +21688,9 @@ class SpinPolicy {
       if (keeps_core && spun <= spin_time) {
         pause(round);
       } else if (keeps_core) {
-        lost_core = yield_gives_core_away() || lost_core;
+        lost_core = yield_gives_core_away() || lost_core || !has_own_core_;
       } else {
-        ::sched_yield();
+        yield();
       }
     }
     if (lost_core) [[unlikely]] {
@@ -21417,7 +21706,17 @@ class SpinPolicy {
       --shared_waits_;
       return false;
     }
-    return has_own_core_;
+    return may_keep_core_;
+  }
+
+  /// Ranks may outnumber the cores while most of them sleep. One whose yields have long found no taker stops yielding.
+  [[gnu::noinline]] void yield() noexcept {
+    constexpr unsigned yields_per_look = 256;
+    ::sched_yield();
+    if (!has_own_core_ && !is_rationed_ && ++yields_ % yields_per_look == 0) {
+      const long preemptions = count_preemptions();
+      may_keep_core_ = std::exchange(preemptions_, preemptions) == preemptions;
+    }
   }
 
   /// The first rounds do not pause, which would delay the answer that is about to come.
@@ -21443,12 +21742,18 @@ class SpinPolicy {
   [[gnu::noinline]] void note_lost_core() noexcept {
     constexpr std::uint64_t recent_operations = 16;
     constexpr int waits_without_spinning = 64;
-    if (operations_ - std::exchange(core_lost_at_, operations_) < recent_operations && !move_to_core(own_core_)) {
+    if (!has_own_core_) {
+      may_keep_core_ = false;
+    } else if (operations_ - std::exchange(core_lost_at_, operations_) < recent_operations &&
+               !move_to_core(own_core_)) {
       shared_waits_ = waits_without_spinning;
     }
   }
 
   bool has_own_core_ = false;
+  bool may_keep_core_ = false;  // because it is its own, or nobody else seems to want it
+  unsigned yields_ = 0;
+  long preemptions_ = 0;  // at the latest look
   bool is_rationed_ = false;
   bool allowed_ = true;
   bool turn_due_ = false;
@@ -21609,7 +21914,7 @@ class Waiters {
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX)
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_PMIX)
 // ---- rankmesh/util/detail/posix/threads.hpp ----
 // Tells the threads that the library or a transport has started from those of the program.
 
@@ -21725,7 +22030,7 @@ class LibraryThreads {
 };
 
 }  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX)
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_PMIX)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/runtime/waiting_rank.hpp ----
@@ -21900,7 +22205,8 @@ class WaitingRank final : public OwnWaits {
       busy_with.insert(dependence.is_unaudited ? operation.awaited_peer() : -1);
     });
     for (int peer = 0; peer < links.size(); ++peer) {
-      if (rank_.protocol.mailbox().is_filling_from(peer) || links[peer].outbox.has_bulk()) {
+      const Link* const link = links.find(peer);
+      if (rank_.protocol.mailbox().is_filling_from(peer) || (link != nullptr && link->outbox.has_bulk())) {
         busy_with.insert(peer);
       }
     }
@@ -23221,8 +23527,8 @@ class AgreementTable {
   std::vector<Loss> losses_among(const std::vector<Member>& members, bool has_timeout) const {
     std::vector<Loss> losses;
     for (std::size_t rank = 0; links_.ended_count() > 0 && rank < members.size(); ++rank) {
-      if (const Link& link = links_[members[rank].world_rank]; link.ending != Ending::none) {
-        losses.push_back({static_cast<int>(rank), fate_of(link, has_timeout)});
+      if (const int peer = members[rank].world_rank; links_.ending_of(peer) != Ending::none) {
+        losses.push_back({static_cast<int>(rank), fate_of(links_[peer], has_timeout)});
       }
     }
     return losses;
@@ -23344,7 +23650,7 @@ class Revocations {
     std::size_t places = 0;
     for (std::size_t distance = 1; distance < context.members.size(); ++distance) {
       const Member& member = context.members[(own + distance) % context.members.size()];
-      if (links[member.world_rank].ending == Ending::none && (std::has_single_bit(++places) || tells_all)) {
+      if (links.ending_of(member.world_rank) == Ending::none && (std::has_single_bit(++places) || tells_all)) {
         tell(member, context.revoked->peer);
       }
     }
@@ -24608,6 +24914,9 @@ struct TurnWaiter {
   ListHook<TurnWaiter> hook{};
 };
 
+/// In a window every rank reads from every other, and each such pair costs a page table.
+inline constexpr std::size_t most_ranks_in_a_window = 128;
+
 struct CollectiveResources {
   /// `areas` has one for each member, or is empty if they have leased none.
   CollectiveResources(EngineGroup& owner, AreaPool::Lease lease, std::span<const AreaId> areas) : group(owner) {
@@ -24618,7 +24927,8 @@ struct CollectiveResources {
     std::vector<int> team(static_cast<std::size_t>(group.size));
     std::iota(team.begin(), team.end(), 0);
     team = hosts ? hosts->neighbours : team;
-    shares_memory = team.size() > 1 && !areas.empty() && std::ranges::none_of(team, [&](int rank) {
+    shares_memory = team.size() > 1 && team.size() <= most_ranks_in_a_window && !areas.empty() &&
+                    std::ranges::none_of(team, [&](int rank) {
                       return group.engine.transport().window(group.world_rank(rank)).empty();
                     });
     if (shares_memory) {
@@ -24765,6 +25075,9 @@ class [[nodiscard]] Task {
 
 namespace rankmesh::detail {
 
+/// Among more than these, it costs too much for every rank to have a link to every other, unless they share a window.
+inline constexpr int most_ranks_in_a_small_team = 16;
+
 /// Every buffer and sink given to it must outlive it. Ranks are those of the group, unless said otherwise.
 class Call final : public EngineOperation, private Listener {
  public:
@@ -24818,6 +25131,7 @@ class Call final : public EngineOperation, private Listener {
     return size() <= few || (spares_messages() && group_.placement->cores <= few);
   }
   bool shares_memory() const noexcept { return on_one_host_ && resources_.shares_memory; }
+  bool is_large_team() const noexcept { return size() > most_ranks_in_a_small_team && !shares_memory(); }
   /// The window of the whole team, or null.
   Window* window() const noexcept { return on_one_host_ ? resources_.window.get() : nullptr; }
   const CollectiveLog::Entry& entry() const noexcept { return entry_; }
@@ -25436,6 +25750,42 @@ inline Task broadcast_by_pieces(Call& call, Relay& relay, int root) {
   }
 }
 
+/// For a large team. Each rank gets one piece down the tree, and the runs of pieces that the ranks hold then double.
+inline Task broadcast_by_doubling(Call& call, Relay& relay, int root) {
+  const int rank = call.rank();
+  const int size = call.size();
+  const std::size_t piece = (relay.bytes.size() - 1) / static_cast<std::size_t>(size) + 1;
+  const auto pieces = [piece](auto whole, int first, int end) {
+    return slice(whole, static_cast<std::size_t>(first) * piece, static_cast<std::size_t>(end - first) * piece);
+  };
+  const Tree tree{rank, size, root};
+  for (int level = tree.levels() - 1; level >= 0; --level) {
+    if (const std::optional<TreeEdge> edge = tree.edge(level); edge && edge->peer_is_child) {
+      call.send(edge->peer, pieces(relay.bytes, edge->first, edge->last + 1));
+    } else if (edge) {
+      call.receive(edge->peer, pieces(relay.target, edge->first, edge->last + 1));
+      co_await call.messages();
+    }
+  }
+  for (int distance = 1; distance < size; distance *= 2) {
+    co_await call.messages();
+    const int count = std::min(distance, size - distance);
+    if (const int to = (rank - distance + size) % size; to != root) {
+      call.send(to, pieces(relay.bytes, rank, std::min(rank + count, size)));
+      if (rank + count > size) {
+        call.send(to, pieces(relay.bytes, 0, rank + count - size));
+      }
+    }
+    if (const int from = (rank + distance) % size; rank != root) {
+      call.receive(from, pieces(relay.target, from, std::min(from + count, size)));
+      if (from + count > size) {
+        call.receive(from, pieces(relay.target, 0, from + count - size));
+      }
+    }
+  }
+  co_await call.messages();
+}
+
 /// A short value goes down the tree. For a long or empty one, its size does, and the pieces follow.
 inline Task broadcast_by_tree(Call& call, Relay& relay, int root) {
   constexpr std::size_t longest_short = 128 * kibibyte;
@@ -25464,7 +25814,9 @@ inline Task broadcast_by_tree(Call& call, Relay& relay, int root) {
   }
   co_await call.messages();
   if (!whole && call.size() > 1) {
-    co_await broadcast_by_pieces(call, relay, root);
+    Task spreading =
+        call.is_large_team() ? broadcast_by_doubling(call, relay, root) : broadcast_by_pieces(call, relay, root);
+    co_await spreading;
   }
 }
 
@@ -25640,6 +25992,7 @@ inline Task gather_steps(Call& call, ConstBytes mine, Sinks sinks, int root) {
 #include <cstdint>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace rankmesh::detail {
 
@@ -25650,6 +26003,26 @@ inline Task allgather_directly(Call& call, ConstBytes mine, Sinks sinks) {
     call.send(peer, mine);
   }
   co_await call.messages();
+}
+
+/// The long parts take the same way as their entries have, but each as a message from its place to its place.
+inline Task forward_long_parts(Call& call) {
+  const int rank = call.rank();
+  const int size = call.size();
+  const auto part = [&](int owner) -> ForwardedPart& {
+    return call.workspace().forwarded[static_cast<std::size_t>(owner % size)];
+  };
+  for (int distance = 1; distance < size; distance *= 2) {
+    for (int owner = rank; owner < rank + std::min(distance, size - distance); ++owner) {
+      if (part(owner + distance).sink != nullptr) {
+        call.receive((rank + distance) % size, part(owner + distance));
+      }
+      if (!part(owner).bytes.empty()) {
+        call.send((rank - distance + size) % size, part(owner).bytes);
+      }
+    }
+    co_await call.messages();
+  }
 }
 
 /// Bruck's algorithm: a rank's bundle holds the entries of the ranks from itself on, and doubles at each step.
@@ -25674,14 +26047,24 @@ inline Task allgather_by_doubling(Call& call, ConstBytes mine, Sinks sinks) {
     co_await call.messages();
     bundle.append(incoming.buffer.bytes());
   }
+  std::vector<ForwardedPart>& forwarded = call.workspace().forwarded;
+  forwarded.clear();
   for_each_entry(bundle.bytes(), size, [&](const BundleEntry& entry) {
-    if (entry.key != rank) {
+    if (entry.is_long && call.is_large_team()) {
+      forwarded.resize(static_cast<std::size_t>(size));
+      ForwardedPart& part = forwarded[static_cast<std::size_t>(entry.key)];
+      part.sink = entry.key == rank ? nullptr : &sink_of(sinks, entry.key);
+      part.bytes = entry.key == rank ? mine : ConstBytes();
+    } else if (entry.key != rank) {
       deliver(call, entry, entry.key, sink_of(sinks, entry.key));
-      if (own.is_long) {
+      if (own.is_long && !call.is_large_team()) {
         call.send(entry.key, mine);
       }
     }
   });
+  if (!forwarded.empty()) {
+    co_await forward_long_parts(call);
+  }
   co_await call.messages();
 }
 
@@ -26393,7 +26776,9 @@ inline bool is_long_part(const Call& call, std::size_t size) noexcept {
 inline Task allgather_into_steps(Call& call, const Buffers& buffers) {
   const Sinks sinks = cut_output(call, buffers);
   sink_of(sinks, call.rank()).fill(buffers.in);
-  if (call.window() != nullptr || buffers.out.size() <= longest_bundled_part * sinks.size()) {
+  const bool has_many_peers =
+      call.hosts() ? call.hosts()->leaders.size() > most_ranks_in_a_small_team : call.is_large_team();
+  if (call.window() != nullptr || has_many_peers || buffers.out.size() <= longest_bundled_part * sinks.size()) {
     return allgather_steps(call, buffers.in, sinks);
   }
   return call.hosts() ? allgather_through_importers(call, buffers.in, sinks)
@@ -26446,18 +26831,32 @@ inline Task move_into_steps(Call& call, const Buffers& buffers) {
 
 namespace rankmesh::detail {
 
-/// Recursive doubling. Beyond a power of two, the lowest ranks first pair up, and one of each pair sits out. Partners
-/// compute the same expression, so all ranks end with the same bits.
+/// Gives the ranks a power of two of seats, in their order. The lowest ranks pair up, and the first of each pair sits
+/// out.
+struct PowerOfTwoSeats {
+  explicit PowerOfTwoSeats(int ranks) noexcept
+      : count(static_cast<int>(std::bit_floor(static_cast<unsigned>(ranks)))), pairs(ranks - count) {}
+
+  bool is_paired(int rank) const noexcept { return rank < 2 * pairs; }
+  bool sits_out(int rank) const noexcept { return is_paired(rank) && rank % 2 == 0; }
+  int seat_of(int rank) const noexcept { return is_paired(rank) ? rank / 2 : rank - pairs; }
+  int rank_in(int seat) const noexcept { return seat < pairs ? 2 * seat + 1 : seat + pairs; }
+
+  int count;
+  int pairs;
+};
+
+/// Recursive doubling. Partners compute the same expression, so all ranks end with the same bits.
 ///
 /// Ranks that share cores are better off with few messages than with few steps. Then only the lower of two partners
 /// goes on, and the result comes back down the same way. The expression, and so the bits, stay the same.
 inline Task allreduce_by_doubling(Call& call, Accumulator& value) {
   BufferSink& incoming = call.workspace().incoming;
   const int rank = call.rank();
-  const auto players = static_cast<int>(std::bit_floor(static_cast<unsigned>(call.size())));
-  const int pairs = call.size() - players;
-  const bool paired = rank < 2 * pairs;
-  if (paired && rank % 2 == 0) {
+  const PowerOfTwoSeats seats(call.size());
+  const int players = seats.count;
+  const bool paired = seats.is_paired(rank);
+  if (seats.sits_out(rank)) {
     call.send(rank + 1, value.bytes());
     call.receive(rank + 1, incoming);
     co_await call.messages();
@@ -26469,11 +26868,7 @@ inline Task allreduce_by_doubling(Call& call, Accumulator& value) {
     co_await call.messages();
     value.absorb(incoming.buffer.bytes(), true);
   }
-  const int seat = paired ? rank / 2 : rank - pairs;
-  const auto partner_at = [&](int distance) {
-    const int other_seat = seat ^ distance;
-    return other_seat < pairs ? 2 * other_seat + 1 : other_seat + pairs;
-  };
+  const auto partner_at = [&](int distance) { return seats.rank_in(seats.seat_of(rank) ^ distance); };
   const bool sparing = call.spares_messages();
   int distance = 1;
   for (; distance < players; distance *= 2) {
@@ -26812,6 +27207,150 @@ inline Task reduce_scatter_by_pieces(Call& call, ArrayReduction array) {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/collective/detail/algorithms/large_teams.hpp ----
+// The algorithms for long arrays among many ranks. With these, a rank talks to only a logarithm of their number.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+
+namespace rankmesh::detail {
+
+/// A run of whole elements, in bytes.
+struct ArrayRun {
+  template <class Byte>
+  std::span<Byte> of(std::span<Byte> array) const noexcept {
+    return slice(array, start, size);
+  }
+
+  ArrayRun half(bool is_upper, std::size_t element_size) const noexcept {
+    const std::size_t lower = size / element_size / 2 * element_size;
+    return is_upper ? ArrayRun{start + lower, size - lower} : ArrayRun{start, lower};
+  }
+
+  /// What is left to `seat` when the run has been halved at each distance below `end`.
+  ArrayRun kept_by(int seat, int end, std::size_t element_size) const noexcept {
+    ArrayRun kept = *this;
+    for (int distance = 1; distance < end; distance *= 2) {
+      kept = kept.half((seat & distance) != 0, element_size);
+    }
+    return kept;
+  }
+
+  std::size_t start;
+  std::size_t size;
+};
+
+/// Partners swap halves and combine them, until each has one piece of `array.out`. The nearest go first, so what is
+/// combined is always two neighbouring runs of ranks.
+inline Task combine_by_halving(Call& call, ArrayReduction array, PowerOfTwoSeats seats) {
+  const int seat = seats.seat_of(call.rank());
+  ArrayRun held{0, array.in.size()};
+  for (int distance = 1; distance < seats.count; distance *= 2) {
+    const bool is_upper = (seat & distance) != 0;
+    const int partner = seats.rank_in(seat ^ distance);
+    call.send(partner, held.half(!is_upper, array.kernel.element_size).of(array.in));
+    held = held.half(is_upper, array.kernel.element_size);
+    const Bytes theirs = call.workspace().pieces.reset(held.size);
+    call.receive(partner, theirs);
+    co_await call.messages();
+    const std::byte* const own = held.of(array.in).data();
+    array.kernel(held.of(array.out), is_upper ? theirs.data() : own, is_upper ? own : theirs.data());
+    array.in = array.out;
+  }
+}
+
+/// The same way back. For a root, only the partner on its side of each pair goes on.
+inline Task join_halves(Call& call, ArrayReduction array, PowerOfTwoSeats seats, int root) {
+  const int seat = seats.seat_of(call.rank());
+  for (int distance = seats.count / 2; distance > 0; distance /= 2) {
+    const auto held_by = [&](int holder) {
+      return ArrayRun{0, array.out.size()}.kept_by(holder, 2 * distance, array.kernel.element_size).of(array.out);
+    };
+    const bool is_leaving = root >= 0 && ((seat ^ seats.seat_of(root)) & distance) != 0;
+    if (root < 0 || is_leaving) {
+      call.send(seats.rank_in(seat ^ distance), held_by(seat));
+    }
+    if (!is_leaving) {
+      call.receive(seats.rank_in(seat ^ distance), held_by(seat ^ distance));
+    }
+    co_await call.messages();
+    if (is_leaving) {
+      break;
+    }
+  }
+}
+
+/// Rabenseifner's algorithm, in rounds that bound the memory. A rank that has a seat to itself moves twice the input.
+inline Task reduce_by_halving(Call& call, ArrayReduction whole, Goal goal) {
+  const PowerOfTwoSeats seats(call.size());
+  const int rank = call.rank();
+  const std::size_t round = round_up(4 * mebibyte, whole.kernel.element_size);
+  for (std::size_t start = 0; start < whole.in.size(); start += round) {
+    ArrayReduction array{slice(whole.in, start, round), slice(whole.out, start, round), whole.kernel};
+    if (seats.sits_out(rank)) {
+      call.send(rank + 1, array.in);
+      co_await call.messages();
+      if (goal.gives_result_to(rank)) {
+        call.receive(rank + 1, array.out);
+        co_await call.messages();
+      }
+      continue;
+    }
+    array.out = place_for_result(call, array);
+    if (seats.is_paired(rank)) {
+      const Bytes left = call.workspace().pieces.reset(array.in.size());
+      call.receive(rank - 1, left);
+      co_await call.messages();
+      array.kernel(array.out, left.data(), array.in.data());
+      array.in = array.out;
+    }
+    co_await combine_by_halving(call, array, seats);
+    co_await join_halves(call, array, seats, goal.call == CallKind::reduce ? goal.root : -1);
+    if (seats.is_paired(rank) && goal.gives_result_to(rank - 1)) {
+      call.send(rank - 1, array.out);
+      co_await call.messages();
+    }
+  }
+}
+
+/// For a kernel that needs all values at once: `reduce_by_pieces`, with the pieces going by hops.
+inline Task reduce_by_hops(Call& call, ArrayReduction array, Goal goal) {
+  Workspace& workspace = call.workspace();
+  const PieceOwners owners(call, array, goal);
+  const int rank = call.rank();
+  const int size = call.size();
+  workspace.piece_sinks.resize(static_cast<std::size_t>(size));
+  for (std::size_t start = 0; start < array.in.size(); start += owners.bytes_per_round()) {
+    const auto input_of = [&](int owner) { return owners.piece_of(owner, array.in, start); };
+    workspace.scratch.reset();
+    for (int distance = 1; distance < size; ++distance) {
+      BundleEntry{distance, false, input_of((rank + distance) % size)}.append_to(workspace.scratch);
+    }
+    co_await pass_on_by_hops(call);
+    const PieceCombiner combiner(call, input_of(rank), owners.piece_of(rank, array.out, start));
+    for_each_entry(workspace.scratch.bytes(), size, [&](const BundleEntry& entry) {
+      ExactSink place;
+      place.target = combiner.place_of((rank - entry.key + size) % size);
+      place.fill(entry.bytes);
+    });
+    const ConstBytes result = combiner.combine(array.kernel);
+    workspace.team_sinks.clear();
+    for (int owner = 0; ExactSink & sink : workspace.piece_sinks) {
+      sink.target = owners.piece_of(owner++, array.out, start);
+      workspace.team_sinks.push_back(&sink);
+    }
+    Task sharing = goal.call == CallKind::reduce ? gather_by_tree(call, result, workspace.team_sinks, goal.root)
+                                                 : allgather_by_doubling(call, result, workspace.team_sinks);
+    co_await sharing;
+  }
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/collective/detail/window/reductions.hpp ----
 // Long reductions, in which each rank combines the others' inputs where they lie in the window.
 
@@ -27097,11 +27636,25 @@ inline bool has_short_chain(const Call& call) noexcept {
          (hosts && hosts->in_rank_order && hosts->leaders.size() <= most_links && call.size() <= 64);
 }
 
+/// For an allreduce or a reduce.
+inline Task reduce_array_in_large_team(Call& call, const ArrayReduction& array, Goal goal) {
+  constexpr std::size_t longest_whole = 32 * kibibyte;
+  if (array.kernel.works_in_pairs()) {
+    return array.in.size() > longest_whole ? reduce_by_halving(call, array, goal)
+                                           : reduce_array_whole(call, array, goal);
+  }
+  const bool is_short = array.in.size() * static_cast<std::size_t>(call.size()) <= 2 * longest_whole;
+  return is_short ? gather_and_fold(call, array, goal) : reduce_by_hops(call, array, goal);
+}
+
 /// Whether a communicator gets a window can depend on timing, and the bits of a result must not. So ranks that share
 /// memory always combine from left to right, even in a short array without a window.
 inline Task reduce_array_in_team(Call& call, const ArrayReduction& array, Goal goal) {
   if (Window* window = call.window()) {
     return reduce_array_in_window(call, *window, array, goal);
+  }
+  if (call.is_large_team() && (goal.call == CallKind::allreduce || goal.call == CallKind::reduce)) {
+    return reduce_array_in_large_team(call, array, goal);
   }
   const auto ranks = static_cast<std::size_t>(call.size());
   const std::size_t longest_whole = call.shares_memory() ? 0 : std::max(64 * kibibyte, ranks * kibibyte);
@@ -29420,8 +29973,10 @@ class SideChannel {
   bool is_closed() const noexcept { return protocol().closed() != nullptr; }
   /// How many of this rank's links have ended, in this group or not.
   int ended_links() const noexcept { return protocol().links().ended_count(); }
-  Ending ending_of(int rank) const noexcept { return protocol().links()[world_rank(rank)].ending; }
-  const std::string& why_ended(int rank) const noexcept { return protocol().links()[world_rank(rank)].failure->text; }
+  Ending ending_of(int rank) const noexcept { return protocol().links().ending_of(world_rank(rank)); }
+  const std::string& why_ended(int rank) const noexcept {
+    return protocol().links().find(world_rank(rank))->failure->text;
+  }
 
   /// Sends without waiting, from a copy if need be. If the peer is lost, its link says so.
   void post(int rank, ConstBytes bytes) const {
@@ -30746,250 +31301,6 @@ struct HostFacts {
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
-// ---- rankmesh/transport/detail/socket/socket.hpp ----
-// Makes the non-blocking stream sockets that the built-in transports connect with.
-
-#include <netdb.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-
-#include <array>
-#include <cerrno>
-#include <cstddef>
-#include <cstring>
-#include <memory>
-#include <string>
-#include <string_view>
-#include <vector>
-
-namespace rankmesh::detail {
-
-struct SocketAddress {
-  sockaddr_storage storage{};
-  socklen_t size = sizeof(storage);
-
-  sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage); }
-  const sockaddr* get() const noexcept { return reinterpret_cast<const sockaddr*>(&storage); }
-};
-
-/// An IP address and port as text, which means the same on every host.
-struct Endpoint {
-  std::string host;
-  std::string port;
-};
-
-/// An address in the abstract namespace, which leaves no file behind and is seen only on this host.
-inline SocketAddress abstract_address(std::string_view name) {
-  sockaddr_un local{};
-  local.sun_family = AF_UNIX;
-  const std::size_t length = name.copy(local.sun_path + 1, sizeof(local.sun_path) - 1);
-  SocketAddress address;
-  std::memcpy(&address.storage, &local, sizeof(local));
-  address.size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
-  return address;
-}
-
-/// Every address of a host name or a literal, which may be in brackets. Never empty.
-inline std::vector<SocketAddress> resolve(const Endpoint& endpoint) {
-  std::string host = endpoint.host;
-  if (host.starts_with('[') && host.ends_with(']')) {
-    host = host.substr(1, host.size() - 2);
-  }
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  hints.ai_flags = AI_NUMERICSERV;
-  addrinfo* first = nullptr;
-  if (const int status = ::getaddrinfo(host.c_str(), endpoint.port.c_str(), &hints, &first); status != 0) {
-    throw Error(Errc::invalid_argument,
-                concat("cannot resolve the address \"", endpoint.host, "\": ", ::gai_strerror(status)));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);
-  std::vector<SocketAddress> addresses;
-  for (const addrinfo* found = first; found != nullptr; found = found->ai_next) {
-    SocketAddress& address = addresses.emplace_back();
-    std::memcpy(&address.storage, found->ai_addr, found->ai_addrlen);
-    address.size = found->ai_addrlen;
-  }
-  return addresses;
-}
-
-inline std::string numeric_host(const SocketAddress& address) {
-  std::array<char, NI_MAXHOST> text{};
-  ::getnameinfo(address.get(), address.size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
-  return text.data();
-}
-
-inline Endpoint local_endpoint(const Descriptor& socket) {
-  SocketAddress address;
-  std::array<char, NI_MAXHOST> host{};
-  std::array<char, NI_MAXSERV> port{};
-  if (::getsockname(socket.get(), address.get(), &address.size) != 0 ||
-      ::getnameinfo(address.get(), address.size, host.data(), host.size(), port.data(), port.size(),
-                    NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
-    throw_system_error("read a socket's address");
-  }
-  return {host.data(), port.data()};
-}
-
-/// A socket, or the reason why there is none.
-struct SocketOutcome {
-  Descriptor socket{};
-  int error = 0;
-};
-
-inline SocketOutcome open_socket(const SocketAddress& address) {
-  const int socket = ::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  if (socket < 0 && errno == EAFNOSUPPORT) {
-    return {.error = errno};
-  }
-  return {.socket = Descriptor(socket, "open a socket")};
-}
-
-/// Listens on the first of `addresses` that this host has. `name` is for the error.
-inline Descriptor listen_on(const std::vector<SocketAddress>& addresses, std::string_view name) {
-  int error = 0;
-  for (const SocketAddress& address : addresses) {
-    SocketOutcome opened = open_socket(address);
-    if (opened.socket && ::bind(opened.socket.get(), address.get(), address.size) == 0 &&
-        ::listen(opened.socket.get(), SOMAXCONN) == 0) {
-      return std::move(opened.socket);
-    }
-    error = opened.socket ? errno : opened.error;
-  }
-  throw_system_error(concat("listen on ", name), error);
-}
-
-/// The next connection in the listener's backlog; none if it is empty.
-inline Descriptor accept_from(const Descriptor& listener) {
-  Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (!socket && (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)) {
-    throw_system_error("accept a connection");
-  }
-  return socket;
-}
-
-inline SocketOutcome dial(const SocketAddress& address, Clock::time_point deadline) {
-  SocketOutcome opened = open_socket(address);
-  if (!opened.socket || ::connect(opened.socket.get(), address.get(), address.size) == 0) {
-    return opened;
-  }
-  int error = errno;
-  if (error == EINPROGRESS) {
-    error = ETIMEDOUT;
-    socklen_t size = sizeof(error);
-    if (poll_until(opened.socket.get(), POLLOUT, deadline)) {
-      ::getsockopt(opened.socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
-    }
-  }
-  return error == 0 ? std::move(opened) : SocketOutcome{.error = error};
-}
-
-inline void set_socket_option(const Descriptor& socket, int level, int name, int value) {
-  if (::setsockopt(socket.get(), level, name, &value, sizeof(value)) != 0) {
-    throw_system_error("set a socket option");
-  }
-}
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/launch/detail/rank_report.hpp ----
-// How a rank tells `rankmesh run` why it failed, so that the launcher can tell the first cause from its echoes.
-//
-// A report is a datagram to an abstract socket. Unlike an inherited descriptor, that works through any wrapper script.
-
-#include <sys/socket.h>
-#include <sys/time.h>
-
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <utility>
-
-namespace rankmesh::detail {
-
-enum class RankEvent : std::uint32_t {
-  joining,  ///< a call of run() begins, and earlier failures have been dealt with
-  failure,  ///< this and the next may be followed by `RankFailure::culprit`
-  echo,     ///< a failure that another rank's has caused
-  abort,    ///< a call of `Communicator::abort`; the caller's rank and the status follow the report
-};
-
-/// The command and the program may be of different releases, so its layout never changes.
-struct RankReport {
-  std::string job;  // RANKMESH_JOB, which only the job's own processes know
-  std::int32_t rank;
-  RankEvent event;
-  Clock::rep time;
-  std::string text;
-};
-
-inline SocketAddress report_address(std::string_view job) {
-  return abstract_address(concat("rankmesh-reports-", hash64bits(job)));
-}
-
-class RankReporter {
- public:
-  /// For any other launcher. It reports nothing.
-  RankReporter() = default;
-  RankReporter(std::string job, int rank) : job_(std::move(job)), rank_(rank) {}
-
-  /// For a program that has its transport already. It can report aborts, which name their own rank.
-  static RankReporter from_environment() { return {environment_variable("RANKMESH_JOB").value_or(""), -1}; }
-
-  void send_joining() const { send(report(RankEvent::joining, 0, "")); }
-
-  void send_failure(const RankFailure& failure) const {
-    ByteBuffer datagram = report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.summary);
-    encode(datagram, failure.culprit);
-    send(datagram);
-  }
-
-  /// Has a mesh with these settings tell the launcher of an abort.
-  void hear_of_aborts(MeshSettings& settings) const {
-    if (!job_.empty()) {
-      settings.report_abort = [reporter = *this](const JobAbort& abort) { reporter.send_abort(abort); };
-    }
-  }
-
- private:
-  ByteBuffer report(RankEvent event, Clock::rep time, std::string_view text) const {
-    ByteBuffer datagram;
-    encode(datagram, RankReport{job_, rank_, event, time, std::string(text.substr(0, max_reason_bytes))});
-    return datagram;
-  }
-
-  void send_abort(const JobAbort& abort) const {
-    ByteBuffer datagram = report(RankEvent::abort, 0, abort.text);
-    encode(datagram, abort.rank);
-    encode(datagram, abort.status);
-    send(datagram);
-  }
-
-  void send(const ByteBuffer& datagram) const {
-    if (job_.empty()) {
-      return;
-    }
-    const SocketAddress address = report_address(job_);
-    const Descriptor socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    // If this fails, the launcher still has the exit status to go by.
-    const timeval limit{.tv_sec = 1, .tv_usec = 0};
-    ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
-    retry_interrupted([&] {
-      return ::sendto(socket.get(), datagram.bytes().data(), datagram.size(), MSG_NOSIGNAL, address.get(),
-                      address.size);
-    });
-  }
-
-  std::string job_;
-  int rank_ = 0;
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_PROFILE)
 // ---- rankmesh/trace/detail/folder.hpp ----
 // The folder that RANKMESH_TRACE names. It holds one job's traces; an earlier job's move into a subfolder.
@@ -31976,9 +32287,6 @@ inline int first_rank_on_clock(const std::vector<ClockCard>& cards, int rank) {
   std::string_view name = full != nullptr ? full.get() : type.name();
   name = name.substr(0, name.find('<'));
   name.remove_prefix(name.rfind(':') + 1);
-  if (name == "ByLocality") {
-    return "tcp";  // to the peers that share no memory
-  }
   std::string label(name.substr(0, name.find("Transport", 1)));
   for (char& letter : label) {
     letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
@@ -32058,12 +32366,160 @@ inline asio::awaitable<void> start_tracing(GroupPtr lobby) {
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_TLS) || defined(RANKMESH_WITH_TESTING)
+// ---- rankmesh/transport/detail/socket/socket.hpp ----
+// Makes the non-blocking stream sockets that the built-in transports connect with.
+
+#include <netdb.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankmesh::detail {
+
+struct SocketAddress {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof(storage);
+
+  sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage); }
+  const sockaddr* get() const noexcept { return reinterpret_cast<const sockaddr*>(&storage); }
+};
+
+/// An IP address and port as text, which means the same on every host.
+struct Endpoint {
+  std::string host;
+  std::string port;
+};
+
+/// An address in the abstract namespace, which leaves no file behind and is seen only on this host.
+inline SocketAddress abstract_address(std::string_view name) {
+  sockaddr_un local{};
+  local.sun_family = AF_UNIX;
+  const std::size_t length = name.copy(local.sun_path + 1, sizeof(local.sun_path) - 1);
+  SocketAddress address;
+  std::memcpy(&address.storage, &local, sizeof(local));
+  address.size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
+  return address;
+}
+
+/// Every address of a host name or a literal, which may be in brackets. Never empty.
+inline std::vector<SocketAddress> resolve(const Endpoint& endpoint) {
+  std::string host = endpoint.host;
+  if (host.starts_with('[') && host.ends_with(']')) {
+    host = host.substr(1, host.size() - 2);
+  }
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  hints.ai_flags = AI_NUMERICSERV;
+  addrinfo* first = nullptr;
+  if (const int status = ::getaddrinfo(host.c_str(), endpoint.port.c_str(), &hints, &first); status != 0) {
+    throw Error(Errc::invalid_argument,
+                concat("cannot resolve the address \"", endpoint.host, "\": ", ::gai_strerror(status)));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);
+  std::vector<SocketAddress> addresses;
+  for (const addrinfo* found = first; found != nullptr; found = found->ai_next) {
+    SocketAddress& address = addresses.emplace_back();
+    std::memcpy(&address.storage, found->ai_addr, found->ai_addrlen);
+    address.size = found->ai_addrlen;
+  }
+  return addresses;
+}
+
+inline std::string numeric_host(const SocketAddress& address) {
+  std::array<char, NI_MAXHOST> text{};
+  ::getnameinfo(address.get(), address.size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
+}
+
+inline Endpoint local_endpoint(const Descriptor& socket) {
+  SocketAddress address;
+  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXSERV> port{};
+  if (::getsockname(socket.get(), address.get(), &address.size) != 0 ||
+      ::getnameinfo(address.get(), address.size, host.data(), host.size(), port.data(), port.size(),
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
+    throw_system_error("read a socket's address");
+  }
+  return {host.data(), port.data()};
+}
+
+/// A socket, or the reason why there is none.
+struct SocketOutcome {
+  Descriptor socket{};
+  int error = 0;
+};
+
+inline SocketOutcome open_socket(const SocketAddress& address) {
+  const int socket = ::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (socket < 0 && errno == EAFNOSUPPORT) {
+    return {.error = errno};
+  }
+  return {.socket = Descriptor(socket, "open a socket")};
+}
+
+/// Listens on the first of `addresses` that this host has. `name` is for the error.
+inline Descriptor listen_on(const std::vector<SocketAddress>& addresses, std::string_view name) {
+  int error = 0;
+  for (const SocketAddress& address : addresses) {
+    SocketOutcome opened = open_socket(address);
+    if (opened.socket && ::bind(opened.socket.get(), address.get(), address.size) == 0 &&
+        ::listen(opened.socket.get(), SOMAXCONN) == 0) {
+      return std::move(opened.socket);
+    }
+    error = opened.socket ? errno : opened.error;
+  }
+  throw_system_error(concat("listen on ", name), error);
+}
+
+/// The next connection in the listener's backlog; none if it is empty.
+inline Descriptor accept_from(const Descriptor& listener) {
+  Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!socket && (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)) {
+    throw_system_error("accept a connection");
+  }
+  return socket;
+}
+
+inline SocketOutcome dial(const SocketAddress& address, Clock::time_point deadline) {
+  SocketOutcome opened = open_socket(address);
+  if (!opened.socket || ::connect(opened.socket.get(), address.get(), address.size) == 0) {
+    return opened;
+  }
+  int error = errno;
+  if (error == EINPROGRESS) {
+    error = ETIMEDOUT;
+    socklen_t size = sizeof(error);
+    if (poll_until(opened.socket.get(), POLLOUT, deadline)) {
+      ::getsockopt(opened.socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
+    }
+  }
+  return error == 0 ? std::move(opened) : SocketOutcome{.error = error};
+}
+
+inline void set_socket_option(const Descriptor& socket, int level, int name, int value) {
+  if (::setsockopt(socket.get(), level, name, &value, sizeof(value)) != 0) {
+    throw_system_error("set a socket option");
+  }
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_TLS) || defined(RANKMESH_WITH_TESTING)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_TLS) || defined(RANKMESH_WITH_TESTING)
 // ---- rankmesh/transport/detail/socket/handshake.hpp ----
 // Pairs up the ranks' sockets, and keeps strangers out.
 //
-// Each rank listens and publishes a random secret through the bootstrap. It dials every lower rank and presents that
-// rank's secret. Only once all have dialled does it wait for the higher ranks' connections, so nobody waits in accept()
+// Each rank listens and publishes a random secret through the bootstrap. It dials lower ranks, and presents each
+// one's secret. Only once all have dialled does it wait for the higher ranks' connections, so nobody waits in accept()
 // for a rank that has failed.
 
 #include <sys/random.h>
@@ -32232,11 +32688,11 @@ class Admission {
 };
 
 }  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_TLS) || defined(RANKMESH_WITH_TESTING)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/launch/detail/connect.ipp ----
-// Makes a rank's engine, and has the ranks greet each other: where each is, and what it will buffer.
+// ---- rankmesh/launch/detail/greeting.hpp ----
+// Has the ranks of a new job greet each other: where each is, and what it will buffer.
 
 #include <algorithm>
 #include <cstddef>
@@ -32334,7 +32790,7 @@ struct Greeting {
       world.reject("connect", concat("rank ", peer, " has wire version ", greeting.version, ", not ", wire_version),
                    Errc::protocol);
     }
-    links[peer].outbox.raise_credit_limit(credit_per_peer(greeting.buffer_bytes, world.size));
+    links.raise_credit_limit(peer, credit_per_peer(greeting.buffer_bytes, world.size));
     areas.push_back(greeting.area);
   }
   if (has_own_core(here, greetings)) {
@@ -32351,12 +32807,8 @@ struct Greeting {
   EngineCollectives::attach_to(world, std::move(lease), areas);
 }
 
-RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor executor, AnyTransport transport,
-                                                      MeshSettings settings) {
-  if (!settings.report_abort) {
-    RankReporter::from_environment().hear_of_aborts(settings);
-  }
-  const std::shared_ptr<Engine> engine = Engine::make(executor, std::move(transport), settings);
+/// Gives the group of all ranks.
+inline asio::awaitable<GroupPtr> greet_world(std::shared_ptr<Engine> engine, MeshSettings settings, HostFacts host) {
   const std::shared_ptr<EngineGroup> world = open_whole_group(engine, settings.timeout);
   world->is_world = true;
   // The greeting has a group to itself, so that the user's collectives count from 1.
@@ -32366,7 +32818,7 @@ RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor exec
   AreaPool::Lease lease(*areas);
   const Greeting mine{wire_version,
                       settings.buffer_bytes,
-                      HostFacts::here(),
+                      std::move(host),
                       first_in_shared_memory(engine->transport()),
                       lease.id(),
                       reads_neighbours(engine->transport()),
@@ -32378,6 +32830,123 @@ RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor exec
     co_await start_tracing(lobby);
   }
   co_return world;
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/rank_report.hpp ----
+// How a rank tells `rankmesh run` why it failed, so that the launcher can tell the first cause from its echoes.
+//
+// A report is a datagram to an abstract socket. Unlike an inherited descriptor, that works through any wrapper script.
+
+#include <sys/socket.h>
+#include <sys/time.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace rankmesh::detail {
+
+enum class RankEvent : std::uint32_t {
+  joining,  ///< a call of run() begins, and earlier failures have been dealt with
+  failure,  ///< this and the next may be followed by `RankFailure::culprit`
+  echo,     ///< a failure that another rank's has caused
+  abort,    ///< a call of `Communicator::abort`; the caller's rank and the status follow the report
+};
+
+/// The command and the program may be of different releases, so its layout never changes.
+struct RankReport {
+  std::string job;  // RANKMESH_JOB, which only the job's own processes know
+  std::int32_t rank;
+  RankEvent event;
+  Clock::rep time;
+  std::string text;
+};
+
+inline SocketAddress report_address(std::string_view job) {
+  return abstract_address(concat("rankmesh-reports-", hash64bits(job)));
+}
+
+class RankReporter {
+ public:
+  /// For any other launcher. It reports nothing.
+  RankReporter() = default;
+  RankReporter(std::string job, int rank) : job_(std::move(job)), rank_(rank) {}
+
+  /// For a program that has its transport already. It can report aborts, which name their own rank.
+  static RankReporter from_environment() { return {environment_variable("RANKMESH_JOB").value_or(""), -1}; }
+
+  void send_joining() const { send(report(RankEvent::joining, 0, "")); }
+
+  void send_failure(const RankFailure& failure) const {
+    ByteBuffer datagram = report(failure.is_echo ? RankEvent::echo : RankEvent::failure, failure.time, failure.summary);
+    encode(datagram, failure.culprit);
+    send(datagram);
+  }
+
+  /// Has a mesh with these settings tell the launcher of an abort.
+  void hear_of_aborts(MeshSettings& settings) const {
+    if (!job_.empty()) {
+      settings.report_abort = [reporter = *this](const JobAbort& abort) { reporter.send_abort(abort); };
+    }
+  }
+
+ private:
+  ByteBuffer report(RankEvent event, Clock::rep time, std::string_view text) const {
+    ByteBuffer datagram;
+    encode(datagram, RankReport{job_, rank_, event, time, std::string(text.substr(0, max_reason_bytes))});
+    return datagram;
+  }
+
+  void send_abort(const JobAbort& abort) const {
+    ByteBuffer datagram = report(RankEvent::abort, 0, abort.text);
+    encode(datagram, abort.rank);
+    encode(datagram, abort.status);
+    send(datagram);
+  }
+
+  void send(const ByteBuffer& datagram) const {
+    if (job_.empty()) {
+      return;
+    }
+    const SocketAddress address = report_address(job_);
+    const Descriptor socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    // If this fails, the launcher still has the exit status to go by.
+    const timeval limit{.tv_sec = 1, .tv_usec = 0};
+    ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
+    retry_interrupted([&] {
+      return ::sendto(socket.get(), datagram.bytes().data(), datagram.size(), MSG_NOSIGNAL, address.get(),
+                      address.size);
+    });
+  }
+
+  std::string job_;
+  int rank_ = 0;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/connect.ipp ----
+// Makes a rank's engine over its transport.
+
+#include <utility>
+
+namespace rankmesh::detail {
+
+RANKMESH_DECL asio::awaitable<GroupPtr> connect_world(asio::any_io_executor executor, AnyTransport transport,
+                                                      MeshSettings settings) {
+  if (!settings.report_abort) {
+    RankReporter::from_environment().hear_of_aborts(settings);
+  }
+  asio::awaitable<GroupPtr> greeting =
+      greet_world(Engine::make(executor, std::move(transport), settings), settings, HostFacts::here());
+  co_return co_await std::move(greeting);
 }
 
 }  // namespace rankmesh::detail
@@ -33219,6 +33788,281 @@ inline std::string loopback_address() {
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_PMIX)
+// ---- rankmesh/launch/detail/exchange/launcher_exchange.hpp ----
+// A launcher's own way for rank 0 to tell the other ranks something, before they know where it is.
+
+#include <string>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+/// Null unless the program links an MPI library.
+[[gnu::weakref("PMPI_Initialized")]] static int linked_mpi_initialized(int* answer);
+
+inline bool links_mpi() noexcept {
+  return &linked_mpi_initialized != nullptr;
+}
+
+inline bool linked_mpi_has_begun() noexcept {
+  int answer = 0;
+  return links_mpi() && linked_mpi_initialized(&answer) == 0 && answer != 0;
+}
+
+class LauncherExchange {
+ public:
+  virtual std::string_view name() const noexcept = 0;
+
+  /// For a launcher whose variables do not give the size of the job.
+  virtual int job_size() = 0;
+
+  /// Every rank must call it equally often. It gives rank 0's `bytes`.
+  virtual std::string broadcast(int rank, const std::string& bytes, Clock::time_point deadline) = 0;
+
+ protected:
+  ~LauncherExchange() = default;
+
+  [[noreturn]] void throw_timeout() const {
+    throw Error(Errc::timeout, concat("start-up timed out; not every rank has come to the launcher's ", name(),
+                                      " server, which does not say who is missing"));
+  }
+};
+
+/// Set before main() starts, if the program includes <rankmesh/launch/pmix.hpp>.
+inline constinit LauncherExchange* pmix_exchange = nullptr;
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_PMIX)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/exchange/pmi.hpp ----
+// Speaks version 1 of the Process Management Interface, over the socket that the launcher has left in PMI_FD.
+//
+// A request and its answer are one line each, of fields such as `cmd=get`. An MPI library may use the same socket
+// before and afterwards, so nothing is read beyond an answer, and the socket stays open until the process exits.
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+class PmiClient final : public LauncherExchange {
+ public:
+  /// Whether PMI_FD is still one end of a pair of sockets that another process has made.
+  static bool is_offered() {
+    const int socket = number_in("PMI_FD").value_or(-1);
+    sockaddr_storage peer{};
+    socklen_t peer_size = sizeof(peer);
+    ucred maker{};
+    socklen_t maker_size = sizeof(maker);
+    pollfd end{socket, POLLRDHUP, 0};
+    return ::getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &peer_size) == 0 && peer.ss_family == AF_UNIX &&
+           peer_size == sizeof(sa_family_t) &&
+           ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &maker, &maker_size) == 0 && maker.pid != ::getpid() &&
+           ::poll(&end, 1, 0) == 0;
+  }
+
+  /// A process has one, which remembers the socket.
+  static PmiClient& instance() {
+    if (made == nullptr) {
+      made = new PmiClient(number_in("PMI_FD").value_or(-1), number_in("PMI_SIZE").value_or(1));
+    }
+    return *made;
+  }
+
+  std::string_view name() const noexcept override { return "PMI"; }
+  int job_size() override { return size_; }
+
+  /// A value is short, and only text. So the bytes go as several, in hexadecimal, and all but the last end in a dash.
+  std::string broadcast(int rank, const std::string& bytes, Clock::time_point deadline) override {
+    constexpr std::size_t digits_per_value = 200;
+    deadline_ = deadline;
+    begin();
+    ++round_;
+    const auto key_of = [&](std::size_t start) {
+      return concat(" kvsname=", store_, " key=rankmesh-", round_, "-", start);
+    };
+    std::string digits = rank == 0 ? to_hexadecimal(bytes) : "";
+    for (std::size_t start = 0; start < digits.size(); start += digits_per_value) {
+      const bool is_last = start + digits_per_value >= digits.size();
+      ask(concat("cmd=put", key_of(start), " value=", digits.substr(start, digits_per_value), is_last ? "" : "-"));
+    }
+    ask("cmd=barrier_in");
+    for (bool has_more = rank != 0; has_more;) {
+      const std::string value = field(ask("cmd=get" + key_of(digits.size())), "value");
+      has_more = value.ends_with('-');
+      digits += value.substr(0, digits_per_value);
+    }
+    return from_hexadecimal(digits);
+  }
+
+  /// MPICH's launcher ends the job if a process that has spoken exits without a farewell. Once MPI has been
+  /// initialized, that is MPI's to give.
+  static void finalize_at_exit() noexcept try {
+    if (made == nullptr || made->store_.empty() || made->process_ != ::getpid() || linked_mpi_has_begun()) {
+      return;
+    }
+    made->store_.clear();
+    made->deadline_ = deadline_after(std::chrono::seconds(1));
+    made->ask("cmd=finalize");
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the launcher has gone first
+  }
+
+ private:
+  static constexpr int base = 16;
+
+  PmiClient(int socket, int size) noexcept : socket_(socket), inode_(inode_of(socket)), size_(size) {}
+
+  static ino_t inode_of(int descriptor) noexcept {
+    struct stat status{};
+    ::fstat(descriptor, &status);
+    return status.st_ino;
+  }
+
+  static std::string to_hexadecimal(std::string_view bytes) {
+    constexpr std::string_view symbols = "0123456789abcdef";
+    std::string digits;
+    for (const char byte : bytes) {
+      digits += {symbols[static_cast<unsigned char>(byte) / base], symbols[static_cast<unsigned char>(byte) % base]};
+    }
+    return digits;
+  }
+
+  static std::string from_hexadecimal(std::string_view digits) {
+    std::string bytes;
+    for (; digits.size() >= 2; digits.remove_prefix(2)) {
+      const std::string_view pair = digits.substr(0, 2);
+      unsigned char byte = 0;
+      std::from_chars(pair.data(), pair.data() + pair.size(), byte, base);
+      bytes += static_cast<char>(byte);
+    }
+    return bytes;
+  }
+
+  /// Empty if the answer has none of that name.
+  static std::string field(std::string_view answer, std::string_view name) {
+    const std::size_t found = answer.find(concat(" ", name, "="));
+    const std::string_view rest = found == std::string_view::npos ? "" : answer.substr(found + name.size() + 2);
+    return std::string(rest.substr(0, rest.find(' ')));
+  }
+
+  void begin() {
+    if (store_.empty()) {
+      ask("cmd=init pmi_version=1 pmi_subversion=1");
+      store_ = field(ask("cmd=get_my_kvsname"), "kvsname");
+      process_ = ::getpid();
+    }
+  }
+
+  std::string ask(const std::string& request) {
+    const std::string line = request + "\n";
+    if (is_overdue_ || inode_of(socket_) != inode_ ||
+        std::cmp_not_equal(::send(socket_, line.data(), line.size(), MSG_NOSIGNAL), line.size())) {
+      throw_closed();
+    }
+    std::string answer = read_line();
+    if (const std::string code = field(answer, "rc"); !code.empty() && code != "0") {
+      throw Error(Errc::protocol, concat("the launcher's PMI server has refused ", request.substr(0, request.find(' ')),
+                                         " with \"", answer, "\""));
+    }
+    return answer;
+  }
+
+  std::string read_line() {
+    std::string line;
+    for (char letter = 0; letter != '\n'; line += letter) {
+      if (!poll_until(socket_, POLLIN, deadline_)) {
+        is_overdue_ = true;  // so a late answer is not taken for the next
+        throw_timeout();
+      }
+      if (::recv(socket_, &letter, 1, 0) != 1) {
+        throw_closed();
+      }
+    }
+    line.pop_back();
+    return line;
+  }
+
+  [[noreturn]] static void throw_closed() {
+    throw Error(Errc::closed,
+                "the connection to the launcher's PMI server has ended, as it does in MPI_Finalize; give "
+                "every rank MASTER_ADDR=host:port, with rank 0's host and a free port");
+  }
+
+  static inline constinit PmiClient* made = nullptr;
+
+  int socket_;
+  ino_t inode_;
+  int size_;
+  pid_t process_ = 0;
+  std::string store_;  // the name of the job's keys and values, from the first use on
+  int round_ = 0;
+  Clock::time_point deadline_;
+  bool is_overdue_ = false;
+};
+
+/// This runs after the program's own exit handlers and destructors, any of which may yet start or end MPI.
+[[gnu::destructor]] inline void finalize_pmi() noexcept {
+  PmiClient::finalize_at_exit();
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/exchange/choice.hpp ----
+// Finds out whether the launcher that has started this rank offers an exchange, without speaking to it.
+
+#include <unistd.h>
+
+namespace rankmesh::detail {
+
+inline bool may_use_pmi(const Launch& launch) {
+  return launch.launcher != Launcher::open_mpi && number_in("PMI_RANK") == launch.rank &&
+         number_in("PMI_SIZE") == launch.size && PmiClient::is_offered();
+}
+
+/// srun passes on the variables of a launcher around it.
+inline bool may_use_pmix(const Launch& launch) {
+  const std::string job = environment_variable("PMIX_NAMESPACE").value_or("");
+  const bool is_own = launch.launcher == Launcher::slurm
+                          ? job == concat("slurm.pmix.", environment_variable("SLURM_JOB_ID").value_or(""), ".",
+                                          environment_variable("SLURM_STEP_ID").value_or(""))
+                          : !job.empty() && launch.launcher != Launcher::mpich && launch.launcher != Launcher::mvapich;
+  return pmix_exchange != nullptr && is_own && number_in("PMIX_RANK") == launch.rank;
+}
+
+/// Slurm tells where rank 0 is anyway, so its exchange is only wanted for a token. Its servers take only one client
+/// from each task, so they are left to any MPI that the task may come to start.
+inline bool is_wanted_under_slurm() {
+  return !is_set("RANKMESH_TOKEN") && !is_set("MASTER_PORT") && !links_mpi() &&
+         number_in("SLURM_TASK_PID") == ::getpid();
+}
+
+/// Null if there is none, or if the user has said where the ranks meet.
+inline LauncherExchange* find_exchange(const Launch& launch) {
+  if (launch.launcher <= Launcher::torchrun || is_set("MASTER_ADDR") ||
+      (launch.launcher == Launcher::slurm && !is_wanted_under_slurm())) {
+    return nullptr;
+  }
+  if (may_use_pmi(launch)) {
+    return &PmiClient::instance();
+  }
+  return may_use_pmix(launch) ? pmix_exchange : nullptr;
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/launch/detail/environment/meeting_place.hpp ----
 // Decides where the ranks of a job first meet, from a URL or from what the launcher says.
@@ -33241,7 +34085,7 @@ namespace rankmesh::detail {
 inline constexpr int highest_port = 65535;
 
 struct MeetingPlace {
-  enum class Kind { nowhere, this_host, tcp, file };
+  enum class Kind { nowhere, this_host, tcp, file, launcher };
 
   Kind kind = Kind::nowhere;
   /// Rank 0 shows this to all who come, so that they can tell it from another job's. It also names the Unix socket.
@@ -33254,6 +34098,8 @@ struct MeetingPlace {
   std::string origin{};
   /// The launcher has not said that the job is on one host, and nothing else was there to go by.
   bool is_guess = false;
+  /// Through which rank 0 says where it listens.
+  LauncherExchange* exchange = nullptr;
 
   std::string describe() const {
     switch (kind) {
@@ -33264,6 +34110,8 @@ struct MeetingPlace {
         return concat(host, " port ", ports, " (", origin, ")");
       case Kind::file:
         return concat("the file ", path, " (", origin, ")");
+      case Kind::launcher:
+        return concat("the addresses that rank 0 gives the launcher's ", exchange->name(), " server");
       case Kind::nowhere:
         break;
     }
@@ -33364,12 +34212,16 @@ inline MeetingPlace place_without_master(const Launch& launch) {
   const std::string_view cause = launch.spread == Spread::several_hosts ? "this job spans hosts"
                                  : launch.spread == Spread::unknown     ? "this job may span hosts"
                                                                         : "this rank has a PID namespace of its own";
-  throw Error(Errc::invalid_argument,
-              concat(cause, ", and ", name_of(launch.launcher),
-                     " does not tell where rank 0 is. Either use the MPI transport (build with rankmesh::mpi, and set "
-                     "RANKMESH_TRANSPORT=mpi), or give every rank MASTER_ADDR=host:port, with rank 0's host and a free "
-                     "port",
-                     launch.launcher == Launcher::open_mpi ? "; mpirun passes it on with -x" : ""));
+  throw Error(
+      Errc::invalid_argument,
+      concat(cause, ", and ", name_of(launch.launcher), " does not tell where rank 0 is. ",
+             is_set("PMIX_NAMESPACE") && pmix_exchange == nullptr
+                 ? "To ask its PMIx server, include <rankmesh/launch/pmix.hpp> and link rankmesh::pmix. Otherwise "
+                 : "Either ",
+             "use the MPI transport (build with rankmesh::mpi, and set "
+             "RANKMESH_TRANSPORT=mpi), or give every rank MASTER_ADDR=host:port, with rank 0's host and a free "
+             "port",
+             launch.launcher == Launcher::open_mpi ? "; mpirun passes it on with -x" : ""));
 }
 
 inline MeetingPlace place_from_launcher(const Launch& launch) {
@@ -33406,10 +34258,15 @@ inline std::string absolute_path(std::string_view path) {
 inline MeetingPlace choose_meeting_place(std::string_view origin, std::string_view url, const Launch& launch) {
   constexpr std::string_view tcp = "tcp://";
   constexpr std::string_view file = "file://";
+  url = trim_blanks(url);
+  const bool needs_help = !launch.missing_size.empty() ||
+                          (launch.size != 1 && (launch.spread != Spread::one_host || launch.identity.empty()));
+  if (LauncherExchange* exchange = url == "env://" && needs_help ? find_exchange(launch) : nullptr) {
+    return {.kind = MeetingPlace::Kind::launcher, .exchange = exchange};
+  }
   if (!launch.missing_size.empty() && launch.size == unknown_size) {
     throw Error(Errc::invalid_argument, launch.missing_size);
   }
-  url = trim_blanks(url);
   if (url == "env://") {
     return place_from_launcher(launch);
   }
@@ -33437,6 +34294,57 @@ inline MeetingPlace choose_meeting_place(std::string_view origin, std::string_vi
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_TLS)
+// ---- rankmesh/transport/detail/encryption.hpp ----
+// What the core knows of encryption. The component `tls` provides it.
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+/// One end of a connection, whose calls do not block.
+struct ClearStream {
+  std::function<IoResult(ConstBytes)> write;
+  std::function<IoResult(Bytes)> read;
+};
+
+/// Its reads and writes follow the rules of a transport's. Nothing moves before the handshake is over.
+class SecureStream {
+ public:
+  enum class Stage { shaking_hands, open, ended, refused };
+
+  virtual ~SecureStream() = default;
+
+  /// Goes as far as what has come allows. A read does so too.
+  virtual Stage shake_hands() = 0;
+  virtual IoResult write(ConstBytes head, ConstBytes body) = 0;
+  virtual IoResult read(Bytes into) = 0;
+
+  /// Empty unless the other end lacks the key, or the bytes were changed on the way.
+  virtual const std::string& refusal() const noexcept = 0;
+};
+
+class Encryption {
+ public:
+  enum class End { dialling, accepting };
+
+  /// Throws unless a key can be made of it.
+  virtual void check_token(std::string_view token) const = 0;
+
+  /// Both ends must have the same `token` and `purpose`. The latter is no secret, and tells connections apart.
+  virtual std::unique_ptr<SecureStream> secure(ClearStream stream, End end, std::string_view token,
+                                               std::string_view purpose) const = 0;
+
+ protected:
+  ~Encryption() = default;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_TLS)
+
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/launch/detail/rendezvous/ticket.hpp ----
 // What a rank brings to the rendezvous.
@@ -33457,6 +34365,8 @@ struct Ticket {
   Spread spread = Spread::unknown;
   MeetingPlace place{};
   std::string token{};
+  /// Null for a rendezvous in the clear.
+  const Encryption* encryption = nullptr;
   /// From RANKMESH_IFNAME; may be empty.
   std::string chosen_address{};
   /// How long a wait may be before the log says whom it is for.
@@ -33470,6 +34380,7 @@ struct Ticket {
 // ---- rankmesh/launch/detail/job_plan.hpp ----
 // What a `JobConfig` holds: all that one rank needs to join its job.
 
+#include <functional>
 #include <string>
 
 namespace rankmesh::detail {
@@ -33480,7 +34391,7 @@ struct JobPlan {
   /// Empty if the program gave a factory.
   std::string transport_name;
   /// If this is set, there is no rendezvous and no `factory`.
-  AnyTransport (*self_start)(Clock::duration startup_timeout) = nullptr;
+  std::function<AnyTransport()> self_start;
   AnyFactory factory;
   TransportOptions transport_options;
   MeshSettings settings;
@@ -33496,6 +34407,7 @@ struct JobPlan {
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33519,16 +34431,19 @@ inline Launch read_launch(const RunOptions& options) {
 
 inline void choose_transport(JobPlan& plan, const TransportChoice& choice, const Launch& launch) {
   plan.transport_name = choice.name();
+  SelfStart self_start{plan.settings.startup_timeout, std::nullopt};
   const bool may_span_hosts = launch.spread == Spread::several_hosts || !launch.missing_size.empty();
   if (plan.transport_name == "auto" && is_mpirun(launch.launcher) && may_span_hosts &&
       find_transport("mpi") != nullptr) {
     plan.transport_name = "mpi";
+    self_start.shared_memory = plan.transport_options;
   }
   const NamedTransport* named = find_transport(plan.transport_name);
   if (named != nullptr && named->start_by_itself != nullptr) {
-    plan.self_start = named->start_by_itself;
+    plan.self_start = std::bind_front(named->start_by_itself, self_start);
   } else {
     plan.factory = choice.factory();
+    plan.ticket.encryption = named != nullptr ? named->encryption : nullptr;
   }
 }
 
@@ -33568,7 +34483,13 @@ inline JobPlan plan_job(const RunOptions& options) {
                           : choose_meeting_place("RunOptions::rendezvous", options.rendezvous, launch);
   plan.ticket.wait_warning = plan.ticket.place.is_guess ? std::min(plan.settings.wait_warning, patience_with_a_guess)
                                                         : plan.settings.wait_warning;
-  if (!launch.doubt.empty()) {
+  const bool asks_launcher = plan.ticket.place.exchange != nullptr;
+  if (plan.ticket.encryption != nullptr && !(asks_launcher && plan.ticket.token.empty())) {
+    plan.ticket.encryption->check_token(plan.ticket.token);
+  }
+  if (asks_launcher && !launch.missing_size.empty()) {
+    plan.ticket.size = unknown_size;
+  } else if (!launch.doubt.empty()) {
     log_message(LogLevel::warning, launch.doubt);
   }
   return plan;
@@ -33671,6 +34592,7 @@ class HostLookup {
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -33711,6 +34633,25 @@ class Channel {
 
   /// A longer note ends the channel.
   void limit_notes(std::size_t bytes) noexcept { longest_note_ = bytes; }
+
+  /// All later notes are encrypted. The end that has dialled must then call `shake_hands`.
+  void encrypt(const Encryption& encryption, Encryption::End end, std::string_view token, std::string_view purpose) {
+    const int socket = descriptor();
+    secure_ = encryption.secure({[socket](ConstBytes bytes) { return write_to(socket, bytes); },
+                                 [socket](Bytes into) { return read_from(socket, into); }},
+                                end, token, purpose);
+  }
+
+  /// Blocks until notes can be sent; false if they never can, or `deadline` passes.
+  bool shake_hands(Clock::time_point deadline) const {
+    using Stage = SecureStream::Stage;
+    while (secure_ && secure_->shake_hands() == Stage::shaking_hands && poll_until(descriptor(), POLLIN, deadline)) {
+    }
+    return !secure_ || secure_->shake_hands() == Stage::open;
+  }
+
+  /// Empty unless its encryption has ended the channel.
+  std::string refusal() const { return secure_ ? secure_->refusal() : ""; }
 
   /// Tells the other end that nothing more will come.
   void hang_up() const noexcept { ::shutdown(socket_.get(), SHUT_WR); }
@@ -33757,32 +34698,47 @@ class Channel {
     std::uint64_t size;
   };
 
+  static IoResult outcome_of(ssize_t moved) noexcept {
+    if (moved > 0) {
+      return {static_cast<std::size_t>(moved)};
+    }
+    return {0, moved < 0 && errno == EAGAIN ? LinkState::open : LinkState::lost};
+  }
+
+  static IoResult write_to(int socket, ConstBytes bytes) noexcept {
+    return outcome_of(retry_interrupted([&] { return ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL); }));
+  }
+
+  static IoResult read_from(int socket, Bytes into) noexcept {
+    return outcome_of(retry_interrupted([&] { return ::recv(socket, into.data(), into.size(), 0); }));
+  }
+
   bool send_all(ConstBytes bytes, Clock::time_point deadline) const {
     while (!bytes.empty()) {
-      const ssize_t sent = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-      if (sent >= 0) {
-        bytes = bytes.subspan(static_cast<std::size_t>(sent));
-      } else if ((errno != EAGAIN && errno != EINTR) || !poll_until(socket_.get(), POLLOUT, deadline)) {
+      const IoResult sent = secure_ ? secure_->write(bytes, {}) : write_to(descriptor(), bytes);
+      if (sent.bytes == 0 && (sent.state != LinkState::open || !poll_until(descriptor(), POLLOUT, deadline))) {
         return false;
       }
+      bytes = bytes.subspan(sent.bytes);
     }
     return true;
   }
 
   bool fill(Bytes target, std::size_t& filled) {
     while (filled < target.size()) {
-      const ssize_t got =
-          retry_interrupted([&] { return ::recv(socket_.get(), target.data() + filled, target.size() - filled, 0); });
-      if (got <= 0) {
-        ended_ = got == 0 || errno != EAGAIN;
+      const Bytes rest = target.subspan(filled);
+      const IoResult got = secure_ ? secure_->read(rest) : read_from(descriptor(), rest);
+      if (got.bytes == 0) {
+        ended_ = got.state != LinkState::open;
         return false;
       }
-      filled += static_cast<std::size_t>(got);
+      filled += got.bytes;
     }
     return true;
   }
 
   Descriptor socket_;
+  std::unique_ptr<SecureStream> secure_;
   bool ended_ = false;
   std::size_t longest_note_ = std::numeric_limits<std::size_t>::max();
   Header header_{};
@@ -33800,7 +34756,8 @@ class Channel {
 //
 // Rank 0 speaks first, with a banner, so a token is never sent to some other service that holds the port. The client
 // answers with a Hello, and rank 0 with an empty greeting. When all have come, each gets a Welcome, and from then on
-// rank 0 relays the transports' exchanges. At any point a failure note with a Verdict ends it.
+// rank 0 relays the transports' exchanges. At any point a failure note with a Verdict ends it. Under TLS, all but the
+// banner is encrypted.
 
 #include <chrono>
 #include <cstddef>
@@ -33816,8 +34773,8 @@ inline constexpr std::size_t max_greeting_bytes = 2 * kibibyte;
 /// How long to wait for an answer that a live peer gives at once.
 inline constexpr std::chrono::seconds answer_time{3};
 
-inline std::string banner_of(std::string_view name) {
-  return concat("rankmesh rendezvous ", name);
+inline std::string banner_of(std::string_view name, bool encrypts) {
+  return concat(encrypts ? "encrypted " : "", "rankmesh rendezvous ", name);
 }
 
 /// Its layout is the same in every version, so that a difference of versions can be reported.
@@ -33879,7 +34836,6 @@ inline bool same_secret(std::string_view shown, std::string_view expected) noexc
 #include <cstring>
 #include <optional>
 #include <string>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -33904,6 +34860,12 @@ struct Line {
   std::string address{};
 
   bool crosses_hosts() const noexcept { return !address.empty() && !is_loopback(address); }
+
+  bool leads_to_another_host() const {
+    SocketAddress far;
+    return crosses_hosts() && ::getpeername(channel.descriptor(), far.get(), &far.size) == 0 &&
+           numeric_host(far) != address;
+  }
 };
 
 /// Nothing if the other end is another user's.
@@ -34009,23 +34971,165 @@ inline bool drop_if_looped(Descriptor& socket) noexcept {
   return true;
 }
 
-/// Connects, if the rank 0 that shows `name` is at `address`; otherwise says why not in `problem`.
-inline std::optional<Line> knock(const SocketAddress& address, const std::string& name, Clock::time_point deadline,
-                                 std::string& problem) {
-  deadline = std::min(deadline, deadline_after(answer_time));
-  SocketOutcome dialled = dial(address, deadline);
-  if (!dialled.socket || drop_if_looped(dialled.socket)) {
-    problem = std::generic_category().message(dialled.error != 0 ? dialled.error : ECONNREFUSED);
-    return std::nullopt;
-  }
-  std::optional<Line> line = make_line(std::move(dialled.socket));
-  const std::optional<Note> banner = line ? line->channel.await(deadline) : std::nullopt;
-  if (!banner || banner->kind != NoteKind::greeting || banner->body != banner_of(name)) {
-    problem = line ? "something else listens there" : "another user listens there";
-    return std::nullopt;
-  }
-  return line;
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/rendezvous/listener_card.hpp ----
+// Says where a rank listens, for others that get it through a file, the launcher or the rendezvous.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+inline std::string identity_of_this_host() {
+  const HostFacts facts = HostFacts::here();
+  return concat(facts.kernel, facts.network);
 }
+
+struct ListenerCard {
+  /// Listens for the ranks of this host.
+  static ListenerCard open(std::vector<Descriptor>& listeners) {
+    ListenerCard card{"rankmesh-" + random_text(), random_text(), identity_of_this_host(), {}};
+    listeners.push_back(listen_on({abstract_address(card.name)}, "a Unix socket"));
+    return card;
+  }
+
+  void add(std::vector<Descriptor> on_the_network, std::vector<Descriptor>& listeners) {
+    for (Descriptor& listener : on_the_network) {
+      endpoints.push_back(local_endpoint(listener));
+      listeners.push_back(std::move(listener));
+    }
+  }
+
+  std::string name;
+  std::string secret;  // added to the token, so that only those who get the card may join
+  std::string host;
+  std::vector<Endpoint> endpoints;
+};
+
+/// The others try them in turn, so those that the host's name stands for come first.
+inline std::vector<std::string> addresses_to_announce(const std::string& chosen) {
+  std::vector<std::string> addresses = outward_addresses(chosen);
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  try {
+    if (addresses.size() > 1 && ::gethostname(name.data(), HOST_NAME_MAX) == 0) {
+      const std::vector<SocketAddress> named = resolve({name.data(), "0"});
+      const auto first = std::ranges::find_first_of(addresses, named, {}, {}, numeric_host);
+      std::rotate(addresses.begin(), first, addresses.end());
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): any order will do
+  }
+  return addresses;
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/rendezvous/entrance.hpp ----
+// A rank's attempts to be admitted by one that listens.
+
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// An attempt gives nothing if the rank is not there, and throws if it is, and refuses.
+class Entrance {
+ public:
+  Entrance(const Ticket& ticket, Clock::time_point deadline) noexcept : ticket_(ticket), deadline_(deadline) {}
+
+  std::optional<Line> enter(const SocketAddress& address, const std::string& name, const std::string& token) {
+    std::optional<Line> line = knock(address, name);
+    if (!line) {
+      return std::nullopt;
+    }
+    const Clock::time_point limit = std::max(deadline_, deadline_after(answer_time));
+    Channel& channel = line->channel;
+    if (ticket_.encryption != nullptr) {
+      channel.encrypt(*ticket_.encryption, Encryption::End::dialling, token, banner_of(name, true));
+    }
+    const Hello hello{wire_version, ticket_.rank, ticket_.size, token};
+    const bool has_greeted = channel.shake_hands(limit) && send_note(channel, NoteKind::greeting, hello, limit);
+    const std::optional<Note> answer = has_greeted ? channel.await(limit) : std::nullopt;
+    if (!channel.refusal().empty()) {
+      throw Error(Errc::invalid_argument,
+                  concat("the TLS handshake at the rendezvous has failed (", channel.refusal(),
+                         "): rank 0 has another RANKMESH_TOKEN, or the bytes were changed on the way"),
+                  0);
+    }
+    if (!answer) {
+      problem = "it did not answer";
+      return std::nullopt;
+    }
+    if (answer->kind == NoteKind::failure) {
+      body_of<Verdict>(*answer).raise();
+    }
+    channel.limit_notes(std::numeric_limits<std::size_t>::max());
+    return line;
+  }
+
+  std::optional<Line> enter(const ListenerCard& card) {
+    const std::string token = ticket_.token + card.secret;
+    if (card.host == identity_of_this_host()) {
+      return enter(abstract_address(card.name), card.name, token);
+    }
+    std::string problems;
+    for (const Endpoint& endpoint : card.endpoints) {
+      if (std::optional<Line> line = enter(resolve(endpoint).front(), card.name, token)) {
+        return line;
+      }
+      problems += concat(problems.empty() ? "" : "; ", endpoint.host, " port ", endpoint.port, ": ", problem);
+    }
+    problem = problems.empty() ? "it listens only on its own host" : problems;
+    return std::nullopt;
+  }
+
+  /// Why the latest attempt gave nothing.
+  std::string problem;
+
+ private:
+  /// Connects, if the rank that shows `name` is at `address`.
+  std::optional<Line> knock(const SocketAddress& address, const std::string& name) {
+    const Clock::time_point limit = std::min(deadline_, deadline_after(answer_time));
+    SocketOutcome dialled = dial(address, limit);
+    if (!dialled.socket || drop_if_looped(dialled.socket)) {
+      problem = std::generic_category().message(dialled.error != 0 ? dialled.error : ECONNREFUSED);
+      return std::nullopt;
+    }
+    std::optional<Line> line = make_line(std::move(dialled.socket));
+    const std::optional<Note> note = line ? line->channel.await(limit) : std::nullopt;
+    const std::string banner = note && note->kind == NoteKind::greeting ? note->body : "";
+    const bool encrypts = ticket_.encryption != nullptr;
+    if (banner == banner_of(name, !encrypts)) {
+      throw Error(Errc::mismatch,
+                  encrypts ? "this rank's transport uses TLS, but rank 0's does not"
+                           : "rank 0's transport uses TLS, but this rank's does not",
+                  0);
+    }
+    if (banner != banner_of(name, encrypts)) {
+      problem = line ? "something else listens there" : "another user listens there";
+      return std::nullopt;
+    }
+    return line;
+  }
+
+  const Ticket& ticket_;
+  Clock::time_point deadline_;
+};
 
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
@@ -34051,19 +35155,7 @@ inline std::optional<Line> knock(const SocketAddress& address, const std::string
 
 namespace rankmesh::detail {
 
-inline std::string identity_of_this_host() {
-  const HostFacts facts = HostFacts::here();
-  return concat(facts.kernel, facts.network);
-}
-
-struct FileCard {
-  static constexpr std::string_view heading = "rankmesh rendezvous file\n";
-
-  std::string name;
-  std::string secret;  // added to the token, so that only those who can read the file may join
-  std::string host;
-  std::vector<Endpoint> endpoints;
-};
+inline constexpr std::string_view rendezvous_file_heading = "rankmesh rendezvous file\n";
 
 /// One look at the file. Opening it anew each time is what makes NFS show changes.
 class FileReading {
@@ -34081,12 +35173,12 @@ class FileReading {
     }
     std::string text(64 * kibibyte, '\0');
     text.resize(static_cast<std::size_t>(std::max<ssize_t>(::read(file_.get(), text.data(), text.size()), 0)));
-    if (text.starts_with(FileCard::heading)) {
-      parse(bytes_of_text(text).subspan(FileCard::heading.size()));
+    if (text.starts_with(rendezvous_file_heading)) {
+      parse(bytes_of_text(text).subspan(rendezvous_file_heading.size()));
     }
   }
 
-  const std::optional<FileCard>& card() const noexcept { return card_; }
+  const std::optional<ListenerCard>& card() const noexcept { return card_; }
   bool network_wanted() const noexcept { return network_wanted_; }
 
   void ask_for_network() const noexcept {
@@ -34099,7 +35191,7 @@ class FileReading {
   void parse(ConstBytes bytes) {
     try {
       ByteReader in(bytes);
-      card_ = decode<FileCard>(in);
+      card_ = decode<ListenerCard>(in);
       network_wanted_ = in.left() > 0;
     } catch (const Error&) {
       card_.reset();
@@ -34107,7 +35199,7 @@ class FileReading {
   }
 
   Descriptor file_;
-  std::optional<FileCard> card_;
+  std::optional<ListenerCard> card_;
   bool network_wanted_ = false;
 };
 
@@ -34115,31 +35207,27 @@ class FileReading {
 class RendezvousFile {
  public:
   RendezvousFile(const Ticket& ticket, std::vector<Descriptor>& listeners)
-      : ticket_(ticket), card_{"rankmesh-" + random_text(), random_text(), identity_of_this_host(), {}} {
-    listeners.push_back(listen_on({abstract_address(card_.name)}, "a Unix socket"));
+      : ticket_(ticket), card_(ListenerCard::open(listeners)) {
     publish();
   }
   RendezvousFile(const RendezvousFile&) = delete;
   ~RendezvousFile() { ::unlink(ticket_.place.path.c_str()); }
 
-  const FileCard& card() const noexcept { return card_; }
+  const ListenerCard& card() const noexcept { return card_; }
 
   /// Adds listeners on the network, once a rank has asked.
   void attend(std::vector<Descriptor>& listeners) {
     if (!card_.endpoints.empty() || !FileReading(ticket_.place).network_wanted()) {
       return;
     }
-    for (Descriptor& listener : listen_on_port(outward_addresses(ticket_.chosen_address), 0, ticket_.place)) {
-      card_.endpoints.push_back(local_endpoint(listener));
-      listeners.push_back(std::move(listener));
-    }
+    card_.add(listen_on_port(outward_addresses(ticket_.chosen_address), 0, ticket_.place), listeners);
     publish();
   }
 
  private:
   void publish() const {
     ByteBuffer contents;
-    contents.append(bytes_of_text(FileCard::heading));
+    contents.append(bytes_of_text(rendezvous_file_heading));
     encode(contents, card_);
     const std::string action = "write " + ticket_.place.describe();
     std::string draft = ticket_.place.path + ".XXXXXX";
@@ -34154,152 +35242,7 @@ class RendezvousFile {
   }
 
   const Ticket& ticket_;
-  FileCard card_;
-};
-
-}  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/launch/detail/rendezvous/client.hpp ----
-// The rendezvous as every rank but 0 sees it: find rank 0, however late it starts, and exchange through it.
-
-#include <algorithm>
-#include <chrono>
-#include <cstddef>
-#include <limits>
-#include <optional>
-#include <string>
-#include <thread>
-#include <utility>
-#include <vector>
-
-namespace rankmesh::detail {
-
-class RendezvousClient {
- public:
-  RendezvousClient(const Ticket& ticket, Clock::time_point deadline) : ticket_(ticket), deadline_(deadline) {}
-
-  /// Blocks until every rank has come.
-  Welcome meet() {
-    constexpr std::chrono::milliseconds longest_pause(200);
-    Clock::time_point warn_at = deadline_after(ticket_.wait_warning);
-    for (std::chrono::milliseconds pause(1); !try_to_enter(); pause = std::min(2 * pause, longest_pause)) {
-      if (Clock::now() + pause >= deadline_) {
-        throw Error(Errc::timeout,
-                    concat("start-up timed out; missing ranks: 0, which rank ", ticket_.rank, " sought at ",
-                           ticket_.place.describe(), ": ", problem_),
-                    0);
-      }
-      if (Clock::now() >= warn_at) {
-        warn_at = Clock::time_point::max();
-        log_message(LogLevel::warning,
-                    concat("start-up is still looking for rank 0 at ", ticket_.place.describe(), ": ", problem_));
-      }
-      std::this_thread::sleep_for(pause);
-    }
-    auto welcome = body_of<Welcome>(await_answer());
-    if (line_.crosses_hosts()) {
-      welcome.address = line_.address;
-    }
-    return welcome;
-  }
-
-  std::vector<std::string> exchange(const std::string& mine) {
-    line_.channel.send(NoteKind::exchange, bytes_of_text(mine), deadline_);
-    return body_of<std::vector<std::string>>(await_answer());
-  }
-
-  /// Tells the others why this rank cannot go on.
-  void abandon(const Verdict& verdict) const {
-    send_note(line_.channel, NoteKind::failure, verdict, deadline_after(answer_time));
-  }
-
-  /// One attempt. False if rank 0 is not there; throws if it is, and refuses.
-  bool try_to_enter() {
-    const MeetingPlace& place = ticket_.place;
-    if (place.kind == MeetingPlace::Kind::this_host) {
-      return enter(abstract_address(place.name), place.name, ticket_.token);
-    }
-    return place.kind == MeetingPlace::Kind::file ? enter_by_file() : enter_by_tcp();
-  }
-
- private:
-  bool enter_by_tcp() {
-    const std::vector<std::string>& hosts = lookup_.addresses();
-    if (hosts.empty()) {
-      problem_ = lookup_.problem();
-    }
-    for (const int port : ticket_.place.ports) {
-      for (const std::string& host : hosts) {
-        if (enter(resolve({host, concat(port)}).front(), ticket_.place.name, ticket_.token)) {
-          return true;
-        }
-      }
-    }
-    return false;
-  }
-
-  bool enter_by_file() {
-    const FileReading reading(ticket_.place);
-    if (!reading.card()) {
-      problem_ = "rank 0 has not written it";
-      return false;
-    }
-    const FileCard& card = *reading.card();
-    const std::string token = ticket_.token + card.secret;
-    if (card.host == identity_of_this_host()) {
-      return enter(abstract_address(card.name), card.name, token);
-    }
-    if (card.endpoints.empty() && ticket_.rank != 0) {
-      reading.ask_for_network();
-      problem_ = "its writer does not answer";
-    }
-    return std::ranges::any_of(
-        card.endpoints, [&](const Endpoint& endpoint) { return enter(resolve(endpoint).front(), card.name, token); });
-  }
-
-  bool enter(const SocketAddress& address, const std::string& name, const std::string& token) {
-    std::optional<Line> line = knock(address, name, deadline_, problem_);
-    if (!line) {
-      return false;
-    }
-    send_note(line->channel, NoteKind::greeting, Hello{wire_version, ticket_.rank, ticket_.size, token}, deadline_);
-    const std::optional<Note> answer = line->channel.await(std::max(deadline_, deadline_after(answer_time)));
-    if (!answer) {
-      problem_ = "it did not answer";
-      return false;
-    }
-    if (answer->kind == NoteKind::failure) {
-      body_of<Verdict>(*answer).raise();
-    }
-    line_ = std::move(*line);
-    line_.channel.limit_notes(std::numeric_limits<std::size_t>::max());
-    return true;
-  }
-
-  Note await_answer() {
-    std::optional<Note> note = line_.channel.await(deadline_);
-    if (!note && !line_.channel.ended()) {
-      // Only rank 0 knows who is missing, and its own deadline may be later.
-      line_.channel.send(NoteKind::overdue, {}, deadline_after(answer_time));
-      note = line_.channel.await(deadline_after(answer_time));
-    }
-    if (!note) {
-      throw line_.channel.ended() ? Error(Errc::peer_lost, "rank 0 went away during start-up", 0)
-                                  : Error(Errc::timeout, "start-up timed out; rank 0 does not answer", 0);
-    }
-    if (note->kind == NoteKind::failure) {
-      body_of<Verdict>(*note).raise();
-    }
-    return std::move(*note);
-  }
-
-  const Ticket& ticket_;
-  Clock::time_point deadline_;
-  HostLookup lookup_{ticket_.place};
-  std::string problem_;
-  Line line_;
+  ListenerCard card_;
 };
 
 }  // namespace rankmesh::detail
@@ -34307,7 +35250,7 @@ class RendezvousClient {
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/launch/detail/rendezvous/visitors.hpp ----
-// The connections to rank 0 that have not yet said whose they are.
+// The connections to a listening rank that have not yet shown the token.
 
 #include <poll.h>
 
@@ -34322,34 +35265,31 @@ namespace rankmesh::detail {
 
 class Visitors {
  public:
-  explicit Visitors(std::size_t ranks) : most_(ranks + room_for_strangers) {}
+  Visitors(std::size_t ranks, const Ticket& ticket, const std::string& name, std::string token)
+      : most_(ranks + room_for_strangers),
+        encryption_(ticket.encryption),
+        banner_(banner_of(name, encryption_ != nullptr)),
+        token_(std::move(token)) {}
 
-  void watch(std::vector<pollfd>& watched) const {
+  const std::string& token() const noexcept { return token_; }
+  /// How many have had another.
+  std::size_t turned_away() const noexcept { return turned_away_; }
+
+  void watch(const std::vector<Descriptor>& listeners, std::vector<pollfd>& watched) const {
+    for (const Descriptor& listener : listeners) {
+      watched.push_back({listener.get(), POLLIN, 0});
+    }
     for (const Line& line : lines_) {
       watched.push_back({line.channel.descriptor(), POLLIN, 0});
     }
   }
 
-  /// Empties the listener's backlog, since whoever finds it full has to wait a second or more. Each gets the banner.
-  void accept(const Descriptor& listener, const std::string& name) {
-    for (std::size_t count = 0; count < most_; ++count) {
-      Descriptor socket = accept_from(listener);
-      if (!socket) {
-        return;
-      }
-      std::optional<Line> line = make_line(std::move(socket));
-      if (line && line->channel.send(NoteKind::greeting, bytes_of_text(banner_of(name)), Clock::now())) {
-        lines_.push_back(std::move(*line));
-      }
-      if (lines_.size() > most_) {
-        lines_.erase(lines_.begin());  // a real rank that is dropped here comes again
-      }
-    }
-  }
-
-  /// Gives each visitor that has said hello to `judge`, and drops those that have said anything else.
+  /// Gives each visitor that has shown the token to `judge`, and drops those that have said anything else.
   template <std::invocable<const Hello&, Line> Judge>
-  void hear(Judge judge) {
+  void admit(const std::vector<Descriptor>& listeners, Judge judge) {
+    for (const Descriptor& listener : listeners) {
+      accept(listener);
+    }
     for (auto visitor = lines_.begin(); visitor != lines_.end();) {
       const std::optional<Note> note = visitor->channel.receive();
       if (!note && !visitor->channel.ended()) {
@@ -34358,8 +35298,11 @@ class Visitors {
       }
       Line line = std::move(*visitor);
       visitor = lines_.erase(visitor);
-      if (const std::optional<Hello> hello = note ? read_hello(*note) : std::nullopt) {
+      const std::optional<Hello> hello = note ? read_hello(*note) : std::nullopt;
+      if (hello && same_secret(hello->token, token_)) {
         judge(*hello, std::move(line));
+      } else if (hello || !line.channel.refusal().empty()) {
+        turn_away(line);
       }
     }
   }
@@ -34376,6 +35319,26 @@ class Visitors {
  private:
   static constexpr std::size_t room_for_strangers = 64;
 
+  /// Empties the listener's backlog, since whoever finds it full has to wait a second or more. Each gets the banner.
+  void accept(const Descriptor& listener) {
+    for (std::size_t count = 0; count < most_; ++count) {
+      Descriptor socket = accept_from(listener);
+      if (!socket) {
+        return;
+      }
+      std::optional<Line> line = make_line(std::move(socket));
+      if (line && line->channel.send(NoteKind::greeting, bytes_of_text(banner_), Clock::now())) {
+        if (encryption_ != nullptr) {
+          line->channel.encrypt(*encryption_, Encryption::End::accepting, token_, banner_);
+        }
+        lines_.push_back(std::move(*line));
+      }
+      if (lines_.size() > most_) {
+        lines_.erase(lines_.begin());  // a real rank that is dropped here comes again
+      }
+    }
+  }
+
   static std::optional<Hello> read_hello(const Note& note) {
     try {
       return note.kind == NoteKind::greeting ? std::optional(body_of<Hello>(note)) : std::nullopt;
@@ -34384,8 +35347,294 @@ class Visitors {
     }
   }
 
+  void turn_away(const Line& line) {
+    ++turned_away_;
+    const Verdict refusal{Errc::invalid_argument, 0,
+                          "the rendezvous is held by a job with another RANKMESH_TOKEN than this rank's"};
+    send_note(line.channel, NoteKind::failure, refusal, Clock::now());
+  }
+
   std::size_t most_;
+  const Encryption* encryption_;
+  std::string banner_;
+  std::string token_;
   std::vector<Line> lines_;
+  std::size_t turned_away_ = 0;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/rendezvous/relay.hpp ----
+// Passes the answers of the rendezvous down a tree, since rank 0 would otherwise send every rank's card to every rank.
+//
+// Each rank keeps its own line to rank 0, for its offers and for bad news. One that cannot reach its parent gets the
+// answers over that too.
+
+#include <poll.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+inline constexpr int relay_fan_out = 32;
+
+inline int relay_parent_of(int rank) noexcept {
+  return (rank - 1) / relay_fan_out;
+}
+
+inline bool has_relay_children(int rank, int size) noexcept {
+  return rank * relay_fan_out + 1 < size;
+}
+
+/// The side of a rank that has children.
+class AnswerRelay {
+ public:
+  /// `address` is the one on which other hosts reach this rank.
+  AnswerRelay(const Ticket& ticket, const std::string& address)
+      : card_(ListenerCard::open(listeners_)),
+        visitors_(relay_fan_out, ticket, card_.name, ticket.token + card_.secret) {
+    if (!is_loopback(address)) {
+      if (SocketOutcome opened = try_to_listen(resolve({address, "0"}).front()); opened.socket) {
+        card_.endpoints.push_back(local_endpoint(opened.socket));
+        listeners_.push_back(std::move(opened.socket));
+      }
+    }
+  }
+
+  const ListenerCard& card() const noexcept { return card_; }
+
+  void watch(std::vector<pollfd>& watched) const { visitors_.watch(listeners_, watched); }
+
+  void admit_children() {
+    visitors_.admit(listeners_, [this](const Hello& /*hello*/, Line line) {
+      line.channel.send(NoteKind::greeting, {}, Clock::now());
+      children_.push_back(std::move(line));
+    });
+  }
+
+  void stop_listening() noexcept {
+    listeners_.clear();
+    visitors_.clear();
+  }
+
+  void pass_on(const Note& answer, Clock::time_point deadline) const {
+    for (const Line& child : children_) {
+      child.channel.send(answer.kind, bytes_of_text(answer.body), deadline);
+    }
+  }
+
+ private:
+  std::vector<Descriptor> listeners_;
+  ListenerCard card_;
+  Visitors visitors_;
+  std::vector<Line> children_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/rendezvous/client.hpp ----
+// The rendezvous as every rank but 0 sees it: find rank 0, however late it starts, and exchange through it.
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class RendezvousClient {
+ public:
+  RendezvousClient(const Ticket& ticket, Clock::time_point deadline) : ticket_(ticket), deadline_(deadline) {}
+
+  /// Blocks until every rank has come.
+  Welcome meet() {
+    if (LauncherExchange* launcher = ticket_.place.exchange) {
+      card_ = decode_payload<ListenerCard>(bytes_of_text(launcher->broadcast(ticket_.rank, {}, deadline_)));
+    }
+    seek_rank_0();
+    auto welcome = body_of<Welcome>(await_answer());
+    if (line_.crosses_hosts()) {
+      welcome.address = line_.address;
+    }
+    if (has_relay_children(1, welcome.size)) {
+      join_relays(welcome);
+    }
+    return welcome;
+  }
+
+  /// With the secret that rank 0 may have added.
+  std::string token() const { return ticket_.token + card_.secret; }
+
+  std::vector<std::string> exchange(const std::string& mine) {
+    const Note answer = ask(bytes_of_text(mine));
+    if (relay_) {
+      relay_->pass_on(answer, deadline_);
+    }
+    return body_of<std::vector<std::string>>(answer);
+  }
+
+  /// Tells the others why this rank cannot go on.
+  void abandon(const Verdict& verdict) const {
+    send_note(line_.channel, NoteKind::failure, verdict, deadline_after(answer_time));
+  }
+
+  /// One attempt. False if rank 0 is not there; throws if it is, and refuses.
+  bool try_to_enter() {
+    std::optional<Line> line = enter();
+    line_ = line ? std::move(*line) : Line();
+    return line.has_value();
+  }
+
+ private:
+  void seek_rank_0() {
+    constexpr std::chrono::milliseconds longest_pause(200);
+    Clock::time_point warn_at = deadline_after(ticket_.wait_warning);
+    for (std::chrono::milliseconds pause(1); !try_to_enter(); pause = std::min(2 * pause, longest_pause)) {
+      if (Clock::now() + pause >= deadline_) {
+        throw Error(Errc::timeout,
+                    concat("start-up timed out; missing ranks: 0, which rank ", ticket_.rank, " sought at ",
+                           ticket_.place.describe(), ": ", entrance_.problem),
+                    0);
+      }
+      if (Clock::now() >= warn_at) {
+        warn_at = Clock::time_point::max();
+        log_message(LogLevel::warning, concat("start-up is still looking for rank 0 at ", ticket_.place.describe(),
+                                              ": ", entrance_.problem));
+      }
+      std::this_thread::sleep_for(pause);
+    }
+  }
+
+  std::optional<Line> enter() {
+    switch (ticket_.place.kind) {
+      case MeetingPlace::Kind::this_host:
+        return entrance_.enter(abstract_address(ticket_.place.name), ticket_.place.name, ticket_.token);
+      case MeetingPlace::Kind::launcher:
+        return entrance_.enter(card_);
+      case MeetingPlace::Kind::file:
+        return enter_by_file();
+      default:
+        return enter_by_tcp();
+    }
+  }
+
+  std::optional<Line> enter_by_tcp() {
+    const std::vector<std::string>& hosts = lookup_.addresses();
+    if (hosts.empty()) {
+      entrance_.problem = lookup_.problem();
+    }
+    for (const int port : ticket_.place.ports) {
+      for (const std::string& host : hosts) {
+        if (auto line = entrance_.enter(resolve({host, concat(port)}).front(), ticket_.place.name, ticket_.token)) {
+          return line;
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Line> enter_by_file() {
+    const FileReading reading(ticket_.place);
+    if (!reading.card()) {
+      entrance_.problem = "rank 0 has not written it";
+      return std::nullopt;
+    }
+    card_ = *reading.card();
+    if (card_.endpoints.empty() && card_.host != identity_of_this_host() && ticket_.rank != 0) {
+      reading.ask_for_network();
+      entrance_.problem = "its writer does not answer";
+      return std::nullopt;
+    }
+    return entrance_.enter(card_);
+  }
+
+  /// The counterpart of `RendezvousServer::set_up_relays`.
+  void join_relays(const Welcome& welcome) {
+    if (has_relay_children(ticket_.rank, welcome.size)) {
+      relay_.emplace(ticket_, ticket_.chosen_address.empty() ? welcome.address : ticket_.chosen_address);
+    }
+    const ListenerCard own_card = relay_ ? relay_->card() : ListenerCard();
+    const Note parents_card = ask(Payload(own_card).bytes());
+    std::optional<Line> parent;
+    if (!parents_card.body.empty()) {
+      parent = entrance_.enter(body_of<ListenerCard>(parents_card));
+    }
+    ask(bytes_of_text(parent ? "relayed" : ""));
+    parent_ = std::move(parent);
+    if (relay_) {
+      relay_->stop_listening();
+    }
+  }
+
+  Note ask(ConstBytes offer) {
+    line_.channel.send(NoteKind::exchange, offer, deadline_);
+    return await_answer();
+  }
+
+  Note await_answer() {
+    std::optional<Note> note = await_note();
+    if (!note && parent_ && parent_->channel.ended()) {
+      note = line_.channel.await(deadline_after(answer_time));
+      if (const int parent = relay_parent_of(ticket_.rank); !note) {
+        throw Error(Errc::peer_lost, concat("rank ", parent, " went away during start-up"), parent);
+      }
+    } else if (!note && !line_.channel.ended()) {
+      // Only rank 0 knows who is missing, and its own deadline may be later.
+      line_.channel.send(NoteKind::overdue, {}, deadline_after(answer_time));
+      note = line_.channel.await(deadline_after(answer_time));
+    }
+    if (!note) {
+      throw line_.channel.ended() ? Error(Errc::peer_lost, "rank 0 went away during start-up", 0)
+                                  : Error(Errc::timeout, "start-up timed out; rank 0 does not answer", 0);
+    }
+    if (note->kind == NoteKind::failure) {
+      body_of<Verdict>(*note).raise();
+    }
+    return std::move(*note);
+  }
+
+  /// Nothing if the time is up, or the line that brings the answers has ended. Rank 0 may end its own before the last
+  /// answer has come down the tree.
+  std::optional<Note> await_note() {
+    Channel& source = parent_ ? parent_->channel : line_.channel;
+    while (true) {
+      std::optional<Note> note = source.receive();
+      note = note || !parent_ ? std::move(note) : line_.channel.receive();
+      if (note || source.ended()) {
+        return note;
+      }
+      std::vector<pollfd> watched{{source.descriptor(), POLLIN, 0}};
+      if (!line_.channel.ended()) {
+        watched.push_back({line_.channel.descriptor(), POLLIN, 0});
+      }
+      if (relay_) {
+        relay_->admit_children();
+        relay_->watch(watched);
+      }
+      if (!poll_until(watched, deadline_)) {
+        return std::nullopt;
+      }
+    }
+  }
+
+  const Ticket& ticket_;
+  Clock::time_point deadline_;
+  HostLookup lookup_{ticket_.place};
+  Entrance entrance_{ticket_, deadline_};
+  ListenerCard card_;  // rank 0's, if the place has one
+  Line line_;
+  std::optional<Line> parent_;
+  std::optional<AnswerRelay> relay_;
 };
 
 }  // namespace rankmesh::detail
@@ -34412,21 +35661,14 @@ namespace rankmesh::detail {
 class RendezvousServer {
  public:
   RendezvousServer(const Ticket& ticket, Clock::time_point deadline)
-      : ticket_(ticket),
-        deadline_(deadline),
-        name_(ticket.place.name),
-        token_(ticket.token),
-        clients_(static_cast<std::size_t>(ticket.size - 1)) {}
+      : ticket_(ticket), deadline_(deadline), clients_(static_cast<std::size_t>(ticket.size - 1)) {}
 
   /// Blocks until every rank has come. Nothing listens afterwards.
   Welcome meet() {
     open();
     while (!std::ranges::all_of(clients_, &Client::admitted)) {
       wait_for_news(&Client::admitted);
-      for (const Descriptor& listener : listeners_) {
-        visitors_.accept(listener, name_);
-      }
-      visitors_.hear([this](const Hello& hello, Line line) { judge(hello, std::move(line)); });
+      visitors_.admit(listeners_, [this](const Hello& hello, Line line) { judge(hello, std::move(line)); });
       if (file_) {
         file_->attend(listeners_);
       }
@@ -34434,21 +35676,21 @@ class RendezvousServer {
     file_.reset();
     listeners_.clear();
     visitors_.clear();
+    warn_of_missing_token();
     Welcome welcome{ticket_.size, own_address()};
-    tell_all(Payload(welcome));
+    tell_all(Payload(welcome).bytes());
+    if (has_relay_children(1, ticket_.size)) {
+      set_up_relays();
+    }
     return welcome;
   }
 
+  /// With the secret that this rank may have added.
+  std::string token() const { return visitors_.token(); }
+
   std::vector<std::string> exchange(const std::string& mine) {
-    while (!std::ranges::all_of(clients_, &Client::offered)) {
-      wait_for_news(&Client::offered);
-    }
-    std::vector<std::string> all{mine};
-    for (Client& client : clients_) {
-      all.push_back(std::move(client.offer));
-      client.offered = false;
-    }
-    tell_all(Payload(all));
+    std::vector<std::string> all = gather(mine);
+    tell_all(Payload(all).bytes());
     return all;
   }
 
@@ -34470,6 +35712,7 @@ class RendezvousServer {
     std::string offer;
     bool admitted = false;
     bool offered = false;
+    bool is_relayed = false;
   };
 
   void open() {
@@ -34477,16 +35720,65 @@ class RendezvousServer {
     RendezvousClient rival(ticket_, deadline_);
     if (ticket_.place.kind == MeetingPlace::Kind::file) {
       rival.try_to_enter();
-      const FileCard& card = file_.emplace(ticket_, listeners_).card();
-      name_ = card.name;
-      token_ += card.secret;
-      return;
+      return admit_by(file_.emplace(ticket_, listeners_).card());
+    }
+    if (ticket_.place.kind == MeetingPlace::Kind::launcher) {
+      return announce_through_launcher();
     }
     listeners_ = open_listeners(ticket_, deadline_);
     if (listeners_.empty()) {
       rival.try_to_enter();
       throw_system_error(concat("listen at ", ticket_.place.describe()), EADDRINUSE);
     }
+  }
+
+  void admit_by(const ListenerCard& card) {
+    visitors_ = Visitors(clients_.size(), ticket_, card.name, ticket_.token + card.secret);
+  }
+
+  void announce_through_launcher() {
+    ListenerCard card = ListenerCard::open(listeners_);
+    if (const std::vector<std::string> addresses = addresses_to_announce(ticket_.chosen_address); !addresses.empty()) {
+      card.add(listen_on_port(addresses, 0, ticket_.place), listeners_);
+    }
+    admit_by(card);
+    ticket_.place.exchange->broadcast(0, std::string(text_of(Payload(card).bytes())), deadline_);
+  }
+
+  void warn_of_missing_token() const {
+    const auto is_remote = [](const Client& client) { return client.line.leads_to_another_host(); };
+    if (visitors_.token().empty() && std::ranges::any_of(clients_, is_remote)) {
+      log_message(
+          LogLevel::warning,
+          "this job spans hosts and has no token, so anyone who reached rank 0's port during start-up could have "
+          "joined it; give every rank the same secret in RANKMESH_TOKEN");
+    }
+  }
+
+  /// Each rank gets its parent's card, and then says whether it has reached that.
+  void set_up_relays() {
+    const std::vector<std::string> cards = gather({});
+    for (int rank = 1; rank < ticket_.size; ++rank) {
+      const std::string& card = cards[static_cast<std::size_t>(relay_parent_of(rank))];
+      client(rank).line.channel.send(NoteKind::exchange, bytes_of_text(card), deadline_);
+    }
+    const std::vector<std::string> outcomes = gather({});
+    tell_all({});
+    for (int rank = 1; rank < ticket_.size; ++rank) {
+      client(rank).is_relayed = !outcomes[static_cast<std::size_t>(rank)].empty();
+    }
+  }
+
+  std::vector<std::string> gather(const std::string& mine) {
+    while (!std::ranges::all_of(clients_, &Client::offered)) {
+      wait_for_news(&Client::offered);
+    }
+    std::vector<std::string> all{mine};
+    for (Client& client : clients_) {
+      all.push_back(std::move(client.offer));
+      client.offered = false;
+    }
+    return all;
   }
 
   [[noreturn]] void fail(const Verdict& verdict) {
@@ -34499,10 +35791,7 @@ class RendezvousServer {
     constexpr Clock::duration file_interval = std::chrono::milliseconds(50);
     std::vector<pollfd> watched;
     watched.reserve(listeners_.size() + clients_.size());
-    for (const Descriptor& listener : listeners_) {
-      watched.push_back({listener.get(), POLLIN, 0});
-    }
-    visitors_.watch(watched);
+    visitors_.watch(listeners_, watched);
     const std::size_t first_client = watched.size();
     for (const Client& client : clients_) {
       if (client.admitted) {
@@ -34527,9 +35816,10 @@ class RendezvousServer {
       log_message(LogLevel::warning, concat("start-up is still waiting for ranks: ", list_ranks(missing)));
     }
     if (overdue && !missing.empty()) {
+      const std::size_t turned_away = visitors_.turned_away();
       fail({Errc::timeout, missing.front(),
             concat("start-up timed out; missing ranks: ", list_ranks(missing), " (of ", ticket_.size, ")",
-                   turned_away_ > 0 ? concat("; turned away for another RANKMESH_TOKEN: ", turned_away_) : "")});
+                   turned_away > 0 ? concat("; turned away for another RANKMESH_TOKEN: ", turned_away) : "")});
     }
   }
 
@@ -34553,13 +35843,6 @@ class RendezvousServer {
   }
 
   void judge(const Hello& hello, Line line) {
-    if (!same_secret(hello.token, token_)) {
-      ++turned_away_;
-      const Verdict refusal{Errc::invalid_argument, 0,
-                            "the rendezvous is held by a job with another RANKMESH_TOKEN than this rank's"};
-      send_note(line.channel, NoteKind::failure, refusal, Clock::now());
-      return;
-    }
     if (const std::optional<Verdict> conflict = find_conflict(hello)) {
       send_note(line.channel, NoteKind::failure, *conflict, Clock::now());
       fail(*conflict);
@@ -34602,9 +35885,11 @@ class RendezvousServer {
   }
 
   /// A client that has gone is noticed by the next wait, here or in the transport.
-  void tell_all(const Payload& payload) const {
+  void tell_all(ConstBytes answer) const {
     for (const Client& client : clients_) {
-      client.line.channel.send(NoteKind::exchange, payload.bytes(), deadline_);
+      if (!client.is_relayed) {
+        client.line.channel.send(NoteKind::exchange, answer, deadline_);
+      }
     }
   }
 
@@ -34613,13 +35898,10 @@ class RendezvousServer {
   const Ticket& ticket_;
   Clock::time_point deadline_;
   Clock::time_point warn_at_ = deadline_after(ticket_.wait_warning);
-  std::string name_;
-  std::string token_;
   std::vector<Client> clients_;
-  Visitors visitors_{clients_.size()};
+  Visitors visitors_{clients_.size(), ticket_, ticket_.place.name, ticket_.token};
   std::vector<Descriptor> listeners_;
   std::optional<RendezvousFile> file_;
-  std::size_t turned_away_ = 0;
 };
 
 }  // namespace rankmesh::detail
@@ -34640,6 +35922,7 @@ namespace detail {
 /// The rendezvous of a job with one rank.
 struct SingleRankRendezvous {
   static Welcome meet() { return {1, loopback_address()}; }
+  static std::string token() { return random_text(); }
   static std::vector<std::string> exchange(const std::string& mine) { return {mine}; }
   static void abandon(const Verdict& /*verdict*/) noexcept {}
 };
@@ -34658,7 +35941,8 @@ AnyTransport connect_through(Rendezvous rendezvous, const JobPlan& plan, Clock::
                         .exchange = [&](const std::string& mine) { return rendezvous.exchange(mine); },
                         .address = ticket.chosen_address.empty() ? welcome.address : ticket.chosen_address,
                         .options = plan.transport_options,
-                        .deadline = deadline};
+                        .deadline = deadline,
+                        .token = ticket.encryption != nullptr ? rendezvous.token() : ""};
     return make_transport(plan.factory, bootstrap);
   } catch (...) {
     const std::string reason = describe_exception(std::current_exception());
@@ -34669,7 +35953,7 @@ AnyTransport connect_through(Rendezvous rendezvous, const JobPlan& plan, Clock::
 
 /// Under a launcher that is not its own, such a transport would make each process a job of one rank, in silence.
 inline AnyTransport start_by_itself(const JobPlan& plan) {
-  AnyTransport transport = plan.self_start(plan.settings.startup_timeout);
+  AnyTransport transport = plan.self_start();
   if (transport.size() == 1 && plan.ticket.size != 1) {
     throw Error(Errc::mismatch,
                 concat("the transport \"", plan.transport_name,
@@ -34678,11 +35962,14 @@ inline AnyTransport start_by_itself(const JobPlan& plan) {
   return transport;
 }
 
-inline AnyTransport start_transport(const JobPlan& plan) {
+inline AnyTransport start_transport(JobPlan plan) {
   if (plan.self_start != nullptr) {
     return start_by_itself(plan);
   }
   const Clock::time_point deadline = deadline_after(plan.settings.startup_timeout);
+  if (plan.ticket.size == unknown_size && plan.ticket.place.exchange != nullptr) {
+    plan.ticket.size = plan.ticket.place.exchange->job_size();
+  }
   if (plan.ticket.size == 1) {
     return connect_through(SingleRankRendezvous{}, plan, deadline);
   }
@@ -35185,7 +36472,8 @@ RANKMESH_DECL std::string_view launcher_name() {
 
 RANKMESH_DECL JobSummary summarize(const JobConfig& config) {
   const JobPlan& plan = plan_of(config);
-  return {plan.transport_name, plan.ticket.place.describe(), !plan.ticket.token.empty()};
+  return {plan.transport_name, plan.ticket.place.describe(),
+          !plan.ticket.token.empty() || plan.ticket.place.exchange != nullptr};
 }
 
 RANKMESH_DECL void call_off_start_up(const std::string& reason) {
@@ -35261,6 +36549,7 @@ struct LocalPlan {
   bool threads = false;
   AnyFactory factory;
   std::string address;
+  std::string token;
   std::vector<TransportOptions> rank_options;
   MeshSettings settings;
   Clock::duration grace{};
@@ -35320,7 +36609,8 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
                         .size = plan.size,
                         .exchange = [&](const std::string& mine) { return exchange_through(*launcher, mine); },
                         .address = plan.address,
-                        .deadline = deadline_after(plan.settings.startup_timeout)};
+                        .deadline = deadline_after(plan.settings.startup_timeout),
+                        .token = plan.token};
     if (!plan.rank_options.empty()) {
       bootstrap.options = plan.rank_options[static_cast<std::size_t>(rank)];
     }
@@ -35355,6 +36645,7 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -35383,8 +36674,7 @@ class LocalJob {
     const LibraryThreads::Membership membership;
     start_ranks();
     while (!std::ranges::all_of(ranks_, &Rank::ended) && Clock::now() < stop_at_) {
-      wait_for_news();
-      for (int rank = 0; rank < plan_.size; ++rank) {
+      for (const int rank : wait_for_news()) {
         attend_to(rank);
       }
       hasten_after_abort();
@@ -35459,10 +36749,12 @@ class LocalJob {
     ranks_.clear();
   }
 
-  void wait_for_news() {
+  /// Gives the ranks that may have some.
+  std::vector<int> wait_for_news() {
     Clock::time_point deadline = std::min(is_ending() ? stop_at_ : exchange_deadline_, continue_at_);
     std::vector<pollfd> watched;
-    for (const Rank& rank : ranks_) {
+    std::vector<int> owners;
+    for (int number = 0; const Rank& rank : ranks_) {
       if (!rank.ended && !rank.channel.ended()) {
         watched.push_back({rank.channel.descriptor(), POLLIN, 0});
       }
@@ -35472,8 +36764,16 @@ class LocalJob {
           deadline = std::min(deadline, Clock::now() + std::chrono::milliseconds(10));
         }
       }
+      owners.resize(watched.size(), number++);
     }
     poll_until(watched, deadline);
+    std::vector<int> with_news;
+    for (std::size_t index = 0; index < watched.size(); ++index) {
+      if (watched[index].revents != 0 || watched[index].fd < 0) {
+        with_news.push_back(owners[index]);
+      }
+    }
+    return with_news;
   }
 
   void attend_to(int number) {
@@ -35558,7 +36858,7 @@ class LocalJob {
   }
 
   void relay_addresses() {
-    std::vector<std::string> addresses;
+    std::vector<std::string_view> addresses;
     std::vector<int> missing;
     for (int number = 0; number < plan_.size; ++number) {
       const Rank& rank = ranks_[static_cast<std::size_t>(number)];
@@ -35629,6 +36929,7 @@ inline LocalPlan plan_local_job(int ranks, const LocalOptions& options, const Lo
           .threads = options.threads,
           .factory = options.transport.factory(),
           .address = options.address,
+          .token = environment_variable("RANKMESH_TOKEN").value_or(random_text()),
           .rank_options = options.rank_options,
           .settings = resolve_settings(options.mesh),
           .grace = to_time_limit(options.grace),
@@ -35777,7 +37078,7 @@ namespace rankmesh::detail {
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_TLS)
 // ---- rankmesh/transport/detail/options.hpp ----
 // Reads and checks what a built-in transport finds in its `Bootstrap`.
 
@@ -35822,35 +37123,42 @@ inline std::vector<int> other_ranks(const Bootstrap& bootstrap) {
 }
 
 }  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_UCX)
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_TLS)
 
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_TLS)
 // ---- rankmesh/transport/detail/by_locality.hpp ----
-// The "auto" transport: shared memory to the ranks of this host, and TCP to the rest.
+// Shared memory to the ranks of this host, and another transport to the rest.
 
+#include <string_view>
 #include <utility>
 #include <vector>
 
 namespace rankmesh::detail {
 
-class ByLocality {
- public:
-  /// Gives a plain `ShmTransport` if all ranks are on this host.
-  static AnyTransport connect(Bootstrap& bootstrap) {
-    ShmTransport near(bootstrap, ShmTransport::ThisHost{});
-    std::vector<int> distant = other_ranks(bootstrap);
+/// If one rank of a job has distant peers, then all do.
+struct HostNeighbours {
+  /// Every rank must make one.
+  explicit HostNeighbours(const Bootstrap& bootstrap)
+      : near(bootstrap, ShmTransport::ThisHost{}), distant(other_ranks(bootstrap)) {
     std::erase_if(distant, [&](int peer) { return !near.window(peer).empty(); });
-    // If one rank has a distant peer then all do, so all take the same branch.
-    if (distant.empty()) {
-      return near;
-    }
-    return ByLocality(std::move(near), TcpTransport(bootstrap, distant));
   }
 
-  ByLocality(ShmTransport near, TcpTransport far) : near_(std::move(near)), far_(std::move(far)) {
-    events_.watch(near_.descriptor(), 0, false);
-    events_.watch(far_.descriptor(), 0, false);
+  ShmTransport near;
+  std::vector<int> distant;
+};
+
+/// `Far` is selective, and reaches only the distant peers. Its other refinements are passed on.
+template <Transport Far>
+class ByLocality {
+ public:
+  ByLocality(ShmTransport near, Far far) : near_(std::move(near)), far_(std::move(far)) {
+    if (far_.descriptor() >= 0) {
+      events_.watch(near_.descriptor(), 0, false);
+      events_.watch(far_.descriptor(), 0, false);
+    }
   }
+
+  Far& between_hosts() noexcept { return far_; }
 
   int rank() const noexcept { return near_.rank(); }
   int size() const noexcept { return near_.size(); }
@@ -35877,9 +37185,8 @@ class ByLocality {
     return near_.arm() && far_.arm();
   }
 
-  int descriptor() const noexcept { return events_.descriptor(); }
+  int descriptor() const noexcept { return far_.descriptor() >= 0 ? events_.descriptor() : -1; }
   bool close() { return near_.close() && far_.close(); }
-  bool is_known_dead(int peer) { return is_near(peer) || far_.is_known_dead(peer); }
   Bytes window(int peer) noexcept { return near_.window(peer); }
   void wake(int peer) noexcept { near_.wake(peer); }
   PeerMemory* peer_memory() noexcept { return near_.peer_memory(); }
@@ -35889,28 +37196,49 @@ class ByLocality {
   bool is_near(int peer) noexcept { return !near_.window(peer).empty(); }
 
   ShmTransport near_;
-  TcpTransport far_;
+  Far far_;
   WaitSet events_;
 };
 
 }  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_TLS)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/transport/detail/factory.ipp ----
 // The list of transports that have a name, and the choice among them.
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace rankmesh {
 namespace detail {
 
+/// Null if the program lacks UCX, or has a setting that only TCP would follow.
+inline const NamedTransport* ucx_for_auto(const Bootstrap& bootstrap) {
+  const bool is_set_for_tcp = find_option(bootstrap, "address") || find_option(bootstrap, "keepalive") ||
+                              environment_variable("RANKMESH_IFNAME");
+  return is_set_for_tcp ? nullptr : find_transport("ucx");
+}
+
+inline AnyTransport connect_by_locality(Bootstrap& bootstrap) {
+  HostNeighbours host(bootstrap);
+  if (host.distant.empty()) {
+    return std::move(host.near);
+  }
+  const NamedTransport* const ucx = ucx_for_auto(bootstrap);
+  if (std::ranges::all_of(exchange_cards(bootstrap, ucx != nullptr), std::identity()) && ucx != nullptr) {
+    return ucx->connect_hosts(std::move(host), bootstrap);
+  }
+  return ByLocality(std::move(host.near), TcpTransport(bootstrap, host.distant));
+}
+
 inline std::vector<NamedTransport>& named_transports() {
   static std::vector<NamedTransport> transports{
-      {"auto", ByLocality::connect},
+      {"auto", connect_by_locality},
       {"shm", [](Bootstrap& bootstrap) -> AnyTransport { return ShmTransport(bootstrap); }},
       {"tcp", [](Bootstrap& bootstrap) -> AnyTransport { return TcpTransport(bootstrap); }},
   };
@@ -35976,7 +37304,8 @@ RANKMESH_DECL std::function<AnyTransport(Bootstrap&)> TransportChoice::factory()
                 detail::concat("the transport ", quoted, " needs its own launcher, and rankmesh::run"));
   }
   throw Error(Errc::invalid_argument,
-              detail::concat("unknown transport ", quoted, "; known are ", detail::transport_names()));
+              detail::concat("unknown transport ", quoted, "; known are ", detail::transport_names(),
+                             chosen.ends_with("tls") ? ". For TLS, include <rankmesh/transport/tls.hpp>" : ""));
 }
 
 }  // namespace rankmesh
@@ -35988,8 +37317,9 @@ RANKMESH_DECL std::function<AnyTransport(Bootstrap&)> TransportChoice::factory()
 //
 // Nothing here asks for more rights than the processes have. A pair that lacks them goes through its ring.
 
-#include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -36001,14 +37331,22 @@ RANKMESH_DECL std::function<AnyTransport(Bootstrap&)> TransportChoice::factory()
 
 namespace rankmesh::detail {
 
-class ProcessMemory final : public PeerMemory {
- public:
-  /// Any byte of a process will do to find out whether it can be read.
-  static std::uint64_t address_to_probe() noexcept {
+/// All zeros for a rank that takes no part in single copies.
+struct ReadableProcess {
+  static ReadableProcess here() noexcept {
     static const char byte = 0;
-    return reinterpret_cast<std::uintptr_t>(&byte);
+    struct stat numbering{};
+    ::stat("/proc/self/ns/pid", &numbering);
+    return {numbering.st_ino, ::getpid(), reinterpret_cast<std::uintptr_t>(&byte)};
   }
 
+  std::uint64_t numbering = 0;  // the same for processes that know each other by the same ids
+  std::int64_t id = 0;
+  std::uint64_t address = 0;  // of any byte, which will do to find out whether the process can be read
+};
+
+class ProcessMemory final : public PeerMemory {
+ public:
   explicit ProcessMemory(std::size_t ranks) : neighbours_(ranks) {}
 
   /// Each of two neighbours says in a shared flag whether it can read the other.
@@ -36016,16 +37354,13 @@ class ProcessMemory final : public PeerMemory {
     neighbour(peer) = {0, &own_flag, &peers_flag};
   }
 
-  /// `socket` leads to the peer. The kernel gives its process as 0 if that is in a namespace which this one cannot see.
-  void probe(int peer, int socket, std::uint64_t address) noexcept {
-    ucred owner{};
-    socklen_t size = sizeof(owner);
-    if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &owner, &size) == 0 && owner.pid > 0) {
+  void probe(int peer, const ReadableProcess& own, const ReadableProcess& theirs) noexcept {
+    if (own.numbering != 0 && own.numbering == theirs.numbering) {
       char byte = 0;
       const iovec here{&byte, 1};
-      const iovec there = remote(address, 1);
-      neighbour(peer).process = owner.pid;
-      neighbour(peer).reads->store(::process_vm_readv(owner.pid, &here, 1, &there, 1, 0) == 1);
+      const iovec there = remote(theirs.address, 1);
+      neighbour(peer).process = static_cast<pid_t>(theirs.id);
+      neighbour(peer).reads->store(::process_vm_readv(neighbour(peer).process, &here, 1, &there, 1, 0) == 1);
     }
   }
 
@@ -36107,75 +37442,102 @@ inline std::int32_t backlog_limit() {
 template <class Card>
 concept HasBacklog = std::same_as<decltype(Card::backlog), std::int32_t>;
 
-/// Calls `dial_rank` for each lower rank. Every rank of the job must call it. The last round's connections are still
-/// in the backlogs when it returns.
+/// Calls `dial_at` with each distance up to `farthest`. Every rank of the job must call it alike. When it returns, all
+/// have dialled, and the last round's connections are still in the backlogs.
 template <HasBacklog Card, std::invocable<int> Dial>
-void dial_in_rounds(const Bootstrap& bootstrap, const std::vector<Card>& cards, Admission& admission, Dial dial_rank) {
+void dial_in_rounds(const Bootstrap& bootstrap, const std::vector<Card>& cards, Admission& admission, int farthest,
+                    Dial dial_at) {
   // A backlog may hold two rounds at once, and strangers too.
   constexpr int share_of_a_backlog = 4;
   const int per_round = std::max(1, std::ranges::min(cards, {}, &Card::backlog).backlog / share_of_a_backlog);
-  for (int distance = 1; distance < bootstrap.size; ++distance) {
-    if (distance <= bootstrap.rank) {
-      dial_rank(bootstrap.rank - distance);
-    }
-    if (distance % per_round == 0 && distance + 1 < bootstrap.size) {
+  for (int distance = 1; distance <= farthest; ++distance) {
+    dial_at(distance);
+    if (distance % per_round == 0 && distance < farthest) {
       await_every_rank(bootstrap);
       admission.take_waiting();
     }
   }
+  await_every_rank(bootstrap);
 }
 
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
-// ---- rankmesh/transport/detail/shm/segment.hpp ----
-// Finds the ranks that share this host, and gives them one segment of memory.
-//
-// Two ranks share a host if one can reach the other's abstract Unix socket. The lowest rank of a host makes a memfd and
-// passes it over those sockets, so there is no file to clean up, and the size of /dev/shm does not matter.
+// ---- rankmesh/transport/detail/shm/card.hpp ----
+// What each rank tells the others, so that those of one host can find each other and share memory.
 
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <cerrno>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 namespace rankmesh::detail {
 
-/// One rank's part of the segment: its flags, its window, and a ring from each neighbour.
-struct ShmRegion {
-  static constexpr std::size_t page = 64 * kibibyte;  // the largest in common use
+struct ShmCard {
+  std::uint64_t socket_name;  // 0 if the rank shares no memory
+  Secret secret;
+  ReadableProcess process;
+  std::uint64_t room_for_windows;
+  std::uint32_t ring_bytes;  // 0 for the default
+  std::int32_t backlog;
+};
 
-  int rank = 0;
-  std::uint32_t ring_bytes = 0;
-  std::uint64_t address_to_probe = 0;  // 0 if the rank takes no part in single copies
-  std::size_t offset = 0;
-  std::size_t window_size = 0;
+/// How much address space the windows of all this host's ranks may take. Only what is used of it takes memory.
+inline std::uint64_t room_for_windows() noexcept {
+  constexpr std::uint64_t most = 2048 * mebibyte;
+  constexpr std::uint64_t share_of_a_limit = 16;
+  rlimit space{};
+  rlimit file{};
+  ::getrlimit(RLIMIT_AS, &space);
+  ::getrlimit(RLIMIT_FSIZE, &file);
+  return std::min(most, std::min(space.rlim_cur, file.rlim_cur) / share_of_a_limit);
+}
 
-  std::size_t window_offset() const noexcept { return offset + page; }
-  std::size_t ring_offset(std::size_t writer) const noexcept {
-    return window_offset() + window_size + writer * RingEnd::footprint(ring_bytes);
+inline bool is_switched_on(std::string_view setting, const std::optional<std::string>& text) {
+  if (text && *text != "on" && *text != "off") {
+    throw_bad_setting(setting, *text, "on or off");
   }
-};
+  return text != "off";
+}
 
-struct ShmSegment {
-  std::vector<ShmRegion> regions;   // of the ranks on this host, this one included, in rank order
-  std::vector<Descriptor> sockets;  // by rank
-  Mapping memory;
-};
+inline ShmCard make_shm_card(const Bootstrap& bootstrap) {
+  const bool sharing = is_switched_on("the option shared_memory", find_option(bootstrap, "shared_memory"));
+  const std::optional<std::string> option = find_option(bootstrap, "single_copy");
+  const bool single_copy = option
+                               ? is_switched_on("the option single_copy", option)
+                               : is_switched_on("RANKMESH_SINGLE_COPY", environment_variable("RANKMESH_SINGLE_COPY"));
+  std::size_t ring_bytes = 0;
+  if (const auto text = find_option(bootstrap, "ring_bytes")) {
+    ring_bytes = std::bit_ceil(parse_size("the option ring_bytes", *text, 4 * kibibyte, 256 * mebibyte));
+  }
+  return {sharing ? random_secret()[0] | 1 : 0,
+          random_secret(),
+          single_copy ? ReadableProcess::here() : ReadableProcess(),
+          room_for_windows(),
+          static_cast<std::uint32_t>(ring_bytes),
+          backlog_limit()};
+}
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/transport/detail/shm/descriptor_passing.hpp ----
+// Passes the descriptor of the shared memory over a Unix socket.
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+namespace rankmesh::detail {
 
 /// A message of one byte with room for one descriptor.
 struct DescriptorParcel {
@@ -36226,62 +37588,70 @@ inline Descriptor receive_descriptor(const Descriptor& socket, int peer, Clock::
   return Descriptor(number);
 }
 
-struct ShmCard {
-  std::string socket_name;  // empty if the rank shares no memory
-  Secret secret;
-  std::uint32_t ring_bytes;  // 0 for the default
-  std::uint64_t address_to_probe;
-  std::uint64_t room_for_windows;
-  std::int32_t backlog;
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/transport/detail/shm/segment.hpp ----
+// Finds the ranks that share this host, and gives them one segment of memory.
+//
+// Two ranks share a host if one can reach the other's abstract Unix socket. The lowest rank of a host makes a memfd,
+// which is passed on over connections between the ranks. So there is no file to clean up, and the size of /dev/shm does
+// not matter.
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// A rank has a connection to this many of its host's ranks before it, and as many after it.
+inline constexpr std::size_t connected_each_way = 16;
+
+/// One rank's part of the segment: its window, and a ring from each neighbour.
+struct ShmRegion {
+  static constexpr std::size_t page = 64 * kibibyte;  // the largest in common use
+
+  int rank = 0;
+  ShmCard card{};
+  std::size_t offset = 0;
+  std::size_t window_size = 0;
+
+  std::size_t ring_offset(std::size_t writer) const noexcept {
+    return offset + window_size + writer * RingEnd::footprint(card.ring_bytes);
+  }
 };
 
-/// How much address space the windows of all this host's ranks may take. Only what is used of it takes memory.
-inline std::uint64_t room_for_windows() noexcept {
-  constexpr std::uint64_t most = 2048 * mebibyte;
-  constexpr std::uint64_t share_of_a_limit = 16;
-  rlimit space{};
-  rlimit file{};
-  ::getrlimit(RLIMIT_AS, &space);
-  ::getrlimit(RLIMIT_FSIZE, &file);
-  return std::min(most, std::min(space.rlim_cur, file.rlim_cur) / share_of_a_limit);
-}
-
-inline bool is_switched_on(std::string_view setting, const std::optional<std::string>& text) {
-  if (text && *text != "on" && *text != "off") {
-    throw_bad_setting(setting, *text, "on or off");
-  }
-  return text != "off";
-}
-
-inline ShmCard make_shm_card(const Bootstrap& bootstrap) {
-  const bool sharing = is_switched_on("the option shared_memory", find_option(bootstrap, "shared_memory"));
-  const std::optional<std::string> option = find_option(bootstrap, "single_copy");
-  const bool single_copy = option
-                               ? is_switched_on("the option single_copy", option)
-                               : is_switched_on("RANKMESH_SINGLE_COPY", environment_variable("RANKMESH_SINGLE_COPY"));
-  std::size_t ring_bytes = 0;
-  if (const auto text = find_option(bootstrap, "ring_bytes")) {
-    ring_bytes = std::bit_ceil(parse_size("the option ring_bytes", *text, 4 * kibibyte, 256 * mebibyte));
-  }
-  const Secret name = random_secret();
-  return {sharing ? concat("rankmesh-", name[0], "-", name[1]) : "",
-          random_secret(),
-          static_cast<std::uint32_t>(ring_bytes),
-          single_copy ? ProcessMemory::address_to_probe() : 0,
-          room_for_windows(),
-          backlog_limit()};
-}
+struct ShmSegment {
+  std::vector<ShmRegion> regions;   // of the ranks on this host, this one included, in rank order
+  std::size_t own_place = 0;        // among those
+  std::vector<Descriptor> sockets;  // by rank
+  Descriptor datagrams;
+  Mapping memory;
+};
 
 /// Places each region, and gives the size of the segment. Windows and default rings shrink as ranks multiply.
-inline std::size_t lay_out(std::vector<ShmRegion>& regions, std::size_t room) {
+inline std::size_t lay_out(std::vector<ShmRegion>& regions) {
   constexpr std::size_t most_communicators = 32;
+  const auto room_of = [](const ShmRegion& region) { return region.card.room_for_windows; };
+  const std::size_t room = room_of(*std::ranges::min_element(regions, {}, room_of));
   const std::size_t communicators =
       std::clamp<std::size_t>(room / regions.size() / window_bytes, 1, most_communicators);
-  const std::size_t default_ring_bytes =
-      std::clamp(std::bit_floor(4 * mebibyte / regions.size()), 32 * kibibyte, 256 * kibibyte);
-  std::size_t size = 0;
+  const auto default_ring_bytes = static_cast<std::uint32_t>(
+      std::clamp(std::bit_floor(4 * mebibyte / regions.size()), 32 * kibibyte, 256 * kibibyte));
+  std::size_t size = round_up(ShmBoard::footprint(regions.size()), ShmRegion::page);
   for (ShmRegion& region : regions) {
-    region.ring_bytes = region.ring_bytes > 0 ? region.ring_bytes : static_cast<std::uint32_t>(default_ring_bytes);
+    region.card.ring_bytes = region.card.ring_bytes > 0 ? region.card.ring_bytes : default_ring_bytes;
     region.offset = size;
     region.window_size = communicators * window_bytes;
     size = round_up(region.ring_offset(regions.size()), ShmRegion::page);
@@ -36302,60 +37672,104 @@ inline Descriptor create_memory_file(std::size_t size) {
   return file;
 }
 
+inline SocketAddress address_of(const ShmCard& card) noexcept {
+  const RankSocket name(card.socket_name);
+  SocketAddress address{.size = name.size()};
+  std::memcpy(&address.storage, name.address(), name.size());
+  return address;
+}
+
+inline Descriptor open_datagram_socket() {
+  return {::socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "open a socket"};
+}
+
+/// The lowest rank whose socket is on this host.
+inline int find_leader(int rank, const std::vector<ShmCard>& cards) {
+  const auto name_of = [&](int peer) { return cards[static_cast<std::size_t>(peer)].socket_name; };
+  const Descriptor probe = open_datagram_socket();
+  for (int peer = 0; peer < rank && name_of(rank) != 0; ++peer) {
+    if (name_of(peer) != 0 && !RankSocket(name_of(peer)).is_absent(probe.get())) {
+      return peer;
+    }
+  }
+  return rank;
+}
+
+inline void find_neighbours(const Bootstrap& bootstrap, const std::vector<ShmCard>& cards, ShmSegment& segment) {
+  const int leader = find_leader(bootstrap.rank, cards);
+  for (int rank = 0; const int theirs : exchange_cards(bootstrap, leader)) {
+    if (theirs == leader) {
+      segment.own_place += rank < bootstrap.rank ? 1 : 0;
+      segment.regions.push_back({rank, cards[static_cast<std::size_t>(rank)]});
+    }
+    ++rank;
+  }
+}
+
+inline void connect_to_nearest(const Bootstrap& bootstrap, const std::vector<ShmCard>& cards,
+                               const Descriptor& listener, ShmSegment& segment) {
+  const std::size_t own = segment.own_place;
+  segment.sockets = std::vector<Descriptor>(cards.size());
+  Admission admission(listener, segment.regions[own].card.secret, segment.sockets);
+  const int farthest = std::min(bootstrap.size - 1, static_cast<int>(connected_each_way));
+  dial_in_rounds(bootstrap, cards, admission, farthest, [&](int distance) {
+    if (std::cmp_greater(distance, own)) {
+      return;
+    }
+    const ShmRegion& peer = segment.regions[own - static_cast<std::size_t>(distance)];
+    SocketOutcome dialled = dial(address_of(peer.card), bootstrap.deadline);
+    if (dialled.error == ECONNREFUSED) {
+      throw Error(Errc::peer_lost, concat("rank ", peer.rank, " went away during start-up"), peer.rank);
+    }
+    if (!dialled.socket) {
+      throw_system_error(concat("connect to rank ", peer.rank), dialled.error);
+    }
+    introduce(dialled.socket, bootstrap.rank, peer.rank, peer.card.secret);
+    segment.sockets[static_cast<std::size_t>(peer.rank)] = std::move(dialled.socket);
+  });
+  std::vector<int> higher;
+  for (const ShmRegion& region : slice(std::span(segment.regions), own + 1, connected_each_way)) {
+    higher.push_back(region.rank);
+  }
+  admission.await(higher, bootstrap.deadline);
+}
+
+/// Each rank gets the file from the lowest that it is connected to.
+inline void map_segment(const Bootstrap& bootstrap, ShmSegment& segment) {
+  const std::size_t size = lay_out(segment.regions);
+  const std::size_t own = segment.own_place;
+  const auto giver_of = [](std::size_t place) { return place - std::min(place, connected_each_way); };
+  const auto socket_to = [&](int rank) -> const Descriptor& { return segment.sockets[static_cast<std::size_t>(rank)]; };
+  const int giver = segment.regions[giver_of(own)].rank;
+  const Descriptor file =
+      own == 0 ? create_memory_file(size) : receive_descriptor(socket_to(giver), giver, bootstrap.deadline);
+  for (std::size_t place = own + 1; place < segment.regions.size() && giver_of(place) <= own; ++place) {
+    if (const int rank = segment.regions[place].rank; giver_of(place) == own) {
+      send_descriptor(socket_to(rank), file, rank);
+    }
+  }
+  segment.memory = map_shared(file, size);
+  ::madvise(segment.memory.get(), size, MADV_DONTDUMP);  // a core dump would fill in every page that is unused
+}
+
 /// Every rank of the job must call it.
 inline ShmSegment share_segment(const Bootstrap& bootstrap) {
   check_bootstrap(bootstrap);
   const ShmCard mine = make_shm_card(bootstrap);
-  const bool sharing = !mine.socket_name.empty();
-  const Descriptor listener = sharing ? listen_on({abstract_address(mine.socket_name)}, "a Unix socket") : Descriptor();
-  const std::vector<ShmCard> cards = exchange_cards(bootstrap, mine);
-
   ShmSegment segment;
-  segment.sockets = std::vector<Descriptor>(cards.size());
-  int leader = bootstrap.rank;
-  Admission admission(listener, mine.secret, segment.sockets);
-  dial_in_rounds(bootstrap, cards, admission, [&](int peer) {
-    const ShmCard& card = cards[static_cast<std::size_t>(peer)];
-    if (!sharing || card.socket_name.empty()) {
-      return;
-    }
-    SocketOutcome dialled = dial(abstract_address(card.socket_name), bootstrap.deadline);
-    if (dialled.socket) {
-      introduce(dialled.socket, bootstrap.rank, peer, card.secret);
-      segment.sockets[static_cast<std::size_t>(peer)] = std::move(dialled.socket);
-      leader = std::min(leader, peer);
-    } else if (dialled.error != ECONNREFUSED) {
-      throw_system_error(concat("connect to rank ", peer), dialled.error);
-    }
-  });
-
-  const std::vector<int> leaders = exchange_cards(bootstrap, leader);
-  std::vector<int> higher;
-  std::uint64_t room = mine.room_for_windows;
-  for (int rank = 0; rank < bootstrap.size; ++rank) {
-    if (leaders[static_cast<std::size_t>(rank)] == leader) {
-      const ShmCard& card = cards[static_cast<std::size_t>(rank)];
-      segment.regions.push_back({rank, card.ring_bytes, card.address_to_probe});
-      room = std::min(room, card.room_for_windows);
-      if (rank > bootstrap.rank) {
-        higher.push_back(rank);
-      }
+  segment.datagrams = open_datagram_socket();
+  Descriptor listener;
+  if (mine.socket_name != 0) {
+    const SocketAddress address = address_of(mine);
+    listener = listen_on({address}, "a Unix socket");
+    if (::bind(segment.datagrams.get(), address.get(), address.size) != 0) {
+      throw_system_error("name a Unix socket");
     }
   }
-  admission.await(higher, bootstrap.deadline);
-
-  const std::size_t size = lay_out(segment.regions, room);
-  Descriptor file;
-  if (leader == bootstrap.rank) {
-    file = create_memory_file(size);
-    for (const int peer : higher) {
-      send_descriptor(segment.sockets[static_cast<std::size_t>(peer)], file, peer);
-    }
-  } else {
-    file = receive_descriptor(segment.sockets[static_cast<std::size_t>(leader)], leader, bootstrap.deadline);
-  }
-  segment.memory = map_shared(file, size);
-  ::madvise(segment.memory.get(), size, MADV_DONTDUMP);  // a core dump would fill in every page that is unused
+  const std::vector<ShmCard> cards = exchange_cards(bootstrap, mine);
+  find_neighbours(bootstrap, cards, segment);
+  connect_to_nearest(bootstrap, cards, listener, segment);
+  map_segment(bootstrap, segment);
   return segment;
 }
 
@@ -36368,10 +37782,10 @@ inline ShmSegment share_segment(const Bootstrap& bootstrap) {
 
 #include <sys/socket.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstddef>
+#include <ctime>
 #include <utility>
 #include <vector>
 
@@ -36380,11 +37794,25 @@ namespace detail {
 
 /// What the links point into, or wait on.
 struct ShmResources {
+  bool has_unconnected_neighbours() const noexcept { return segment.regions.size() > connected_each_way + 1; }
+
   ShmSegment segment;
+  ShmBoard board{segment.memory.get(), segment.regions.size()};
   ProcessMemory peer_memory{segment.sockets.size()};
   ForkShield shield{};
-  WaitSet events{};
+  WaitSet events{};  // whose keys are places on the host
+  std::time_t last_roll_call = 0;
 };
+
+/// False if the other end has closed.
+inline bool discard_wake_ups(int socket) noexcept {
+  std::array<char, cache_line> discarded;
+  ssize_t got = 1;
+  while (got > 0) {
+    got = retry_interrupted([&] { return ::recv(socket, discarded.data(), discarded.size(), 0); });
+  }
+  return got < 0 && errno == EAGAIN;
+}
 
 }  // namespace detail
 
@@ -36400,30 +37828,40 @@ RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap) : ShmTransp
 }
 
 RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap, ThisHost /*only*/)
-    : rank_(bootstrap.rank), resources_(new detail::ShmResources{detail::share_segment(bootstrap)}) {
+    : rank_(bootstrap.rank),
+      resources_(new detail::ShmResources{detail::share_segment(bootstrap)}),
+      links_(static_cast<std::size_t>(bootstrap.size)),
+      own_flags_(&resources_->board.flags(resources_->segment.own_place)) {
   const detail::ShmSegment& segment = resources_->segment;
+  polled_.reserve(segment.regions.size());
+  for (std::size_t place = 0; place < segment.regions.size(); ++place) {
+    open_link(place);
+  }
+}
+
+RANKMESH_DECL void ShmTransport::open_link(std::size_t place) {
+  const detail::ShmSegment& segment = resources_->segment;
+  const detail::ShmBoard& board = resources_->board;
   std::byte* const memory = segment.memory.get();
-  links_ = std::vector<Link>(segment.sockets.size());
-  const std::vector<detail::ShmRegion>& regions = segment.regions;
-  const auto own = std::ranges::find(regions, rank_, &detail::ShmRegion::rank);
-  for (std::size_t index = 0; index < regions.size(); ++index) {
-    const detail::ShmRegion& region = regions[index];
-    Link& to = link(region.rank);
-    to.flags = reinterpret_cast<detail::ShmFlags*>(memory + region.offset);
-    to.window = Bytes(memory + region.window_offset(), region.window_size);
-    if (region.rank != rank_) {
-      const auto own_index = static_cast<std::size_t>(own - regions.begin());
-      to.writer = detail::RingWriter(memory + region.ring_offset(own_index), region.ring_bytes);
-      to.reader = detail::RingReader(memory + own->ring_offset(index), own->ring_bytes);
-      to.socket = segment.sockets[static_cast<std::size_t>(region.rank)].get();
-      resources_->shield.add(to.socket);
-      resources_->events.watch(to.socket, region.rank, false);
-      neighbours_.push_back(region.rank);
-      resources_->peer_memory.add(region.rank, to.reader.reads_directly(), to.writer.reads_directly());
-      if (own->address_to_probe != 0 && region.address_to_probe != 0) {
-        resources_->peer_memory.probe(region.rank, to.socket, region.address_to_probe);
-      }
-    }
+  const detail::ShmRegion& own = segment.regions[segment.own_place];
+  const detail::ShmRegion& theirs = segment.regions[place];
+  const detail::Descriptor& connection = segment.sockets[static_cast<std::size_t>(theirs.rank)];
+  Link& to = link(theirs.rank);
+  to.flags = &board.flags(place);
+  to.window = Bytes(memory + theirs.offset, theirs.window_size);
+  to.socket = connection ? connection.get() : segment.datagrams.get();
+  to.socket_name = connection ? 0 : theirs.card.socket_name;
+  if (connection || theirs.rank == rank_) {
+    resources_->shield.add(to.socket);
+    resources_->events.watch(to.socket, static_cast<int>(place), false);
+  }
+  if (theirs.rank != rank_) {
+    to.writer = detail::RingWriter(memory + theirs.ring_offset(segment.own_place), theirs.card.ring_bytes);
+    to.reader = detail::RingReader(memory + own.ring_offset(place), own.card.ring_bytes);
+    to.here = &board.pair(segment.own_place, place);
+    to.there = &board.pair(place, segment.own_place);
+    resources_->peer_memory.add(theirs.rank, to.here->can_read, to.there->can_read);
+    resources_->peer_memory.probe(theirs.rank, own.card.process, theirs.card.process);
   }
 }
 
@@ -36432,8 +37870,17 @@ RANKMESH_DECL detail::PeerMemory* ShmTransport::peer_memory() noexcept {
 }
 
 RANKMESH_DECL bool ShmTransport::arm() {
-  resources_->events.clear([this](int peer) { drain_socket(link(peer)); });
-  link(rank_).flags->about_to_sleep.store(1);
+  resources_->events.clear([this](int key) {
+    const auto place = static_cast<std::size_t>(key);
+    if (!detail::discard_wake_ups(link_at(place).socket) && place != resources_->segment.own_place) {
+      announce_end(place, LinkState::lost);
+    }
+  });
+  if (resources_->has_unconnected_neighbours()) {
+    call_the_roll();
+  }
+  own_flags_->about_to_sleep.store(1);
+  take_any_news();
   return true;
 }
 
@@ -36442,21 +37889,57 @@ RANKMESH_DECL int ShmTransport::descriptor() const noexcept {
 }
 
 RANKMESH_DECL bool ShmTransport::close() {
-  link(rank_).flags->closed.store(1);
-  for (const int peer : neighbours_) {
-    ::shutdown(link(peer).socket, SHUT_WR);
-  }
+  announce_end(resources_->segment.own_place, LinkState::closed);
   return true;
 }
 
-RANKMESH_DECL void ShmTransport::drain_socket(Link& from) noexcept {
-  std::array<char, detail::cache_line> discarded;
-  ssize_t got = 1;
-  while (got > 0) {
-    got = detail::retry_interrupted([&] { return ::recv(from.socket, discarded.data(), discarded.size(), 0); });
+RANKMESH_DECL ShmTransport::Link& ShmTransport::link_at(std::size_t place) noexcept {
+  return link(resources_->segment.regions[place].rank);
+}
+
+/// The first to see an end tells all the others.
+RANKMESH_DECL void ShmTransport::announce_end(std::size_t place, LinkState how) noexcept {
+  if (!resources_->board.note_end(place, how)) {
+    own_flags_->news.fetch_add(1);
+    return;
   }
-  if (got == 0 || errno != EAGAIN) {
-    from.state = from.flags->closed.load() != 0 ? LinkState::closed : LinkState::lost;
+  for (const detail::ShmRegion& region : resources_->segment.regions) {
+    link(region.rank).flags->news.fetch_add(1);
+    if (region.rank != rank_) {
+      link(region.rank).wake();
+    }
+  }
+}
+
+/// Once a second, finds any end that this rank was not told of. All the ranks that were connected to a dead one may be
+/// computing, and one that was telling the others may have died too.
+RANKMESH_DECL void ShmTransport::call_the_roll() noexcept {
+  const std::time_t second = std::time(nullptr);
+  if (std::exchange(resources_->last_roll_call, second) == second) {
+    return;
+  }
+  own_flags_->news.fetch_add(1);
+  if (!resources_->board.claim_roll_call(second)) {
+    return;
+  }
+  const detail::Descriptor probe(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  for (std::size_t place = 0; const detail::ShmRegion& region : resources_->segment.regions) {
+    if (resources_->board.state(place) == LinkState::open &&
+        detail::RankSocket(region.card.socket_name).is_absent(probe.get())) {
+      announce_end(place, LinkState::lost);
+    }
+    ++place;
+  }
+}
+
+RANKMESH_DECL void ShmTransport::take_news() noexcept {
+  news_taken_ = own_flags_->news.load();
+  polled_.clear();
+  for (std::size_t place = 0; const detail::ShmRegion& region : resources_->segment.regions) {
+    const LinkState state = resources_->board.state(place++);
+    if (region.rank != rank_ && link(region.rank).update(state)) {
+      polled_.push_back(region.rank);
+    }
   }
 }
 
@@ -36480,6 +37963,8 @@ RANKMESH_DECL void ShmTransport::drain_socket(Link& from) noexcept {
 #include <vector>
 
 namespace rankmesh::detail {
+
+inline constexpr int most_ranks_over_tcp = 1024;
 
 struct TcpCard {
   Endpoint endpoint;
@@ -36509,6 +37994,10 @@ inline Descriptor dial_tcp_peer(const Bootstrap& bootstrap, int peer, const TcpC
 /// Connects to each of `peers`. Every rank of the job must call it.
 inline TcpConnections connect_over_tcp(const Bootstrap& bootstrap, const std::vector<int>& peers, int probe_seconds) {
   check_bootstrap(bootstrap);
+  if (bootstrap.rank == 0 && bootstrap.size > most_ranks_over_tcp) {
+    log_message(LogLevel::warning, concat("TCP connects every pair of ranks, and is meant for up to ",
+                                          most_ranks_over_tcp, "; run a job of ", bootstrap.size, " over MPI or UCX"));
+  }
   const std::string host = find_option(bootstrap, "address").value_or(bootstrap.address);
   const Descriptor listener = listen_on(resolve({host, "0"}), host);
   const TcpCard mine{local_endpoint(listener), random_secret(), backlog_limit(), probe_seconds};
@@ -36516,13 +38005,11 @@ inline TcpConnections connect_over_tcp(const Bootstrap& bootstrap, const std::ve
 
   std::vector<Descriptor> sockets(cards.size());
   Admission admission(listener, mine.secret, sockets);
-  dial_in_rounds(bootstrap, cards, admission, [&](int peer) {
-    const auto place = static_cast<std::size_t>(peer);
-    if (std::ranges::find(peers, peer) != peers.end()) {
-      sockets[place] = dial_tcp_peer(bootstrap, peer, cards[place]);
+  dial_in_rounds(bootstrap, cards, admission, bootstrap.size - 1, [&](int distance) {
+    if (const int peer = bootstrap.rank - distance; std::ranges::find(peers, peer) != peers.end()) {
+      sockets[static_cast<std::size_t>(peer)] = dial_tcp_peer(bootstrap, peer, cards[static_cast<std::size_t>(peer)]);
     }
   });
-  await_every_rank(bootstrap);
   admission.await(peers, bootstrap.deadline);
 
   for (const int peer : peers) {
@@ -36730,16 +38217,18 @@ class TcpLinks {
   IoResult read(int peer, Bytes into) {
     Link& from = link(peer);
     if (from.unread.empty()) {
-      if (into.size() >= read_ahead_bytes) {
-        return receive(from, into);
-      }
-      const Bytes space = from.read_ahead.reset(read_ahead_bytes);
+      const bool is_direct = into.size() >= read_ahead_bytes;
+      const Bytes space = is_direct ? into : from.read_ahead.reset(read_ahead_bytes);
       const IoResult result = receive(from, space);
-      if (result.bytes == 0) {
+      if (result.bytes > 0) {
+        readable_.push_back(from);
+      } else if (result.state == LinkState::open) {
+        from.hook.unlink();
+      }
+      if (result.bytes == 0 || is_direct) {
         return result;
       }
       from.unread = space.first(result.bytes);
-      from.may_be_readable = true;
     }
     const ConstBytes taken = take_front(from.unread, into.size());
     copy_bytes(into.data(), taken);
@@ -36748,10 +38237,8 @@ class TcpLinks {
 
   void ready(std::vector<int>& peers) {
     collect_events();
-    for (int peer = 0; peer < size(); ++peer) {
-      if (link(peer).may_be_readable) {
-        peers.push_back(peer);
-      }
+    for (const Link& from : readable_) {
+      peers.push_back(static_cast<int>(&from - links_.data()));
     }
   }
 
@@ -36786,15 +38273,20 @@ class TcpLinks {
     ByteBuffer read_ahead;
     ConstBytes unread;
     PathRecord path;
-    bool may_be_readable = false;
+    ListHook<Link> hook;
     bool given_up = false;
   };
 
   Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
 
   void collect_events() {
-    events_.clear(
-        [this](int key) { key == timer_key ? drop_vanished_peers() : void(link(key).may_be_readable = true); });
+    events_.clear([this](int key) {
+      if (key == timer_key) {
+        drop_vanished_peers();
+      } else {
+        readable_.push_back(link(key));
+      }
+    });
   }
 
   [[gnu::cold, gnu::noinline]] void drop_vanished_peers() {
@@ -36802,6 +38294,7 @@ class TcpLinks {
     for (Link& to : links_) {
       if (to.socket && !to.given_up && !liveness_.inspect(to.socket, to.path)) {
         give_up(to);
+        readable_.push_back(to);
       }
     }
   }
@@ -36819,7 +38312,6 @@ class TcpLinks {
     to.unread = to.read_ahead.bytes();
     to.path.note_ending(ETIMEDOUT);
     to.given_up = true;
-    to.may_be_readable = true;
     const sockaddr nowhere{.sa_family = AF_UNSPEC, .sa_data = {}};
     if (::connect(to.socket.get(), &nowhere, sizeof(nowhere)) != 0) {
       ::shutdown(to.socket.get(), SHUT_RDWR);
@@ -36832,7 +38324,6 @@ class TcpLinks {
       return {static_cast<std::size_t>(got)};
     }
     if (got < 0 && errno == EAGAIN) {
-      from.may_be_readable = false;
       return {};
     }
     from.path.note_ending(got == 0 ? EPIPE : errno);
@@ -36850,6 +38341,7 @@ class TcpLinks {
 
   TcpLiveness liveness_;
   std::vector<Link> links_;
+  IntrusiveList<Link, &Link::hook> readable_;  // those whose latest read has not found them empty, or that have news
   ForkShield shield_;
   WaitSet events_;
 };
@@ -37510,6 +39002,7 @@ RANKMESH_DECL LogSink set_log_sink(LogSink sink) {
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 namespace rankmesh::detail {
 
@@ -37528,9 +39021,11 @@ concept Fabric = requires(F& fabric, int peer, std::uint64_t channel, ConstBytes
   { fabric.test(request) } -> std::same_as<Outcome>;
   // Takes a receive back, or if it is too late for that, waits for it. True if it was taken back.
   { fabric.cancel(request) } -> std::same_as<bool>;
-  // Makes progress. It is always given the same buffer, whose contents last until the next call.
+  fabric.make_progress();
+  // Makes progress too. It is always given the same buffer, whose contents last until the next call.
   { fabric.poll_packet(in) } -> std::same_as<std::optional<Packet>>;
   { fabric.has_lost(peer) } -> std::same_as<bool>;
+  { fabric.lost_peers() } -> std::convertible_to<std::span<const int>>;
 };
 
 }  // namespace rankmesh::detail
@@ -37541,7 +39036,9 @@ concept Fabric = requires(F& fabric, int peer, std::uint64_t channel, ConstBytes
 // The bulk transfers in progress over a fabric. Each has its number for a channel, and goes one piece at a time.
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <list>
 #include <vector>
 
@@ -37588,6 +39085,10 @@ class FabricBulks {
     return !transfer.sending;
   }
 
+  /// Whether one is under way that has had less time than a slow network would need. A library without a descriptor
+  /// moves it only while it is polled.
+  bool are_due() const noexcept { return !bulks_.empty() && Clock::now() < due_; }
+
   bool sends_are_over() {
     bool over = true;
     for (Bulk& bulk : bulks_) {
@@ -37626,6 +39127,8 @@ class FabricBulks {
     }
     bulks_.splice(bulks_.end(), spare_bulks_, spare_bulks_.begin());
     bulks_.back() = {.transfer = transfer, .data = bytes.data(), .size = bytes.size()};
+    constexpr std::chrono::nanoseconds per_byte(10);
+    due_ = std::max(due_, deadline_after(per_byte * static_cast<std::int64_t>(bytes.size())));
     start_piece(bulks_.back());
   }
 
@@ -37662,6 +39165,113 @@ class FabricBulks {
   F& fabric_;
   std::list<Bulk> bulks_;
   std::list<Bulk> spare_bulks_;
+  Clock::time_point due_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX)
+
+#if defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX)
+// ---- rankmesh/transport/detail/fabric/eager_limit.hpp ----
+// Measures how long a message a library sends between hosts without waiting for its receiver.
+//
+// Each rank sends some sizes to one distant peer, which receives them only afterwards. So a busy machine can make the
+// result too low, but never too high.
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <thread>
+#include <vector>
+
+namespace rankmesh::detail {
+
+/// Each is a little more than a round size, so that a message of that size fits with its header.
+inline constexpr std::array<std::size_t, 4> tried_packet_sizes{8 * kibibyte + 64, 16 * kibibyte + 64,
+                                                               32 * kibibyte + 64, 60 * kibibyte};
+
+/// If it throws, the library may still be using its buffers, so it must outlive the fabric's requests.
+template <Fabric F>
+class EagerLimitTrial {
+ public:
+  /// Every rank must make one, before any bulk transfer. `peers` is sorted, and not empty.
+  EagerLimitTrial(F& fabric, const Bootstrap& bootstrap, const std::vector<int>& peers)
+      : fabric_(fabric),
+        bootstrap_(bootstrap),
+        target_(peers[static_cast<std::size_t>(bootstrap.rank) % peers.size()]) {
+    for (int rank = 0; const int target : exchange_cards(bootstrap, target_)) {
+      if (target == bootstrap.rank) {
+        senders_.push_back(rank);
+      }
+      ++rank;
+    }
+  }
+
+  /// Gives 0 if even the first size has had to wait.
+  std::size_t run() {
+    constexpr std::chrono::milliseconds patience(5);
+    // The library may need both ends to make the connection.
+    pending_.push_back(fabric_.send(target_, channel, {}));
+    for (const int sender : senders_) {
+      receive(sender, 0);
+    }
+    finish_pending();
+    std::size_t limit = 0;
+    std::size_t tried = 0;
+    while (pending_.empty() && tried < tried_packet_sizes.size()) {
+      pending_.push_back(fabric_.send(target_, channel, std::span(zeros_).first(tried_packet_sizes.at(tried))));
+      limit = await_pending(deadline_after(patience)) ? tried_packet_sizes.at(tried) : limit;
+      ++tried;
+    }
+    const std::vector<std::uint64_t> counts = exchange_cards(bootstrap_, std::uint64_t{tried});
+    for (const int sender : senders_) {
+      for (const std::size_t size :
+           slice(std::span<const std::size_t>(tried_packet_sizes), 0, counts[static_cast<std::size_t>(sender)])) {
+        receive(sender, size);
+      }
+    }
+    finish_pending();
+    return limit;
+  }
+
+ private:
+  static constexpr std::uint64_t channel = 1;
+
+  void receive(int sender, std::size_t size) {
+    pending_.push_back(fabric_.receive(sender, channel, inboxes_.emplace_back(size)));
+  }
+
+  void finish_pending() {
+    const auto is_lost = [&](int peer) { return fabric_.has_lost(peer); };
+    while (!await_pending(deadline_after(std::chrono::milliseconds(10)))) {
+      if (const auto lost = std::ranges::find_if(senders_, is_lost); lost != senders_.end()) {
+        throw Error(Errc::peer_lost, concat("rank ", *lost, " went away during start-up"), *lost);
+      }
+      if (Clock::now() > bootstrap_.deadline) {
+        throw Error(Errc::timeout, "start-up timed out; a rank of another host does not answer");
+      }
+    }
+  }
+
+  bool await_pending(Clock::time_point deadline) {
+    do {
+      fabric_.make_progress();
+      std::erase_if(pending_, [&](F::Request& request) { return fabric_.test(request) != Outcome::pending; });
+      std::this_thread::yield();
+    } while (!pending_.empty() && Clock::now() < deadline);
+    return pending_.empty();
+  }
+
+  F& fabric_;
+  const Bootstrap& bootstrap_;
+  int target_;
+  std::vector<int> senders_;
+  std::vector<typename F::Request> pending_;
+  std::vector<std::byte> zeros_ = std::vector<std::byte>(tried_packet_sizes.back());
+  std::vector<std::vector<std::byte>> inboxes_;
 };
 
 }  // namespace rankmesh::detail
@@ -37671,10 +39281,12 @@ class FabricBulks {
 // ---- rankmesh/transport/detail/fabric/fabric_transport.hpp ----
 // Makes a transport out of a library of tagged messages, such as MPI or UCX.
 //
-// The stream travels in packets that are short enough for any such library to send without asking, and one posted
+// The stream travels in packets that are short enough for the library to send without asking, and one posted
 // receive takes them from all peers. An empty packet ends the stream. Bulk transfers have tags of their own.
 
+#include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <thread>
@@ -37686,12 +39298,23 @@ namespace rankmesh::detail {
 template <Fabric F>
 class FabricLinks {
  public:
-  static constexpr std::size_t packet_bytes = 4000;
-
   /// The fabric must stop receiving packets before this is destroyed.
-  FabricLinks(F& fabric, int rank, int size) : fabric_(fabric), rank_(rank), links_(static_cast<std::size_t>(size)) {
-    landing_.reset(packet_bytes);
+  FabricLinks(F& fabric, int size) : fabric_(fabric), links_(static_cast<std::size_t>(size)) {
+    landing_.reset(tried_packet_sizes.back());
   }
+
+  /// It reaches these ranks, each of which must name this one too.
+  void set_peers(std::vector<int> peers) noexcept { peers_ = std::move(peers); }
+
+  /// For when every rank's peers are all on other hosts. All must call it.
+  void widen_packets(const Bootstrap& bootstrap) {
+    if (!peers_.empty()) {
+      packet_bytes_ = std::max(packet_bytes_, trial_.emplace(fabric_, bootstrap, peers_).run());
+      trial_.reset();
+    }
+  }
+
+  std::size_t packet_bytes() const noexcept { return packet_bytes_; }
 
   /// A packet that the library has yet to send goes nowhere while this rank computes. So its last byte is not counted
   /// as written until it has left, which keeps the sender waiting for it.
@@ -37708,8 +39331,8 @@ class FabricLinks {
       take_front(head.empty() ? body : head, 1);
     }
     while (taken < total && !is_lost(peer)) {
-      const ConstBytes first = take_front(head, packet_bytes);
-      const ConstBytes second = take_front(body, packet_bytes - first.size());
+      const ConstBytes first = take_front(head, packet_bytes_);
+      const ConstBytes second = take_front(body, packet_bytes_ - first.size());
       const Bytes packet = to.packet.reset(first.size() + second.size());
       copy_few_bytes(packet.data(), first);
       copy_few_bytes(packet.data() + first.size(), second);
@@ -37746,11 +39369,14 @@ class FabricLinks {
 
   void ready(std::vector<int>& peers) {
     take_packets();
-    for (int peer = 0; peer < size(); ++peer) {
-      if (!link(peer).unread().empty() || link(peer).closed || is_lost(peer)) {
-        peers.push_back(peer);
+    for (Link& from : heard_from_) {
+      if (from.unread().empty() && !from.closed) {
+        from.hook.unlink();
+      } else {
+        peers.push_back(static_cast<int>(&from - links_.data()));
       }
     }
+    std::ranges::copy(fabric_.lost_peers(), std::back_inserter(peers));
   }
 
   FabricBulks<F>& bulks() noexcept { return bulks_; }
@@ -37766,9 +39392,9 @@ class FabricLinks {
   bool close() {
     take_packets();
     bool quiet = true;
-    for (int peer = 0; peer < size(); ++peer) {
+    for (const int peer : peers_) {
       Link& to = link(peer);
-      if (peer != rank_ && !is_lost(peer)) {
+      if (!is_lost(peer)) {
         if (has_sent(to) && !std::exchange(to.end_sent, true)) {
           to.sending = fabric_.send(peer, 0, {});
         }
@@ -37798,11 +39424,11 @@ class FabricLinks {
     std::size_t read = 0;
     bool closed = false;
     bool end_sent = false;
+    ListHook<Link> hook;
 
     ConstBytes unread() const noexcept { return received.bytes().subspan(read); }
   };
 
-  int size() const noexcept { return static_cast<int>(links_.size()); }
   Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
   bool is_lost(int peer) { return fabric_.has_lost(peer); }
 
@@ -37822,6 +39448,7 @@ class FabricLinks {
     }
     from.received.append(landing_.bytes().first(packet.size));
     from.closed = from.closed || packet.size == 0;
+    heard_from_.push_back(from);
   }
 
   // The mesh's flow control bounds what the peers can send, and so this loop and these buffers.
@@ -37832,10 +39459,13 @@ class FabricLinks {
   }
 
   F& fabric_;
-  int rank_;
   std::vector<Link> links_;
+  std::vector<int> peers_;
+  IntrusiveList<Link, &Link::hook> heard_from_;
   FabricBulks<F> bulks_{fabric_};
   ByteBuffer landing_;
+  std::size_t packet_bytes_ = 4000;
+  std::optional<EagerLimitTrial<F>> trial_;
 };
 
 /// The calls that every transport over a fabric has in common. `State` owns a `fabric` and its `links`, and is kept in
@@ -37848,9 +39478,11 @@ class FabricTransport {
   IoResult write(int peer, ConstBytes head, ConstBytes body) { return state->links.write(peer, head, body); }
   IoResult read(int peer, Bytes into) { return state->links.read(peer, into); }
   void ready(std::vector<int>& peers) { state->links.ready(peers); }
-  bool arm() { return state->fabric.arm(); }
+  bool arm() { return (descriptor() >= 0 || !state->links.bulks().are_due()) && state->fabric.arm(); }
   int descriptor() const noexcept { return state->fabric.descriptor(); }
   bool close() { return state->links.close(); }
+  /// For the mesh: what fits in one packet gains nothing from a bulk transfer.
+  std::size_t packet_bytes() const noexcept { return state->links.packet_bytes(); }
   void start_send(BulkTransfer transfer, ConstBytes bytes) { state->links.bulks().start_send(transfer, bytes); }
   void start_receive(BulkTransfer transfer, Bytes into) { state->links.bulks().start_receive(transfer, into); }
   void collect(std::vector<BulkResult>& done) { state->links.bulks().collect(done); }
@@ -38135,11 +39767,15 @@ inline MPI_Comm mpi_world(Clock::duration startup_timeout = mpi_startup_timeout(
 // ---- rankmesh/transport/detail/fabric/mpi_fabric.hpp ----
 // Tagged messages over a duplicate of an MPI communicator.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace rankmesh::detail {
 
@@ -38180,8 +39816,10 @@ class MpiFabric {
   MPI_Errhandler programs_handler() const noexcept { return programs_handler_; }
   MpiLifetime lifetime() const noexcept { return lifetime_; }
   static bool arm() noexcept { return true; }
+  static void make_progress() noexcept {}  // as each test does
   static int descriptor() noexcept { return -1; }
   static bool has_lost(int /*peer*/) noexcept { return false; }
+  static std::span<const int> lost_peers() noexcept { return {}; }
 
   Request send(int peer, std::uint64_t channel, ConstBytes bytes) const {
     Request request = MPI_REQUEST_NULL;
@@ -38223,6 +39861,27 @@ class MpiFabric {
     int size = 0;
     MPI_Get_count(&status, MPI_BYTE, &size);
     return Packet{status.MPI_SOURCE, static_cast<std::size_t>(size)};
+  }
+
+  /// A `Bootstrap`'s exchange.
+  std::vector<std::string> exchange(const std::string& mine, Clock::time_point deadline) const {
+    const auto own_size = static_cast<int>(mine.size());
+    std::vector<int> sizes(static_cast<std::size_t>(size_));
+    Request request = MPI_REQUEST_NULL;
+    MPI_Iallgather(&own_size, 1, MPI_INT, sizes.data(), 1, MPI_INT, comm_, &request);
+    await_start_up_step(comm_, request, deadline);
+    const int longest = std::ranges::max(sizes);
+    const auto stride = static_cast<std::size_t>(longest);
+    const std::string padded = mine + std::string(stride - mine.size(), '\0');
+    std::string joined(stride * sizes.size(), '\0');
+    MPI_Iallgather(padded.data(), longest, MPI_BYTE, joined.data(), longest, MPI_BYTE, comm_, &request);
+    await_start_up_step(comm_, request, deadline);
+    std::vector<std::string> all;
+    all.reserve(sizes.size());
+    for (const int size : sizes) {
+      all.push_back(joined.substr(all.size() * stride, static_cast<std::size_t>(size)));
+    }
+    return all;
   }
 
   void stop_receiving() {
@@ -38272,15 +39931,19 @@ class MpiFabric {
 #include <chrono>
 #include <exception>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <thread>
+#include <utility>
 
 namespace rankmesh {
 namespace detail {
 
 struct MpiState {
   MpiState(MPI_Comm comm, Clock::duration startup_timeout)
-      : fabric(comm, startup_timeout), links(fabric, fabric.rank(), fabric.size()) {}
+      : fabric(comm, startup_timeout), links(fabric, fabric.size()) {
+    links.set_peers(other_ranks({.rank = fabric.rank(), .size = fabric.size()}));
+  }
   MpiState(const MpiState&) = delete;
 
   ~MpiState() {
@@ -38335,8 +39998,29 @@ namespace detail {
 struct MpiAccess {
   static const MpiFabric& fabric(const MpiTransport& transport) noexcept { return transport.state->fabric; }
 
-  static AnyTransport start(Clock::duration startup_timeout) {
-    return MpiTransport(mpi_world(startup_timeout), startup_timeout);
+  static AnyTransport start(const SelfStart& how) {
+    MpiTransport transport(mpi_world(how.timeout), how.timeout);
+    return how.shared_memory ? add_shared_memory(std::move(transport), *how.shared_memory, deadline_after(how.timeout))
+                             : AnyTransport(std::move(transport));
+  }
+
+  /// A failure ends the job, since the other ranks may be waiting in an exchange.
+  static AnyTransport add_shared_memory(MpiTransport transport, const TransportOptions& options,
+                                        Clock::time_point deadline) {
+    const auto exchange = [&](const std::string& mine) { return fabric(transport).exchange(mine, deadline); };
+    try {
+      const Bootstrap bootstrap{.rank = transport.rank(),
+                                .size = transport.size(),
+                                .exchange = exchange,
+                                .options = options,
+                                .deadline = deadline};
+      HostNeighbours host(bootstrap);
+      transport.state->links.set_peers(host.distant);
+      transport.state->links.widen_packets(bootstrap);
+      return ByLocality(std::move(host.near), std::move(transport));
+    } catch (const Error& error) {
+      transport.abort(error.what());
+    }
   }
 };
 
@@ -38618,6 +40302,7 @@ class ZombieWatch {
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <thread>
 #include <utility>
@@ -38644,20 +40329,30 @@ class UcxFabric {
   bool has_lost(int peer) const noexcept { return peers_[static_cast<std::size_t>(peer)].lost; }
   bool is_known_dead(int peer) const { return zombies_.has_exited(peer); }
 
-  void connect(const Bootstrap& bootstrap) {
+  std::span<const int> lost_peers() const noexcept { return lost_; }
+
+  void connect(const Bootstrap& bootstrap, const std::vector<int>& peers) {
+    lost_.reserve(peers.size());
     const std::vector<std::string> addresses = exchange_cards(bootstrap, worker_.address());
     zombies_.watch(exchange_cards(bootstrap, ProcessCard::here()));
-    for (const int peer : other_ranks(bootstrap)) {
+    for (const int peer : peers) {
       Peer& to = peers_[static_cast<std::size_t>(peer)];
+      to.fabric = this;
       ucp_ep_params_t parameters{};
       parameters.field_mask =
           UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
       parameters.address = reinterpret_cast<const ucp_address_t*>(addresses[static_cast<std::size_t>(peer)].data());
       parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
-      parameters.err_handler = {[](void* lost, ucp_ep_h, ucs_status_t) { *static_cast<bool*>(lost) = true; }, &to.lost};
+      parameters.err_handler = {[](void* lost, ucp_ep_h, ucs_status_t) { static_cast<Peer*>(lost)->lose(); }, &to};
       check_ucx(::ucp_ep_create(worker_.get(), &parameters, &to.endpoint), concat("reach rank ", peer));
     }
-    greet_peers(bootstrap);
+    greet(peers, bootstrap.deadline);
+  }
+
+  void make_progress() {
+    if (!progress()) {
+      drop_zombies();
+    }
   }
 
   bool arm() {
@@ -38673,7 +40368,9 @@ class UcxFabric {
       return UCS_STATUS_PTR(UCS_ERR_NOT_CONNECTED);  // NOLINT(performance-no-int-to-ptr): as UCX gives errors
     }
     const Request request = ::ucp_tag_send_nbx(to.endpoint, bytes.data(), bytes.size(), tag_of(channel, rank_), &plain);
-    to.lost = to.lost || UCS_PTR_IS_ERR(request);
+    if (UCS_PTR_IS_ERR(request)) {
+      to.lose();
+    }
     return request;
   }
 
@@ -38737,6 +40434,13 @@ class UcxFabric {
   static constexpr std::uint64_t greeting_channel = ~std::uint64_t{0};
 
   struct Peer {
+    void lose() noexcept {
+      if (fabric != nullptr && !std::exchange(lost, true)) {
+        fabric->lost_.push_back(static_cast<int>(this - fabric->peers_.data()));
+      }
+    }
+
+    UcxFabric* fabric = nullptr;  // null for a rank that is reached in another way
     ucp_ep_h endpoint = nullptr;
     bool lost = false;
   };
@@ -38764,7 +40468,7 @@ class UcxFabric {
       Request request = ::ucp_ep_close_nbx(std::exchange(peer.endpoint, nullptr), &at_once);
       wait(request);
     }
-    peer.lost = true;
+    peer.lose();
   }
 
   /// True if there was one. UCX's keepalive timer wakes a sleeping rank, and so brings it here.
@@ -38799,16 +40503,16 @@ class UcxFabric {
   }
 
   /// UCX connects at the first message, with the help of both ends. Later a peer may be too busy for that.
-  void greet_peers(const Bootstrap& bootstrap) {
+  void greet(const std::vector<int>& peers, Clock::time_point deadline) {
     std::vector<std::pair<int, Request>> requests;
-    for (const int peer : other_ranks(bootstrap)) {
+    for (const int peer : peers) {
       requests.emplace_back(peer, send(peer, greeting_channel, {}));
       requests.emplace_back(peer, receive(peer, greeting_channel, {}));
     }
     for (auto& [peer, request] : requests) {
       while (wait(request, Clock::now() + std::chrono::milliseconds(10)) == Outcome::pending) {
         drop_zombies();
-        if (has_lost(peer) || Clock::now() > bootstrap.deadline) {
+        if (has_lost(peer) || Clock::now() > deadline) {
           throw Error(has_lost(peer) ? Errc::peer_lost : Errc::timeout, concat("UCX cannot reach rank ", peer), peer);
         }
       }
@@ -38818,6 +40522,7 @@ class UcxFabric {
   UcxWorker worker_;
   int rank_;
   std::vector<Peer> peers_;
+  std::vector<int> lost_;
   ZombieWatch zombies_;
   Request next_packet_ = nullptr;
   bool armed_ = false;
@@ -38831,12 +40536,14 @@ class UcxFabric {
 // The UCX transport. Including this header adds the name "ucx".
 
 #include <memory>
+#include <utility>
+#include <vector>
 
 namespace rankmesh {
 namespace detail {
 
 struct UcxState {
-  explicit UcxState(const Bootstrap& bootstrap) : fabric(bootstrap), links(fabric, fabric.rank(), fabric.size()) {}
+  explicit UcxState(const Bootstrap& bootstrap) : fabric(bootstrap), links(fabric, fabric.size()) {}
   UcxState(const UcxState&) = delete;
 
   ~UcxState() {
@@ -38848,28 +40555,680 @@ struct UcxState {
   FabricLinks<UcxFabric> links;
 };
 
+struct UcxAccess;
+
 }  // namespace detail
 
 /// Reaches every peer through UCX. Its options are UCX's variables, such as {"TLS", "rc,sm"}.
 class UcxTransport : public detail::FabricTransport<detail::UcxState> {
  public:
   /// Connects to every other rank; all must call it.
-  explicit UcxTransport(const Bootstrap& bootstrap) : FabricTransport(std::make_unique<detail::UcxState>(bootstrap)) {
-    state->fabric.connect(bootstrap);
-  }
+  explicit UcxTransport(const Bootstrap& bootstrap) : UcxTransport(bootstrap, detail::other_ranks(bootstrap)) {}
 
   /// UCX does not say why it has lost a peer, so only a death on this host is known.
   bool is_known_dead(int peer) const { return state->fabric.is_known_dead(peer); }
+
+ private:
+  friend struct detail::UcxAccess;
+
+  UcxTransport(const Bootstrap& bootstrap, const std::vector<int>& peers)
+      : FabricTransport(std::make_unique<detail::UcxState>(bootstrap)) {
+    state->links.set_peers(peers);
+    state->fabric.connect(bootstrap, peers);
+  }
 };
 
 namespace detail {
 
-inline const bool ucx_is_registered = register_transport(
-    {.name = "ucx", .connect = [](Bootstrap& bootstrap) -> AnyTransport { return UcxTransport(bootstrap); }});
+struct UcxAccess {
+  /// The options are those of shared memory, so UCX gets none.
+  static AnyTransport connect_hosts(HostNeighbours host, Bootstrap& bootstrap) {
+    Bootstrap without_options = bootstrap;
+    without_options.options.clear();
+    UcxTransport far(without_options, host.distant);
+    far.state->links.widen_packets(bootstrap);
+    return ByLocality(std::move(host.near), std::move(far));
+  }
+};
+
+inline const bool ucx_is_registered =
+    register_transport({.name = "ucx",
+                        .connect = [](Bootstrap& bootstrap) -> AnyTransport { return UcxTransport(bootstrap); },
+                        .connect_hosts = &UcxAccess::connect_hosts});
 
 }  // namespace detail
 }  // namespace rankmesh
 #endif  // defined(RANKMESH_WITH_UCX)
+
+#if defined(RANKMESH_WITH_TLS)
+// ---- rankmesh/transport/detail/tls/session.hpp ----
+// Sets OpenSSL up for TLS 1.3 between two ends that share a token, and have no certificates.
+//
+// The token's hash is an external pre-shared key. Each handshake adds a new Diffie-Hellman secret to it, so a recording
+// can be neither replayed, nor read by someone who learns the token later.
+
+#include <openssl/err.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <openssl/ssl.h>
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace rankmesh::detail {
+
+template <auto Free>
+struct OpenSslDeleter {
+  void operator()(auto* object) const noexcept { Free(object); }
+};
+
+using SslPtr = std::unique_ptr<SSL, OpenSslDeleter<&::SSL_free>>;
+
+/// Empties this thread's queue of errors.
+inline std::string take_openssl_error() {
+  const char* const reason = ::ERR_reason_error_string(::ERR_get_error());
+  ::ERR_clear_error();
+  return reason != nullptr ? reason : "no reason is given";
+}
+
+inline void check_openssl(bool succeeded) {
+  if (!succeeded) {
+    throw Error(Errc::system, "cannot set up TLS: " + take_openssl_error());
+  }
+}
+
+/// The key of one connection. The handshake covers its purpose too, so no connection can pass for another.
+class TlsKey {
+ public:
+  TlsKey(std::string_view token, std::string_view purpose) : purpose_(purpose) {
+    check_openssl(::EVP_Digest(token.data(), token.size(), key_.data(), nullptr, ::EVP_sha256(), nullptr) == 1);
+  }
+
+  TlsKey(const TlsKey&) = delete;
+
+  /// It must not outlive this.
+  SslPtr make_connection() {
+    SslPtr connection(::SSL_new(&context()));
+    check_openssl(connection != nullptr && ::SSL_set_ex_data(connection.get(), 0, this) == 1);
+    return connection;
+  }
+
+ private:
+  static SSL_CTX& context() {
+    static SSL_CTX* const shared = [] {
+      std::unique_ptr<SSL_CTX, OpenSslDeleter<&::SSL_CTX_free>> made(::SSL_CTX_new(::TLS_method()));
+      check_openssl(made != nullptr && SSL_CTX_set_min_proto_version(made.get(), TLS1_3_VERSION) == 1 &&
+                    ::SSL_CTX_set_ciphersuites(made.get(), "TLS_AES_128_GCM_SHA256") == 1);
+      ::SSL_CTX_clear_options(made.get(), SSL_OP_ALLOW_NO_DHE_KEX);
+      ::SSL_CTX_set_num_tickets(made.get(), 0);
+      ::SSL_CTX_set_psk_use_session_callback(made.get(), &offer);
+      ::SSL_CTX_set_psk_find_session_callback(made.get(), &look_up);
+      SSL_CTX_set_read_ahead(made.get(), 1);
+      ::SSL_CTX_set_default_read_buffer_len(made.get(), 128 * kibibyte);
+      return made.release();
+    }();
+    return *shared;
+  }
+
+  static const TlsKey& of(const SSL* connection) noexcept {
+    return *static_cast<const TlsKey*>(::SSL_get_ex_data(connection, 0));
+  }
+
+  static int offer(SSL* connection, const EVP_MD* /*digest*/, const unsigned char** name, std::size_t* size,
+                   SSL_SESSION** session) noexcept {
+    const TlsKey& key = of(connection);
+    *name = reinterpret_cast<const unsigned char*>(key.purpose_.data());
+    *size = key.purpose_.size();
+    *session = key.make_session(connection);
+    return *session != nullptr ? 1 : 0;
+  }
+
+  static int look_up(SSL* connection, const unsigned char* name, std::size_t size, SSL_SESSION** session) noexcept {
+    const TlsKey& key = of(connection);
+    const bool is_known = std::string_view(reinterpret_cast<const char*>(name), size) == key.purpose_;
+    *session = is_known ? key.make_session(connection) : nullptr;
+    return *session != nullptr ? 1 : 0;
+  }
+
+  SSL_SESSION* make_session(SSL* connection) const noexcept {
+    constexpr std::array<unsigned char, 2> aes_128_gcm_sha256{0x13, 0x01};
+    const SSL_CIPHER* const cipher = ::SSL_CIPHER_find(connection, aes_128_gcm_sha256.data());
+    std::unique_ptr<SSL_SESSION, OpenSslDeleter<&::SSL_SESSION_free>> session(::SSL_SESSION_new());
+    const bool is_made = cipher != nullptr && session != nullptr &&
+                         ::SSL_SESSION_set1_master_key(session.get(), key_.data(), key_.size()) == 1 &&
+                         ::SSL_SESSION_set_cipher(session.get(), cipher) == 1 &&
+                         ::SSL_SESSION_set_protocol_version(session.get(), TLS1_3_VERSION) == 1;
+    return is_made ? session.release() : nullptr;
+  }
+
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> key_{};
+  std::string purpose_;
+};
+
+}  // namespace rankmesh::detail
+#endif  // defined(RANKMESH_WITH_TLS)
+
+#if defined(RANKMESH_WITH_TLS)
+// ---- rankmesh/transport/detail/tls/stream.hpp ----
+// One TLS connection over any stream that does not block.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// OpenSSL writes its records to a buffer here, so that several leave in one system call.
+class TlsStream final : public SecureStream {
+ public:
+  TlsStream(ClearStream clear, Encryption::End end, std::string_view token, std::string_view purpose)
+      : clear_(std::move(clear)), key_(token, purpose), connection_(key_.make_connection()) {
+    BIO* const records = ::BIO_new(&record_method());
+    check_openssl(records != nullptr);
+    ::BIO_set_data(records, this);
+    ::BIO_set_init(records, 1);
+    ::SSL_set_bio(connection_.get(), records, records);
+    if (end == Encryption::End::dialling) {
+      ::SSL_set_verify(connection_.get(), SSL_VERIFY_PEER, nullptr);  // with nobody to trust, no certificate passes
+      ::SSL_set_connect_state(connection_.get());
+    } else {
+      ::SSL_set_accept_state(connection_.get());
+    }
+  }
+
+  Stage shake_hands() override {
+    if (stage_ == Stage::shaking_hands) {
+      ::ERR_clear_error();
+      const int result = ::SSL_do_handshake(connection_.get());
+      if (result != 1) {
+        note_stop(result);
+      } else if (::SSL_session_reused(connection_.get()) == 1) {
+        stage_ = Stage::open;
+      } else {
+        refuse("the key was not used");
+      }
+      flush();
+    }
+    return stage_;
+  }
+
+  /// Records that the stream has yet to take go nowhere while this rank computes. So the last byte in them is not
+  /// counted as written until they have left, which keeps the sender waiting for it.
+  IoResult write(ConstBytes head, ConstBytes body) override {
+    if (stage_ != Stage::open) {
+      return {0, LinkState::lost};
+    }
+    const std::size_t total = head.size() + body.size();
+    while (flush()) {
+      if (std::exchange(owes_a_byte_, false)) {
+        take_front(head.empty() ? body : head, 1);
+      }
+      if (head.empty() && body.empty()) {
+        return {total};
+      }
+      seal(head, body);
+      owes_a_byte_ = true;
+    }
+    const std::size_t taken = total - head.size() - body.size();
+    return {taken, taken == 0 && is_broken_ ? LinkState::lost : LinkState::open};
+  }
+
+  IoResult read(Bytes into) override {
+    std::size_t count = 0;
+    if (shake_hands() == Stage::open) {
+      ::ERR_clear_error();
+      if (::SSL_read_ex(connection_.get(), into.data(), into.size(), &count) != 1) {
+        note_stop(0);
+      }
+    }
+    return {count, stage_ == Stage::ended     ? clear_state_
+                   : stage_ == Stage::refused ? LinkState::lost
+                                              : LinkState::open};
+  }
+
+  const std::string& refusal() const noexcept override { return refusal_; }
+
+ private:
+  static constexpr std::size_t record_bytes = SSL3_RT_MAX_PLAIN_LENGTH;
+  static constexpr std::size_t batch_bytes = 4 * record_bytes;
+  // RFC 8446, section 5.5, allows one key 2^24.5 records.
+  static constexpr std::uint64_t records_per_key = std::uint64_t{1} << 23;
+
+  static const BIO_METHOD& record_method() {
+    static const BIO_METHOD* const method = [] {
+      BIO_METHOD* const made = ::BIO_meth_new(::BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "rankmesh");
+      check_openssl(made != nullptr);
+      ::BIO_meth_set_write_ex(made, &keep_record);
+      ::BIO_meth_set_read_ex(made, &fetch_records);
+      ::BIO_meth_set_ctrl(made, [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
+      return made;
+    }();
+    return *method;
+  }
+
+  static int keep_record(BIO* records, const char* bytes, std::size_t size, std::size_t* kept) noexcept try {
+    static_cast<TlsStream*>(::BIO_get_data(records))->unsent_.append(std::as_bytes(std::span(bytes, size)));
+    *kept = size;
+    return 1;
+  } catch (const std::bad_alloc&) {
+    return 0;
+  }
+
+  static int fetch_records(BIO* records, char* into, std::size_t size, std::size_t* fetched) noexcept try {
+    auto& self = *static_cast<TlsStream*>(::BIO_get_data(records));
+    BIO_clear_retry_flags(records);
+    const IoResult result = self.clear_.read(std::as_writable_bytes(std::span(into, size)));
+    *fetched = result.bytes;
+    self.clear_state_ = result.state;
+    if (result.bytes == 0 && result.state == LinkState::open) {
+      BIO_set_retry_read(records);
+    }
+    return result.bytes > 0 ? 1 : 0;
+  } catch (const std::bad_alloc&) {
+    return 0;
+  }
+
+  /// Encrypts a batch from the start of `head` and `body`, and drops all but its last byte from them.
+  void seal(ConstBytes& head, ConstBytes& body) {
+    const std::size_t size = std::min(head.size() + body.size(), batch_bytes);
+    const ConstBytes first = slice(head, 0, size);
+    ConstBytes second = slice(body, 0, size - first.size());
+    if (first.size() < record_bytes && !first.empty() && !second.empty()) {
+      std::array<std::byte, record_bytes> joined;
+      const ConstBytes start = take_front(second, record_bytes - first.size());
+      copy_bytes(joined.data(), first);
+      copy_bytes(joined.data() + first.size(), start);
+      encrypt(std::span(joined).first(first.size() + start.size()));
+    } else {
+      encrypt(first);
+    }
+    encrypt(second);
+    take_front(body, size - 1 - take_front(head, size - 1).size());
+  }
+
+  void encrypt(ConstBytes bytes) {
+    if (bytes.empty()) {
+      return;
+    }
+    records_ += bytes.size() / record_bytes + 1;
+    if (records_ >= records_per_key && ::SSL_key_update(connection_.get(), SSL_KEY_UPDATE_NOT_REQUESTED) == 1) {
+      records_ = 0;
+    }
+    std::size_t written = 0;
+    is_broken_ = is_broken_ || ::SSL_write_ex(connection_.get(), bytes.data(), bytes.size(), &written) != 1;
+  }
+
+  /// True if nothing is left to send.
+  bool flush() {
+    while (!is_broken_ && sent_ < unsent_.size()) {
+      const IoResult result = clear_.write(unsent_.bytes().subspan(sent_));
+      is_broken_ = result.state != LinkState::open;
+      if (result.bytes == 0) {
+        return false;
+      }
+      sent_ += result.bytes;
+    }
+    unsent_.reset();
+    sent_ = 0;
+    return !is_broken_;
+  }
+
+  /// The mesh has a goodbye of its own, so a stream that just ends is no sign of an attack.
+  void note_stop(int result) {
+    if (clear_state_ != LinkState::open) {
+      ::ERR_clear_error();
+      stage_ = Stage::ended;
+    } else if (::SSL_get_error(connection_.get(), result) != SSL_ERROR_WANT_READ) {
+      refuse(take_openssl_error());
+    }
+  }
+
+  /// OpenSSL has written an alert, which tells the other end.
+  void refuse(std::string reason) {
+    stage_ = Stage::refused;
+    refusal_ = std::move(reason);
+    flush();
+  }
+
+  ClearStream clear_;
+  LinkState clear_state_ = LinkState::open;
+  TlsKey key_;
+  ByteBuffer unsent_;
+  std::size_t sent_ = 0;  // of that
+  SslPtr connection_;
+  Stage stage_ = Stage::shaking_hands;
+  std::string refusal_;
+  std::uint64_t records_ = 0;  // under the current key, at most
+  bool owes_a_byte_ = false;
+  bool is_broken_ = false;
+};
+
+class TlsEncryption final : public Encryption {
+ public:
+  void check_token(std::string_view token) const override {
+    constexpr std::size_t least_bytes = 16;
+    if (token.size() < least_bytes) {
+      throw Error(Errc::invalid_argument,
+                  concat("TLS needs a RANKMESH_TOKEN of at least ", least_bytes, " bytes, and ",
+                         token.empty() ? "there is none" : concat("this one has ", token.size()),
+                         "; give every rank the same output of `openssl rand -hex 32`"));
+    }
+  }
+
+  std::unique_ptr<SecureStream> secure(ClearStream stream, End end, std::string_view token,
+                                       std::string_view purpose) const override {
+    return std::make_unique<TlsStream>(std::move(stream), end, token, purpose);
+  }
+};
+
+inline constexpr TlsEncryption tls_encryption;
+
+}  // namespace rankmesh::detail
+#endif  // defined(RANKMESH_WITH_TLS)
+
+#if defined(RANKMESH_WITH_TLS)
+// ---- rankmesh/transport/tls.hpp ----
+// The TLS transport. Including this header adds the names "tls" and "shm+tls".
+
+#include <poll.h>
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rankmesh {
+
+/// Reaches every peer over TCP with TLS 1.3, whose key is made of the job's token.
+class TlsTransport {
+ public:
+  /// Connects to every other rank; all must call it.
+  explicit TlsTransport(const Bootstrap& bootstrap) : TlsTransport(bootstrap, detail::other_ranks(bootstrap)) {}
+
+  /// Connects only to `peers`, each of which must name this rank too.
+  TlsTransport(const Bootstrap& bootstrap, const std::vector<int>& peers) {
+    check_token(bootstrap);
+    const std::vector<detail::Secret> nonces = detail::exchange_cards(bootstrap, detail::random_secret());
+    tcp_ = std::make_unique<TcpTransport>(bootstrap, peers);
+    streams_.resize(nonces.size());
+    for (const int peer : peers) {
+      open_stream(peer, bootstrap.token, nonces.front());
+    }
+    shake_hands(peers, bootstrap.deadline);
+  }
+
+  int rank() const noexcept { return tcp_->rank(); }
+  int size() const noexcept { return tcp_->size(); }
+
+  IoResult write(int peer, ConstBytes head, ConstBytes body) { return stream(peer).write(head, body); }
+
+  /// Throws `Errc::protocol` if the bytes were changed on the way.
+  IoResult read(int peer, Bytes into) {
+    const IoResult result = stream(peer).read(into);
+    if (result.state == LinkState::lost && !stream(peer).refusal().empty()) [[unlikely]] {
+      throw Error(Errc::protocol, "TLS has found that its bytes were changed on the way: " + stream(peer).refusal(),
+                  peer);
+    }
+    return result;
+  }
+
+  /// TCP counts a peer as ready until a read finds nothing, which covers whatever OpenSSL has read ahead.
+  void ready(std::vector<int>& peers) { tcp_->ready(peers); }
+  bool arm() { return tcp_->arm(); }
+  int descriptor() const noexcept { return tcp_->descriptor(); }
+  bool close() { return tcp_->close(); }
+  bool is_known_dead(int peer) { return tcp_->is_known_dead(peer); }
+
+ private:
+  using Stage = detail::SecureStream::Stage;
+
+  static void check_token(const Bootstrap& bootstrap) {
+    if (bootstrap.token.empty()) {
+      throw Error(
+          Errc::invalid_argument,
+          "TlsTransport: the Bootstrap has no token. Under a launcher, choose the transport by the name \"tls\", "
+          "so that the rendezvous is encrypted too");
+    }
+    detail::tls_encryption.check_token(bootstrap.token);
+  }
+
+  detail::TlsStream& stream(int peer) const noexcept { return *streams_[static_cast<std::size_t>(peer)]; }
+
+  /// `job` tells this job from others that have the same token.
+  void open_stream(int peer, const std::string& token, const detail::Secret& job) {
+    TcpTransport* const tcp = tcp_.get();
+    detail::ClearStream clear{[tcp, peer](ConstBytes bytes) { return tcp->write(peer, bytes, {}); },
+                              [tcp, peer](Bytes into) { return tcp->read(peer, into); }};
+    const auto end = peer < rank() ? detail::Encryption::End::dialling : detail::Encryption::End::accepting;
+    const std::string purpose =
+        detail::concat("job ", job[0], ", ranks ", std::min(peer, rank()), " and ", std::max(peer, rank()));
+    streams_[static_cast<std::size_t>(peer)] =
+        std::make_unique<detail::TlsStream>(std::move(clear), end, token, purpose);
+  }
+
+  void shake_hands(std::vector<int> waiting, detail::Clock::time_point deadline) {
+    while (true) {
+      arm();
+      std::erase_if(waiting, [this](int peer) { return has_shaken_hands(peer); });
+      if (waiting.empty()) {
+        return;
+      }
+      if (!detail::poll_until(descriptor(), POLLIN, deadline) || detail::Clock::now() > deadline) {
+        throw Error(Errc::timeout, detail::concat("start-up timed out; no TLS handshake with rank ", waiting),
+                    waiting.front());
+      }
+    }
+  }
+
+  bool has_shaken_hands(int peer) {
+    const Stage stage = stream(peer).shake_hands();
+    if (stage == Stage::ended) {
+      throw Error(Errc::peer_lost, detail::concat("rank ", peer, " went away during start-up"), peer);
+    }
+    if (stage == Stage::refused) {
+      throw Error(Errc::protocol,
+                  detail::concat("the TLS handshake with rank ", peer, " has failed (", stream(peer).refusal(),
+                                 "): it has another token, or the bytes were changed on the way"),
+                  peer);
+    }
+    return stage == Stage::open;
+  }
+
+  std::unique_ptr<TcpTransport> tcp_;  // which the streams point to
+  std::vector<std::unique_ptr<detail::TlsStream>> streams_;
+};
+
+namespace detail {
+
+inline AnyTransport connect_tls_between_hosts(Bootstrap& bootstrap) {
+  HostNeighbours host(bootstrap);
+  return ByLocality(std::move(host.near), TlsTransport(bootstrap, host.distant));
+}
+
+inline const bool tls_is_registered =
+    register_transport({.name = "tls",
+                        .connect = [](Bootstrap& bootstrap) -> AnyTransport { return TlsTransport(bootstrap); },
+                        .encryption = &tls_encryption}) &&
+    register_transport({.name = "shm+tls", .connect = &connect_tls_between_hosts, .encryption = &tls_encryption});
+
+}  // namespace detail
+}  // namespace rankmesh
+#endif  // defined(RANKMESH_WITH_TLS)
+
+#if defined(RANKMESH_WITH_PMIX)
+// ---- rankmesh/launch/pmix.hpp ----
+// Including this header lets ranks on several hosts find each other through a launcher's PMIx server, with nothing set.
+
+#include <pmix.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <future>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace rankmesh::detail {
+
+/// The library counts its users, so an MPI may be one too.
+class PmixSession {
+ public:
+  PmixSession() {
+    check(LibraryThreads::adopt_from([this] { return ::PMIx_Init(&self_, nullptr, 0); }), "be reached");
+  }
+
+  PmixSession(const PmixSession&) = delete;
+  ~PmixSession() { ::PMIx_Finalize(nullptr, 0); }
+
+  /// Open MPI 4 cannot start once a session has ended, so one normally lasts until the exit. But Open MPI 5 cannot
+  /// start while one lasts, and Slurm would end the job if a rank died in one.
+  bool must_be_brief() const noexcept {
+    const std::string_view job = self_.nspace;
+    return job.starts_with("prte") || job.starts_with("slurm.");
+  }
+
+  int job_size() const { return static_cast<int>(get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32); }
+
+  static void put(const std::string& key, std::string bytes) {
+    pmix_value_t value{};
+    value.type = PMIX_BYTE_OBJECT;
+    value.data.bo = {bytes.data(), bytes.size()};
+    check(::PMIx_Put(PMIX_GLOBAL, key.c_str(), &value), "take rank 0's address");
+    check(::PMIx_Commit(), "take rank 0's address");
+  }
+
+  /// False if `deadline` passes before every rank has called it.
+  static bool fence(Clock::time_point deadline) {
+    static const pmix_info_t collect = [] {
+      pmix_info_t info{};
+      std::string_view(PMIX_COLLECT_DATA).copy(info.key, PMIX_MAX_KEYLEN);
+      info.value.type = PMIX_BOOL;
+      info.value.data.flag = true;
+      return info;
+    }();
+    using Outcome = std::promise<pmix_status_t>;
+    const auto on_end = [](pmix_status_t status, void* outcome) {
+      std::unique_ptr<Outcome>(static_cast<Outcome*>(outcome))->set_value(status);
+    };
+    auto* const outcome = new Outcome;
+    std::future<pmix_status_t> status = outcome->get_future();
+    if (const pmix_status_t begun = ::PMIx_Fence_nb(nullptr, 0, &collect, 1, on_end, outcome); begun != PMIX_SUCCESS) {
+      on_end(begun == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : begun, outcome);
+    }
+    if (status.wait_until(deadline) == std::future_status::timeout) {
+      return false;
+    }
+    check(status.get(), "gather the ranks");
+    return true;
+  }
+
+  std::string get_from_rank_0(const std::string& key) const {
+    const Value value = get(0, key.c_str(), PMIX_BYTE_OBJECT);
+    return {value->data.bo.bytes, value->data.bo.size};
+  }
+
+ private:
+  using Value = std::unique_ptr<pmix_value_t, void (*)(pmix_value_t*)>;
+
+  static void check(pmix_status_t status, std::string_view action) {
+    if (status != PMIX_SUCCESS) {
+      throw Error(Errc::system, concat("the launcher's PMIx server cannot ", action, ": ", ::PMIx_Error_string(status),
+                                       "; give every rank MASTER_ADDR=host:port, with rank 0's host and a free port"));
+    }
+  }
+
+  /// The macro that frees a value differs between the library's versions in what it calls.
+  static void release(pmix_value_t* value) noexcept {
+    if (value->type == PMIX_BYTE_OBJECT) {
+      std::free(value->data.bo.bytes);
+    }
+    std::free(value);
+  }
+
+  Value get(pmix_rank_t rank, const char* key, pmix_data_type_t type) const {
+    pmix_proc_t owner = self_;
+    owner.rank = rank;
+    pmix_value_t* found = nullptr;
+    check(::PMIx_Get(&owner, key, nullptr, 0, &found), concat("give ", key));
+    Value value(found, &release);
+    check(value->type == type ? PMIX_SUCCESS : PMIX_ERR_TYPE_MISMATCH, concat("give ", key));
+    return value;
+  }
+
+  pmix_proc_t self_{};
+};
+
+class PmixClient final : public LauncherExchange {
+ public:
+  std::string_view name() const noexcept override { return "PMIx"; }
+
+  /// A job of one rank makes no broadcast.
+  int job_size() override {
+    const int size = session().job_size();
+    if (size == 1 && session().must_be_brief()) {
+      end_session();
+    }
+    return size;
+  }
+
+  std::string broadcast(int rank, const std::string& bytes, Clock::time_point deadline) override {
+    session();
+    const std::string key = concat("rankmesh-", ++round_);
+    if (rank == 0) {
+      PmixSession::put(key, bytes);
+    }
+    if (!PmixSession::fence(deadline)) {
+      throw_timeout();
+    }
+    std::string announced = rank == 0 ? bytes : session().get_from_rank_0(key);
+    if (session().must_be_brief()) {
+      end_session();
+    }
+    return announced;
+  }
+
+  /// A forked child leaves its parent's alone.
+  void end_session() noexcept {
+    if (process_ == ::getpid()) {
+      delete std::exchange(session_, nullptr);
+    }
+  }
+
+ private:
+  PmixSession& session() {
+    if (session_ == nullptr) {
+      session_ = new PmixSession;
+      process_ = ::getpid();
+    }
+    return *session_;
+  }
+
+  PmixSession* session_ = nullptr;  // which must outlast the static objects
+  pid_t process_ = 0;
+  int round_ = 0;
+};
+
+inline constinit PmixClient pmix_client;
+inline const bool pmix_is_registered = (pmix_exchange = &pmix_client) != nullptr;
+
+/// This runs after the program's own exit handlers and destructors, any of which may yet start MPI.
+[[gnu::destructor]] inline void finalize_pmix() noexcept {
+  pmix_client.end_session();
+}
+
+}  // namespace rankmesh::detail
+#endif  // defined(RANKMESH_WITH_PMIX)
 
 #if defined(RANKMESH_WITH_TESTING)
 // ---- rankmesh/testing/detail/pattern.hpp ----
@@ -39946,7 +42305,7 @@ class ThreadJob {
   }
 
   AnyTransport connect(int rank) {
-    Bootstrap bootstrap{.rank = rank, .size = setup_.ranks, .options = setup_.options};
+    Bootstrap bootstrap{.rank = rank, .size = setup_.ranks, .options = setup_.options, .token = token_};
     bootstrap.deadline = deadline_after(setup_.patience);
     bootstrap.exchange = [this, rank, round = std::make_shared<std::size_t>(0)](const std::string& mine) {
       return exchange(rank, (*round)++, mine);
@@ -40024,6 +42383,7 @@ class ThreadJob {
   }
 
   JobSetup setup_;
+  std::string token_ = random_text();
   Trial trial_;
   Watch watch_;
   std::mutex mutex_;

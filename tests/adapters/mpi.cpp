@@ -35,7 +35,12 @@ void run_on_first(int ranks, const Worker& worker, const rm::MeshOptions& option
   if (!first_ranks.contains(ranks)) {
     MPI_Comm_split(MPI_COMM_WORLD, rank < ranks ? 0 : MPI_UNDEFINED, rank, &first_ranks[ranks]);
   }
-  if (rank < ranks) {
+  if (rank < ranks && rm::detail::environment_variable("RANKMESH_TEST_VARIANT") == "mixed") {
+    const rm::TransportOptions sharing{{"shared_memory", rank % 3 == 1 ? "off" : "on"}};
+    const auto deadline = rm::detail::deadline_after(1min);
+    rm::run(rm::detail::MpiAccess::add_shared_memory(rm::MpiTransport(first_ranks[ranks]), sharing, deadline), worker,
+            options);
+  } else if (rank < ranks) {
     rm::run(rm::MpiTransport(first_ranks[ranks]), worker, options);
   }
   wait_for_all_ranks();
@@ -115,6 +120,13 @@ TEST_CASE("run takes MPI by name, and by itself only across hosts" * doctest::te
   ::setenv("OMPI_COMM_WORLD_LOCAL_SIZE", "2", 1);
   ::setenv("MPI_LOCALNRANKS", "2", 1);
   CHECK(rm::run(is_on_mpi));
+  const PlainWorker uses_both = [](Communicator& comm) {
+    expect(!comm.transport().window((comm.rank() + 1) % 4).empty(), "the ranks of a host share memory");
+    int count = 1;
+    MPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT, MPI_SUM, rm::mpi_comm(comm));
+    expect_equal(count, 4);
+  };
+  CHECK_NOTHROW(rm::run(uses_both));
 }
 
 TEST_CASE("a program that calls progress_in_background gets the thread level for it" * doctest::test_suite("adapter")) {

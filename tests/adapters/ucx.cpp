@@ -113,3 +113,15 @@ TEST_CASE("UcxTransport keeps the rules of its concepts" * doctest::test_suite("
   // Within a host UCX notices the end of a process, and these ranks are threads.
   CHECK_NOTHROW(rm::check_transport("ucx", {.reports_death = false}));
 }
+
+TEST_CASE("auto takes UCX between hosts, unless a setting is for TCP" * doctest::test_suite("adapter")) {
+  const auto is_on_ucx = [](Communicator& comm) {
+    expect_equal(comm.wait(rm::allreduce(comm, Words(100'000, 1), rm::sum)), Words(100'000, 3));
+    return comm.transport().target<rm::UcxTransport>() != nullptr;
+  };
+  const rm::TransportOptions apart{{"shared_memory", "off"}};
+  CHECK(rm::run_on_local_network(3, is_on_ucx, {.rank_options = {{}, {}, apart}}) == std::vector(3, true));
+  CHECK(rm::run_on_local_network(3, is_on_ucx) == std::vector(3, false));
+  CHECK(rm::run_on_local_network(3, is_on_ucx, {.rank_options = {{{"keepalive", "9s"}}, {}, apart}}) ==
+        std::vector(3, false));
+}

@@ -35,7 +35,7 @@ const std::vector<Story> stories{
 }  // namespace
 
 // A link takes five seconds to time out, so all stories are played at once, each on a wire of its own.
-TEST_CASE("a cut is never taken for a death, and never makes two jobs of one") {
+TEST_CASE("a cut is never taken for a death, and never makes two jobs of one" * doctest::test_suite("cuts")) {
   const auto play = [](Communicator& comm) -> std::string {
     try {
       stories[static_cast<std::size_t>(comm.rank())].play(Wire(comm.rank() + 1));

@@ -167,7 +167,7 @@ void broadcast_among_threads() {
 
 /// Stands in for the MPI transport, which registers itself in the same way.
 void register_self_starting_transport() {
-  const auto start = [](rm::detail::Clock::duration /*startup_timeout*/) -> rm::AnyTransport {
+  const auto start = [](const rm::detail::SelfStart& /*how*/) -> rm::AnyTransport {
     say("started by itself");
     return rm::ShmTransport(rm::Bootstrap{.exchange = [](const std::string& mine) { return std::vector{mine}; }});
   };

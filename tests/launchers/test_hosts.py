@@ -79,6 +79,20 @@ class Hosts(Case):
                                                             RANKMESH_TRANSPORT="auto") for rank in range(6)]
         self.assertEqual(self.output(*ranks), sums(6, here=3))
 
+    def test_many_ranks_pass_the_answers_on(self):
+        """Rank 1 has children on both hosts, and rank 2 has one."""
+        command = [RANKMESH, "run", "-n", 33, "--nnodes", 2, "--master-addr", "node1", "--node-rank"]
+        for probe, transport in [(PROBE, "auto"), (os.environ.get("FULL_PROBE"), "shm+tls")]:
+            nodes = [host.start([*command, node, probe], RANKMESH_TOKEN="a token that is long enough",
+                                RANKMESH_TRANSPORT=transport)
+                     for node, host in enumerate((self.first, self.second)) if probe]
+            self.assertEqual(self.output(*nodes), sums(66, here=33) if probe else [])
+
+    def test_a_failure_reaches_the_ranks_below_a_relay(self):
+        script = f'[ $RANK = 1 ] && export RANKMESH_SINGLE_COPY=perhaps; {PROBE} 2>&1; true'
+        lines = self.output(self.first.start([RANKMESH, "run", "-n", 40, "sh", "-c", script]))
+        self.assertEqual(sum("rank 1 failed to start" in line for line in lines), 39, lines)
+
     def test_rankmesh_run(self):
         command = [RANKMESH, "run", "-n", 2, "--nnodes", 2, "--master-addr", "node1", "--node-rank"]
         nodes = [host.start([*command, node, PROBE], RANKMESH_TOKEN="sesame")

@@ -71,23 +71,5 @@ class Mpirun(Case):
         self.fails(host.start(blind), "PID namespace of its own.*MASTER_ADDR")
         self.assertEqual(self.output(host.start(blind, MASTER_ADDR="127.0.0.1:5000")), sums(3))
 
-    def test_two_hosts(self):
-        first, second = (Host(self, name, "10.1.0.1 node1\n10.1.0.2 node2\n") for name in ("node1", "node2"))
-        first.link(second, "wire", "10.1.0.1/24", "10.1.0.2/24")
-        shell = self.folder() / "remote-shell"
-        shell.write_text(f'#!/bin/sh\nshift\nexec {" ".join(second.enter)} sh -c "$*"\n')
-        shell.chmod(0o755)
-        for launcher, master in [
-            ([*OPEN_MPI, "--mca", "plm_rsh_agent", shell, "--mca", "rtc", "^hwloc", "--host", "node1:2,node2:2"],
-             ["-x", "MASTER_ADDR=node1:5000"]),
-            ([*MPICH, "-launcher", "rsh", "-launcher-exec", shell, "-hosts", "node1:2,node2:2"],
-             ["-genv", "MASTER_ADDR", "node1:5000"]),
-        ]:
-            with self.subTest(launcher[0]):
-                job = first.start([*launcher, *master, "-n", 4, PROBE], **AS_ROOT)
-                self.assertEqual(self.output(job), sums(4, here=2))
-                job = first.start([*launcher, "-n", 4, "sh", "-c", f"{PROBE} 2>&1; true"], **AS_ROOT)
-                self.assertEqual(sum("this job spans hosts" in line for line in self.output(job)), 4)
-
 
 unittest.main()

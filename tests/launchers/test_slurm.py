@@ -11,6 +11,8 @@ from harness import PROBE, Case, Host, need_namespaces, need_programs, sums, wai
 need_programs("munged", "slurmctld", "slurmd", "srun", "mpirun.mpich", "setsid")
 need_namespaces()
 
+FULL_PROBE = os.environ["FULL_PROBE"]
+
 SETTINGS = """
 ClusterName=test
 SlurmctldHost=node1(10.1.0.1)
@@ -18,6 +20,7 @@ SlurmUser=root
 AuthInfo=socket={folder}/munge.sock
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool-%n
+TmpFS={folder}/tmp-%n
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd-%n.pid
 ProctrackType=proctrack/linuxproc
@@ -38,6 +41,8 @@ class Slurm(Case):
         first.link(second, "wire", "10.1.0.1/24", "10.1.0.2/24")
         settings = folder / "slurm.conf"
         settings.write_text(SETTINGS.format(folder=folder))
+        for node in ("node1", "node2"):
+            (folder / f"tmp-{node}").mkdir()
         key = folder / "munge.key"
         key.touch(0o600)
         key.write_bytes(os.urandom(128))
@@ -61,7 +66,7 @@ class Slurm(Case):
         self.logs = self.folder()
         self.slurm = self.start_cluster(self.folder())
         for check in (self.check_jobs_at_once, self.check_heterogeneous_steps, self.check_batch_scripts,
-                      self.check_terminals, self.check_nesting, self.check_recovery):
+                      self.check_terminals, self.check_nesting, self.check_recovery, self.check_exchanges):
             with self.subTest(check.__name__):
                 check()
         wait_until(lambda: not self.output(self.slurm("squeue", "-h")), "the jobs to end")
@@ -76,6 +81,20 @@ class Slurm(Case):
                 for value, (where, here) in enumerate(shapes)]
         for value, job in enumerate(jobs):
             self.assertEqual(self.output(job), sums(4, shapes[value][1], value))
+
+    def check_exchanges(self):
+        """They bring a token, which TLS needs, and find rank 0 on any node."""
+        for plugin in ("pmi2", "pmix"):
+            step = ["srun", f"--mpi={plugin}", "-N2", "-n4", "--ntasks-per-node=2", FULL_PROBE]
+            job = self.slurm(*step, "twice", RANKMESH_TRANSPORT="shm+tls")
+            self.assertEqual(self.output(job), sorted(2 * sums(4, here=2)))
+            self.assertNotIn("WARN", job.err)
+            job = self.slurm(*step, "recover")
+            job.wait()
+            self.assertEqual(sorted(job.out.splitlines()), sums(2), job.err)
+        job = self.slurm("srun", "-N2", "-n2", FULL_PROBE)
+        self.assertEqual(self.output(job), sums(2, here=1))
+        self.assertEqual(job.err.count("has no token"), 1, job.err)
 
     def check_recovery(self):
         """All ranks of the first node die. srun lets the others finish, and then gives the worst status."""
@@ -127,7 +146,7 @@ class Slurm(Case):
             ([*mpirun, 1, "srun", "-N1", "-n2", PROBE], sums(2)),
             (["srun", "-N1", "-n2", *mpirun, 1, PROBE], 2 * sums(1)),
             (["srun", "-N1", "-n1", *mpirun, 2, PROBE], sums(2)),
-            (["salloc", "-N2", "-n2", "mpirun.mpich", "-genv", "MASTER_ADDR", "node1:5000", PROBE], sums(2, here=1)),
+            (["salloc", "-N2", "-n2", "mpirun.mpich", PROBE], sums(2, here=1)),
         ]:
             job = self.slurm(*command)
             self.assertEqual(self.output(job), expected, command)

@@ -30,10 +30,11 @@ using PlainWorker = std::function<void(Communicator&)>;
 inline constexpr int most_ranks = 11;
 inline constexpr std::array rank_counts{1, 2, 3, 4, 5, 7, 8, most_ranks};
 
-/// For the cases of the suite "deaths", which start their own jobs and also run over UCX.
+/// For the cases of the suite "deaths", which start their own jobs and also run over UCX and TLS.
 inline std::vector<const char*> transports_that_report_deaths() {
   using Names = std::vector<const char*>;
-  return rm::detail::environment_variable("RANKMESH_TEST_VARIANT") == "ucx" ? Names{"ucx"} : Names{"shm", "tcp"};
+  const std::optional<std::string> variant = rm::detail::environment_variable("RANKMESH_TEST_VARIANT");
+  return variant == "ucx" ? Names{"ucx"} : variant == "tls" ? Names{"tls"} : Names{"shm", "tcp"};
 }
 
 /// Runs `worker` on each of `ranks` ranks, and throws if any of them does. Ranks may be threads that share `worker`.

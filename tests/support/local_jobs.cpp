@@ -13,7 +13,7 @@ std::string variant_name() {
 rm::LocalOptions options_for(int ranks, const rm::MeshOptions& mesh) {
   const std::string variant = variant_name();
   rm::LocalOptions options{.mesh = mesh};
-  if (variant == "shm" || variant == "tcp" || variant == "ucx") {
+  if (variant == "shm" || variant == "tcp" || variant == "ucx" || variant == "tls") {
     options.transport = variant;
   } else if (variant == "uncrowded") {
     options.transport = "shm";

@@ -1,7 +1,9 @@
 // Holds a transport of any type, so that ordinary code needs no templates.
 #pragma once
 
+#include <algorithm>
 #include <concepts>
+#include <cstddef>
 #include <memory>
 #include <string_view>
 #include <type_traits>
@@ -22,7 +24,8 @@ class AnyTransport {
   AnyTransport(T transport)
       : rank_(transport.rank()),
         size_(transport.size()),
-        moves_bulk_(BulkTransport<T>),
+        moves_bulk_(BulkTransport<detail::Principal<T>>),
+        least_bulk_bytes_(least_bulk_bytes_of(detail::principal_of(transport))),
         held_(std::make_unique<Model<T>>(std::move(transport))) {}
 
   int rank() const noexcept { return rank_; }
@@ -48,6 +51,7 @@ class AnyTransport {
 
   /// Whether the transport inside is a `BulkTransport`. Only then may the calls below be made.
   bool moves_bulk() const noexcept { return moves_bulk_; }
+  std::size_t least_bulk_bytes() const noexcept { return least_bulk_bytes_; }
   void start_send(BulkTransfer transfer, ConstBytes bytes) { held_->start_send(transfer, bytes); }
   void start_receive(BulkTransfer transfer, Bytes into) { held_->start_receive(transfer, into); }
   void collect(std::vector<BulkResult>& done) { held_->collect(done); }
@@ -56,17 +60,27 @@ class AnyTransport {
   /// The transport inside, or null if it is not a `T`.
   template <Transport T>
   T* target() noexcept {
-    auto* model = dynamic_cast<Model<T>*>(held_.get());
-    return model != nullptr ? &model->transport : nullptr;
+    return target_type() == typeid(T) ? static_cast<T*>(held_->address()) : nullptr;
   }
 
   /// The type of the transport inside.
   const std::type_info& target_type() const noexcept { return held_->type(); }
 
  private:
+  template <class T>
+  static std::size_t least_bulk_bytes_of([[maybe_unused]] const T& transport) noexcept {
+    constexpr std::size_t least = 16 * detail::kibibyte;
+    if constexpr (requires { transport.packet_bytes(); }) {
+      return std::max(least, transport.packet_bytes());
+    } else {
+      return least;
+    }
+  }
+
   struct Interface {
     virtual ~Interface() = default;
     virtual const std::type_info& type() const noexcept = 0;
+    virtual void* address() noexcept = 0;
     virtual IoResult write(int peer, ConstBytes head, ConstBytes body) = 0;
     virtual IoResult read(int peer, Bytes into) = 0;
     virtual bool arm() = 0;
@@ -79,7 +93,7 @@ class AnyTransport {
     virtual bool is_known_dead(int peer) = 0;
     virtual detail::PeerMemory* peer_memory() noexcept = 0;
     virtual detail::ShmLink* shm_link(int peer) noexcept = 0;
-    virtual void check_second_thread() const = 0;
+    virtual void check_second_thread() = 0;
     virtual void abort(std::string_view reason) = 0;
     virtual void start_send(BulkTransfer transfer, ConstBytes bytes) = 0;
     virtual void start_receive(BulkTransfer transfer, Bytes into) = 0;
@@ -89,9 +103,13 @@ class AnyTransport {
 
   template <class T>
   struct Model final : Interface {
+    using Principal = detail::Principal<T>;
+
     explicit Model(T&& moved) : transport(std::move(moved)) {}
 
-    const std::type_info& type() const noexcept override { return typeid(T); }
+    Principal& principal() noexcept { return detail::principal_of(transport); }
+    const std::type_info& type() const noexcept override { return typeid(Principal); }
+    void* address() noexcept override { return std::addressof(principal()); }
     IoResult write(int peer, ConstBytes head, ConstBytes body) override { return transport.write(peer, head, body); }
     IoResult read(int peer, Bytes into) override { return transport.read(peer, into); }
     bool arm() override { return transport.arm(); }
@@ -131,8 +149,8 @@ class AnyTransport {
     }
 
     bool is_known_dead([[maybe_unused]] int peer) override {
-      if constexpr (DiagnosingTransport<T>) {
-        return transport.is_known_dead(peer);
+      if constexpr (DiagnosingTransport<Principal>) {
+        return principal().is_known_dead(peer);
       } else {
         return false;
       }
@@ -154,39 +172,39 @@ class AnyTransport {
       }
     }
 
-    void check_second_thread() const override {
-      if constexpr (requires { transport.check_second_thread(); }) {
-        transport.check_second_thread();
+    void check_second_thread() override {
+      if constexpr (requires { std::as_const(principal()).check_second_thread(); }) {
+        std::as_const(principal()).check_second_thread();
       }
     }
 
     void abort([[maybe_unused]] std::string_view reason) override {
-      if constexpr (AbortingTransport<T>) {
-        transport.abort(reason);
+      if constexpr (AbortingTransport<Principal>) {
+        principal().abort(reason);
       }
     }
 
     void start_send([[maybe_unused]] BulkTransfer transfer, [[maybe_unused]] ConstBytes bytes) override {
-      if constexpr (BulkTransport<T>) {
-        transport.start_send(transfer, bytes);
+      if constexpr (BulkTransport<Principal>) {
+        principal().start_send(transfer, bytes);
       }
     }
 
     void start_receive([[maybe_unused]] BulkTransfer transfer, [[maybe_unused]] Bytes into) override {
-      if constexpr (BulkTransport<T>) {
-        transport.start_receive(transfer, into);
+      if constexpr (BulkTransport<Principal>) {
+        principal().start_receive(transfer, into);
       }
     }
 
     void collect([[maybe_unused]] std::vector<BulkResult>& done) override {
-      if constexpr (BulkTransport<T>) {
-        transport.collect(done);
+      if constexpr (BulkTransport<Principal>) {
+        principal().collect(done);
       }
     }
 
     void release([[maybe_unused]] BulkTransfer transfer) override {
-      if constexpr (BulkTransport<T>) {
-        transport.release(transfer);
+      if constexpr (BulkTransport<Principal>) {
+        principal().release(transfer);
       }
     }
 
@@ -196,6 +214,7 @@ class AnyTransport {
   int rank_;
   int size_;
   bool moves_bulk_;
+  std::size_t least_bulk_bytes_;
   std::unique_ptr<Interface> held_;
 };
 

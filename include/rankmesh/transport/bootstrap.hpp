@@ -25,6 +25,8 @@ struct Bootstrap {
   TransportOptions options{};
   /// When start-up must give up.
   std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+  /// A secret that all ranks share. It is empty unless it has been kept from the network.
+  std::string token{};
 };
 
 }  // namespace rankmesh

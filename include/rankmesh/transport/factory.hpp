@@ -27,12 +27,24 @@ namespace detail {
 
 using AnyFactory = std::function<AnyTransport(Bootstrap&)>;
 
-/// A transport that can be chosen by name. It has one of the two functions.
+class Encryption;
+
+/// What a transport is given that finds its peers through a launcher of its own, and so needs no `Bootstrap`.
+struct SelfStart {
+  Clock::duration timeout;
+  /// If this is set, it is to leave the ranks of its own host to shared memory, with these options.
+  std::optional<TransportOptions> shared_memory;
+};
+
+/// A transport that can be chosen by name. It has one of the first two functions.
 struct NamedTransport {
   std::string_view name;
   AnyTransport (*connect)(Bootstrap&) = nullptr;
-  /// For one that finds its peers through a launcher of its own, and so needs no `Bootstrap`.
-  AnyTransport (*start_by_itself)(Clock::duration startup_timeout) = nullptr;
+  AnyTransport (*start_by_itself)(const SelfStart&) = nullptr;
+  /// For one that "auto" prefers to TCP.
+  AnyTransport (*connect_hosts)(HostNeighbours, Bootstrap&) = nullptr;
+  /// For one that wants the rendezvous encrypted.
+  const Encryption* encryption = nullptr;
 };
 
 /// The header of an optional transport calls this before main() starts. Gives true, to initialize a variable with.

@@ -4,9 +4,12 @@
 #include <chrono>
 #include <exception>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <thread>
+#include <utility>
 
+#include <rankmesh/transport/detail/by_locality.hpp>
 #include <rankmesh/transport/detail/fabric/fabric_transport.hpp>
 #include <rankmesh/transport/detail/fabric/mpi_fabric.hpp>
 #include <rankmesh/transport/factory.hpp>
@@ -16,7 +19,9 @@ namespace detail {
 
 struct MpiState {
   MpiState(MPI_Comm comm, Clock::duration startup_timeout)
-      : fabric(comm, startup_timeout), links(fabric, fabric.rank(), fabric.size()) {}
+      : fabric(comm, startup_timeout), links(fabric, fabric.size()) {
+    links.set_peers(other_ranks({.rank = fabric.rank(), .size = fabric.size()}));
+  }
   MpiState(const MpiState&) = delete;
 
   ~MpiState() {
@@ -71,8 +76,29 @@ namespace detail {
 struct MpiAccess {
   static const MpiFabric& fabric(const MpiTransport& transport) noexcept { return transport.state->fabric; }
 
-  static AnyTransport start(Clock::duration startup_timeout) {
-    return MpiTransport(mpi_world(startup_timeout), startup_timeout);
+  static AnyTransport start(const SelfStart& how) {
+    MpiTransport transport(mpi_world(how.timeout), how.timeout);
+    return how.shared_memory ? add_shared_memory(std::move(transport), *how.shared_memory, deadline_after(how.timeout))
+                             : AnyTransport(std::move(transport));
+  }
+
+  /// A failure ends the job, since the other ranks may be waiting in an exchange.
+  static AnyTransport add_shared_memory(MpiTransport transport, const TransportOptions& options,
+                                        Clock::time_point deadline) {
+    const auto exchange = [&](const std::string& mine) { return fabric(transport).exchange(mine, deadline); };
+    try {
+      const Bootstrap bootstrap{.rank = transport.rank(),
+                                .size = transport.size(),
+                                .exchange = exchange,
+                                .options = options,
+                                .deadline = deadline};
+      HostNeighbours host(bootstrap);
+      transport.state->links.set_peers(host.distant);
+      transport.state->links.widen_packets(bootstrap);
+      return ByLocality(std::move(host.near), std::move(transport));
+    } catch (const Error& error) {
+      transport.abort(error.what());
+    }
   }
 };
 

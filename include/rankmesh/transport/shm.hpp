@@ -1,9 +1,11 @@
 // The shared-memory transport: a ring each way between every two ranks of a host, and a window for each rank.
 //
-// The Unix socket that introduced two ranks stays open. A byte on it wakes a sleeper, and its end tells of a death.
+// A ring takes memory, and is polled, only once it has been written. A byte on a Unix socket wakes a sleeper. Each rank
+// stays connected to a few others, which learn of its death from the kernel, and tell the rest.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include <rankmesh/transport/bootstrap.hpp>
@@ -21,13 +23,13 @@ class ShmTransport;
 
 namespace detail {
 
-class ByLocality;
+struct HostNeighbours;
 struct ShmResources;
 
 template <>
 inline constexpr bool offers_shm_links<ShmTransport> = true;
-template <>
-inline constexpr bool offers_shm_links<ByLocality> = true;
+template <Transport Far>
+inline constexpr bool offers_shm_links<ByLocality<Far>> = true;
 
 }  // namespace detail
 
@@ -47,7 +49,8 @@ class ShmTransport {
     if (ticks_.ticked()) {
       arm();  // so that a rank which never sleeps still hears of a death
     }
-    for (const int peer : neighbours_) {
+    take_any_news();
+    for (const int peer : polled_) {
       if (link(peer).has_news()) {
         peers.push_back(peer);
       }
@@ -67,7 +70,9 @@ class ShmTransport {
 
  private:
   friend class AnyTransport;
+  template <Transport Far>
   friend class detail::ByLocality;
+  friend struct detail::HostNeighbours;
 
   struct ThisHost {};
 
@@ -79,13 +84,27 @@ class ShmTransport {
   Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
 
   RANKMESH_DECL detail::PeerMemory* peer_memory() noexcept;
-  detail::ShmLink* shm_link(int peer) noexcept { return link(peer).socket >= 0 ? &link(peer) : nullptr; }
-  RANKMESH_DECL static void drain_socket(Link& from) noexcept;
+  detail::ShmLink* shm_link(int peer) noexcept { return link(peer).here != nullptr ? &link(peer) : nullptr; }
+
+  void take_any_news() noexcept {
+    if (own_flags_->news.load() != news_taken_) [[unlikely]] {
+      take_news();
+    }
+  }
+
+  // A place is a rank's number among those of its host.
+  RANKMESH_DECL Link& link_at(std::size_t place) noexcept;
+  RANKMESH_DECL void open_link(std::size_t place);
+  RANKMESH_DECL void announce_end(std::size_t place, LinkState how) noexcept;
+  RANKMESH_DECL void call_the_roll() noexcept;
+  RANKMESH_DECL void take_news() noexcept;
 
   int rank_;
   detail::Opaque<detail::ShmResources> resources_;
   std::vector<Link> links_;
-  std::vector<int> neighbours_;
+  detail::RankFlags* own_flags_;
+  std::uint32_t news_taken_ = 0;
+  std::vector<int> polled_;  // the neighbours that have written or ended
   detail::TickDetector ticks_;
 };
 

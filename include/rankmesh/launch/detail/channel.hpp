@@ -9,11 +9,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include <rankmesh/transport/detail/encryption.hpp>
 #include <rankmesh/util/bytes.hpp>
 #include <rankmesh/util/detail/posix/descriptor.hpp>
 
@@ -52,6 +54,25 @@ class Channel {
 
   /// A longer note ends the channel.
   void limit_notes(std::size_t bytes) noexcept { longest_note_ = bytes; }
+
+  /// All later notes are encrypted. The end that has dialled must then call `shake_hands`.
+  void encrypt(const Encryption& encryption, Encryption::End end, std::string_view token, std::string_view purpose) {
+    const int socket = descriptor();
+    secure_ = encryption.secure({[socket](ConstBytes bytes) { return write_to(socket, bytes); },
+                                 [socket](Bytes into) { return read_from(socket, into); }},
+                                end, token, purpose);
+  }
+
+  /// Blocks until notes can be sent; false if they never can, or `deadline` passes.
+  bool shake_hands(Clock::time_point deadline) const {
+    using Stage = SecureStream::Stage;
+    while (secure_ && secure_->shake_hands() == Stage::shaking_hands && poll_until(descriptor(), POLLIN, deadline)) {
+    }
+    return !secure_ || secure_->shake_hands() == Stage::open;
+  }
+
+  /// Empty unless its encryption has ended the channel.
+  std::string refusal() const { return secure_ ? secure_->refusal() : ""; }
 
   /// Tells the other end that nothing more will come.
   void hang_up() const noexcept { ::shutdown(socket_.get(), SHUT_WR); }
@@ -98,32 +119,47 @@ class Channel {
     std::uint64_t size;
   };
 
+  static IoResult outcome_of(ssize_t moved) noexcept {
+    if (moved > 0) {
+      return {static_cast<std::size_t>(moved)};
+    }
+    return {0, moved < 0 && errno == EAGAIN ? LinkState::open : LinkState::lost};
+  }
+
+  static IoResult write_to(int socket, ConstBytes bytes) noexcept {
+    return outcome_of(retry_interrupted([&] { return ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL); }));
+  }
+
+  static IoResult read_from(int socket, Bytes into) noexcept {
+    return outcome_of(retry_interrupted([&] { return ::recv(socket, into.data(), into.size(), 0); }));
+  }
+
   bool send_all(ConstBytes bytes, Clock::time_point deadline) const {
     while (!bytes.empty()) {
-      const ssize_t sent = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-      if (sent >= 0) {
-        bytes = bytes.subspan(static_cast<std::size_t>(sent));
-      } else if ((errno != EAGAIN && errno != EINTR) || !poll_until(socket_.get(), POLLOUT, deadline)) {
+      const IoResult sent = secure_ ? secure_->write(bytes, {}) : write_to(descriptor(), bytes);
+      if (sent.bytes == 0 && (sent.state != LinkState::open || !poll_until(descriptor(), POLLOUT, deadline))) {
         return false;
       }
+      bytes = bytes.subspan(sent.bytes);
     }
     return true;
   }
 
   bool fill(Bytes target, std::size_t& filled) {
     while (filled < target.size()) {
-      const ssize_t got =
-          retry_interrupted([&] { return ::recv(socket_.get(), target.data() + filled, target.size() - filled, 0); });
-      if (got <= 0) {
-        ended_ = got == 0 || errno != EAGAIN;
+      const Bytes rest = target.subspan(filled);
+      const IoResult got = secure_ ? secure_->read(rest) : read_from(descriptor(), rest);
+      if (got.bytes == 0) {
+        ended_ = got.state != LinkState::open;
         return false;
       }
-      filled += static_cast<std::size_t>(got);
+      filled += got.bytes;
     }
     return true;
   }
 
   Descriptor socket_;
+  std::unique_ptr<SecureStream> secure_;
   bool ended_ = false;
   std::size_t longest_note_ = std::numeric_limits<std::size_t>::max();
   Header header_{};

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,16 +34,19 @@ inline Launch read_launch(const RunOptions& options) {
 
 inline void choose_transport(JobPlan& plan, const TransportChoice& choice, const Launch& launch) {
   plan.transport_name = choice.name();
+  SelfStart self_start{plan.settings.startup_timeout, std::nullopt};
   const bool may_span_hosts = launch.spread == Spread::several_hosts || !launch.missing_size.empty();
   if (plan.transport_name == "auto" && is_mpirun(launch.launcher) && may_span_hosts &&
       find_transport("mpi") != nullptr) {
     plan.transport_name = "mpi";
+    self_start.shared_memory = plan.transport_options;
   }
   const NamedTransport* named = find_transport(plan.transport_name);
   if (named != nullptr && named->start_by_itself != nullptr) {
-    plan.self_start = named->start_by_itself;
+    plan.self_start = std::bind_front(named->start_by_itself, self_start);
   } else {
     plan.factory = choice.factory();
+    plan.ticket.encryption = named != nullptr ? named->encryption : nullptr;
   }
 }
 
@@ -82,7 +86,13 @@ inline JobPlan plan_job(const RunOptions& options) {
                           : choose_meeting_place("RunOptions::rendezvous", options.rendezvous, launch);
   plan.ticket.wait_warning = plan.ticket.place.is_guess ? std::min(plan.settings.wait_warning, patience_with_a_guess)
                                                         : plan.settings.wait_warning;
-  if (!launch.doubt.empty()) {
+  const bool asks_launcher = plan.ticket.place.exchange != nullptr;
+  if (plan.ticket.encryption != nullptr && !(asks_launcher && plan.ticket.token.empty())) {
+    plan.ticket.encryption->check_token(plan.ticket.token);
+  }
+  if (asks_launcher && !launch.missing_size.empty()) {
+    plan.ticket.size = unknown_size;
+  } else if (!launch.doubt.empty()) {
     log_message(LogLevel::warning, launch.doubt);
   }
   return plan;

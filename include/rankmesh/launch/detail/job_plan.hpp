@@ -1,6 +1,7 @@
 // What a `JobConfig` holds: all that one rank needs to join its job.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include <rankmesh/launch/detail/rank_report.hpp>
@@ -16,7 +17,7 @@ struct JobPlan {
   /// Empty if the program gave a factory.
   std::string transport_name;
   /// If this is set, there is no rendezvous and no `factory`.
-  AnyTransport (*self_start)(Clock::duration startup_timeout) = nullptr;
+  std::function<AnyTransport()> self_start;
   AnyFactory factory;
   TransportOptions transport_options;
   MeshSettings settings;

@@ -19,6 +19,7 @@ namespace detail {
 /// The rendezvous of a job with one rank.
 struct SingleRankRendezvous {
   static Welcome meet() { return {1, loopback_address()}; }
+  static std::string token() { return random_text(); }
   static std::vector<std::string> exchange(const std::string& mine) { return {mine}; }
   static void abandon(const Verdict& /*verdict*/) noexcept {}
 };
@@ -37,7 +38,8 @@ AnyTransport connect_through(Rendezvous rendezvous, const JobPlan& plan, Clock::
                         .exchange = [&](const std::string& mine) { return rendezvous.exchange(mine); },
                         .address = ticket.chosen_address.empty() ? welcome.address : ticket.chosen_address,
                         .options = plan.transport_options,
-                        .deadline = deadline};
+                        .deadline = deadline,
+                        .token = ticket.encryption != nullptr ? rendezvous.token() : ""};
     return make_transport(plan.factory, bootstrap);
   } catch (...) {
     const std::string reason = describe_exception(std::current_exception());
@@ -48,7 +50,7 @@ AnyTransport connect_through(Rendezvous rendezvous, const JobPlan& plan, Clock::
 
 /// Under a launcher that is not its own, such a transport would make each process a job of one rank, in silence.
 inline AnyTransport start_by_itself(const JobPlan& plan) {
-  AnyTransport transport = plan.self_start(plan.settings.startup_timeout);
+  AnyTransport transport = plan.self_start();
   if (transport.size() == 1 && plan.ticket.size != 1) {
     throw Error(Errc::mismatch,
                 concat("the transport \"", plan.transport_name,
@@ -57,11 +59,14 @@ inline AnyTransport start_by_itself(const JobPlan& plan) {
   return transport;
 }
 
-inline AnyTransport start_transport(const JobPlan& plan) {
+inline AnyTransport start_transport(JobPlan plan) {
   if (plan.self_start != nullptr) {
     return start_by_itself(plan);
   }
   const Clock::time_point deadline = deadline_after(plan.settings.startup_timeout);
+  if (plan.ticket.size == unknown_size && plan.ticket.place.exchange != nullptr) {
+    plan.ticket.size = plan.ticket.place.exchange->job_size();
+  }
   if (plan.ticket.size == 1) {
     return connect_through(SingleRankRendezvous{}, plan, deadline);
   }

@@ -34,7 +34,8 @@ RANKMESH_DECL std::string_view launcher_name() {
 
 RANKMESH_DECL JobSummary summarize(const JobConfig& config) {
   const JobPlan& plan = plan_of(config);
-  return {plan.transport_name, plan.ticket.place.describe(), !plan.ticket.token.empty()};
+  return {plan.transport_name, plan.ticket.place.describe(),
+          !plan.ticket.token.empty() || plan.ticket.place.exchange != nullptr};
 }
 
 RANKMESH_DECL void call_off_start_up(const std::string& reason) {

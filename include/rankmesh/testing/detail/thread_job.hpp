@@ -20,6 +20,7 @@
 
 #include <rankmesh/testing/detail/probe.hpp>
 #include <rankmesh/transport/bootstrap.hpp>
+#include <rankmesh/transport/detail/socket/handshake.hpp>
 
 namespace rankmesh::detail::conformance {
 
@@ -84,7 +85,7 @@ class ThreadJob {
   }
 
   AnyTransport connect(int rank) {
-    Bootstrap bootstrap{.rank = rank, .size = setup_.ranks, .options = setup_.options};
+    Bootstrap bootstrap{.rank = rank, .size = setup_.ranks, .options = setup_.options, .token = token_};
     bootstrap.deadline = deadline_after(setup_.patience);
     bootstrap.exchange = [this, rank, round = std::make_shared<std::size_t>(0)](const std::string& mine) {
       return exchange(rank, (*round)++, mine);
@@ -162,6 +163,7 @@ class ThreadJob {
   }
 
   JobSetup setup_;
+  std::string token_ = random_text();
   Trial trial_;
   Watch watch_;
   std::mutex mutex_;

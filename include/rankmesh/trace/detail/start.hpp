@@ -76,9 +76,6 @@ inline int first_rank_on_clock(const std::vector<ClockCard>& cards, int rank) {
   std::string_view name = full != nullptr ? full.get() : type.name();
   name = name.substr(0, name.find('<'));
   name.remove_prefix(name.rfind(':') + 1);
-  if (name == "ByLocality") {
-    return "tcp";  // to the peers that share no memory
-  }
   std::string label(name.substr(0, name.find("Transport", 1)));
   for (char& letter : label) {
     letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;

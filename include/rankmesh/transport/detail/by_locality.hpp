@@ -1,35 +1,41 @@
-// The "auto" transport: shared memory to the ranks of this host, and TCP to the rest.
+// Shared memory to the ranks of this host, and another transport to the rest.
 #pragma once
 
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include <rankmesh/transport/any_transport.hpp>
 #include <rankmesh/transport/detail/options.hpp>
 #include <rankmesh/transport/shm.hpp>
-#include <rankmesh/transport/tcp.hpp>
 #include <rankmesh/transport/wait_set.hpp>
 
 namespace rankmesh::detail {
 
-class ByLocality {
- public:
-  /// Gives a plain `ShmTransport` if all ranks are on this host.
-  static AnyTransport connect(Bootstrap& bootstrap) {
-    ShmTransport near(bootstrap, ShmTransport::ThisHost{});
-    std::vector<int> distant = other_ranks(bootstrap);
+/// If one rank of a job has distant peers, then all do.
+struct HostNeighbours {
+  /// Every rank must make one.
+  explicit HostNeighbours(const Bootstrap& bootstrap)
+      : near(bootstrap, ShmTransport::ThisHost{}), distant(other_ranks(bootstrap)) {
     std::erase_if(distant, [&](int peer) { return !near.window(peer).empty(); });
-    // If one rank has a distant peer then all do, so all take the same branch.
-    if (distant.empty()) {
-      return near;
-    }
-    return ByLocality(std::move(near), TcpTransport(bootstrap, distant));
   }
 
-  ByLocality(ShmTransport near, TcpTransport far) : near_(std::move(near)), far_(std::move(far)) {
-    events_.watch(near_.descriptor(), 0, false);
-    events_.watch(far_.descriptor(), 0, false);
+  ShmTransport near;
+  std::vector<int> distant;
+};
+
+/// `Far` is selective, and reaches only the distant peers. Its other refinements are passed on.
+template <Transport Far>
+class ByLocality {
+ public:
+  ByLocality(ShmTransport near, Far far) : near_(std::move(near)), far_(std::move(far)) {
+    if (far_.descriptor() >= 0) {
+      events_.watch(near_.descriptor(), 0, false);
+      events_.watch(far_.descriptor(), 0, false);
+    }
   }
+
+  Far& between_hosts() noexcept { return far_; }
 
   int rank() const noexcept { return near_.rank(); }
   int size() const noexcept { return near_.size(); }
@@ -56,9 +62,8 @@ class ByLocality {
     return near_.arm() && far_.arm();
   }
 
-  int descriptor() const noexcept { return events_.descriptor(); }
+  int descriptor() const noexcept { return far_.descriptor() >= 0 ? events_.descriptor() : -1; }
   bool close() { return near_.close() && far_.close(); }
-  bool is_known_dead(int peer) { return is_near(peer) || far_.is_known_dead(peer); }
   Bytes window(int peer) noexcept { return near_.window(peer); }
   void wake(int peer) noexcept { near_.wake(peer); }
   PeerMemory* peer_memory() noexcept { return near_.peer_memory(); }
@@ -68,7 +73,7 @@ class ByLocality {
   bool is_near(int peer) noexcept { return !near_.window(peer).empty(); }
 
   ShmTransport near_;
-  TcpTransport far_;
+  Far far_;
   WaitSet events_;
 };
 

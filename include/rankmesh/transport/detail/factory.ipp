@@ -1,21 +1,43 @@
 // The list of transports that have a name, and the choice among them.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <rankmesh/transport/detail/by_locality.hpp>
+#include <rankmesh/transport/detail/socket/handshake.hpp>
 #include <rankmesh/transport/factory.hpp>
 #include <rankmesh/util/detail/settings.hpp>
 
 namespace rankmesh {
 namespace detail {
 
+/// Null if the program lacks UCX, or has a setting that only TCP would follow.
+inline const NamedTransport* ucx_for_auto(const Bootstrap& bootstrap) {
+  const bool is_set_for_tcp = find_option(bootstrap, "address") || find_option(bootstrap, "keepalive") ||
+                              environment_variable("RANKMESH_IFNAME");
+  return is_set_for_tcp ? nullptr : find_transport("ucx");
+}
+
+inline AnyTransport connect_by_locality(Bootstrap& bootstrap) {
+  HostNeighbours host(bootstrap);
+  if (host.distant.empty()) {
+    return std::move(host.near);
+  }
+  const NamedTransport* const ucx = ucx_for_auto(bootstrap);
+  if (std::ranges::all_of(exchange_cards(bootstrap, ucx != nullptr), std::identity()) && ucx != nullptr) {
+    return ucx->connect_hosts(std::move(host), bootstrap);
+  }
+  return ByLocality(std::move(host.near), TcpTransport(bootstrap, host.distant));
+}
+
 inline std::vector<NamedTransport>& named_transports() {
   static std::vector<NamedTransport> transports{
-      {"auto", ByLocality::connect},
+      {"auto", connect_by_locality},
       {"shm", [](Bootstrap& bootstrap) -> AnyTransport { return ShmTransport(bootstrap); }},
       {"tcp", [](Bootstrap& bootstrap) -> AnyTransport { return TcpTransport(bootstrap); }},
   };
@@ -81,7 +103,8 @@ RANKMESH_DECL std::function<AnyTransport(Bootstrap&)> TransportChoice::factory()
                 detail::concat("the transport ", quoted, " needs its own launcher, and rankmesh::run"));
   }
   throw Error(Errc::invalid_argument,
-              detail::concat("unknown transport ", quoted, "; known are ", detail::transport_names()));
+              detail::concat("unknown transport ", quoted, "; known are ", detail::transport_names(),
+                             chosen.ends_with("tls") ? ". For TLS, include <rankmesh/transport/tls.hpp>" : ""));
 }
 
 }  // namespace rankmesh

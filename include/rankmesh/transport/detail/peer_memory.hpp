@@ -4,7 +4,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
+#include <utility>
 
+#include <rankmesh/transport/concepts.hpp>
 #include <rankmesh/util/bytes.hpp>
 #include <rankmesh/wire/detail/loan.hpp>
 
@@ -28,11 +31,28 @@ class PeerMemory {
 
 struct ShmLink;
 
+template <Transport Far>
+class ByLocality;
+
 // These are set for exact types. A transport that is derived from one may have its own `read` and `write`, which the
 // mesh must not go around.
 template <class T>
 inline constexpr bool offers_shm_links = false;
 template <class T>
 inline constexpr bool offers_peer_memory = offers_shm_links<T>;
+
+/// The transport that reaches other hosts, whose name and refinements count as those of the whole.
+template <class T>
+T& principal_of(T& transport) noexcept {
+  return transport;
+}
+
+template <Transport Far>
+Far& principal_of(ByLocality<Far>& transport) noexcept {
+  return transport.between_hosts();
+}
+
+template <class T>
+using Principal = std::remove_reference_t<decltype(principal_of(std::declval<T&>()))>;
 
 }  // namespace rankmesh::detail

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include <rankmesh/collective/detail/algorithms/broadcast.hpp>
 #include <rankmesh/collective/detail/algorithms/bundle.hpp>
@@ -21,6 +22,26 @@ inline Task allgather_directly(Call& call, ConstBytes mine, Sinks sinks) {
     call.send(peer, mine);
   }
   co_await call.messages();
+}
+
+/// The long parts take the same way as their entries have, but each as a message from its place to its place.
+inline Task forward_long_parts(Call& call) {
+  const int rank = call.rank();
+  const int size = call.size();
+  const auto part = [&](int owner) -> ForwardedPart& {
+    return call.workspace().forwarded[static_cast<std::size_t>(owner % size)];
+  };
+  for (int distance = 1; distance < size; distance *= 2) {
+    for (int owner = rank; owner < rank + std::min(distance, size - distance); ++owner) {
+      if (part(owner + distance).sink != nullptr) {
+        call.receive((rank + distance) % size, part(owner + distance));
+      }
+      if (!part(owner).bytes.empty()) {
+        call.send((rank - distance + size) % size, part(owner).bytes);
+      }
+    }
+    co_await call.messages();
+  }
 }
 
 /// Bruck's algorithm: a rank's bundle holds the entries of the ranks from itself on, and doubles at each step.
@@ -45,14 +66,24 @@ inline Task allgather_by_doubling(Call& call, ConstBytes mine, Sinks sinks) {
     co_await call.messages();
     bundle.append(incoming.buffer.bytes());
   }
+  std::vector<ForwardedPart>& forwarded = call.workspace().forwarded;
+  forwarded.clear();
   for_each_entry(bundle.bytes(), size, [&](const BundleEntry& entry) {
-    if (entry.key != rank) {
+    if (entry.is_long && call.is_large_team()) {
+      forwarded.resize(static_cast<std::size_t>(size));
+      ForwardedPart& part = forwarded[static_cast<std::size_t>(entry.key)];
+      part.sink = entry.key == rank ? nullptr : &sink_of(sinks, entry.key);
+      part.bytes = entry.key == rank ? mine : ConstBytes();
+    } else if (entry.key != rank) {
       deliver(call, entry, entry.key, sink_of(sinks, entry.key));
-      if (own.is_long) {
+      if (own.is_long && !call.is_large_team()) {
         call.send(entry.key, mine);
       }
     }
   });
+  if (!forwarded.empty()) {
+    co_await forward_long_parts(call);
+  }
   co_await call.messages();
 }
 

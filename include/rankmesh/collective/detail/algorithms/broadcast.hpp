@@ -39,6 +39,42 @@ inline Task broadcast_by_pieces(Call& call, Relay& relay, int root) {
   }
 }
 
+/// For a large team. Each rank gets one piece down the tree, and the runs of pieces that the ranks hold then double.
+inline Task broadcast_by_doubling(Call& call, Relay& relay, int root) {
+  const int rank = call.rank();
+  const int size = call.size();
+  const std::size_t piece = (relay.bytes.size() - 1) / static_cast<std::size_t>(size) + 1;
+  const auto pieces = [piece](auto whole, int first, int end) {
+    return slice(whole, static_cast<std::size_t>(first) * piece, static_cast<std::size_t>(end - first) * piece);
+  };
+  const Tree tree{rank, size, root};
+  for (int level = tree.levels() - 1; level >= 0; --level) {
+    if (const std::optional<TreeEdge> edge = tree.edge(level); edge && edge->peer_is_child) {
+      call.send(edge->peer, pieces(relay.bytes, edge->first, edge->last + 1));
+    } else if (edge) {
+      call.receive(edge->peer, pieces(relay.target, edge->first, edge->last + 1));
+      co_await call.messages();
+    }
+  }
+  for (int distance = 1; distance < size; distance *= 2) {
+    co_await call.messages();
+    const int count = std::min(distance, size - distance);
+    if (const int to = (rank - distance + size) % size; to != root) {
+      call.send(to, pieces(relay.bytes, rank, std::min(rank + count, size)));
+      if (rank + count > size) {
+        call.send(to, pieces(relay.bytes, 0, rank + count - size));
+      }
+    }
+    if (const int from = (rank + distance) % size; rank != root) {
+      call.receive(from, pieces(relay.target, from, std::min(from + count, size)));
+      if (from + count > size) {
+        call.receive(from, pieces(relay.target, 0, from + count - size));
+      }
+    }
+  }
+  co_await call.messages();
+}
+
 /// A short value goes down the tree. For a long or empty one, its size does, and the pieces follow.
 inline Task broadcast_by_tree(Call& call, Relay& relay, int root) {
   constexpr std::size_t longest_short = 128 * kibibyte;
@@ -67,7 +103,9 @@ inline Task broadcast_by_tree(Call& call, Relay& relay, int root) {
   }
   co_await call.messages();
   if (!whole && call.size() > 1) {
-    co_await broadcast_by_pieces(call, relay, root);
+    Task spreading =
+        call.is_large_team() ? broadcast_by_doubling(call, relay, root) : broadcast_by_pieces(call, relay, root);
+    co_await spreading;
   }
 }
 

@@ -56,7 +56,9 @@ inline bool is_long_part(const Call& call, std::size_t size) noexcept {
 inline Task allgather_into_steps(Call& call, const Buffers& buffers) {
   const Sinks sinks = cut_output(call, buffers);
   sink_of(sinks, call.rank()).fill(buffers.in);
-  if (call.window() != nullptr || buffers.out.size() <= longest_bundled_part * sinks.size()) {
+  const bool has_many_peers =
+      call.hosts() ? call.hosts()->leaders.size() > most_ranks_in_a_small_team : call.is_large_team();
+  if (call.window() != nullptr || has_many_peers || buffers.out.size() <= longest_bundled_part * sinks.size()) {
     return allgather_steps(call, buffers.in, sinks);
   }
   return call.hosts() ? allgather_through_importers(call, buffers.in, sinks)

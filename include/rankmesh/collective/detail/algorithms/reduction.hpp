@@ -11,18 +11,32 @@
 
 namespace rankmesh::detail {
 
-/// Recursive doubling. Beyond a power of two, the lowest ranks first pair up, and one of each pair sits out. Partners
-/// compute the same expression, so all ranks end with the same bits.
+/// Gives the ranks a power of two of seats, in their order. The lowest ranks pair up, and the first of each pair sits
+/// out.
+struct PowerOfTwoSeats {
+  explicit PowerOfTwoSeats(int ranks) noexcept
+      : count(static_cast<int>(std::bit_floor(static_cast<unsigned>(ranks)))), pairs(ranks - count) {}
+
+  bool is_paired(int rank) const noexcept { return rank < 2 * pairs; }
+  bool sits_out(int rank) const noexcept { return is_paired(rank) && rank % 2 == 0; }
+  int seat_of(int rank) const noexcept { return is_paired(rank) ? rank / 2 : rank - pairs; }
+  int rank_in(int seat) const noexcept { return seat < pairs ? 2 * seat + 1 : seat + pairs; }
+
+  int count;
+  int pairs;
+};
+
+/// Recursive doubling. Partners compute the same expression, so all ranks end with the same bits.
 ///
 /// Ranks that share cores are better off with few messages than with few steps. Then only the lower of two partners
 /// goes on, and the result comes back down the same way. The expression, and so the bits, stay the same.
 inline Task allreduce_by_doubling(Call& call, Accumulator& value) {
   BufferSink& incoming = call.workspace().incoming;
   const int rank = call.rank();
-  const auto players = static_cast<int>(std::bit_floor(static_cast<unsigned>(call.size())));
-  const int pairs = call.size() - players;
-  const bool paired = rank < 2 * pairs;
-  if (paired && rank % 2 == 0) {
+  const PowerOfTwoSeats seats(call.size());
+  const int players = seats.count;
+  const bool paired = seats.is_paired(rank);
+  if (seats.sits_out(rank)) {
     call.send(rank + 1, value.bytes());
     call.receive(rank + 1, incoming);
     co_await call.messages();
@@ -34,11 +48,7 @@ inline Task allreduce_by_doubling(Call& call, Accumulator& value) {
     co_await call.messages();
     value.absorb(incoming.buffer.bytes(), true);
   }
-  const int seat = paired ? rank / 2 : rank - pairs;
-  const auto partner_at = [&](int distance) {
-    const int other_seat = seat ^ distance;
-    return other_seat < pairs ? 2 * other_seat + 1 : other_seat + pairs;
-  };
+  const auto partner_at = [&](int distance) { return seats.rank_in(seats.seat_of(rank) ^ distance); };
   const bool sparing = call.spares_messages();
   int distance = 1;
   for (; distance < players; distance *= 2) {

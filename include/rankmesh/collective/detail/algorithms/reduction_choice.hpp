@@ -7,6 +7,7 @@
 
 #include <rankmesh/collective/detail/algorithms/array_reduction.hpp>
 #include <rankmesh/collective/detail/algorithms/broadcast.hpp>
+#include <rankmesh/collective/detail/algorithms/large_teams.hpp>
 #include <rankmesh/collective/detail/window/one_step.hpp>
 #include <rankmesh/collective/detail/window/reductions.hpp>
 
@@ -96,11 +97,25 @@ inline bool has_short_chain(const Call& call) noexcept {
          (hosts && hosts->in_rank_order && hosts->leaders.size() <= most_links && call.size() <= 64);
 }
 
+/// For an allreduce or a reduce.
+inline Task reduce_array_in_large_team(Call& call, const ArrayReduction& array, Goal goal) {
+  constexpr std::size_t longest_whole = 32 * kibibyte;
+  if (array.kernel.works_in_pairs()) {
+    return array.in.size() > longest_whole ? reduce_by_halving(call, array, goal)
+                                           : reduce_array_whole(call, array, goal);
+  }
+  const bool is_short = array.in.size() * static_cast<std::size_t>(call.size()) <= 2 * longest_whole;
+  return is_short ? gather_and_fold(call, array, goal) : reduce_by_hops(call, array, goal);
+}
+
 /// Whether a communicator gets a window can depend on timing, and the bits of a result must not. So ranks that share
 /// memory always combine from left to right, even in a short array without a window.
 inline Task reduce_array_in_team(Call& call, const ArrayReduction& array, Goal goal) {
   if (Window* window = call.window()) {
     return reduce_array_in_window(call, *window, array, goal);
+  }
+  if (call.is_large_team() && (goal.call == CallKind::allreduce || goal.call == CallKind::reduce)) {
+    return reduce_array_in_large_team(call, array, goal);
   }
   const auto ranks = static_cast<std::size_t>(call.size());
   const std::size_t longest_whole = call.shares_memory() ? 0 : std::max(64 * kibibyte, ranks * kibibyte);

@@ -18,6 +18,9 @@
 
 namespace rankmesh::detail {
 
+/// Among more than these, it costs too much for every rank to have a link to every other, unless they share a window.
+inline constexpr int most_ranks_in_a_small_team = 16;
+
 /// Every buffer and sink given to it must outlive it. Ranks are those of the group, unless said otherwise.
 class Call final : public EngineOperation, private Listener {
  public:
@@ -71,6 +74,7 @@ class Call final : public EngineOperation, private Listener {
     return size() <= few || (spares_messages() && group_.placement->cores <= few);
   }
   bool shares_memory() const noexcept { return on_one_host_ && resources_.shares_memory; }
+  bool is_large_team() const noexcept { return size() > most_ranks_in_a_small_team && !shares_memory(); }
   /// The window of the whole team, or null.
   Window* window() const noexcept { return on_one_host_ ? resources_.window.get() : nullptr; }
   const CollectiveLog::Entry& entry() const noexcept { return entry_; }

@@ -24,6 +24,9 @@ struct TurnWaiter {
   ListHook<TurnWaiter> hook{};
 };
 
+/// In a window every rank reads from every other, and each such pair costs a page table.
+inline constexpr std::size_t most_ranks_in_a_window = 128;
+
 struct CollectiveResources {
   /// `areas` has one for each member, or is empty if they have leased none.
   CollectiveResources(EngineGroup& owner, AreaPool::Lease lease, std::span<const AreaId> areas) : group(owner) {
@@ -34,7 +37,8 @@ struct CollectiveResources {
     std::vector<int> team(static_cast<std::size_t>(group.size));
     std::iota(team.begin(), team.end(), 0);
     team = hosts ? hosts->neighbours : team;
-    shares_memory = team.size() > 1 && !areas.empty() && std::ranges::none_of(team, [&](int rank) {
+    shares_memory = team.size() > 1 && team.size() <= most_ranks_in_a_window && !areas.empty() &&
+                    std::ranges::none_of(team, [&](int rank) {
                       return group.engine.transport().window(group.world_rank(rank)).empty();
                     });
     if (shares_memory) {

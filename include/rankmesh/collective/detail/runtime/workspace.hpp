@@ -38,6 +38,18 @@ class Relay final : public Sink {
   Sink& sink_;
 };
 
+/// Remembers where a long part of an allgather has gone, so that it can be passed on from there.
+struct ForwardedPart final : Sink {
+  Bytes prepare(std::size_t size) override {
+    const Bytes target = sink->prepare(size);
+    bytes = target;
+    return target;
+  }
+
+  Sink* sink = nullptr;  // null for a part that is short
+  ConstBytes bytes;
+};
+
 struct Workspace {
   /// Either a send or a receive.
   struct Message {
@@ -57,6 +69,7 @@ struct Workspace {
   ExactSink whole_output;
   Sink* only_sink = nullptr;
   std::optional<Relay> relay;
+  std::vector<ForwardedPart> forwarded;
   ByteBuffer pieces;
   std::vector<ExactSink> piece_sinks;
   ByteBuffer partial;  // the result so far, on a rank that has no output for it

@@ -66,7 +66,7 @@ class AreaPool : public std::enable_shared_from_this<AreaPool> {
   bool is_free(const Use& use) const noexcept {
     return !use.is_lent && std::ranges::all_of(use.readers, [&](const MemberArea& reader) {
       return reader.memory->finished.load() >= use.last_step || reader.is_given_up() ||
-             links_[reader.world_rank].ending == Ending::vanished;
+             links_.ending_of(reader.world_rank) == Ending::vanished;
     });
   }
 

@@ -16,6 +16,7 @@
 
 #include <rankmesh/launch/detail/environment/environment.hpp>
 #include <rankmesh/launch/detail/environment/slurm.hpp>
+#include <rankmesh/launch/detail/exchange/choice.hpp>
 #include <rankmesh/util/detail/posix/descriptor.hpp>
 #include <rankmesh/util/hash64bits.hpp>
 
@@ -24,7 +25,7 @@ namespace rankmesh::detail {
 inline constexpr int highest_port = 65535;
 
 struct MeetingPlace {
-  enum class Kind { nowhere, this_host, tcp, file };
+  enum class Kind { nowhere, this_host, tcp, file, launcher };
 
   Kind kind = Kind::nowhere;
   /// Rank 0 shows this to all who come, so that they can tell it from another job's. It also names the Unix socket.
@@ -37,6 +38,8 @@ struct MeetingPlace {
   std::string origin{};
   /// The launcher has not said that the job is on one host, and nothing else was there to go by.
   bool is_guess = false;
+  /// Through which rank 0 says where it listens.
+  LauncherExchange* exchange = nullptr;
 
   std::string describe() const {
     switch (kind) {
@@ -47,6 +50,8 @@ struct MeetingPlace {
         return concat(host, " port ", ports, " (", origin, ")");
       case Kind::file:
         return concat("the file ", path, " (", origin, ")");
+      case Kind::launcher:
+        return concat("the addresses that rank 0 gives the launcher's ", exchange->name(), " server");
       case Kind::nowhere:
         break;
     }
@@ -147,12 +152,16 @@ inline MeetingPlace place_without_master(const Launch& launch) {
   const std::string_view cause = launch.spread == Spread::several_hosts ? "this job spans hosts"
                                  : launch.spread == Spread::unknown     ? "this job may span hosts"
                                                                         : "this rank has a PID namespace of its own";
-  throw Error(Errc::invalid_argument,
-              concat(cause, ", and ", name_of(launch.launcher),
-                     " does not tell where rank 0 is. Either use the MPI transport (build with rankmesh::mpi, and set "
-                     "RANKMESH_TRANSPORT=mpi), or give every rank MASTER_ADDR=host:port, with rank 0's host and a free "
-                     "port",
-                     launch.launcher == Launcher::open_mpi ? "; mpirun passes it on with -x" : ""));
+  throw Error(
+      Errc::invalid_argument,
+      concat(cause, ", and ", name_of(launch.launcher), " does not tell where rank 0 is. ",
+             is_set("PMIX_NAMESPACE") && pmix_exchange == nullptr
+                 ? "To ask its PMIx server, include <rankmesh/launch/pmix.hpp> and link rankmesh::pmix. Otherwise "
+                 : "Either ",
+             "use the MPI transport (build with rankmesh::mpi, and set "
+             "RANKMESH_TRANSPORT=mpi), or give every rank MASTER_ADDR=host:port, with rank 0's host and a free "
+             "port",
+             launch.launcher == Launcher::open_mpi ? "; mpirun passes it on with -x" : ""));
 }
 
 inline MeetingPlace place_from_launcher(const Launch& launch) {
@@ -189,10 +198,15 @@ inline std::string absolute_path(std::string_view path) {
 inline MeetingPlace choose_meeting_place(std::string_view origin, std::string_view url, const Launch& launch) {
   constexpr std::string_view tcp = "tcp://";
   constexpr std::string_view file = "file://";
+  url = trim_blanks(url);
+  const bool needs_help = !launch.missing_size.empty() ||
+                          (launch.size != 1 && (launch.spread != Spread::one_host || launch.identity.empty()));
+  if (LauncherExchange* exchange = url == "env://" && needs_help ? find_exchange(launch) : nullptr) {
+    return {.kind = MeetingPlace::Kind::launcher, .exchange = exchange};
+  }
   if (!launch.missing_size.empty() && launch.size == unknown_size) {
     throw Error(Errc::invalid_argument, launch.missing_size);
   }
-  url = trim_blanks(url);
   if (url == "env://") {
     return place_from_launcher(launch);
   }

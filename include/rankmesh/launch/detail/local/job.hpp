@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -41,8 +42,7 @@ class LocalJob {
     const LibraryThreads::Membership membership;
     start_ranks();
     while (!std::ranges::all_of(ranks_, &Rank::ended) && Clock::now() < stop_at_) {
-      wait_for_news();
-      for (int rank = 0; rank < plan_.size; ++rank) {
+      for (const int rank : wait_for_news()) {
         attend_to(rank);
       }
       hasten_after_abort();
@@ -117,10 +117,12 @@ class LocalJob {
     ranks_.clear();
   }
 
-  void wait_for_news() {
+  /// Gives the ranks that may have some.
+  std::vector<int> wait_for_news() {
     Clock::time_point deadline = std::min(is_ending() ? stop_at_ : exchange_deadline_, continue_at_);
     std::vector<pollfd> watched;
-    for (const Rank& rank : ranks_) {
+    std::vector<int> owners;
+    for (int number = 0; const Rank& rank : ranks_) {
       if (!rank.ended && !rank.channel.ended()) {
         watched.push_back({rank.channel.descriptor(), POLLIN, 0});
       }
@@ -130,8 +132,16 @@ class LocalJob {
           deadline = std::min(deadline, Clock::now() + std::chrono::milliseconds(10));
         }
       }
+      owners.resize(watched.size(), number++);
     }
     poll_until(watched, deadline);
+    std::vector<int> with_news;
+    for (std::size_t index = 0; index < watched.size(); ++index) {
+      if (watched[index].revents != 0 || watched[index].fd < 0) {
+        with_news.push_back(owners[index]);
+      }
+    }
+    return with_news;
   }
 
   void attend_to(int number) {
@@ -216,7 +226,7 @@ class LocalJob {
   }
 
   void relay_addresses() {
-    std::vector<std::string> addresses;
+    std::vector<std::string_view> addresses;
     std::vector<int> missing;
     for (int number = 0; number < plan_.size; ++number) {
       const Rank& rank = ranks_[static_cast<std::size_t>(number)];

@@ -7,6 +7,7 @@
 
 #include <rankmesh/launch/detail/local/job.hpp>
 #include <rankmesh/launch/run_on_local_network.hpp>
+#include <rankmesh/transport/detail/socket/handshake.hpp>
 
 namespace rankmesh::detail {
 
@@ -29,6 +30,7 @@ inline LocalPlan plan_local_job(int ranks, const LocalOptions& options, const Lo
           .threads = options.threads,
           .factory = options.transport.factory(),
           .address = options.address,
+          .token = environment_variable("RANKMESH_TOKEN").value_or(random_text()),
           .rank_options = options.rank_options,
           .settings = resolve_settings(options.mesh),
           .grace = to_time_limit(options.grace),

@@ -32,6 +32,7 @@ struct LocalPlan {
   bool threads = false;
   AnyFactory factory;
   std::string address;
+  std::string token;
   std::vector<TransportOptions> rank_options;
   MeshSettings settings;
   Clock::duration grace{};
@@ -91,7 +92,8 @@ inline int run_local_rank(const LocalPlan& plan, int rank, Channel channel) {
                         .size = plan.size,
                         .exchange = [&](const std::string& mine) { return exchange_through(*launcher, mine); },
                         .address = plan.address,
-                        .deadline = deadline_after(plan.settings.startup_timeout)};
+                        .deadline = deadline_after(plan.settings.startup_timeout),
+                        .token = plan.token};
     if (!plan.rank_options.empty()) {
       bootstrap.options = plan.rank_options[static_cast<std::size_t>(rank)];
     }

@@ -3,17 +3,16 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstddef>
-#include <limits>
 #include <optional>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include <rankmesh/launch/detail/rendezvous/entrance.hpp>
 #include <rankmesh/launch/detail/rendezvous/file.hpp>
 #include <rankmesh/launch/detail/rendezvous/host_lookup.hpp>
-#include <rankmesh/launch/detail/rendezvous/sockets.hpp>
+#include <rankmesh/launch/detail/rendezvous/relay.hpp>
 #include <rankmesh/util/log.hpp>
 
 namespace rankmesh::detail {
@@ -24,32 +23,29 @@ class RendezvousClient {
 
   /// Blocks until every rank has come.
   Welcome meet() {
-    constexpr std::chrono::milliseconds longest_pause(200);
-    Clock::time_point warn_at = deadline_after(ticket_.wait_warning);
-    for (std::chrono::milliseconds pause(1); !try_to_enter(); pause = std::min(2 * pause, longest_pause)) {
-      if (Clock::now() + pause >= deadline_) {
-        throw Error(Errc::timeout,
-                    concat("start-up timed out; missing ranks: 0, which rank ", ticket_.rank, " sought at ",
-                           ticket_.place.describe(), ": ", problem_),
-                    0);
-      }
-      if (Clock::now() >= warn_at) {
-        warn_at = Clock::time_point::max();
-        log_message(LogLevel::warning,
-                    concat("start-up is still looking for rank 0 at ", ticket_.place.describe(), ": ", problem_));
-      }
-      std::this_thread::sleep_for(pause);
+    if (LauncherExchange* launcher = ticket_.place.exchange) {
+      card_ = decode_payload<ListenerCard>(bytes_of_text(launcher->broadcast(ticket_.rank, {}, deadline_)));
     }
+    seek_rank_0();
     auto welcome = body_of<Welcome>(await_answer());
     if (line_.crosses_hosts()) {
       welcome.address = line_.address;
     }
+    if (has_relay_children(1, welcome.size)) {
+      join_relays(welcome);
+    }
     return welcome;
   }
 
+  /// With the secret that rank 0 may have added.
+  std::string token() const { return ticket_.token + card_.secret; }
+
   std::vector<std::string> exchange(const std::string& mine) {
-    line_.channel.send(NoteKind::exchange, bytes_of_text(mine), deadline_);
-    return body_of<std::vector<std::string>>(await_answer());
+    const Note answer = ask(bytes_of_text(mine));
+    if (relay_) {
+      relay_->pass_on(answer, deadline_);
+    }
+    return body_of<std::vector<std::string>>(answer);
   }
 
   /// Tells the others why this rank cannot go on.
@@ -59,70 +55,105 @@ class RendezvousClient {
 
   /// One attempt. False if rank 0 is not there; throws if it is, and refuses.
   bool try_to_enter() {
-    const MeetingPlace& place = ticket_.place;
-    if (place.kind == MeetingPlace::Kind::this_host) {
-      return enter(abstract_address(place.name), place.name, ticket_.token);
-    }
-    return place.kind == MeetingPlace::Kind::file ? enter_by_file() : enter_by_tcp();
+    std::optional<Line> line = enter();
+    line_ = line ? std::move(*line) : Line();
+    return line.has_value();
   }
 
  private:
-  bool enter_by_tcp() {
+  void seek_rank_0() {
+    constexpr std::chrono::milliseconds longest_pause(200);
+    Clock::time_point warn_at = deadline_after(ticket_.wait_warning);
+    for (std::chrono::milliseconds pause(1); !try_to_enter(); pause = std::min(2 * pause, longest_pause)) {
+      if (Clock::now() + pause >= deadline_) {
+        throw Error(Errc::timeout,
+                    concat("start-up timed out; missing ranks: 0, which rank ", ticket_.rank, " sought at ",
+                           ticket_.place.describe(), ": ", entrance_.problem),
+                    0);
+      }
+      if (Clock::now() >= warn_at) {
+        warn_at = Clock::time_point::max();
+        log_message(LogLevel::warning, concat("start-up is still looking for rank 0 at ", ticket_.place.describe(),
+                                              ": ", entrance_.problem));
+      }
+      std::this_thread::sleep_for(pause);
+    }
+  }
+
+  std::optional<Line> enter() {
+    switch (ticket_.place.kind) {
+      case MeetingPlace::Kind::this_host:
+        return entrance_.enter(abstract_address(ticket_.place.name), ticket_.place.name, ticket_.token);
+      case MeetingPlace::Kind::launcher:
+        return entrance_.enter(card_);
+      case MeetingPlace::Kind::file:
+        return enter_by_file();
+      default:
+        return enter_by_tcp();
+    }
+  }
+
+  std::optional<Line> enter_by_tcp() {
     const std::vector<std::string>& hosts = lookup_.addresses();
     if (hosts.empty()) {
-      problem_ = lookup_.problem();
+      entrance_.problem = lookup_.problem();
     }
     for (const int port : ticket_.place.ports) {
       for (const std::string& host : hosts) {
-        if (enter(resolve({host, concat(port)}).front(), ticket_.place.name, ticket_.token)) {
-          return true;
+        if (auto line = entrance_.enter(resolve({host, concat(port)}).front(), ticket_.place.name, ticket_.token)) {
+          return line;
         }
       }
     }
-    return false;
+    return std::nullopt;
   }
 
-  bool enter_by_file() {
+  std::optional<Line> enter_by_file() {
     const FileReading reading(ticket_.place);
     if (!reading.card()) {
-      problem_ = "rank 0 has not written it";
-      return false;
+      entrance_.problem = "rank 0 has not written it";
+      return std::nullopt;
     }
-    const FileCard& card = *reading.card();
-    const std::string token = ticket_.token + card.secret;
-    if (card.host == identity_of_this_host()) {
-      return enter(abstract_address(card.name), card.name, token);
-    }
-    if (card.endpoints.empty() && ticket_.rank != 0) {
+    card_ = *reading.card();
+    if (card_.endpoints.empty() && card_.host != identity_of_this_host() && ticket_.rank != 0) {
       reading.ask_for_network();
-      problem_ = "its writer does not answer";
+      entrance_.problem = "its writer does not answer";
+      return std::nullopt;
     }
-    return std::ranges::any_of(
-        card.endpoints, [&](const Endpoint& endpoint) { return enter(resolve(endpoint).front(), card.name, token); });
+    return entrance_.enter(card_);
   }
 
-  bool enter(const SocketAddress& address, const std::string& name, const std::string& token) {
-    std::optional<Line> line = knock(address, name, deadline_, problem_);
-    if (!line) {
-      return false;
+  /// The counterpart of `RendezvousServer::set_up_relays`.
+  void join_relays(const Welcome& welcome) {
+    if (has_relay_children(ticket_.rank, welcome.size)) {
+      relay_.emplace(ticket_, ticket_.chosen_address.empty() ? welcome.address : ticket_.chosen_address);
     }
-    send_note(line->channel, NoteKind::greeting, Hello{wire_version, ticket_.rank, ticket_.size, token}, deadline_);
-    const std::optional<Note> answer = line->channel.await(std::max(deadline_, deadline_after(answer_time)));
-    if (!answer) {
-      problem_ = "it did not answer";
-      return false;
+    const ListenerCard own_card = relay_ ? relay_->card() : ListenerCard();
+    const Note parents_card = ask(Payload(own_card).bytes());
+    std::optional<Line> parent;
+    if (!parents_card.body.empty()) {
+      parent = entrance_.enter(body_of<ListenerCard>(parents_card));
     }
-    if (answer->kind == NoteKind::failure) {
-      body_of<Verdict>(*answer).raise();
+    ask(bytes_of_text(parent ? "relayed" : ""));
+    parent_ = std::move(parent);
+    if (relay_) {
+      relay_->stop_listening();
     }
-    line_ = std::move(*line);
-    line_.channel.limit_notes(std::numeric_limits<std::size_t>::max());
-    return true;
+  }
+
+  Note ask(ConstBytes offer) {
+    line_.channel.send(NoteKind::exchange, offer, deadline_);
+    return await_answer();
   }
 
   Note await_answer() {
-    std::optional<Note> note = line_.channel.await(deadline_);
-    if (!note && !line_.channel.ended()) {
+    std::optional<Note> note = await_note();
+    if (!note && parent_ && parent_->channel.ended()) {
+      note = line_.channel.await(deadline_after(answer_time));
+      if (const int parent = relay_parent_of(ticket_.rank); !note) {
+        throw Error(Errc::peer_lost, concat("rank ", parent, " went away during start-up"), parent);
+      }
+    } else if (!note && !line_.channel.ended()) {
       // Only rank 0 knows who is missing, and its own deadline may be later.
       line_.channel.send(NoteKind::overdue, {}, deadline_after(answer_time));
       note = line_.channel.await(deadline_after(answer_time));
@@ -137,11 +168,38 @@ class RendezvousClient {
     return std::move(*note);
   }
 
+  /// Nothing if the time is up, or the line that brings the answers has ended. Rank 0 may end its own before the last
+  /// answer has come down the tree.
+  std::optional<Note> await_note() {
+    Channel& source = parent_ ? parent_->channel : line_.channel;
+    while (true) {
+      std::optional<Note> note = source.receive();
+      note = note || !parent_ ? std::move(note) : line_.channel.receive();
+      if (note || source.ended()) {
+        return note;
+      }
+      std::vector<pollfd> watched{{source.descriptor(), POLLIN, 0}};
+      if (!line_.channel.ended()) {
+        watched.push_back({line_.channel.descriptor(), POLLIN, 0});
+      }
+      if (relay_) {
+        relay_->admit_children();
+        relay_->watch(watched);
+      }
+      if (!poll_until(watched, deadline_)) {
+        return std::nullopt;
+      }
+    }
+  }
+
   const Ticket& ticket_;
   Clock::time_point deadline_;
   HostLookup lookup_{ticket_.place};
-  std::string problem_;
+  Entrance entrance_{ticket_, deadline_};
+  ListenerCard card_;  // rank 0's, if the place has one
   Line line_;
+  std::optional<Line> parent_;
+  std::optional<AnswerRelay> relay_;
 };
 
 }  // namespace rankmesh::detail

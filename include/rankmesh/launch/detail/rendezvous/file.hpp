@@ -16,25 +16,11 @@
 #include <utility>
 #include <vector>
 
-#include <rankmesh/launch/detail/environment/host.hpp>
-#include <rankmesh/launch/detail/rendezvous/sockets.hpp>
-#include <rankmesh/transport/detail/socket/handshake.hpp>
+#include <rankmesh/launch/detail/rendezvous/listener_card.hpp>
 
 namespace rankmesh::detail {
 
-inline std::string identity_of_this_host() {
-  const HostFacts facts = HostFacts::here();
-  return concat(facts.kernel, facts.network);
-}
-
-struct FileCard {
-  static constexpr std::string_view heading = "rankmesh rendezvous file\n";
-
-  std::string name;
-  std::string secret;  // added to the token, so that only those who can read the file may join
-  std::string host;
-  std::vector<Endpoint> endpoints;
-};
+inline constexpr std::string_view rendezvous_file_heading = "rankmesh rendezvous file\n";
 
 /// One look at the file. Opening it anew each time is what makes NFS show changes.
 class FileReading {
@@ -52,12 +38,12 @@ class FileReading {
     }
     std::string text(64 * kibibyte, '\0');
     text.resize(static_cast<std::size_t>(std::max<ssize_t>(::read(file_.get(), text.data(), text.size()), 0)));
-    if (text.starts_with(FileCard::heading)) {
-      parse(bytes_of_text(text).subspan(FileCard::heading.size()));
+    if (text.starts_with(rendezvous_file_heading)) {
+      parse(bytes_of_text(text).subspan(rendezvous_file_heading.size()));
     }
   }
 
-  const std::optional<FileCard>& card() const noexcept { return card_; }
+  const std::optional<ListenerCard>& card() const noexcept { return card_; }
   bool network_wanted() const noexcept { return network_wanted_; }
 
   void ask_for_network() const noexcept {
@@ -70,7 +56,7 @@ class FileReading {
   void parse(ConstBytes bytes) {
     try {
       ByteReader in(bytes);
-      card_ = decode<FileCard>(in);
+      card_ = decode<ListenerCard>(in);
       network_wanted_ = in.left() > 0;
     } catch (const Error&) {
       card_.reset();
@@ -78,7 +64,7 @@ class FileReading {
   }
 
   Descriptor file_;
-  std::optional<FileCard> card_;
+  std::optional<ListenerCard> card_;
   bool network_wanted_ = false;
 };
 
@@ -86,31 +72,27 @@ class FileReading {
 class RendezvousFile {
  public:
   RendezvousFile(const Ticket& ticket, std::vector<Descriptor>& listeners)
-      : ticket_(ticket), card_{"rankmesh-" + random_text(), random_text(), identity_of_this_host(), {}} {
-    listeners.push_back(listen_on({abstract_address(card_.name)}, "a Unix socket"));
+      : ticket_(ticket), card_(ListenerCard::open(listeners)) {
     publish();
   }
   RendezvousFile(const RendezvousFile&) = delete;
   ~RendezvousFile() { ::unlink(ticket_.place.path.c_str()); }
 
-  const FileCard& card() const noexcept { return card_; }
+  const ListenerCard& card() const noexcept { return card_; }
 
   /// Adds listeners on the network, once a rank has asked.
   void attend(std::vector<Descriptor>& listeners) {
     if (!card_.endpoints.empty() || !FileReading(ticket_.place).network_wanted()) {
       return;
     }
-    for (Descriptor& listener : listen_on_port(outward_addresses(ticket_.chosen_address), 0, ticket_.place)) {
-      card_.endpoints.push_back(local_endpoint(listener));
-      listeners.push_back(std::move(listener));
-    }
+    card_.add(listen_on_port(outward_addresses(ticket_.chosen_address), 0, ticket_.place), listeners);
     publish();
   }
 
  private:
   void publish() const {
     ByteBuffer contents;
-    contents.append(bytes_of_text(FileCard::heading));
+    contents.append(bytes_of_text(rendezvous_file_heading));
     encode(contents, card_);
     const std::string action = "write " + ticket_.place.describe();
     std::string draft = ticket_.place.path + ".XXXXXX";
@@ -125,7 +107,7 @@ class RendezvousFile {
   }
 
   const Ticket& ticket_;
-  FileCard card_;
+  ListenerCard card_;
 };
 
 }  // namespace rankmesh::detail

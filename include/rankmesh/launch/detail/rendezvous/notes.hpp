@@ -2,7 +2,8 @@
 //
 // Rank 0 speaks first, with a banner, so a token is never sent to some other service that holds the port. The client
 // answers with a Hello, and rank 0 with an empty greeting. When all have come, each gets a Welcome, and from then on
-// rank 0 relays the transports' exchanges. At any point a failure note with a Verdict ends it.
+// rank 0 relays the transports' exchanges. At any point a failure note with a Verdict ends it. Under TLS, all but the
+// banner is encrypted.
 #pragma once
 
 #include <chrono>
@@ -24,8 +25,8 @@ inline constexpr std::size_t max_greeting_bytes = 2 * kibibyte;
 /// How long to wait for an answer that a live peer gives at once.
 inline constexpr std::chrono::seconds answer_time{3};
 
-inline std::string banner_of(std::string_view name) {
-  return concat("rankmesh rendezvous ", name);
+inline std::string banner_of(std::string_view name, bool encrypts) {
+  return concat(encrypts ? "encrypted " : "", "rankmesh rendezvous ", name);
 }
 
 /// Its layout is the same in every version, so that a difference of versions can be reported.

@@ -25,21 +25,14 @@ namespace rankmesh::detail {
 class RendezvousServer {
  public:
   RendezvousServer(const Ticket& ticket, Clock::time_point deadline)
-      : ticket_(ticket),
-        deadline_(deadline),
-        name_(ticket.place.name),
-        token_(ticket.token),
-        clients_(static_cast<std::size_t>(ticket.size - 1)) {}
+      : ticket_(ticket), deadline_(deadline), clients_(static_cast<std::size_t>(ticket.size - 1)) {}
 
   /// Blocks until every rank has come. Nothing listens afterwards.
   Welcome meet() {
     open();
     while (!std::ranges::all_of(clients_, &Client::admitted)) {
       wait_for_news(&Client::admitted);
-      for (const Descriptor& listener : listeners_) {
-        visitors_.accept(listener, name_);
-      }
-      visitors_.hear([this](const Hello& hello, Line line) { judge(hello, std::move(line)); });
+      visitors_.admit(listeners_, [this](const Hello& hello, Line line) { judge(hello, std::move(line)); });
       if (file_) {
         file_->attend(listeners_);
       }
@@ -47,21 +40,21 @@ class RendezvousServer {
     file_.reset();
     listeners_.clear();
     visitors_.clear();
+    warn_of_missing_token();
     Welcome welcome{ticket_.size, own_address()};
-    tell_all(Payload(welcome));
+    tell_all(Payload(welcome).bytes());
+    if (has_relay_children(1, ticket_.size)) {
+      set_up_relays();
+    }
     return welcome;
   }
 
+  /// With the secret that this rank may have added.
+  std::string token() const { return visitors_.token(); }
+
   std::vector<std::string> exchange(const std::string& mine) {
-    while (!std::ranges::all_of(clients_, &Client::offered)) {
-      wait_for_news(&Client::offered);
-    }
-    std::vector<std::string> all{mine};
-    for (Client& client : clients_) {
-      all.push_back(std::move(client.offer));
-      client.offered = false;
-    }
-    tell_all(Payload(all));
+    std::vector<std::string> all = gather(mine);
+    tell_all(Payload(all).bytes());
     return all;
   }
 
@@ -83,6 +76,7 @@ class RendezvousServer {
     std::string offer;
     bool admitted = false;
     bool offered = false;
+    bool is_relayed = false;
   };
 
   void open() {
@@ -90,16 +84,65 @@ class RendezvousServer {
     RendezvousClient rival(ticket_, deadline_);
     if (ticket_.place.kind == MeetingPlace::Kind::file) {
       rival.try_to_enter();
-      const FileCard& card = file_.emplace(ticket_, listeners_).card();
-      name_ = card.name;
-      token_ += card.secret;
-      return;
+      return admit_by(file_.emplace(ticket_, listeners_).card());
+    }
+    if (ticket_.place.kind == MeetingPlace::Kind::launcher) {
+      return announce_through_launcher();
     }
     listeners_ = open_listeners(ticket_, deadline_);
     if (listeners_.empty()) {
       rival.try_to_enter();
       throw_system_error(concat("listen at ", ticket_.place.describe()), EADDRINUSE);
     }
+  }
+
+  void admit_by(const ListenerCard& card) {
+    visitors_ = Visitors(clients_.size(), ticket_, card.name, ticket_.token + card.secret);
+  }
+
+  void announce_through_launcher() {
+    ListenerCard card = ListenerCard::open(listeners_);
+    if (const std::vector<std::string> addresses = addresses_to_announce(ticket_.chosen_address); !addresses.empty()) {
+      card.add(listen_on_port(addresses, 0, ticket_.place), listeners_);
+    }
+    admit_by(card);
+    ticket_.place.exchange->broadcast(0, std::string(text_of(Payload(card).bytes())), deadline_);
+  }
+
+  void warn_of_missing_token() const {
+    const auto is_remote = [](const Client& client) { return client.line.leads_to_another_host(); };
+    if (visitors_.token().empty() && std::ranges::any_of(clients_, is_remote)) {
+      log_message(
+          LogLevel::warning,
+          "this job spans hosts and has no token, so anyone who reached rank 0's port during start-up could have "
+          "joined it; give every rank the same secret in RANKMESH_TOKEN");
+    }
+  }
+
+  /// Each rank gets its parent's card, and then says whether it has reached that.
+  void set_up_relays() {
+    const std::vector<std::string> cards = gather({});
+    for (int rank = 1; rank < ticket_.size; ++rank) {
+      const std::string& card = cards[static_cast<std::size_t>(relay_parent_of(rank))];
+      client(rank).line.channel.send(NoteKind::exchange, bytes_of_text(card), deadline_);
+    }
+    const std::vector<std::string> outcomes = gather({});
+    tell_all({});
+    for (int rank = 1; rank < ticket_.size; ++rank) {
+      client(rank).is_relayed = !outcomes[static_cast<std::size_t>(rank)].empty();
+    }
+  }
+
+  std::vector<std::string> gather(const std::string& mine) {
+    while (!std::ranges::all_of(clients_, &Client::offered)) {
+      wait_for_news(&Client::offered);
+    }
+    std::vector<std::string> all{mine};
+    for (Client& client : clients_) {
+      all.push_back(std::move(client.offer));
+      client.offered = false;
+    }
+    return all;
   }
 
   [[noreturn]] void fail(const Verdict& verdict) {
@@ -112,10 +155,7 @@ class RendezvousServer {
     constexpr Clock::duration file_interval = std::chrono::milliseconds(50);
     std::vector<pollfd> watched;
     watched.reserve(listeners_.size() + clients_.size());
-    for (const Descriptor& listener : listeners_) {
-      watched.push_back({listener.get(), POLLIN, 0});
-    }
-    visitors_.watch(watched);
+    visitors_.watch(listeners_, watched);
     const std::size_t first_client = watched.size();
     for (const Client& client : clients_) {
       if (client.admitted) {
@@ -140,9 +180,10 @@ class RendezvousServer {
       log_message(LogLevel::warning, concat("start-up is still waiting for ranks: ", list_ranks(missing)));
     }
     if (overdue && !missing.empty()) {
+      const std::size_t turned_away = visitors_.turned_away();
       fail({Errc::timeout, missing.front(),
             concat("start-up timed out; missing ranks: ", list_ranks(missing), " (of ", ticket_.size, ")",
-                   turned_away_ > 0 ? concat("; turned away for another RANKMESH_TOKEN: ", turned_away_) : "")});
+                   turned_away > 0 ? concat("; turned away for another RANKMESH_TOKEN: ", turned_away) : "")});
     }
   }
 
@@ -166,13 +207,6 @@ class RendezvousServer {
   }
 
   void judge(const Hello& hello, Line line) {
-    if (!same_secret(hello.token, token_)) {
-      ++turned_away_;
-      const Verdict refusal{Errc::invalid_argument, 0,
-                            "the rendezvous is held by a job with another RANKMESH_TOKEN than this rank's"};
-      send_note(line.channel, NoteKind::failure, refusal, Clock::now());
-      return;
-    }
     if (const std::optional<Verdict> conflict = find_conflict(hello)) {
       send_note(line.channel, NoteKind::failure, *conflict, Clock::now());
       fail(*conflict);
@@ -215,9 +249,11 @@ class RendezvousServer {
   }
 
   /// A client that has gone is noticed by the next wait, here or in the transport.
-  void tell_all(const Payload& payload) const {
+  void tell_all(ConstBytes answer) const {
     for (const Client& client : clients_) {
-      client.line.channel.send(NoteKind::exchange, payload.bytes(), deadline_);
+      if (!client.is_relayed) {
+        client.line.channel.send(NoteKind::exchange, answer, deadline_);
+      }
     }
   }
 
@@ -226,13 +262,10 @@ class RendezvousServer {
   const Ticket& ticket_;
   Clock::time_point deadline_;
   Clock::time_point warn_at_ = deadline_after(ticket_.wait_warning);
-  std::string name_;
-  std::string token_;
   std::vector<Client> clients_;
-  Visitors visitors_{clients_.size()};
+  Visitors visitors_{clients_.size(), ticket_, ticket_.place.name, ticket_.token};
   std::vector<Descriptor> listeners_;
   std::optional<RendezvousFile> file_;
-  std::size_t turned_away_ = 0;
 };
 
 }  // namespace rankmesh::detail

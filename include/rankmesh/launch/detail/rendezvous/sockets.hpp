@@ -12,7 +12,6 @@
 #include <cstring>
 #include <optional>
 #include <string>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -42,6 +41,12 @@ struct Line {
   std::string address{};
 
   bool crosses_hosts() const noexcept { return !address.empty() && !is_loopback(address); }
+
+  bool leads_to_another_host() const {
+    SocketAddress far;
+    return crosses_hosts() && ::getpeername(channel.descriptor(), far.get(), &far.size) == 0 &&
+           numeric_host(far) != address;
+  }
 };
 
 /// Nothing if the other end is another user's.
@@ -145,24 +150,6 @@ inline bool drop_if_looped(Descriptor& socket) noexcept {
   ::setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
   socket = Descriptor();
   return true;
-}
-
-/// Connects, if the rank 0 that shows `name` is at `address`; otherwise says why not in `problem`.
-inline std::optional<Line> knock(const SocketAddress& address, const std::string& name, Clock::time_point deadline,
-                                 std::string& problem) {
-  deadline = std::min(deadline, deadline_after(answer_time));
-  SocketOutcome dialled = dial(address, deadline);
-  if (!dialled.socket || drop_if_looped(dialled.socket)) {
-    problem = std::generic_category().message(dialled.error != 0 ? dialled.error : ECONNREFUSED);
-    return std::nullopt;
-  }
-  std::optional<Line> line = make_line(std::move(dialled.socket));
-  const std::optional<Note> banner = line ? line->channel.await(deadline) : std::nullopt;
-  if (!banner || banner->kind != NoteKind::greeting || banner->body != banner_of(name)) {
-    problem = line ? "something else listens there" : "another user listens there";
-    return std::nullopt;
-  }
-  return line;
 }
 
 }  // namespace rankmesh::detail

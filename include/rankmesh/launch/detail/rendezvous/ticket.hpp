@@ -5,6 +5,7 @@
 #include <string>
 
 #include <rankmesh/launch/detail/environment/meeting_place.hpp>
+#include <rankmesh/transport/detail/encryption.hpp>
 #include <rankmesh/util/bytes.hpp>
 #include <rankmesh/util/detail/clock.hpp>
 
@@ -21,6 +22,8 @@ struct Ticket {
   Spread spread = Spread::unknown;
   MeetingPlace place{};
   std::string token{};
+  /// Null for a rendezvous in the clear.
+  const Encryption* encryption = nullptr;
   /// From RANKMESH_IFNAME; may be empty.
   std::string chosen_address{};
   /// How long a wait may be before the log says whom it is for.

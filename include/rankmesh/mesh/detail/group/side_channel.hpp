@@ -46,8 +46,10 @@ class SideChannel {
   bool is_closed() const noexcept { return protocol().closed() != nullptr; }
   /// How many of this rank's links have ended, in this group or not.
   int ended_links() const noexcept { return protocol().links().ended_count(); }
-  Ending ending_of(int rank) const noexcept { return protocol().links()[world_rank(rank)].ending; }
-  const std::string& why_ended(int rank) const noexcept { return protocol().links()[world_rank(rank)].failure->text; }
+  Ending ending_of(int rank) const noexcept { return protocol().links().ending_of(world_rank(rank)); }
+  const std::string& why_ended(int rank) const noexcept {
+    return protocol().links().find(world_rank(rank))->failure->text;
+  }
 
   /// Sends without waiting, from a copy if need be. If the peer is lost, its link says so.
   void post(int rank, ConstBytes bytes) const {

@@ -89,7 +89,7 @@ class Answers {
   const WaitReport* report_of(int peer, Clock::time_point since) const {
     const auto found = peers_.find(peer);
     const bool is_fresh = found != peers_.end() && found->second.answered >= since;
-    return is_fresh && sender_.links()[peer].ending == Ending::none ? &found->second.report : nullptr;
+    return is_fresh && sender_.links().ending_of(peer) == Ending::none ? &found->second.report : nullptr;
   }
 
   WaitReports all_since(Clock::time_point since) const {

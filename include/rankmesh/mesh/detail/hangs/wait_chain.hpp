@@ -19,7 +19,7 @@ namespace rankmesh::detail {
   }
   Need ranks;
   for (const Member& member : context->members) {
-    if (links[member.world_rank].ending == Ending::none) {
+    if (links.ending_of(member.world_rank) == Ending::none) {
       ranks.push_back(member.world_rank);
     }
   }
@@ -55,7 +55,7 @@ class WaitChain {
     for (std::size_t index = 0; index < walk.reached.size(); ++index) {
       const int rank = walk.reached[index];
       const WaitReport* report = answers_.is_silent_since(rank, overdue) ? nullptr : answers_.report_of(rank, since);
-      const FailurePtr& ended = sender_.links()[rank].failure;
+      const FailurePtr ended = sender_.links().failure_of(rank);
       if (report != nullptr && !report->state.waits.empty()) {
         walk.step(rank, next_in_chain(report->state));
       } else if (ended && ended->culprit >= 0 && ended->culprit != rank) {
@@ -110,7 +110,7 @@ class WaitChain {
   }
 
   std::string describe(const Walk& walk, int peer, int head) const {
-    const char* const state = sender_.links()[head].failure ? "gone" : "stopped or still computing";
+    const char* const state = sender_.links().failure_of(head) ? "gone" : "stopped or still computing";
     if (peer < 0) {
       return concat(", and rank ", head, " is ", state);
     }

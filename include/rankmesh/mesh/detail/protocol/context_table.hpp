@@ -192,7 +192,9 @@ class ContextTable {
     context.collective_log.fail(0, cause);
     mailbox_.discard_unmatched(context.id);
     for (const Member& member : context.members) {
-      links_[member.world_rank].outbox.fail_sends_of(context);
+      if (Link* link = links_.find(member.world_rank)) {
+        link->outbox.fail_sends_of(context);
+      }
     }
   }
 

@@ -18,10 +18,15 @@ class LinkEndings {
 
   bool rank_has_stopped() const noexcept { return closed_ != nullptr; }
 
+  /// The stream has ended without a last frame. In shared memory, a transport that was closed stands for a goodbye.
   [[gnu::cold, gnu::noinline]] void end_vanished_link(int peer) {
     if (Link& link = links_[peer]; link.ending == Ending::none) {
       link.peer_may_live =
-          link.shm != nullptr ? link.shm->reader.is_given_up().load() : !links_.transport().is_known_dead(peer);
+          link.shm != nullptr ? link.shm->here->was_given_up.load() : !links_.transport().is_known_dead(peer);
+      if (link.shm != nullptr && link.shm->state == LinkState::closed && !link.peer_may_live &&
+          link.reader.is_between_frames()) {
+        return end_after_goodbye(peer, {});
+      }
     }
     end_link(
         peer, Ending::vanished,
@@ -64,7 +69,7 @@ class LinkEndings {
     if (Link& link = links_[peer]; link.ending == Ending::none) {
       link.peer_may_live = true;
       if (link.shm != nullptr) {
-        link.shm->writer.is_given_up() = true;
+        link.shm->there->was_given_up = true;
       }
       end_link(peer, Ending::failed, failure, concat("gave up its link to this rank: ", reason), parting);
     }
@@ -80,10 +85,11 @@ class LinkEndings {
 
   [[gnu::cold, gnu::noinline]] void end_all_links(std::string_view last_words) {
     for (int peer = 0; peer < links_.size(); ++peer) {
-      if (peer != links_.rank()) {
+      if (peer != links_.rank() && (!last_words.empty() || links_.find(peer) != nullptr)) {
         end_link(peer, Ending::finished, closed_, last_words);
       }
     }
+    links_.end_unused(closed_);
   }
 
   void end_transfers(int peer, const FailurePtr& failure) {
@@ -93,7 +99,7 @@ class LinkEndings {
 
  private:
   /// Gives -1 unless it names another rank of the job.
-  int take_blame(const Signature& blame) const noexcept {
+  int take_blame(const Signature& blame) const {
     if (blame.root < 0 || blame.root >= links_.size() || blame.root == links_.rank()) {
       return -1;
     }

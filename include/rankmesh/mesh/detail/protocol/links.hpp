@@ -1,4 +1,5 @@
-// One rank's links to all its peers: their outboxes and readers, and how each has ended.
+// One rank's links to its peers: their outboxes and readers, and how each has ended. A link is made when it is first
+// needed, so a peer that this rank never talks to costs it only a few bytes.
 #pragma once
 
 #include <algorithm>
@@ -68,18 +69,38 @@ class Links {
     constexpr std::size_t spare_frames = 32;
     outboxes_.pool.reserve(spare_frames);
     outboxes_.peer_memory = transport_.peer_memory();
-    for (int peer = 0; peer < size(); ++peer) {
-      links_.push_back(std::make_unique<Link>(transport_, peer, outboxes_));
-    }
+    links_.resize(static_cast<std::size_t>(size()));
+    credit_limits_.resize(links_.size(), least_credit);
   }
 
   int rank() const noexcept { return transport_.rank(); }
   int size() const noexcept { return transport_.size(); }
   AnyTransport& transport() noexcept { return transport_; }
   Outbox::Shared& outboxes() noexcept { return outboxes_; }
-  Link& operator[](int peer) const noexcept { return *links_[static_cast<std::size_t>(peer)]; }
 
-  void mark_ended(int peer, Ending ending, const FailurePtr& failure) noexcept {
+  [[gnu::always_inline]] Link& operator[](int peer) {
+    Link* const link = find(peer);
+    return link != nullptr ? *link : make_link(peer);
+  }
+
+  /// Null if it has yet to be needed.
+  Link* find(int peer) const noexcept { return links_[static_cast<std::size_t>(peer)].get(); }
+
+  Ending ending_of(int peer) const noexcept { return find(peer) != nullptr ? find(peer)->ending : Ending::none; }
+  /// Null while the link lasts.
+  FailurePtr failure_of(int peer) const noexcept { return find(peer) != nullptr ? find(peer)->failure : nullptr; }
+
+  void raise_credit_limit(int peer, std::size_t limit) noexcept {
+    credit_limits_[static_cast<std::size_t>(peer)] = static_cast<std::uint32_t>(limit);
+    if (Link* link = find(peer)) {
+      link->outbox.raise_credit_limit(limit);
+    }
+  }
+
+  /// Any link that is made from now on has ended already.
+  void end_unused(const FailurePtr& failure) noexcept { end_of_unused_ = failure; }
+
+  void mark_ended(int peer, Ending ending, const FailurePtr& failure) {
     (*this)[peer].ending = ending;
     (*this)[peer].failure = failure;
     worst_ending_ = std::max(worst_ending_, ending);
@@ -96,7 +117,7 @@ class Links {
   bool any_peer_died() const noexcept { return worst_ending_ > Ending::finished; }
 
   bool is_lost(int peer) const noexcept {
-    return (*this)[peer].ending > Ending::finished || (*this)[peer].is_said_to_be_lost;
+    return ending_of(peer) > Ending::finished || (find(peer) != nullptr && find(peer)->is_said_to_be_lost);
   }
 
   /// Has this rank's last frames blame `culprit`, or nobody.
@@ -109,8 +130,9 @@ class Links {
     const Link* worst = nullptr;
     if (any_peer_died()) {
       for (const Member& member : context.members) {
-        const Link& link = (*this)[member.world_rank];
-        worst = link.ending > (worst != nullptr ? worst->ending : Ending::finished) ? &link : worst;
+        if (ending_of(member.world_rank) > (worst != nullptr ? worst->ending : Ending::finished)) {
+          worst = find(member.world_rank);
+        }
       }
     }
     return worst != nullptr ? worst->failure : nullptr;
@@ -130,10 +152,22 @@ class Links {
 
   /// Whether `obstacle` only says that a rank has finished.
   bool is_goodbye(const Failure& obstacle) const noexcept {
-    return obstacle.code == Errc::peer_lost && obstacle.peer >= 0 && (*this)[obstacle.peer].ending == Ending::finished;
+    return obstacle.code == Errc::peer_lost && obstacle.peer >= 0 && ending_of(obstacle.peer) == Ending::finished;
   }
 
  private:
+  [[gnu::cold, gnu::noinline]] Link& make_link(int peer) {
+    const auto place = static_cast<std::size_t>(peer);
+    links_[place] = std::make_unique<Link>(transport_, peer, outboxes_);
+    Link& link = *links_[place];
+    link.outbox.raise_credit_limit(credit_limits_[place]);
+    if (end_of_unused_ && peer != rank()) {
+      mark_ended(peer, Ending::finished, end_of_unused_);
+      link.outbox.seal(end_of_unused_);
+    }
+    return link;
+  }
+
   [[gnu::cold, gnu::noinline]] FailurePtr find_obstacle(Context& context, int source) const {
     if (context.revoked) {
       return context.revoked;
@@ -144,7 +178,7 @@ class Links {
       }
     }
     if (source != any_source) {
-      return (*this)[source].failure;
+      return failure_of(source);
     }
     if (worst_ending_ == Ending::none) {
       return nullptr;
@@ -152,12 +186,12 @@ class Links {
     FailurePtr ended;
     std::size_t ended_members = 0;
     for (const Member& member : context.members) {
-      const Link& link = (*this)[member.world_rank];
-      if (link.ending > Ending::finished && std::ranges::count(context.deaths_reported, member.world_rank) == 0) {
-        return report_death(context, link.failure);
+      const Ending ending = ending_of(member.world_rank);
+      if (ending > Ending::finished && std::ranges::count(context.deaths_reported, member.world_rank) == 0) {
+        return report_death(context, failure_of(member.world_rank));
       }
-      if (link.ending != Ending::none) {
-        ended = link.failure;
+      if (ending != Ending::none) {
+        ended = failure_of(member.world_rank);
         ++ended_members;
       }
     }
@@ -180,6 +214,8 @@ class Links {
   AnyTransport transport_;
   Outbox::Shared outboxes_;
   std::vector<std::unique_ptr<Link>> links_;
+  std::vector<std::uint32_t> credit_limits_;
+  FailurePtr end_of_unused_;
   Ending worst_ending_ = Ending::none;
   int ended_count_ = 0;
   std::uint64_t setbacks_ = 0;

@@ -40,7 +40,11 @@ class Outbox {
   };
 
   Outbox(AnyTransport& transport, int peer, Shared& shared) noexcept
-      : transport_(transport), writer_(transport, peer), shared_(shared), peer_(peer) {}
+      : transport_(transport),
+        writer_(transport, peer),
+        shared_(shared),
+        peer_(peer),
+        moves_bulk_(transport.moves_bulk() && transport.shm_link(peer) == nullptr) {}
 
   int peer() const noexcept { return peer_; }
   bool idle() const noexcept { return queue_.empty() && lent_.empty() && offered_.empty() && in_bulk_.empty(); }
@@ -299,8 +303,7 @@ class Outbox {
   }
 
   bool is_short(std::size_t size) const noexcept {
-    constexpr std::size_t least_worth_bulk = 16 * kibibyte;
-    return cost_of_message(size) <= credit_limit_ / 2 && (size < least_worth_bulk || !transport_.moves_bulk());
+    return cost_of_message(size) <= credit_limit_ / 2 && (!moves_bulk_ || size < transport_.least_bulk_bytes());
   }
 
   static bool is_grant(FrameKind answer) noexcept {
@@ -308,7 +311,7 @@ class Outbox {
   }
 
   FrameKind offer_for(const Body& body) const noexcept {
-    return transport_.moves_bulk() && !body.is_scattered() && !body.empty() ? FrameKind::bulk_offer : FrameKind::offer;
+    return moves_bulk_ && !body.is_scattered() && !body.empty() ? FrameKind::bulk_offer : FrameKind::offer;
   }
 
   bool can_lend(const Body& body) const noexcept {
@@ -401,6 +404,7 @@ class Outbox {
   LinkWriter writer_;
   Shared& shared_;
   int peer_;
+  bool moves_bulk_;
   bool sealed_ = false;
   std::size_t credit_limit_ = least_credit;
   std::size_t credit_ = least_credit;

@@ -32,7 +32,9 @@ class Protocol {
   /// The transport outlives the buffers that it has borrowed.
   ~Protocol() {
     for (int peer = 0; peer < links_.size(); ++peer) {
-      endings_.end_transfers(peer, closed_);
+      if (links_.find(peer) != nullptr) {
+        endings_.end_transfers(peer, closed_);
+      }
     }
   }
 
@@ -178,18 +180,11 @@ class Protocol {
   }
 
   /// Says goodbye on each link that has nothing left to send. Gives a peer that still keeps this rank, or -1.
+  ///
+  /// A neighbour that this rank has never talked to sees it close its transport, which will do if that comes at once.
   int say_goodbye() {
-    int busy = -1;
-    for (int peer = 0; peer < links_.size(); ++peer) {
-      Link& link = links_[peer];
-      if (peer != rank() && link.ending == Ending::none) {
-        if (link.outbox.idle()) {
-          link.outbox.say_goodbye();
-        }
-        busy = link.outbox.idle() ? busy : peer;
-      }
-    }
-    return busy;
+    const int busy = say_goodbye_to(false);
+    return busy >= 0 || links_.outboxes().blame.root >= 0 ? say_goodbye_to(true) : busy;
   }
 
   /// Reads what has come from the peers whose summaries the final audit lacks.
@@ -235,6 +230,22 @@ class Protocol {
   [[gnu::cold, gnu::noinline]] static FailurePtr too_long(std::size_t size) {
     return make_failure(Errc::invalid_argument, -1,
                         concat("a message is limited to ", max_message_bytes, " bytes, and this has ", size));
+  }
+
+  int say_goodbye_to(bool every_neighbour) {
+    int busy = -1;
+    for (int peer = 0; peer < links_.size(); ++peer) {
+      const bool is_told =
+          every_neighbour || links_.find(peer) != nullptr || links_.transport().shm_link(peer) == nullptr;
+      if (peer != rank() && is_told && links_.ending_of(peer) == Ending::none) {
+        Outbox& outbox = links_[peer].outbox;
+        if (outbox.idle()) {
+          outbox.say_goodbye();
+        }
+        busy = outbox.idle() ? busy : peer;
+      }
+    }
+    return busy;
   }
 
   [[gnu::noinline]] void deliver_to_self(FrameHeader& header, const Body& body) {

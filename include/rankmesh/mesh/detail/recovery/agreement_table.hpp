@@ -112,8 +112,8 @@ class AgreementTable {
   std::vector<Loss> losses_among(const std::vector<Member>& members, bool has_timeout) const {
     std::vector<Loss> losses;
     for (std::size_t rank = 0; links_.ended_count() > 0 && rank < members.size(); ++rank) {
-      if (const Link& link = links_[members[rank].world_rank]; link.ending != Ending::none) {
-        losses.push_back({static_cast<int>(rank), fate_of(link, has_timeout)});
+      if (const int peer = members[rank].world_rank; links_.ending_of(peer) != Ending::none) {
+        losses.push_back({static_cast<int>(rank), fate_of(links_[peer], has_timeout)});
       }
     }
     return losses;

@@ -45,7 +45,7 @@ class Revocations {
     std::size_t places = 0;
     for (std::size_t distance = 1; distance < context.members.size(); ++distance) {
       const Member& member = context.members[(own + distance) % context.members.size()];
-      if (links[member.world_rank].ending == Ending::none && (std::has_single_bit(++places) || tells_all)) {
+      if (links.ending_of(member.world_rank) == Ending::none && (std::has_single_bit(++places) || tells_all)) {
         tell(member, context.revoked->peer);
       }
     }

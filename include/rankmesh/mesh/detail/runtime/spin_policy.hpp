@@ -25,7 +25,7 @@ class SpinPolicy {
   /// Every rank on this host can have a core to itself, and this one is the `index`-th of those that want the same
   /// ones.
   void assign_core(int index) noexcept {
-    has_own_core_ = true;
+    has_own_core_ = may_keep_core_ = true;
     own_core_ = index;
   }
 
@@ -57,23 +57,23 @@ class SpinPolicy {
   /// How often to poll before setting up a wait.
   unsigned brief_polls() const noexcept {
     constexpr unsigned with_own_core = 32;
-    return !may_spin() ? 0 : has_own_core_ && shared_waits_ == 0 ? with_own_core : 1;
+    return !may_spin() ? 0 : may_keep_core_ && shared_waits_ == 0 ? with_own_core : 1;
   }
 
   /// Waits for `is_ready()` for about as long as a prompt peer takes to answer. Nothing else is served meanwhile, so a
   /// rank that shares its core gives it up only if it is otherwise idle. `cost` is how many places each call looks at.
   template <std::predicate Ready>
-  [[gnu::always_inline]] bool wait_briefly(bool is_idle, int cost, Ready is_ready) const {
+  [[gnu::always_inline]] bool wait_briefly(bool is_idle, int cost, Ready is_ready) {
     constexpr int polls_with_own_core = 1024;
     constexpr int most_yields = 4;
-    const bool keeps_core = has_own_core_ && shared_waits_ == 0;
+    const bool keeps_core = may_keep_core_ && shared_waits_ == 0;
     int tries = !may_spin() ? 0 : keeps_core ? polls_with_own_core / cost : is_idle && !has_own_core_ ? most_yields : 0;
     while (!is_ready()) {
       if (tries-- == 0) {
         return false;
       }
       if (!keeps_core) {
-        ::sched_yield();
+        yield();
       }
     }
     return true;
@@ -134,9 +134,9 @@ class SpinPolicy {
       if (keeps_core && spun <= spin_time) {
         pause(round);
       } else if (keeps_core) {
-        lost_core = yield_gives_core_away() || lost_core;
+        lost_core = yield_gives_core_away() || lost_core || !has_own_core_;
       } else {
-        ::sched_yield();
+        yield();
       }
     }
     if (lost_core) [[unlikely]] {
@@ -152,7 +152,17 @@ class SpinPolicy {
       --shared_waits_;
       return false;
     }
-    return has_own_core_;
+    return may_keep_core_;
+  }
+
+  /// Ranks may outnumber the cores while most of them sleep. One whose yields have long found no taker stops yielding.
+  [[gnu::noinline]] void yield() noexcept {
+    constexpr unsigned yields_per_look = 256;
+    ::sched_yield();
+    if (!has_own_core_ && !is_rationed_ && ++yields_ % yields_per_look == 0) {
+      const long preemptions = count_preemptions();
+      may_keep_core_ = std::exchange(preemptions_, preemptions) == preemptions;
+    }
   }
 
   /// The first rounds do not pause, which would delay the answer that is about to come.
@@ -178,12 +188,18 @@ class SpinPolicy {
   [[gnu::noinline]] void note_lost_core() noexcept {
     constexpr std::uint64_t recent_operations = 16;
     constexpr int waits_without_spinning = 64;
-    if (operations_ - std::exchange(core_lost_at_, operations_) < recent_operations && !move_to_core(own_core_)) {
+    if (!has_own_core_) {
+      may_keep_core_ = false;
+    } else if (operations_ - std::exchange(core_lost_at_, operations_) < recent_operations &&
+               !move_to_core(own_core_)) {
       shared_waits_ = waits_without_spinning;
     }
   }
 
   bool has_own_core_ = false;
+  bool may_keep_core_ = false;  // because it is its own, or nobody else seems to want it
+  unsigned yields_ = 0;
+  long preemptions_ = 0;  // at the latest look
   bool is_rationed_ = false;
   bool allowed_ = true;
   bool turn_due_ = false;

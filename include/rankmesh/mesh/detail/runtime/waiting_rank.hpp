@@ -180,7 +180,8 @@ class WaitingRank final : public OwnWaits {
       busy_with.insert(dependence.is_unaudited ? operation.awaited_peer() : -1);
     });
     for (int peer = 0; peer < links.size(); ++peer) {
-      if (rank_.protocol.mailbox().is_filling_from(peer) || links[peer].outbox.has_bulk()) {
+      const Link* const link = links.find(peer);
+      if (rank_.protocol.mailbox().is_filling_from(peer) || (link != nullptr && link->outbox.has_bulk())) {
         busy_with.insert(peer);
       }
     }

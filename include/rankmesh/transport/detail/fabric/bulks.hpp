@@ -2,12 +2,15 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <list>
 #include <vector>
 
 #include <rankmesh/transport/concepts.hpp>
 #include <rankmesh/transport/detail/fabric/fabric.hpp>
+#include <rankmesh/util/detail/clock.hpp>
 
 namespace rankmesh::detail {
 
@@ -52,6 +55,10 @@ class FabricBulks {
     return !transfer.sending;
   }
 
+  /// Whether one is under way that has had less time than a slow network would need. A library without a descriptor
+  /// moves it only while it is polled.
+  bool are_due() const noexcept { return !bulks_.empty() && Clock::now() < due_; }
+
   bool sends_are_over() {
     bool over = true;
     for (Bulk& bulk : bulks_) {
@@ -90,6 +97,8 @@ class FabricBulks {
     }
     bulks_.splice(bulks_.end(), spare_bulks_, spare_bulks_.begin());
     bulks_.back() = {.transfer = transfer, .data = bytes.data(), .size = bytes.size()};
+    constexpr std::chrono::nanoseconds per_byte(10);
+    due_ = std::max(due_, deadline_after(per_byte * static_cast<std::int64_t>(bytes.size())));
     start_piece(bulks_.back());
   }
 
@@ -126,6 +135,7 @@ class FabricBulks {
   F& fabric_;
   std::list<Bulk> bulks_;
   std::list<Bulk> spare_bulks_;
+  Clock::time_point due_;
 };
 
 }  // namespace rankmesh::detail

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include <rankmesh/util/bytes.hpp>
 
@@ -25,9 +26,11 @@ concept Fabric = requires(F& fabric, int peer, std::uint64_t channel, ConstBytes
   { fabric.test(request) } -> std::same_as<Outcome>;
   // Takes a receive back, or if it is too late for that, waits for it. True if it was taken back.
   { fabric.cancel(request) } -> std::same_as<bool>;
-  // Makes progress. It is always given the same buffer, whose contents last until the next call.
+  fabric.make_progress();
+  // Makes progress too. It is always given the same buffer, whose contents last until the next call.
   { fabric.poll_packet(in) } -> std::same_as<std::optional<Packet>>;
   { fabric.has_lost(peer) } -> std::same_as<bool>;
+  { fabric.lost_peers() } -> std::convertible_to<std::span<const int>>;
 };
 
 }  // namespace rankmesh::detail

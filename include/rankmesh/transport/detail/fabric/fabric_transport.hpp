@@ -1,10 +1,12 @@
 // Makes a transport out of a library of tagged messages, such as MPI or UCX.
 //
-// The stream travels in packets that are short enough for any such library to send without asking, and one posted
+// The stream travels in packets that are short enough for the library to send without asking, and one posted
 // receive takes them from all peers. An empty packet ends the stream. Bulk transfers have tags of their own.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <thread>
@@ -13,20 +15,33 @@
 
 #include <rankmesh/transport/concepts.hpp>
 #include <rankmesh/transport/detail/fabric/bulks.hpp>
+#include <rankmesh/transport/detail/fabric/eager_limit.hpp>
 #include <rankmesh/transport/detail/fabric/fabric.hpp>
 #include <rankmesh/util/bytes.hpp>
+#include <rankmesh/util/detail/containers/intrusive_list.hpp>
 
 namespace rankmesh::detail {
 
 template <Fabric F>
 class FabricLinks {
  public:
-  static constexpr std::size_t packet_bytes = 4000;
-
   /// The fabric must stop receiving packets before this is destroyed.
-  FabricLinks(F& fabric, int rank, int size) : fabric_(fabric), rank_(rank), links_(static_cast<std::size_t>(size)) {
-    landing_.reset(packet_bytes);
+  FabricLinks(F& fabric, int size) : fabric_(fabric), links_(static_cast<std::size_t>(size)) {
+    landing_.reset(tried_packet_sizes.back());
   }
+
+  /// It reaches these ranks, each of which must name this one too.
+  void set_peers(std::vector<int> peers) noexcept { peers_ = std::move(peers); }
+
+  /// For when every rank's peers are all on other hosts. All must call it.
+  void widen_packets(const Bootstrap& bootstrap) {
+    if (!peers_.empty()) {
+      packet_bytes_ = std::max(packet_bytes_, trial_.emplace(fabric_, bootstrap, peers_).run());
+      trial_.reset();
+    }
+  }
+
+  std::size_t packet_bytes() const noexcept { return packet_bytes_; }
 
   /// A packet that the library has yet to send goes nowhere while this rank computes. So its last byte is not counted
   /// as written until it has left, which keeps the sender waiting for it.
@@ -43,8 +58,8 @@ class FabricLinks {
       take_front(head.empty() ? body : head, 1);
     }
     while (taken < total && !is_lost(peer)) {
-      const ConstBytes first = take_front(head, packet_bytes);
-      const ConstBytes second = take_front(body, packet_bytes - first.size());
+      const ConstBytes first = take_front(head, packet_bytes_);
+      const ConstBytes second = take_front(body, packet_bytes_ - first.size());
       const Bytes packet = to.packet.reset(first.size() + second.size());
       copy_few_bytes(packet.data(), first);
       copy_few_bytes(packet.data() + first.size(), second);
@@ -81,11 +96,14 @@ class FabricLinks {
 
   void ready(std::vector<int>& peers) {
     take_packets();
-    for (int peer = 0; peer < size(); ++peer) {
-      if (!link(peer).unread().empty() || link(peer).closed || is_lost(peer)) {
-        peers.push_back(peer);
+    for (Link& from : heard_from_) {
+      if (from.unread().empty() && !from.closed) {
+        from.hook.unlink();
+      } else {
+        peers.push_back(static_cast<int>(&from - links_.data()));
       }
     }
+    std::ranges::copy(fabric_.lost_peers(), std::back_inserter(peers));
   }
 
   FabricBulks<F>& bulks() noexcept { return bulks_; }
@@ -101,9 +119,9 @@ class FabricLinks {
   bool close() {
     take_packets();
     bool quiet = true;
-    for (int peer = 0; peer < size(); ++peer) {
+    for (const int peer : peers_) {
       Link& to = link(peer);
-      if (peer != rank_ && !is_lost(peer)) {
+      if (!is_lost(peer)) {
         if (has_sent(to) && !std::exchange(to.end_sent, true)) {
           to.sending = fabric_.send(peer, 0, {});
         }
@@ -133,11 +151,11 @@ class FabricLinks {
     std::size_t read = 0;
     bool closed = false;
     bool end_sent = false;
+    ListHook<Link> hook;
 
     ConstBytes unread() const noexcept { return received.bytes().subspan(read); }
   };
 
-  int size() const noexcept { return static_cast<int>(links_.size()); }
   Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
   bool is_lost(int peer) { return fabric_.has_lost(peer); }
 
@@ -157,6 +175,7 @@ class FabricLinks {
     }
     from.received.append(landing_.bytes().first(packet.size));
     from.closed = from.closed || packet.size == 0;
+    heard_from_.push_back(from);
   }
 
   // The mesh's flow control bounds what the peers can send, and so this loop and these buffers.
@@ -167,10 +186,13 @@ class FabricLinks {
   }
 
   F& fabric_;
-  int rank_;
   std::vector<Link> links_;
+  std::vector<int> peers_;
+  IntrusiveList<Link, &Link::hook> heard_from_;
   FabricBulks<F> bulks_{fabric_};
   ByteBuffer landing_;
+  std::size_t packet_bytes_ = 4000;
+  std::optional<EagerLimitTrial<F>> trial_;
 };
 
 /// The calls that every transport over a fabric has in common. `State` owns a `fabric` and its `links`, and is kept in
@@ -183,9 +205,11 @@ class FabricTransport {
   IoResult write(int peer, ConstBytes head, ConstBytes body) { return state->links.write(peer, head, body); }
   IoResult read(int peer, Bytes into) { return state->links.read(peer, into); }
   void ready(std::vector<int>& peers) { state->links.ready(peers); }
-  bool arm() { return state->fabric.arm(); }
+  bool arm() { return (descriptor() >= 0 || !state->links.bulks().are_due()) && state->fabric.arm(); }
   int descriptor() const noexcept { return state->fabric.descriptor(); }
   bool close() { return state->links.close(); }
+  /// For the mesh: what fits in one packet gains nothing from a bulk transfer.
+  std::size_t packet_bytes() const noexcept { return state->links.packet_bytes(); }
   void start_send(BulkTransfer transfer, ConstBytes bytes) { state->links.bulks().start_send(transfer, bytes); }
   void start_receive(BulkTransfer transfer, Bytes into) { state->links.bulks().start_receive(transfer, into); }
   void collect(std::vector<BulkResult>& done) { state->links.bulks().collect(done); }

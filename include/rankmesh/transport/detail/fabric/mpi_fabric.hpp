@@ -1,11 +1,15 @@
 // Tagged messages over a duplicate of an MPI communicator.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include <rankmesh/transport/detail/fabric/fabric.hpp>
 #include <rankmesh/transport/detail/fabric/mpi_library.hpp>
@@ -52,8 +56,10 @@ class MpiFabric {
   MPI_Errhandler programs_handler() const noexcept { return programs_handler_; }
   MpiLifetime lifetime() const noexcept { return lifetime_; }
   static bool arm() noexcept { return true; }
+  static void make_progress() noexcept {}  // as each test does
   static int descriptor() noexcept { return -1; }
   static bool has_lost(int /*peer*/) noexcept { return false; }
+  static std::span<const int> lost_peers() noexcept { return {}; }
 
   Request send(int peer, std::uint64_t channel, ConstBytes bytes) const {
     Request request = MPI_REQUEST_NULL;
@@ -95,6 +101,27 @@ class MpiFabric {
     int size = 0;
     MPI_Get_count(&status, MPI_BYTE, &size);
     return Packet{status.MPI_SOURCE, static_cast<std::size_t>(size)};
+  }
+
+  /// A `Bootstrap`'s exchange.
+  std::vector<std::string> exchange(const std::string& mine, Clock::time_point deadline) const {
+    const auto own_size = static_cast<int>(mine.size());
+    std::vector<int> sizes(static_cast<std::size_t>(size_));
+    Request request = MPI_REQUEST_NULL;
+    MPI_Iallgather(&own_size, 1, MPI_INT, sizes.data(), 1, MPI_INT, comm_, &request);
+    await_start_up_step(comm_, request, deadline);
+    const int longest = std::ranges::max(sizes);
+    const auto stride = static_cast<std::size_t>(longest);
+    const std::string padded = mine + std::string(stride - mine.size(), '\0');
+    std::string joined(stride * sizes.size(), '\0');
+    MPI_Iallgather(padded.data(), longest, MPI_BYTE, joined.data(), longest, MPI_BYTE, comm_, &request);
+    await_start_up_step(comm_, request, deadline);
+    std::vector<std::string> all;
+    all.reserve(sizes.size());
+    for (const int size : sizes) {
+      all.push_back(joined.substr(all.size() * stride, static_cast<std::size_t>(size)));
+    }
+    return all;
   }
 
   void stop_receiving() {

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <thread>
 #include <utility>
@@ -15,7 +16,6 @@
 #include <rankmesh/transport/detail/fabric/fabric.hpp>
 #include <rankmesh/transport/detail/fabric/ucx_worker.hpp>
 #include <rankmesh/transport/detail/fabric/zombie_watch.hpp>
-#include <rankmesh/transport/detail/options.hpp>
 #include <rankmesh/transport/detail/socket/handshake.hpp>
 #include <rankmesh/util/detail/posix/threads.hpp>
 
@@ -40,20 +40,30 @@ class UcxFabric {
   bool has_lost(int peer) const noexcept { return peers_[static_cast<std::size_t>(peer)].lost; }
   bool is_known_dead(int peer) const { return zombies_.has_exited(peer); }
 
-  void connect(const Bootstrap& bootstrap) {
+  std::span<const int> lost_peers() const noexcept { return lost_; }
+
+  void connect(const Bootstrap& bootstrap, const std::vector<int>& peers) {
+    lost_.reserve(peers.size());
     const std::vector<std::string> addresses = exchange_cards(bootstrap, worker_.address());
     zombies_.watch(exchange_cards(bootstrap, ProcessCard::here()));
-    for (const int peer : other_ranks(bootstrap)) {
+    for (const int peer : peers) {
       Peer& to = peers_[static_cast<std::size_t>(peer)];
+      to.fabric = this;
       ucp_ep_params_t parameters{};
       parameters.field_mask =
           UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
       parameters.address = reinterpret_cast<const ucp_address_t*>(addresses[static_cast<std::size_t>(peer)].data());
       parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
-      parameters.err_handler = {[](void* lost, ucp_ep_h, ucs_status_t) { *static_cast<bool*>(lost) = true; }, &to.lost};
+      parameters.err_handler = {[](void* lost, ucp_ep_h, ucs_status_t) { static_cast<Peer*>(lost)->lose(); }, &to};
       check_ucx(::ucp_ep_create(worker_.get(), &parameters, &to.endpoint), concat("reach rank ", peer));
     }
-    greet_peers(bootstrap);
+    greet(peers, bootstrap.deadline);
+  }
+
+  void make_progress() {
+    if (!progress()) {
+      drop_zombies();
+    }
   }
 
   bool arm() {
@@ -69,7 +79,9 @@ class UcxFabric {
       return UCS_STATUS_PTR(UCS_ERR_NOT_CONNECTED);  // NOLINT(performance-no-int-to-ptr): as UCX gives errors
     }
     const Request request = ::ucp_tag_send_nbx(to.endpoint, bytes.data(), bytes.size(), tag_of(channel, rank_), &plain);
-    to.lost = to.lost || UCS_PTR_IS_ERR(request);
+    if (UCS_PTR_IS_ERR(request)) {
+      to.lose();
+    }
     return request;
   }
 
@@ -133,6 +145,13 @@ class UcxFabric {
   static constexpr std::uint64_t greeting_channel = ~std::uint64_t{0};
 
   struct Peer {
+    void lose() noexcept {
+      if (fabric != nullptr && !std::exchange(lost, true)) {
+        fabric->lost_.push_back(static_cast<int>(this - fabric->peers_.data()));
+      }
+    }
+
+    UcxFabric* fabric = nullptr;  // null for a rank that is reached in another way
     ucp_ep_h endpoint = nullptr;
     bool lost = false;
   };
@@ -160,7 +179,7 @@ class UcxFabric {
       Request request = ::ucp_ep_close_nbx(std::exchange(peer.endpoint, nullptr), &at_once);
       wait(request);
     }
-    peer.lost = true;
+    peer.lose();
   }
 
   /// True if there was one. UCX's keepalive timer wakes a sleeping rank, and so brings it here.
@@ -195,16 +214,16 @@ class UcxFabric {
   }
 
   /// UCX connects at the first message, with the help of both ends. Later a peer may be too busy for that.
-  void greet_peers(const Bootstrap& bootstrap) {
+  void greet(const std::vector<int>& peers, Clock::time_point deadline) {
     std::vector<std::pair<int, Request>> requests;
-    for (const int peer : other_ranks(bootstrap)) {
+    for (const int peer : peers) {
       requests.emplace_back(peer, send(peer, greeting_channel, {}));
       requests.emplace_back(peer, receive(peer, greeting_channel, {}));
     }
     for (auto& [peer, request] : requests) {
       while (wait(request, Clock::now() + std::chrono::milliseconds(10)) == Outcome::pending) {
         drop_zombies();
-        if (has_lost(peer) || Clock::now() > bootstrap.deadline) {
+        if (has_lost(peer) || Clock::now() > deadline) {
           throw Error(has_lost(peer) ? Errc::peer_lost : Errc::timeout, concat("UCX cannot reach rank ", peer), peer);
         }
       }
@@ -214,6 +233,7 @@ class UcxFabric {
   UcxWorker worker_;
   int rank_;
   std::vector<Peer> peers_;
+  std::vector<int> lost_;
   ZombieWatch zombies_;
   Request next_packet_ = nullptr;
   bool armed_ = false;

@@ -5,9 +5,11 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 
 #include <rankmesh/transport/concepts.hpp>
-#include <rankmesh/transport/detail/shm/flags.hpp>
+#include <rankmesh/transport/detail/shm/board.hpp>
+#include <rankmesh/transport/detail/shm/rank_socket.hpp>
 #include <rankmesh/transport/detail/shm/ring.hpp>
 
 namespace rankmesh::detail {
@@ -51,6 +53,17 @@ struct ShmLink {
   /// Whether a read would give bytes or the link's end.
   bool has_news() const noexcept { return reader.readable() || state != LinkState::open; }
 
+  /// Takes the neighbour's latest state, and says whether the link is worth polling. To look at a ring that was never
+  /// written would make the kernel give it memory.
+  bool update(LinkState latest) noexcept {
+    state = latest;
+    const bool was_written = here->was_written.load();
+    if (state != LinkState::open && !was_written) {
+      reader = RingReader::of_nothing();
+    }
+    return was_written || state != LinkState::open;
+  }
+
   [[gnu::always_inline]] void wake() const noexcept {
     if (flags->about_to_sleep.load() != 0) [[unlikely]] {
       rouse();
@@ -59,9 +72,12 @@ struct ShmLink {
 
   RingWriter writer;
   RingReader reader;
-  ShmFlags* flags = nullptr;  // the neighbour's
+  RankFlags* flags = nullptr;  // the neighbour's
   LinkState state = LinkState::open;
-  int socket = -1;
+  int socket = -1;                // to wake it with
+  std::uint64_t socket_name = 0;  // the neighbour's, if `socket` is not connected to it
+  PairFlags* here = nullptr;      // in this rank's row
+  PairFlags* there = nullptr;
   Bytes window;
 
  private:
@@ -69,6 +85,10 @@ struct ShmLink {
   [[gnu::flatten, gnu::noinline]] IoResult write_in_cells(ConstBytes head, Source body) noexcept {
     if (state != LinkState::open) {
       return {0, state};
+    }
+    if (!writer.has_written()) [[unlikely]] {
+      there->was_written.store(true);
+      flags->news.fetch_add(1);
     }
     const std::size_t total = head.size() + body.size();
     while (head.size() + body.size() > 0 && writer.write(head, body)) {
@@ -85,8 +105,13 @@ struct ShmLink {
 
   /// If the byte cannot be sent, the neighbour is gone or has bytes to wake it already.
   [[gnu::noinline]] void rouse() const noexcept {
-    if (const char byte = 0; flags->about_to_sleep.exchange(0) != 0) {
-      ::send(socket, &byte, 1, MSG_NOSIGNAL);
+    if (flags->about_to_sleep.exchange(0) == 0) {
+      return;
+    }
+    if (socket_name == 0) {
+      ::send(socket, "", 1, MSG_NOSIGNAL);
+    } else {
+      RankSocket(socket_name).wake(socket);
     }
   }
 };

@@ -3,8 +3,9 @@
 // Nothing here asks for more rights than the processes have. A pair that lacks them goes through its ring.
 #pragma once
 
-#include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -19,14 +20,22 @@
 
 namespace rankmesh::detail {
 
-class ProcessMemory final : public PeerMemory {
- public:
-  /// Any byte of a process will do to find out whether it can be read.
-  static std::uint64_t address_to_probe() noexcept {
+/// All zeros for a rank that takes no part in single copies.
+struct ReadableProcess {
+  static ReadableProcess here() noexcept {
     static const char byte = 0;
-    return reinterpret_cast<std::uintptr_t>(&byte);
+    struct stat numbering{};
+    ::stat("/proc/self/ns/pid", &numbering);
+    return {numbering.st_ino, ::getpid(), reinterpret_cast<std::uintptr_t>(&byte)};
   }
 
+  std::uint64_t numbering = 0;  // the same for processes that know each other by the same ids
+  std::int64_t id = 0;
+  std::uint64_t address = 0;  // of any byte, which will do to find out whether the process can be read
+};
+
+class ProcessMemory final : public PeerMemory {
+ public:
   explicit ProcessMemory(std::size_t ranks) : neighbours_(ranks) {}
 
   /// Each of two neighbours says in a shared flag whether it can read the other.
@@ -34,16 +43,13 @@ class ProcessMemory final : public PeerMemory {
     neighbour(peer) = {0, &own_flag, &peers_flag};
   }
 
-  /// `socket` leads to the peer. The kernel gives its process as 0 if that is in a namespace which this one cannot see.
-  void probe(int peer, int socket, std::uint64_t address) noexcept {
-    ucred owner{};
-    socklen_t size = sizeof(owner);
-    if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &owner, &size) == 0 && owner.pid > 0) {
+  void probe(int peer, const ReadableProcess& own, const ReadableProcess& theirs) noexcept {
+    if (own.numbering != 0 && own.numbering == theirs.numbering) {
       char byte = 0;
       const iovec here{&byte, 1};
-      const iovec there = remote(address, 1);
-      neighbour(peer).process = owner.pid;
-      neighbour(peer).reads->store(::process_vm_readv(owner.pid, &here, 1, &there, 1, 0) == 1);
+      const iovec there = remote(theirs.address, 1);
+      neighbour(peer).process = static_cast<pid_t>(theirs.id);
+      neighbour(peer).reads->store(::process_vm_readv(neighbour(peer).process, &here, 1, &there, 1, 0) == 1);
     }
   }
 

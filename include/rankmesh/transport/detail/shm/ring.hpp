@@ -35,8 +35,6 @@ struct RingHead {
   // Neighbouring lines are fetched in pairs, so what different ranks write is two lines apart.
   alignas(2 * cache_line) std::atomic<std::uint32_t> cells_read;
   std::atomic<std::uint32_t> bytes_read;
-  alignas(2 * cache_line) std::atomic<bool> reads_directly;  // the reader can read the writer's own memory too
-  std::atomic<bool> is_given_up;                             // by the writer, whose last words may not have fitted
   alignas(2 * cache_line) std::array<RingCell, cell_count> cells;
 };
 
@@ -50,9 +48,6 @@ class RingEnd {
   RingEnd() = default;
   RingEnd(std::byte* memory, std::uint32_t circle_bytes) noexcept
       : head(reinterpret_cast<RingHead*>(memory)), circle(memory + sizeof(RingHead)), capacity(circle_bytes) {}
-
-  std::atomic<bool>& reads_directly() const noexcept { return head->reads_directly; }
-  std::atomic<bool>& is_given_up() const noexcept { return head->is_given_up; }
 
  protected:
   RingCell& next_cell() const noexcept { return head->cells[cell_position % RingHead::cell_count]; }
@@ -77,7 +72,14 @@ class RingEnd {
 
 class RingWriter : public RingEnd {
  public:
-  using RingEnd::RingEnd;
+  RingWriter() = default;
+
+  /// It begins as if the ring were full, so that the first write does not go the shortest way.
+  RingWriter(std::byte* memory, std::uint32_t circle_bytes) noexcept : RingEnd(memory, circle_bytes) {
+    cells_reported -= RingHead::cell_count;
+  }
+
+  bool has_written() const noexcept { return cell_position != 0; }
 
   /// Starts to take the next cell from the reader, who polls it. That takes about as long as preparing a message does.
   void claim_cell() const noexcept { prefetch_for_writing(&next_cell()); }
@@ -168,6 +170,12 @@ class RingWriter : public RingEnd {
 class RingReader : public RingEnd {
  public:
   using RingEnd::RingEnd;
+
+  /// One to which nothing will ever come.
+  static RingReader of_nothing() noexcept {
+    static RingHead empty{};
+    return {reinterpret_cast<std::byte*>(&empty), 0};
+  }
 
   bool readable() const noexcept { return next_cell().number.load() == cell_position + 1; }
 

@@ -1,7 +1,8 @@
 // Finds the ranks that share this host, and gives them one segment of memory.
 //
-// Two ranks share a host if one can reach the other's abstract Unix socket. The lowest rank of a host makes a memfd and
-// passes it over those sockets, so there is no file to clean up, and the size of /dev/shm does not matter.
+// Two ranks share a host if one can reach the other's abstract Unix socket. The lowest rank of a host makes a memfd,
+// which is passed on over connections between the ranks. So there is no file to clean up, and the size of /dev/shm does
+// not matter.
 #pragma once
 
 #include <sys/mman.h>
@@ -10,157 +11,62 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include <rankmesh/transport/concepts.hpp>
-#include <rankmesh/transport/detail/options.hpp>
-#include <rankmesh/transport/detail/shm/process_memory.hpp>
+#include <rankmesh/transport/detail/shm/board.hpp>
+#include <rankmesh/transport/detail/shm/card.hpp>
+#include <rankmesh/transport/detail/shm/descriptor_passing.hpp>
+#include <rankmesh/transport/detail/shm/rank_socket.hpp>
 #include <rankmesh/transport/detail/shm/ring.hpp>
-#include <rankmesh/transport/detail/socket/handshake.hpp>
-#include <rankmesh/transport/detail/socket/rounds.hpp>
 #include <rankmesh/transport/detail/socket/socket.hpp>
 #include <rankmesh/util/detail/posix/mapping.hpp>
-#include <rankmesh/util/detail/settings.hpp>
 
 namespace rankmesh::detail {
 
-/// One rank's part of the segment: its flags, its window, and a ring from each neighbour.
+/// A rank has a connection to this many of its host's ranks before it, and as many after it.
+inline constexpr std::size_t connected_each_way = 16;
+
+/// One rank's part of the segment: its window, and a ring from each neighbour.
 struct ShmRegion {
   static constexpr std::size_t page = 64 * kibibyte;  // the largest in common use
 
   int rank = 0;
-  std::uint32_t ring_bytes = 0;
-  std::uint64_t address_to_probe = 0;  // 0 if the rank takes no part in single copies
+  ShmCard card{};
   std::size_t offset = 0;
   std::size_t window_size = 0;
 
-  std::size_t window_offset() const noexcept { return offset + page; }
   std::size_t ring_offset(std::size_t writer) const noexcept {
-    return window_offset() + window_size + writer * RingEnd::footprint(ring_bytes);
+    return offset + window_size + writer * RingEnd::footprint(card.ring_bytes);
   }
 };
 
 struct ShmSegment {
   std::vector<ShmRegion> regions;   // of the ranks on this host, this one included, in rank order
+  std::size_t own_place = 0;        // among those
   std::vector<Descriptor> sockets;  // by rank
+  Descriptor datagrams;
   Mapping memory;
 };
 
-/// A message of one byte with room for one descriptor.
-struct DescriptorParcel {
-  DescriptorParcel() noexcept {
-    message.msg_iov = &part;
-    message.msg_iovlen = 1;
-    message.msg_control = control.data();
-    message.msg_controllen = control.size();
-  }
-  DescriptorParcel(const DescriptorParcel&) = delete;
-
-  char byte = 0;
-  iovec part{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr message{};
-};
-
-inline void send_descriptor(const Descriptor& socket, const Descriptor& file, int peer) {
-  DescriptorParcel parcel;
-  cmsghdr* header = CMSG_FIRSTHDR(&parcel.message);
-  header->cmsg_level = SOL_SOCKET;
-  header->cmsg_type = SCM_RIGHTS;
-  header->cmsg_len = CMSG_LEN(sizeof(int));
-  const int number = file.get();
-  std::memcpy(CMSG_DATA(header), &number, sizeof(number));
-  if (::sendmsg(socket.get(), &parcel.message, MSG_NOSIGNAL) < 0) {
-    if (errno != EPIPE && errno != ECONNRESET) {
-      throw_system_error("pass shared memory to a peer");
-    }
-    throw Error(Errc::peer_lost, concat("rank ", peer, " went away during start-up"), peer);
-  }
-}
-
-inline Descriptor receive_descriptor(const Descriptor& socket, int peer, Clock::time_point deadline) {
-  if (!poll_until(socket.get(), POLLIN, deadline)) {
-    throw Error(Errc::timeout, concat("start-up timed out; no shared memory from rank ", peer), peer);
-  }
-  DescriptorParcel parcel;
-  if (::recvmsg(socket.get(), &parcel.message, MSG_CMSG_CLOEXEC) <= 0) {
-    throw Error(Errc::peer_lost, concat("rank ", peer, " went away during start-up"), peer);
-  }
-  const cmsghdr* header = CMSG_FIRSTHDR(&parcel.message);
-  if (header == nullptr) {
-    throw_system_error("receive shared memory", EMFILE);  // the kernel drops a descriptor that has no room
-  }
-  int number = -1;
-  std::memcpy(&number, CMSG_DATA(header), sizeof(number));
-  return Descriptor(number);
-}
-
-struct ShmCard {
-  std::string socket_name;  // empty if the rank shares no memory
-  Secret secret;
-  std::uint32_t ring_bytes;  // 0 for the default
-  std::uint64_t address_to_probe;
-  std::uint64_t room_for_windows;
-  std::int32_t backlog;
-};
-
-/// How much address space the windows of all this host's ranks may take. Only what is used of it takes memory.
-inline std::uint64_t room_for_windows() noexcept {
-  constexpr std::uint64_t most = 2048 * mebibyte;
-  constexpr std::uint64_t share_of_a_limit = 16;
-  rlimit space{};
-  rlimit file{};
-  ::getrlimit(RLIMIT_AS, &space);
-  ::getrlimit(RLIMIT_FSIZE, &file);
-  return std::min(most, std::min(space.rlim_cur, file.rlim_cur) / share_of_a_limit);
-}
-
-inline bool is_switched_on(std::string_view setting, const std::optional<std::string>& text) {
-  if (text && *text != "on" && *text != "off") {
-    throw_bad_setting(setting, *text, "on or off");
-  }
-  return text != "off";
-}
-
-inline ShmCard make_shm_card(const Bootstrap& bootstrap) {
-  const bool sharing = is_switched_on("the option shared_memory", find_option(bootstrap, "shared_memory"));
-  const std::optional<std::string> option = find_option(bootstrap, "single_copy");
-  const bool single_copy = option
-                               ? is_switched_on("the option single_copy", option)
-                               : is_switched_on("RANKMESH_SINGLE_COPY", environment_variable("RANKMESH_SINGLE_COPY"));
-  std::size_t ring_bytes = 0;
-  if (const auto text = find_option(bootstrap, "ring_bytes")) {
-    ring_bytes = std::bit_ceil(parse_size("the option ring_bytes", *text, 4 * kibibyte, 256 * mebibyte));
-  }
-  const Secret name = random_secret();
-  return {sharing ? concat("rankmesh-", name[0], "-", name[1]) : "",
-          random_secret(),
-          static_cast<std::uint32_t>(ring_bytes),
-          single_copy ? ProcessMemory::address_to_probe() : 0,
-          room_for_windows(),
-          backlog_limit()};
-}
-
 /// Places each region, and gives the size of the segment. Windows and default rings shrink as ranks multiply.
-inline std::size_t lay_out(std::vector<ShmRegion>& regions, std::size_t room) {
+inline std::size_t lay_out(std::vector<ShmRegion>& regions) {
   constexpr std::size_t most_communicators = 32;
+  const auto room_of = [](const ShmRegion& region) { return region.card.room_for_windows; };
+  const std::size_t room = room_of(*std::ranges::min_element(regions, {}, room_of));
   const std::size_t communicators =
       std::clamp<std::size_t>(room / regions.size() / window_bytes, 1, most_communicators);
-  const std::size_t default_ring_bytes =
-      std::clamp(std::bit_floor(4 * mebibyte / regions.size()), 32 * kibibyte, 256 * kibibyte);
-  std::size_t size = 0;
+  const auto default_ring_bytes = static_cast<std::uint32_t>(
+      std::clamp(std::bit_floor(4 * mebibyte / regions.size()), 32 * kibibyte, 256 * kibibyte));
+  std::size_t size = round_up(ShmBoard::footprint(regions.size()), ShmRegion::page);
   for (ShmRegion& region : regions) {
-    region.ring_bytes = region.ring_bytes > 0 ? region.ring_bytes : static_cast<std::uint32_t>(default_ring_bytes);
+    region.card.ring_bytes = region.card.ring_bytes > 0 ? region.card.ring_bytes : default_ring_bytes;
     region.offset = size;
     region.window_size = communicators * window_bytes;
     size = round_up(region.ring_offset(regions.size()), ShmRegion::page);
@@ -181,60 +87,104 @@ inline Descriptor create_memory_file(std::size_t size) {
   return file;
 }
 
+inline SocketAddress address_of(const ShmCard& card) noexcept {
+  const RankSocket name(card.socket_name);
+  SocketAddress address{.size = name.size()};
+  std::memcpy(&address.storage, name.address(), name.size());
+  return address;
+}
+
+inline Descriptor open_datagram_socket() {
+  return {::socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "open a socket"};
+}
+
+/// The lowest rank whose socket is on this host.
+inline int find_leader(int rank, const std::vector<ShmCard>& cards) {
+  const auto name_of = [&](int peer) { return cards[static_cast<std::size_t>(peer)].socket_name; };
+  const Descriptor probe = open_datagram_socket();
+  for (int peer = 0; peer < rank && name_of(rank) != 0; ++peer) {
+    if (name_of(peer) != 0 && !RankSocket(name_of(peer)).is_absent(probe.get())) {
+      return peer;
+    }
+  }
+  return rank;
+}
+
+inline void find_neighbours(const Bootstrap& bootstrap, const std::vector<ShmCard>& cards, ShmSegment& segment) {
+  const int leader = find_leader(bootstrap.rank, cards);
+  for (int rank = 0; const int theirs : exchange_cards(bootstrap, leader)) {
+    if (theirs == leader) {
+      segment.own_place += rank < bootstrap.rank ? 1 : 0;
+      segment.regions.push_back({rank, cards[static_cast<std::size_t>(rank)]});
+    }
+    ++rank;
+  }
+}
+
+inline void connect_to_nearest(const Bootstrap& bootstrap, const std::vector<ShmCard>& cards,
+                               const Descriptor& listener, ShmSegment& segment) {
+  const std::size_t own = segment.own_place;
+  segment.sockets = std::vector<Descriptor>(cards.size());
+  Admission admission(listener, segment.regions[own].card.secret, segment.sockets);
+  const int farthest = std::min(bootstrap.size - 1, static_cast<int>(connected_each_way));
+  dial_in_rounds(bootstrap, cards, admission, farthest, [&](int distance) {
+    if (std::cmp_greater(distance, own)) {
+      return;
+    }
+    const ShmRegion& peer = segment.regions[own - static_cast<std::size_t>(distance)];
+    SocketOutcome dialled = dial(address_of(peer.card), bootstrap.deadline);
+    if (dialled.error == ECONNREFUSED) {
+      throw Error(Errc::peer_lost, concat("rank ", peer.rank, " went away during start-up"), peer.rank);
+    }
+    if (!dialled.socket) {
+      throw_system_error(concat("connect to rank ", peer.rank), dialled.error);
+    }
+    introduce(dialled.socket, bootstrap.rank, peer.rank, peer.card.secret);
+    segment.sockets[static_cast<std::size_t>(peer.rank)] = std::move(dialled.socket);
+  });
+  std::vector<int> higher;
+  for (const ShmRegion& region : slice(std::span(segment.regions), own + 1, connected_each_way)) {
+    higher.push_back(region.rank);
+  }
+  admission.await(higher, bootstrap.deadline);
+}
+
+/// Each rank gets the file from the lowest that it is connected to.
+inline void map_segment(const Bootstrap& bootstrap, ShmSegment& segment) {
+  const std::size_t size = lay_out(segment.regions);
+  const std::size_t own = segment.own_place;
+  const auto giver_of = [](std::size_t place) { return place - std::min(place, connected_each_way); };
+  const auto socket_to = [&](int rank) -> const Descriptor& { return segment.sockets[static_cast<std::size_t>(rank)]; };
+  const int giver = segment.regions[giver_of(own)].rank;
+  const Descriptor file =
+      own == 0 ? create_memory_file(size) : receive_descriptor(socket_to(giver), giver, bootstrap.deadline);
+  for (std::size_t place = own + 1; place < segment.regions.size() && giver_of(place) <= own; ++place) {
+    if (const int rank = segment.regions[place].rank; giver_of(place) == own) {
+      send_descriptor(socket_to(rank), file, rank);
+    }
+  }
+  segment.memory = map_shared(file, size);
+  ::madvise(segment.memory.get(), size, MADV_DONTDUMP);  // a core dump would fill in every page that is unused
+}
+
 /// Every rank of the job must call it.
 inline ShmSegment share_segment(const Bootstrap& bootstrap) {
   check_bootstrap(bootstrap);
   const ShmCard mine = make_shm_card(bootstrap);
-  const bool sharing = !mine.socket_name.empty();
-  const Descriptor listener = sharing ? listen_on({abstract_address(mine.socket_name)}, "a Unix socket") : Descriptor();
-  const std::vector<ShmCard> cards = exchange_cards(bootstrap, mine);
-
   ShmSegment segment;
-  segment.sockets = std::vector<Descriptor>(cards.size());
-  int leader = bootstrap.rank;
-  Admission admission(listener, mine.secret, segment.sockets);
-  dial_in_rounds(bootstrap, cards, admission, [&](int peer) {
-    const ShmCard& card = cards[static_cast<std::size_t>(peer)];
-    if (!sharing || card.socket_name.empty()) {
-      return;
-    }
-    SocketOutcome dialled = dial(abstract_address(card.socket_name), bootstrap.deadline);
-    if (dialled.socket) {
-      introduce(dialled.socket, bootstrap.rank, peer, card.secret);
-      segment.sockets[static_cast<std::size_t>(peer)] = std::move(dialled.socket);
-      leader = std::min(leader, peer);
-    } else if (dialled.error != ECONNREFUSED) {
-      throw_system_error(concat("connect to rank ", peer), dialled.error);
-    }
-  });
-
-  const std::vector<int> leaders = exchange_cards(bootstrap, leader);
-  std::vector<int> higher;
-  std::uint64_t room = mine.room_for_windows;
-  for (int rank = 0; rank < bootstrap.size; ++rank) {
-    if (leaders[static_cast<std::size_t>(rank)] == leader) {
-      const ShmCard& card = cards[static_cast<std::size_t>(rank)];
-      segment.regions.push_back({rank, card.ring_bytes, card.address_to_probe});
-      room = std::min(room, card.room_for_windows);
-      if (rank > bootstrap.rank) {
-        higher.push_back(rank);
-      }
+  segment.datagrams = open_datagram_socket();
+  Descriptor listener;
+  if (mine.socket_name != 0) {
+    const SocketAddress address = address_of(mine);
+    listener = listen_on({address}, "a Unix socket");
+    if (::bind(segment.datagrams.get(), address.get(), address.size) != 0) {
+      throw_system_error("name a Unix socket");
     }
   }
-  admission.await(higher, bootstrap.deadline);
-
-  const std::size_t size = lay_out(segment.regions, room);
-  Descriptor file;
-  if (leader == bootstrap.rank) {
-    file = create_memory_file(size);
-    for (const int peer : higher) {
-      send_descriptor(segment.sockets[static_cast<std::size_t>(peer)], file, peer);
-    }
-  } else {
-    file = receive_descriptor(segment.sockets[static_cast<std::size_t>(leader)], leader, bootstrap.deadline);
-  }
-  segment.memory = map_shared(file, size);
-  ::madvise(segment.memory.get(), size, MADV_DONTDUMP);  // a core dump would fill in every page that is unused
+  const std::vector<ShmCard> cards = exchange_cards(bootstrap, mine);
+  find_neighbours(bootstrap, cards, segment);
+  connect_to_nearest(bootstrap, cards, listener, segment);
+  map_segment(bootstrap, segment);
   return segment;
 }
 

@@ -3,10 +3,10 @@
 
 #include <sys/socket.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstddef>
+#include <ctime>
 #include <utility>
 #include <vector>
 
@@ -20,11 +20,25 @@ namespace detail {
 
 /// What the links point into, or wait on.
 struct ShmResources {
+  bool has_unconnected_neighbours() const noexcept { return segment.regions.size() > connected_each_way + 1; }
+
   ShmSegment segment;
+  ShmBoard board{segment.memory.get(), segment.regions.size()};
   ProcessMemory peer_memory{segment.sockets.size()};
   ForkShield shield{};
-  WaitSet events{};
+  WaitSet events{};  // whose keys are places on the host
+  std::time_t last_roll_call = 0;
 };
+
+/// False if the other end has closed.
+inline bool discard_wake_ups(int socket) noexcept {
+  std::array<char, cache_line> discarded;
+  ssize_t got = 1;
+  while (got > 0) {
+    got = retry_interrupted([&] { return ::recv(socket, discarded.data(), discarded.size(), 0); });
+  }
+  return got < 0 && errno == EAGAIN;
+}
 
 }  // namespace detail
 
@@ -40,30 +54,40 @@ RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap) : ShmTransp
 }
 
 RANKMESH_DECL ShmTransport::ShmTransport(const Bootstrap& bootstrap, ThisHost /*only*/)
-    : rank_(bootstrap.rank), resources_(new detail::ShmResources{detail::share_segment(bootstrap)}) {
+    : rank_(bootstrap.rank),
+      resources_(new detail::ShmResources{detail::share_segment(bootstrap)}),
+      links_(static_cast<std::size_t>(bootstrap.size)),
+      own_flags_(&resources_->board.flags(resources_->segment.own_place)) {
   const detail::ShmSegment& segment = resources_->segment;
+  polled_.reserve(segment.regions.size());
+  for (std::size_t place = 0; place < segment.regions.size(); ++place) {
+    open_link(place);
+  }
+}
+
+RANKMESH_DECL void ShmTransport::open_link(std::size_t place) {
+  const detail::ShmSegment& segment = resources_->segment;
+  const detail::ShmBoard& board = resources_->board;
   std::byte* const memory = segment.memory.get();
-  links_ = std::vector<Link>(segment.sockets.size());
-  const std::vector<detail::ShmRegion>& regions = segment.regions;
-  const auto own = std::ranges::find(regions, rank_, &detail::ShmRegion::rank);
-  for (std::size_t index = 0; index < regions.size(); ++index) {
-    const detail::ShmRegion& region = regions[index];
-    Link& to = link(region.rank);
-    to.flags = reinterpret_cast<detail::ShmFlags*>(memory + region.offset);
-    to.window = Bytes(memory + region.window_offset(), region.window_size);
-    if (region.rank != rank_) {
-      const auto own_index = static_cast<std::size_t>(own - regions.begin());
-      to.writer = detail::RingWriter(memory + region.ring_offset(own_index), region.ring_bytes);
-      to.reader = detail::RingReader(memory + own->ring_offset(index), own->ring_bytes);
-      to.socket = segment.sockets[static_cast<std::size_t>(region.rank)].get();
-      resources_->shield.add(to.socket);
-      resources_->events.watch(to.socket, region.rank, false);
-      neighbours_.push_back(region.rank);
-      resources_->peer_memory.add(region.rank, to.reader.reads_directly(), to.writer.reads_directly());
-      if (own->address_to_probe != 0 && region.address_to_probe != 0) {
-        resources_->peer_memory.probe(region.rank, to.socket, region.address_to_probe);
-      }
-    }
+  const detail::ShmRegion& own = segment.regions[segment.own_place];
+  const detail::ShmRegion& theirs = segment.regions[place];
+  const detail::Descriptor& connection = segment.sockets[static_cast<std::size_t>(theirs.rank)];
+  Link& to = link(theirs.rank);
+  to.flags = &board.flags(place);
+  to.window = Bytes(memory + theirs.offset, theirs.window_size);
+  to.socket = connection ? connection.get() : segment.datagrams.get();
+  to.socket_name = connection ? 0 : theirs.card.socket_name;
+  if (connection || theirs.rank == rank_) {
+    resources_->shield.add(to.socket);
+    resources_->events.watch(to.socket, static_cast<int>(place), false);
+  }
+  if (theirs.rank != rank_) {
+    to.writer = detail::RingWriter(memory + theirs.ring_offset(segment.own_place), theirs.card.ring_bytes);
+    to.reader = detail::RingReader(memory + own.ring_offset(place), own.card.ring_bytes);
+    to.here = &board.pair(segment.own_place, place);
+    to.there = &board.pair(place, segment.own_place);
+    resources_->peer_memory.add(theirs.rank, to.here->can_read, to.there->can_read);
+    resources_->peer_memory.probe(theirs.rank, own.card.process, theirs.card.process);
   }
 }
 
@@ -72,8 +96,17 @@ RANKMESH_DECL detail::PeerMemory* ShmTransport::peer_memory() noexcept {
 }
 
 RANKMESH_DECL bool ShmTransport::arm() {
-  resources_->events.clear([this](int peer) { drain_socket(link(peer)); });
-  link(rank_).flags->about_to_sleep.store(1);
+  resources_->events.clear([this](int key) {
+    const auto place = static_cast<std::size_t>(key);
+    if (!detail::discard_wake_ups(link_at(place).socket) && place != resources_->segment.own_place) {
+      announce_end(place, LinkState::lost);
+    }
+  });
+  if (resources_->has_unconnected_neighbours()) {
+    call_the_roll();
+  }
+  own_flags_->about_to_sleep.store(1);
+  take_any_news();
   return true;
 }
 
@@ -82,21 +115,57 @@ RANKMESH_DECL int ShmTransport::descriptor() const noexcept {
 }
 
 RANKMESH_DECL bool ShmTransport::close() {
-  link(rank_).flags->closed.store(1);
-  for (const int peer : neighbours_) {
-    ::shutdown(link(peer).socket, SHUT_WR);
-  }
+  announce_end(resources_->segment.own_place, LinkState::closed);
   return true;
 }
 
-RANKMESH_DECL void ShmTransport::drain_socket(Link& from) noexcept {
-  std::array<char, detail::cache_line> discarded;
-  ssize_t got = 1;
-  while (got > 0) {
-    got = detail::retry_interrupted([&] { return ::recv(from.socket, discarded.data(), discarded.size(), 0); });
+RANKMESH_DECL ShmTransport::Link& ShmTransport::link_at(std::size_t place) noexcept {
+  return link(resources_->segment.regions[place].rank);
+}
+
+/// The first to see an end tells all the others.
+RANKMESH_DECL void ShmTransport::announce_end(std::size_t place, LinkState how) noexcept {
+  if (!resources_->board.note_end(place, how)) {
+    own_flags_->news.fetch_add(1);
+    return;
   }
-  if (got == 0 || errno != EAGAIN) {
-    from.state = from.flags->closed.load() != 0 ? LinkState::closed : LinkState::lost;
+  for (const detail::ShmRegion& region : resources_->segment.regions) {
+    link(region.rank).flags->news.fetch_add(1);
+    if (region.rank != rank_) {
+      link(region.rank).wake();
+    }
+  }
+}
+
+/// Once a second, finds any end that this rank was not told of. All the ranks that were connected to a dead one may be
+/// computing, and one that was telling the others may have died too.
+RANKMESH_DECL void ShmTransport::call_the_roll() noexcept {
+  const std::time_t second = std::time(nullptr);
+  if (std::exchange(resources_->last_roll_call, second) == second) {
+    return;
+  }
+  own_flags_->news.fetch_add(1);
+  if (!resources_->board.claim_roll_call(second)) {
+    return;
+  }
+  const detail::Descriptor probe(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  for (std::size_t place = 0; const detail::ShmRegion& region : resources_->segment.regions) {
+    if (resources_->board.state(place) == LinkState::open &&
+        detail::RankSocket(region.card.socket_name).is_absent(probe.get())) {
+      announce_end(place, LinkState::lost);
+    }
+    ++place;
+  }
+}
+
+RANKMESH_DECL void ShmTransport::take_news() noexcept {
+  news_taken_ = own_flags_->news.load();
+  polled_.clear();
+  for (std::size_t place = 0; const detail::ShmRegion& region : resources_->segment.regions) {
+    const LinkState state = resources_->board.state(place++);
+    if (region.rank != rank_ && link(region.rank).update(state)) {
+      polled_.push_back(region.rank);
+    }
   }
 }
 

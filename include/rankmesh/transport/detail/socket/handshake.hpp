@@ -1,7 +1,7 @@
 // Pairs up the ranks' sockets, and keeps strangers out.
 //
-// Each rank listens and publishes a random secret through the bootstrap. It dials every lower rank and presents that
-// rank's secret. Only once all have dialled does it wait for the higher ranks' connections, so nobody waits in accept()
+// Each rank listens and publishes a random secret through the bootstrap. It dials lower ranks, and presents each
+// one's secret. Only once all have dialled does it wait for the higher ranks' connections, so nobody waits in accept()
 // for a rank that has failed.
 #pragma once
 

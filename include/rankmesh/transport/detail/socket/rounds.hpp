@@ -32,22 +32,22 @@ inline std::int32_t backlog_limit() {
 template <class Card>
 concept HasBacklog = std::same_as<decltype(Card::backlog), std::int32_t>;
 
-/// Calls `dial_rank` for each lower rank. Every rank of the job must call it. The last round's connections are still
-/// in the backlogs when it returns.
+/// Calls `dial_at` with each distance up to `farthest`. Every rank of the job must call it alike. When it returns, all
+/// have dialled, and the last round's connections are still in the backlogs.
 template <HasBacklog Card, std::invocable<int> Dial>
-void dial_in_rounds(const Bootstrap& bootstrap, const std::vector<Card>& cards, Admission& admission, Dial dial_rank) {
+void dial_in_rounds(const Bootstrap& bootstrap, const std::vector<Card>& cards, Admission& admission, int farthest,
+                    Dial dial_at) {
   // A backlog may hold two rounds at once, and strangers too.
   constexpr int share_of_a_backlog = 4;
   const int per_round = std::max(1, std::ranges::min(cards, {}, &Card::backlog).backlog / share_of_a_backlog);
-  for (int distance = 1; distance < bootstrap.size; ++distance) {
-    if (distance <= bootstrap.rank) {
-      dial_rank(bootstrap.rank - distance);
-    }
-    if (distance % per_round == 0 && distance + 1 < bootstrap.size) {
+  for (int distance = 1; distance <= farthest; ++distance) {
+    dial_at(distance);
+    if (distance % per_round == 0 && distance < farthest) {
       await_every_rank(bootstrap);
       admission.take_waiting();
     }
   }
+  await_every_rank(bootstrap);
 }
 
 }  // namespace rankmesh::detail

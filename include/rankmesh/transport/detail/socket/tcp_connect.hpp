@@ -17,8 +17,11 @@
 #include <rankmesh/transport/detail/socket/handshake.hpp>
 #include <rankmesh/transport/detail/socket/rounds.hpp>
 #include <rankmesh/transport/detail/socket/socket.hpp>
+#include <rankmesh/util/log.hpp>
 
 namespace rankmesh::detail {
+
+inline constexpr int most_ranks_over_tcp = 1024;
 
 struct TcpCard {
   Endpoint endpoint;
@@ -48,6 +51,10 @@ inline Descriptor dial_tcp_peer(const Bootstrap& bootstrap, int peer, const TcpC
 /// Connects to each of `peers`. Every rank of the job must call it.
 inline TcpConnections connect_over_tcp(const Bootstrap& bootstrap, const std::vector<int>& peers, int probe_seconds) {
   check_bootstrap(bootstrap);
+  if (bootstrap.rank == 0 && bootstrap.size > most_ranks_over_tcp) {
+    log_message(LogLevel::warning, concat("TCP connects every pair of ranks, and is meant for up to ",
+                                          most_ranks_over_tcp, "; run a job of ", bootstrap.size, " over MPI or UCX"));
+  }
   const std::string host = find_option(bootstrap, "address").value_or(bootstrap.address);
   const Descriptor listener = listen_on(resolve({host, "0"}), host);
   const TcpCard mine{local_endpoint(listener), random_secret(), backlog_limit(), probe_seconds};
@@ -55,13 +62,11 @@ inline TcpConnections connect_over_tcp(const Bootstrap& bootstrap, const std::ve
 
   std::vector<Descriptor> sockets(cards.size());
   Admission admission(listener, mine.secret, sockets);
-  dial_in_rounds(bootstrap, cards, admission, [&](int peer) {
-    const auto place = static_cast<std::size_t>(peer);
-    if (std::ranges::find(peers, peer) != peers.end()) {
-      sockets[place] = dial_tcp_peer(bootstrap, peer, cards[place]);
+  dial_in_rounds(bootstrap, cards, admission, bootstrap.size - 1, [&](int distance) {
+    if (const int peer = bootstrap.rank - distance; std::ranges::find(peers, peer) != peers.end()) {
+      sockets[static_cast<std::size_t>(peer)] = dial_tcp_peer(bootstrap, peer, cards[static_cast<std::size_t>(peer)]);
     }
   });
-  await_every_rank(bootstrap);
   admission.await(peers, bootstrap.deadline);
 
   for (const int peer : peers) {

@@ -18,6 +18,7 @@
 #include <rankmesh/transport/detail/socket/tcp_connect.hpp>
 #include <rankmesh/transport/detail/socket/tcp_liveness.hpp>
 #include <rankmesh/transport/wait_set.hpp>
+#include <rankmesh/util/detail/containers/intrusive_list.hpp>
 #include <rankmesh/util/detail/posix/fork_shield.hpp>
 
 namespace rankmesh::detail {
@@ -64,16 +65,18 @@ class TcpLinks {
   IoResult read(int peer, Bytes into) {
     Link& from = link(peer);
     if (from.unread.empty()) {
-      if (into.size() >= read_ahead_bytes) {
-        return receive(from, into);
-      }
-      const Bytes space = from.read_ahead.reset(read_ahead_bytes);
+      const bool is_direct = into.size() >= read_ahead_bytes;
+      const Bytes space = is_direct ? into : from.read_ahead.reset(read_ahead_bytes);
       const IoResult result = receive(from, space);
-      if (result.bytes == 0) {
+      if (result.bytes > 0) {
+        readable_.push_back(from);
+      } else if (result.state == LinkState::open) {
+        from.hook.unlink();
+      }
+      if (result.bytes == 0 || is_direct) {
         return result;
       }
       from.unread = space.first(result.bytes);
-      from.may_be_readable = true;
     }
     const ConstBytes taken = take_front(from.unread, into.size());
     copy_bytes(into.data(), taken);
@@ -82,10 +85,8 @@ class TcpLinks {
 
   void ready(std::vector<int>& peers) {
     collect_events();
-    for (int peer = 0; peer < size(); ++peer) {
-      if (link(peer).may_be_readable) {
-        peers.push_back(peer);
-      }
+    for (const Link& from : readable_) {
+      peers.push_back(static_cast<int>(&from - links_.data()));
     }
   }
 
@@ -120,15 +121,20 @@ class TcpLinks {
     ByteBuffer read_ahead;
     ConstBytes unread;
     PathRecord path;
-    bool may_be_readable = false;
+    ListHook<Link> hook;
     bool given_up = false;
   };
 
   Link& link(int peer) noexcept { return links_[static_cast<std::size_t>(peer)]; }
 
   void collect_events() {
-    events_.clear(
-        [this](int key) { key == timer_key ? drop_vanished_peers() : void(link(key).may_be_readable = true); });
+    events_.clear([this](int key) {
+      if (key == timer_key) {
+        drop_vanished_peers();
+      } else {
+        readable_.push_back(link(key));
+      }
+    });
   }
 
   [[gnu::cold, gnu::noinline]] void drop_vanished_peers() {
@@ -136,6 +142,7 @@ class TcpLinks {
     for (Link& to : links_) {
       if (to.socket && !to.given_up && !liveness_.inspect(to.socket, to.path)) {
         give_up(to);
+        readable_.push_back(to);
       }
     }
   }
@@ -153,7 +160,6 @@ class TcpLinks {
     to.unread = to.read_ahead.bytes();
     to.path.note_ending(ETIMEDOUT);
     to.given_up = true;
-    to.may_be_readable = true;
     const sockaddr nowhere{.sa_family = AF_UNSPEC, .sa_data = {}};
     if (::connect(to.socket.get(), &nowhere, sizeof(nowhere)) != 0) {
       ::shutdown(to.socket.get(), SHUT_RDWR);
@@ -166,7 +172,6 @@ class TcpLinks {
       return {static_cast<std::size_t>(got)};
     }
     if (got < 0 && errno == EAGAIN) {
-      from.may_be_readable = false;
       return {};
     }
     from.path.note_ending(got == 0 ? EPIPE : errno);
@@ -184,6 +189,7 @@ class TcpLinks {
 
   TcpLiveness liveness_;
   std::vector<Link> links_;
+  IntrusiveList<Link, &Link::hook> readable_;  // those whose latest read has not found them empty, or that have news
   ForkShield shield_;
   WaitSet events_;
 };

@@ -1,11 +1,19 @@
-// Moves the calling thread to another core, without binding it there.
+// Tells whether the calling thread has had to share its core, and moves it to another without binding it there.
 #pragma once
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <cstddef>
 
 namespace rankmesh::detail {
+
+/// How often the thread has given its core to another while it could have run.
+inline long count_preemptions() noexcept {
+  rusage usage{};
+  ::getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nivcsw;
+}
 
 /// Counts among the cores that the thread may use. False if it is there already, or cannot move.
 inline bool move_to_core(int index) noexcept {
