@@ -1,6 +1,8 @@
-// Times the round trip on bare UCX: on_ucx peer|none MILLISECONDS round_trip:BYTES...
+// Times the round trip on bare UCX: on_ucx here|hosts MILLISECONDS round_trip:BYTES...
 //
-// With "peer" it asks to hear of dead peers, as the adapter does; "none" is UCX's default, which never reports them.
+// It asks to hear of dead peers, as the adapter does. With "hosts", its ranks enter the two hosts of network.py.
+#include <fcntl.h>
+#include <sched.h>
 #include <ucp/api/ucp.h>
 
 #include <string>
@@ -9,6 +11,7 @@
 #include <rankmesh/launch/detail/channel.hpp>
 #include <rankmesh/launch/detail/local/child.hpp>
 #include <rankmesh/transport/detail/fabric/ucx_worker.hpp>
+#include <rankmesh/util/detail/settings.hpp>
 
 #include "cases.hpp"
 
@@ -18,13 +21,13 @@ namespace detail = rankmesh::detail;
 
 class UcxPair {
  public:
-  UcxPair(detail::Channel& channel, bool report_deaths) : worker_(rankmesh::Bootstrap{.size = 2}) {
+  explicit UcxPair(detail::Channel& channel) : worker_(rankmesh::Bootstrap{.size = 2}) {
     channel.send(detail::NoteKind::exchange, detail::bytes_of_text(worker_.address()));
     const std::string address = channel.await(detail::Clock::time_point::max()).value().body;
     ucp_ep_params_t parameters{};
     parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE;
     parameters.address = reinterpret_cast<const ucp_address_t*>(address.data());
-    parameters.err_mode = report_deaths ? UCP_ERR_HANDLING_MODE_PEER : UCP_ERR_HANDLING_MODE_NONE;
+    parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
     detail::check_ucx(ucp_ep_create(worker_.get(), &parameters, &endpoint_), "connect");
   }
 
@@ -67,8 +70,22 @@ class UcxPair {
   ucp_request_param_t plain_{};
 };
 
-int time_bare_ucx(std::span<char*> arguments, int rank, detail::Channel& channel, bool report_deaths) {
-  UcxPair pair(channel, report_deaths);
+/// BENCH_HOSTS has an entry ADDRESS=PROCESS for each.
+void enter_host(int rank) {
+  const std::string hosts = detail::environment_variable("BENCH_HOSTS").value_or("");
+  const int holder = std::stoi(hosts.substr((rank == 0 ? hosts.find('=') : hosts.rfind('=')) + 1));
+  for (const char* kind : {"net", "mnt"}) {
+    const detail::Descriptor space(::open(detail::concat("/proc/", holder, "/ns/", kind).c_str(), O_RDONLY),
+                                   "open a host");
+    bench::expect(::setns(space.get(), 0) == 0);
+  }
+}
+
+int time_bare_ucx(std::span<char*> arguments, int rank, detail::Channel& channel, bool on_hosts) {
+  if (on_hosts) {
+    enter_host(rank);
+  }
+  UcxPair pair(channel);
   bench::time_cases(pair, rank, 2, arguments);
   // Neither may leave while the other still needs it.
   channel.send(detail::NoteKind::result, {});
@@ -79,10 +96,9 @@ int time_bare_ucx(std::span<char*> arguments, int rank, detail::Channel& channel
 
 int main(int argc, char** argv) {
   const std::span arguments(argv, static_cast<std::size_t>(argc));
-  const bool report_deaths = std::string_view(arguments[1]) == "peer";
+  const bool on_hosts = std::string_view(arguments[1]) == "hosts";
   auto channels = detail::Channel::make_pair();
-  const detail::ChildProcess other(
-      [&] { return time_bare_ucx(arguments.subspan(2), 1, channels.second, report_deaths); });
+  const detail::ChildProcess other([&] { return time_bare_ucx(arguments.subspan(2), 1, channels.second, on_hosts); });
   channels.second = detail::Channel();
-  return time_bare_ucx(arguments.subspan(2), 0, channels.first, report_deaths);
+  return time_bare_ucx(arguments.subspan(2), 0, channels.first, on_hosts);
 }

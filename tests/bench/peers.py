@@ -9,6 +9,7 @@ with shared memory within each and TCP between them. An MPI is told the link and
 """
 
 import os
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -107,4 +108,4 @@ def start_rankmesh(link: str, ranks: int) -> list[str]:
         places = ["here"] * ranks
         transport, master = link, "127.0.0.1"
     return ["env", f"RANKMESH_TRANSPORT={transport}", f"RANKMESH_RENDEZVOUS=tcp://{master}:{RENDEZVOUS_PORT}",
-            START_RANKS, ",".join(places)]
+            f"RANKMESH_TOKEN={secrets.token_hex()}", START_RANKS, ",".join(places)]
