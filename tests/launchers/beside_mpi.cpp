@@ -2,10 +2,13 @@
 #define OMPI_SKIP_MPICXX
 #define MPICH_SKIP_MPICXX
 #include <mpi.h>
+#include <unistd.h>
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
+#include <thread>
 
 #include <rankmesh/launch/pmix.hpp>
 
@@ -23,6 +26,8 @@ class MpiUser {
 
   ~MpiUser() {
     if (when_ == "after") {
+      // The ranks of a host come at different times, which has made PMIx lose count of them.
+      std::this_thread::sleep_for(std::chrono::milliseconds(50 * (::getpid() % 4)));
       MPI_Init(nullptr, nullptr);
     }
     int count = 1;

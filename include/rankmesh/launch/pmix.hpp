@@ -1,6 +1,7 @@
 // Including this header lets ranks on several hosts find each other through a launcher's PMIx server, with nothing set.
 #pragma once
 
+#include <dlfcn.h>
 #include <pmix.h>
 #include <unistd.h>
 
@@ -16,6 +17,44 @@
 
 namespace rankmesh::detail {
 
+/// Open MPI 5 cannot start once PMIx has been initialized by another, and may hang if that other has since left. So in
+/// a program that links it and has not started it, it goes first, in a session that leaves MPI_Init to the program.
+class OpenMpiSession {
+ public:
+  OpenMpiSession() {
+    const auto begin = find<int(void*, void*, void**)>("MPI_Session_init");
+    void* const no_info = find<void>("ompi_mpi_info_null");
+    int is_finalized = 0;
+    if (begin != nullptr && no_info != nullptr && ::PMIx_Initialized() == 0 &&
+        find<int(int*)>("MPI_Finalized")(&is_finalized) == 0 && is_finalized == 0) {
+      const int status =
+          LibraryThreads::adopt_from([&] { return begin(no_info, find<void>("ompi_mpi_errors_return"), &handle_); });
+      if (status != 0) {
+        throw Error(Errc::system, concat("MPI_Session_init has failed with error ", status,
+                                         "; call MPI_Init before the job starts, or set MASTER_ADDR"));
+      }
+    }
+  }
+
+  OpenMpiSession(const OpenMpiSession&) = delete;
+
+  ~OpenMpiSession() {
+    if (is_open()) {
+      find<int(void**)>("MPI_Session_finalize")(&handle_);
+    }
+  }
+
+  bool is_open() const noexcept { return handle_ != nullptr; }
+
+ private:
+  template <class Symbol>
+  static Symbol* find(const char* name) noexcept {
+    return reinterpret_cast<Symbol*>(::dlsym(RTLD_DEFAULT, name));
+  }
+
+  void* handle_ = nullptr;
+};
+
 /// The library counts its users, so an MPI may be one too.
 class PmixSession {
  public:
@@ -26,11 +65,11 @@ class PmixSession {
   PmixSession(const PmixSession&) = delete;
   ~PmixSession() { ::PMIx_Finalize(nullptr, 0); }
 
-  /// Open MPI 4 cannot start once a session has ended, so one normally lasts until the exit. But Open MPI 5 cannot
-  /// start while one lasts, and Slurm would end the job if a rank died in one.
+  /// Open MPI 4 cannot start once a session has ended, so one normally lasts until the exit. But an Open MPI 5 that
+  /// is loaded later cannot start while one lasts, and Slurm would end the job if a rank died in one.
   bool must_be_brief() const noexcept {
     const std::string_view job = self_.nspace;
-    return job.starts_with("prte") || job.starts_with("slurm.");
+    return !open_mpi_.is_open() && (job.starts_with("prte") || job.starts_with("slurm."));
   }
 
   int job_size() const { return static_cast<int>(get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32); }
@@ -101,6 +140,7 @@ class PmixSession {
     return value;
   }
 
+  OpenMpiSession open_mpi_;
   pmix_proc_t self_{};
 };
 
