@@ -40,11 +40,11 @@ if(found)
   rankmesh_nas_example(nas_ft "1;3;4;67" "checksum 1 = 554.608700496" rankmesh_dependency::fftw)
 endif()
 
-# It is header-only, as in the README, and so compiles the engine once more.
-if(RANKMESH_BUILD_SLOW_TESTS OR NOT RANKMESH_BUILD_TESTS)
+# It is header-only, as in the README, unless the tests have compiled the engine already.
+if(NOT RANKMESH_BUILD_TESTS)
   rankmesh_example(hello)
-endif()
-if(RANKMESH_BUILD_SLOW_TESTS AND RANKMESH_BUILD_TESTS)
+elseif(RANKMESH_BUILD_SLOW_TESTS)
+  rankmesh_example(hello rankmesh::compiled)
   add_test(NAME hello COMMAND hello)
   set_tests_properties(hello PROPERTIES TIMEOUT 120 LABELS slow
     PASS_REGULAR_EXPRESSION "from 3, sum 6\n.*from 0.*from 1.*from 2, sum 6\n")

@@ -1,9 +1,12 @@
-// Needs each dependency and the language's version, but starts no job, and so compiles in seconds. It prints "2 1".
+// Needs each dependency and the language's version, but has no mesh, and so compiles in seconds. It prints "2 1".
 #include <asio/awaitable.hpp>
 
-#include <rankmesh/rankmesh.hpp>
+#include <rankmesh/util/hash64bits.hpp>
+#include <rankmesh/util/split_ranks.hpp>
 
 #include <iostream>
+
+static_assert(sizeof(asio::awaitable<int>) > 0);
 
 struct Point {
   int x;
