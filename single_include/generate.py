@@ -5,12 +5,17 @@ Each header appears once, after those that it includes. Includes of anything but
 third-party code is copied, and macros set around an include keep their effect. The optional components are those of
 .cmake/table.cmake. The .ipp files, and what only they include, come after the core's headers, and are left out under
 RANKMESH_SEPARATE_COMPILATION but in the one file that defines RANKMESH_IMPLEMENTATION.
+
+Before that, it writes the header that holds the report's page.
 """
 
 import argparse
 import re
 import sys
 from pathlib import Path
+
+sys.dont_write_bytecode = True
+from embed_page import HEADER as PAGE_HEADER, embed_page
 
 CORE = "rankmesh.hpp"
 SOURCE = "src.hpp"
@@ -111,19 +116,25 @@ def generate(root):
     return "\n\n".join(parts) + "\n"
 
 
+def update(target, text, only_check):
+    if target.exists() and target.read_bytes() == text.encode():
+        return
+    if only_check:
+        sys.exit(f"{target} is stale: run single_include/generate.py and commit the result")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(text.encode())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--check", action="store_true", help="write nothing, and fail if the file is stale")
+    parser.add_argument("--check", action="store_true", help="write nothing, and fail if a file is stale")
     parser.add_argument("--root", type=Path, default=Path(__file__).resolve().parents[1], help="the source tree")
     arguments = parser.parse_args()
 
-    target = arguments.root / "single_include" / "rankmesh" / CORE
-    content = generate(arguments.root).encode()
-    if not arguments.check:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(content)
-    elif not target.exists() or target.read_bytes() != content:
-        sys.exit(f"{target} is stale: run single_include/generate.py and commit the result")
+    page = arguments.root / PAGE_HEADER
+    if page.parent.is_dir():
+        update(page, embed_page(arguments.root), arguments.check)
+    update(arguments.root / "single_include" / "rankmesh" / CORE, generate(arguments.root), arguments.check)
 
 
 if __name__ == "__main__":

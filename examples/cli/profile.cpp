@@ -36,6 +36,7 @@ int print_result(const profile::QueryResult& result) {
 
 profile::QueryResult ask(const ProfileArguments& arguments, QueryDataType kind) {
   profile::QueryOptions options{.rank = arguments.rank, .model = arguments.model, .iteration = arguments.iteration};
+  options.step_number = arguments.step_number;
   options.limit = arguments.limit.value_or(options.limit);
   try {
     return profile::query(arguments.folder, kind, options);

@@ -16,6 +16,7 @@ struct ProfileArguments {
   std::optional<int> rank;
   std::optional<int> model;
   std::optional<std::int64_t> iteration;
+  std::optional<std::int64_t> step_number;
   std::optional<std::size_t> limit;
 };
 

@@ -22,6 +22,7 @@ class ProfileCommands {
     query_->add_option("--id", arguments_.rank, "Only this rank");
     query_->add_option("--model-id", arguments_.model, "Only the steps of this model");
     query_->add_option("--iteration-id", arguments_.iteration, "Only this step, counted from 1");
+    query_->add_option("--step-number", arguments_.step_number, "Only PyTorch's ProfilerStep#N");
     query_->add_option("--limit", arguments_.limit, "The most rows in a long list; 1000 by default, 0 for all")
         ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
     report_->add_option("-o,--output", arguments_.output, "The page; report.html by default");

@@ -29,7 +29,11 @@ addEventListener('load', () => {
   const seen = {
     title: document.title,
     finding: texts('h1')[0],
-    headings: texts('h2'),
+    findings: texts('h1, .finding').join('\n'),
+    headings: all('h2').filter(node => node.offsetParent).map(node => node.textContent),
+    slowSteps: [...new Set(texts('#steps .culprit td:first-child'))],
+    regions: texts('#regions td:first-child'),
+    collectives: all('#collectives tr:has(td)').map(row => [row.firstChild.textContent, row.lastChild.textContent]),
     ranks: texts('#breakdown td:first-child'),
     culprits: texts('#breakdown .culprit td:first-child'),
     measures: texts('#measure option'),

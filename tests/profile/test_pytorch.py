@@ -76,8 +76,9 @@ class Pytorch(QueryCase):
 
     def test_a_rank_that_lacks_a_step(self):
         folder = self.job(trace(0, 100), trace(1, 300, steps=[552]))
-        data = self.query(folder, 6, warning="different numbers of all_reduce, so its waits are unknown")
-        self.assertIsNone(data["straggler"])
+        data = self.query(folder, 6, warning="waits of some calls of all_reduce are unknown")
+        self.assertEqual([(column(row["ranks"], "wait_us"), row["straggler"]) for row in data["operations"]],
+                         [([None], None), ([200, 0], 1)])
         data = self.query(folder, 5, "--iteration-id", 1, warning="no step 1 .* on rank 1")
         self.assertEqual(column(data["ranks"], "rank"), [0])
 

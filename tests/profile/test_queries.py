@@ -124,6 +124,19 @@ class SlowLink(QueryCase):
         self.assertRegex(findings[0], "^the link from rank 1 to rank 2 is slow")
 
 
+class Headlines(QueryCase):
+    def test_each_planted_cause_is_named(self):
+        for job, cause in [("slow_rank", "rank 2 made the others wait"),
+                           ("slow_input", r"the ranks waited for their input data [6-9]\d% of the run"),
+                           ("crowded", r"the ranks were ready to run but had no core for \d+% of the run: there are too"),
+                           ("balanced", "no rank held the others up: computation took .* mostly in `solve`")]:
+            self.assertRegex(self.report(recorded(job, 4))[0][0], f"^{cause}")
+
+    def test_a_good_link_is_not_called_slow(self):
+        for how in ("shm", "tcp"):
+            self.assertNotIn("link", "".join(self.report(recorded("unattended", 3, how))[0]))
+
+
 class Others(QueryCase):
     def test_parallel_data_tells_overlap_from_waiting(self):
         early, late = self.query(recorded("overlap", 2), "parallel_data")["ranks"]

@@ -35,11 +35,15 @@ class Report(QueryCase):
     def test_a_slow_rank_among_4_and_64(self):
         for ranks in (4, 64):
             seen = self.look_at(recorded("slow_rank", ranks))
-            self.assertRegex(seen["finding"], r"^rank 2 made the others wait \d\d% of the run, mostly in solve$")
+            # So many ranks may well be short of cores too.
+            self.assertRegex(seen["findings"], r"(?m)rank 2 made the others wait \d\d% of the run, mostly in solve$")
             self.assert_has(seen, ranks=[str(rank) for rank in range(ranks)], culprits=["2"], warnings=[], loaded=0,
                             overflows=False, zooms=True, resets=True, measures=["bytes", "who made whom wait"],
-                            headings=["Where each rank's time went", "Timeline and critical path", "Communication",
+                            slowSteps=["2"], regions=["solve", "assemble"],
+                            headings=["Advice", "Step times", "Top kernels and regions", "Collectives and messages",
+                                      "Where each rank's time went", "Timeline and critical path", "Communication",
                                       "CPU and memory"])
+            self.assertEqual(seen["collectives"][0], ["allreduce", "2"])
             self.assertTrue(all(seen["timeline"][colour] > 1000 for colour in (WAITING, COMPUTING, PATH)))
             self.assertEqual([colours > 2 for colours in seen["otherCanvases"]], [True] * 5)
             self.assertTrue(any(tip.startswith("rank 2: computing\nsolve\n") for tip in seen["tips"]), seen["tips"])

@@ -2,6 +2,7 @@
 //
 //   planted JOB RANKS [TRANSPORT|threads]   starts the ranks here
 //   planted JOB                             joins the job that a launcher has started
+#include <sched.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -62,6 +63,44 @@ Steps starved_loader(Communicator& comm) {
   }
 }
 
+/// Every rank waits for its input for most of each step, with a receive posted all the while.
+Steps slow_input(Communicator& comm) {
+  rm::Request<int> posted = comm.start(comm.recv<int>((comm.rank() + 1) % comm.size()));
+  for (int index = 0; index < steps; ++index) {
+    const auto step = rm::trace::step();
+    auto loading = rm::trace::data_loading(0);
+    std::this_thread::sleep_for(180ms);
+    loading.end();
+    work("train", 20ms);
+    co_await rm::barrier(comm);
+  }
+  co_await comm.send((comm.rank() + comm.size() - 1) % comm.size(), 1);
+  co_await posted.wait();
+}
+
+/// Nothing is wrong.
+Steps balanced(Communicator& comm) {
+  for (int index = 0; index < steps; ++index) {
+    const auto step = rm::trace::step();
+    work("solve", 200ms);
+    co_await rm::barrier(comm);
+  }
+}
+
+/// All ranks do the same work, on one core.
+Steps crowded(Communicator& comm) {
+  cpu_set_t cores{};
+  const int core = co_await rm::allreduce(comm, ::sched_getcpu(), rm::min);
+  CPU_SET(static_cast<std::size_t>(core), &cores);
+  ::sched_setaffinity(0, sizeof(cores), &cores);
+  for (int index = 0; index < steps; ++index) {
+    const auto region = rm::trace::region("solve");
+    for (const std::clock_t start = std::clock(); std::clock() - start < CLOCKS_PER_SEC / 25;) {
+    }
+    co_await rm::barrier(comm);
+  }
+}
+
 /// A pipeline in which each rank waits for the one before. Only the first is slow.
 Steps chain(Communicator& comm) {
   rm::trace::set_parallel_mode(rm::trace::ParallelMode::pipeline);
@@ -89,6 +128,19 @@ Steps all_pairs(Communicator& comm) {
         co_await comm.recv_into(from, block);
       }
     }
+  }
+}
+
+/// Rank 1 starts a long receive and computes, so that the message is long on its way over a good link.
+Steps unattended(Communicator& comm) {
+  std::vector<char> block(std::size_t{16} << 20);
+  co_await all_pairs(comm);
+  if (comm.rank() == 0) {
+    co_await comm.send(1, block);
+  } else if (comm.rank() == 1) {
+    rm::Request<> request = comm.start(comm.recv_into(0, block));
+    work("solve", 1500ms);
+    co_await request.wait();
   }
 }
 
@@ -277,6 +329,10 @@ class ThrottledTransport : public rm::TcpTransport {
 int main(int argc, char** argv) try {
   const std::map<std::string, Steps (*)(Communicator&)> jobs{{"slow_rank", slow_rank},
                                                              {"starved_loader", starved_loader},
+                                                             {"slow_input", slow_input},
+                                                             {"balanced", balanced},
+                                                             {"crowded", crowded},
+                                                             {"unattended", unattended},
                                                              {"chain", chain},
                                                              {"all_pairs", all_pairs},
                                                              {"overlap", overlap},

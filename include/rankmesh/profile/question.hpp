@@ -25,6 +25,8 @@ struct QueryOptions {
   std::optional<std::int64_t> iteration{};
   /// The most operations or legs of the path, and steps or samples of a rank, to list; 0 for all. Totals cover all.
   std::size_t limit = 1000;
+  /// Only the step that PyTorch calls `ProfilerStep#N`. In rankmesh's own traces, that is the iteration.
+  std::optional<std::int64_t> step_number{};
 };
 
 enum class QueryStatus { success = 0, error = 1, warning = 2 };

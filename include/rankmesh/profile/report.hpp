@@ -3,14 +3,11 @@
 
 #include <filesystem>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
-#include <rankmesh/profile/detail/html/charts.hpp>
-#include <rankmesh/profile/detail/html/page.hpp>
+#include <rankmesh/profile/detail/html/page_text.hpp>
 #include <rankmesh/profile/detail/html/report_data.hpp>
-#include <rankmesh/profile/detail/html/timeline.hpp>
 #include <rankmesh/profile/detail/read/load.hpp>
 
 namespace rankmesh::profile {
@@ -33,12 +30,8 @@ inline Report write_report(const std::filesystem::path& folder, const std::files
   file.write(profiling::page_opening);
   file.write(profiling::page_heading(data.findings, traces.warnings));
   file.write(profiling::page_sections);
-  file.write(detail::concat("<script>\n'use strict';\nconst data = ", profiling::for_script(data.json), ";\n"));
-  for (const std::string_view script :
-       {profiling::shared_script, profiling::timeline_script, profiling::charts_script}) {
-    file.write(script);
-  }
-  file.write("</script>\n</body>\n</html>\n");
+  file.write(detail::concat("<script>const data = ", profiling::for_script(data.json), ";</script>\n"));
+  file.write(profiling::page_scripts);
   file.commit();
 
   Report report{{}, std::move(traces.warnings)};

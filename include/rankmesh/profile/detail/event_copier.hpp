@@ -22,12 +22,15 @@ class EventCopier final : public ScalarsAsText {
 
   void copy(const RankTrace& trace) {
     trace_ = &trace;
-    depth_ = 0;
     processes_.clear();
-    flows_.clear();
-    InputFile file(trace.path);
-    // It has been read once, so all that can stop this is the cut in a killed rank's trace.
-    stream_json(file, *this);
+    for (const Cycle& cycle : trace.cycles) {
+      depth_ = 0;
+      shift_ = cycle.shift;
+      flows_.clear();
+      InputFile file(cycle.path, cycle.has_bad_strings);
+      // It has been read once, so all that can stop this is the cut in a killed rank's trace.
+      stream_json(file, *this);
+    }
     for (const auto& [original, number] : processes_) {
       name_process(original, number);
     }
@@ -103,9 +106,9 @@ class EventCopier final : public ScalarsAsText {
     if (!is_copying()) {
       return true;
     }
-    const std::optional<Nanos> time = member_ == "ts" && trace_->shift != 0 ? parse_microseconds(text) : std::nullopt;
+    const std::optional<Nanos> time = member_ == "ts" && shift_ != 0 ? parse_microseconds(text) : std::nullopt;
     if (time) {
-      separate().microseconds(*time + trace_->shift);
+      separate().microseconds(*time + shift_);
     } else if (member_ == "pid" || member_ == "id") {
       separate().integer(member_ == "pid" ? renumber(processes_, last_process_, text)
                                           : renumber(flows_, last_flow_, text));
@@ -140,6 +143,7 @@ class EventCopier final : public ScalarsAsText {
 
   OutputFile& output_;
   const RankTrace* trace_ = nullptr;
+  Nanos shift_ = 0;
   std::map<std::string, std::uint64_t> processes_;
   std::map<std::string, std::uint64_t> flows_;
   std::uint64_t last_process_ = 0;

@@ -27,6 +27,10 @@ inline Json microseconds(Nanos time) {
   return static_cast<double>(time) / nanos_per_microsecond;
 }
 
+inline Json microseconds(std::optional<Nanos> time) {
+  return time ? microseconds(*time) : Json();
+}
+
 /// To two decimals; null for nothing.
 inline Json rounded(std::optional<double> value) {
   constexpr double hundredths = 100;

@@ -80,6 +80,9 @@ struct Span : Interval {
 
 enum class Role : std::uint8_t { collective, send, receive };
 
+/// What stands for the group of a collective of Gloo's, which PyTorch does not name.
+inline constexpr std::string_view unnamed_host_group = "gloo";
+
 /// One rank's part in a collective, or one end of a message.
 struct Exchange : Interval {
   static constexpr std::uint64_t unknown_bytes = ~std::uint64_t{0};
@@ -88,8 +91,10 @@ struct Exchange : Interval {
   std::uint64_t number = 0;  // a tag, or the number of a collective or of a farm's call
   Nanos arrival = 0;         // once matched: of the rank that it awaited, or else its own start
   NameId group = 0;
-  NameId name = 0;  // of a collective, or of a message's transport
+  NameId members = 0;  // of a group of PyTorch's, as it lists them
+  NameId name = 0;     // of a collective, or of a message's transport
   NameId site = 0;
+  int step_number = -1;  // of PyTorch's step that launched it
   int rank = 0;
   int peer = -1;  // for a collective, the rank that it awaited, once matched
   Role role = Role::collective;
@@ -99,6 +104,7 @@ struct Exchange : Interval {
   bool failed : 1 = false;
   bool on_host : 1 = false;  // Gloo's, which is no work of a device
   bool matched : 1 = false;
+  bool unattended : 1 = false;  // one end was in the background, so its time may include that rank's computing
 
   NameId call() const noexcept {
     return role == Role::collective ? name : role == Role::send ? Names::send : Names::recv;
@@ -167,13 +173,26 @@ struct UnfinishedWait : LongWait {
 struct Step : Interval {
   Interval on_device = Interval::none();  // the work that it launched
   int model = 0;
-  std::int64_t iteration = 0;  // from 1 once the job is loaded; until then, PyTorch's number
+  std::int64_t number = 0;     // PyTorch's, or else the iteration
+  std::int64_t iteration = 0;  // from 1, once the job is loaded
+  Interval whole{};            // on host and device together, less what belongs to the step before
+};
+
+/// One file of a rank's trace. PyTorch writes one for each cycle of its schedule, and records nothing between them.
+struct Cycle {
+  std::string path;
+  Nanos shift = 0;  // what was added to its times, to put all files on one axis
+  bool has_bad_strings = false;
+  Interval life;
+  Interval extent;  // of its device's work, if it has any
+  Interval whole;   // that, with its steps and its waits for data
 };
 
 /// Covers the time since the sample before.
 struct Sample : Interval {
   std::optional<double> process_cpu{};
   std::optional<double> system_cpu{};
+  std::optional<double> without_core{};  // in percent of the time
   std::optional<double> process_memory{};
   std::optional<double> system_memory{};
   std::optional<double> total_memory{};
@@ -189,11 +208,12 @@ struct RankTrace {
   std::string job;
   std::string host;
   std::string parallel_mode;
-  Nanos base = 0;   // what the file's times count from
-  Nanos shift = 0;  // what was added to them, to put all ranks on one axis
+  bool has_subgroups = false;  // as far as it says
+  Nanos base = 0;              // what the file's times count from
   Nanos clock_uncertainty = 0;
   Interval life = Interval::none();
   Interval on_device = Interval::none();
+  std::vector<Cycle> cycles;
   std::vector<std::string> devices;
   std::deque<Span> spans;
   std::deque<Exchange> exchanges;
@@ -207,8 +227,17 @@ struct RankTrace {
   NameId failure = 0;  // its reason
   std::vector<std::string> warnings;
 
-  /// The time that its breakdown covers.
-  Interval extent() const noexcept { return on_device.exists() ? on_device : life; }
+  IntervalSet in_cycles(Interval Cycle::* part) const {
+    std::vector<Interval> parts;
+    parts.reserve(cycles.size());
+    for (const Cycle& cycle : cycles) {
+      parts.push_back(cycle.*part);
+    }
+    return IntervalSet(std::move(parts));
+  }
+
+  /// The time that the report accounts for.
+  IntervalSet whole() const { return in_cycles(&Cycle::whole); }
 };
 
 struct Traces {
@@ -221,6 +250,8 @@ struct Traces {
     const auto found = std::ranges::lower_bound(ranks, rank, {}, &RankTrace::rank);
     return found != ranks.end() && found->rank == rank ? static_cast<std::size_t>(found - ranks.begin()) : ranks.size();
   }
+
+  bool lacks_ranks() const noexcept { return ranks.front().job_size > std::ssize(ranks); }
 
   bool has(int rank) const noexcept { return index_of(rank) < ranks.size(); }
 

@@ -75,6 +75,9 @@ class TraceFormatter {
     if (usage.system_cpu) {
       text_.raw(R"(,"system_pct":)").real(rounded(*usage.system_cpu));
     }
+    if (usage.without_core) {
+      text_.raw(R"(,"no_core_pct":)").real(rounded(*usage.without_core));
+    }
     text_.raw("}}");
     if (usage.process_memory && usage.system_memory) {
       open_point("C", "rank", "memory", usage.time).raw(R"(,"args":{"process_bytes":)").integer(*usage.process_memory);

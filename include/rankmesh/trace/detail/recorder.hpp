@@ -114,7 +114,6 @@ class Recorder final : public EventSink {
   }
 
   void write_until_stopped() {
-    UsageSampler sampler;
     EventTime next_sample = EventTime::clock::now() + flush_interval;
     for (bool last = false; !last;) {
       {
@@ -126,7 +125,7 @@ class Recorder final : public EventSink {
       changed_.notify_all();
       write_batch();
       if (const EventTime now = EventTime::clock::now(); now >= next_sample || last) {
-        file_.add(sampler.sample());
+        file_.add(sampler_.sample());
         next_sample = now + flush_interval;
       }
       if (last) {
@@ -173,6 +172,7 @@ class Recorder final : public EventSink {
   // The rest is the writer's, on cache lines of its own.
   alignas(cache_line) Batch writing_;
   TraceFile file_;
+  UsageSampler sampler_;
   pthread_t writer_{};
 };
 

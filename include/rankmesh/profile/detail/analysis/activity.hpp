@@ -19,6 +19,7 @@ struct Breakdown {
   Nanos communication = 0;
   Nanos unoverlapped = 0;
   Nanos idle = 0;
+  Nanos awaiting_data = 0;  // of the idleness, or of communication in the background
 
   Nanos copies() const noexcept { return span - computation - unoverlapped - idle; }
 };
@@ -27,7 +28,7 @@ struct Activity {
   /// Without device events, PyTorch's traces do not tell computing from waiting.
   static bool is_known(const RankTrace& trace) noexcept { return trace.is_ours || trace.on_device.exists(); }
 
-  explicit Activity(const RankTrace& trace) : extent(trace.extent()), computation(computation_of(trace)) {
+  explicit Activity(const RankTrace& trace) : whole(trace.whole()), computation(computation_of(trace)) {
     std::vector<Interval> in_flight;
     in_flight.reserve(trace.exchanges.size());
     for (const Exchange& exchange : trace.exchanges) {
@@ -40,12 +41,15 @@ struct Activity {
     }
     communication = IntervalSet(std::move(in_flight));
     unoverlapped = communication.without(computation);
-    idle = IntervalSet(extent).without(computation).without(communication).without(spans_of(trace, Work::device_copy));
+    idle = whole.without(computation).without(communication).without(spans_of(trace, Work::device_copy));
+    // A host that loads while its device works holds nothing up.
+    awaiting_data = spans_of(trace, Work::loading).shared_with(trace.on_device.exists() ? idle : whole);
   }
 
   Breakdown within(const IntervalSet& windows) const noexcept {
-    return {windows.length_within(extent), computation.length_within(windows), communication.length_within(windows),
-            unoverlapped.length_within(windows), idle.length_within(windows)};
+    return {whole.length_within(windows),         computation.length_within(windows),
+            communication.length_within(windows), unoverlapped.length_within(windows),
+            idle.length_within(windows),          awaiting_data.length_within(windows)};
   }
 
   static IntervalSet computation_of(const RankTrace& trace) {
@@ -62,11 +66,12 @@ struct Activity {
     return IntervalSet(std::move(chosen));
   }
 
-  Interval extent;
+  IntervalSet whole;
   IntervalSet computation;
   IntervalSet communication;
   IntervalSet unoverlapped;
   IntervalSet idle;
+  IntervalSet awaiting_data;
 
  private:
   /// A rank computes unless it awaits an operation or its data, or is between two steps and in no region.

@@ -123,6 +123,8 @@ class IntervalSet {
     return rest;
   }
 
+  IntervalSet shared_with(const IntervalSet& other) const { return without(without(other)); }
+
  private:
   std::vector<Interval> pieces_;
 };

@@ -6,14 +6,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <set>
 #include <span>
-#include <string>
-#include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include <rankmesh/profile/detail/analysis/pairing.hpp>
 #include <rankmesh/profile/detail/model.hpp>
 
 namespace rankmesh::detail::profiling {
@@ -31,12 +29,19 @@ class Operations {
       tolerance_ = std::max(tolerance_, 2 * trace.clock_uncertainty);
       count += trace.exchanges.size();
     }
-    find_uneven_series();
+    parts_.reserve(count);
+    ends_.reserve(count);
+    const bool are_numbered = traces.ranks.front().is_ours;
+    if (!are_numbered) {
+      pair_collectives(traces, [this](std::span<Exchange*> parts) { match_collective(parts); });
+    }
     std::vector<Exchange*> all;
     all.reserve(count);
     for (RankTrace& trace : traces.ranks) {
       for (Exchange& exchange : trace.exchanges) {
-        all.push_back(&exchange);
+        if (are_numbered || exchange.role != Role::collective) {
+          all.push_back(&exchange);
+        }
       }
     }
     std::sort(all.begin(), all.end(), [](const Exchange* left, const Exchange* right) {
@@ -44,8 +49,6 @@ class Operations {
       return std::is_neq(order) ? std::is_lt(order)
                                 : std::pair(left->rank, left->start) < std::pair(right->rank, right->start);
     });
-    parts_.reserve(count);
-    ends_.reserve(count);
     for (auto first = all.begin(); first != all.end();) {
       const Key key = key_of(**first);
       const auto last = std::find_if(first, all.end(), [&](const Exchange* next) { return key_of(*next) != key; });
@@ -78,32 +81,6 @@ class Operations {
     return {exchange.group, exchange.number, exchange.in_collective, exchange.in_farm, 0, source, destination};
   }
 
-  /// PyTorch's collectives are matched by counting, which is unsound where the ranks' counts differ.
-  void find_uneven_series() {
-    std::map<std::pair<NameId, NameId>, std::uint64_t> expected;
-    for (const RankTrace& trace : traces_.ranks) {
-      std::map<std::pair<NameId, NameId>, std::uint64_t> counts;
-      for (const Exchange& exchange : trace.exchanges) {
-        if (!trace.is_ours && exchange.role == Role::collective) {
-          ++counts[{exchange.group, exchange.name}];
-        }
-      }
-      for (const auto& [series, count] : counts) {
-        if (expected.emplace(series, count).first->second != count && uneven_.insert(series).second) {
-          traces_.warnings.push_back(concat("the ranks recorded different numbers of ", traces_.names[series.second],
-                                            ", so its waits are unknown"));
-        }
-      }
-    }
-  }
-
-  /// In these a rank may finish before another has come.
-  bool can_leave_early(const Exchange& exchange) const {
-    const std::string_view name = traces_.names[exchange.name];
-    return name == "broadcast" || name.starts_with("scatter") || name.starts_with("gather") || name == "reduce" ||
-           name.ends_with("scan") || name == "Halo::exchange";
-  }
-
   static void set_arrival(Exchange& exchange, Nanos arrival) noexcept {
     exchange.matched = true;
     exchange.arrival = std::clamp(arrival, exchange.start, exchange.end);
@@ -111,14 +88,13 @@ class Operations {
 
   void match_collective(std::span<Exchange*> parts) {
     add(parts);
-    const Exchange& any = *parts.front();
-    if (parts.size() < 2 || uneven_.contains({any.group, any.name})) {
+    if (parts.size() < 2) {
       return;
     }
     std::sort(parts.begin(), parts.end(), [](const Exchange* left, const Exchange* right) {
       return std::pair(left->start, left->rank) < std::pair(right->start, right->rank);
     });
-    const bool rooted = can_leave_early(any);
+    const bool rooted = can_leave_early(traces_.name_of(*parts.front()));
     for (Exchange* part : parts) {
       if (part->failed) {
         continue;
@@ -158,6 +134,7 @@ class Operations {
 
   void match_pair(Exchange& send, Exchange& receive) {
     set_arrival(receive, send.start);
+    receive.unattended = send.background || receive.background;
     // A send that ended before its receive began did not need it.
     set_arrival(send, receive.start <= send.end ? receive.start : send.start);
     if (!send.in_collective) {
@@ -189,7 +166,6 @@ class Operations {
 
   Traces& traces_;
   Nanos tolerance_ = 0;
-  std::set<std::pair<NameId, NameId>> uneven_;
   std::vector<const Exchange*> parts_;
   std::vector<std::size_t> ends_;
 };

@@ -13,10 +13,10 @@
 
 namespace rankmesh::detail::profiling {
 
-/// `other` is a device's copying or, in a trace without device events, all but waiting.
-enum class State { computing, waiting, communicating, idle, other };
+/// `other` is a device's copying or, in a trace without device events, all but waiting for a rank or for data.
+enum class State { computing, waiting, communicating, idle, other, awaiting_data };
 
-using TimeByState = std::array<Nanos, 5>;
+using TimeByState = std::array<Nanos, 6>;
 
 inline Nanos& time_in(TimeByState& times, State state) noexcept {
   return times[static_cast<std::size_t>(state)];
@@ -62,15 +62,15 @@ class Timeline {
     int awaited;
   };
 
-  /// In order, and covering the rank's extent.
+  /// In order, and covering the whole of the rank's time.
   static std::vector<Stretch> stretches_of(const Traces& traces, const Waits& waits, std::size_t rank) {
     const RankTrace& trace = traces.ranks[rank];
+    const Activity activity(trace);
     std::vector<Stretch> stretches;
     for (const Waits::Stall& stall : waits.stalls_of(rank)) {
-      stretches.push_back({stall.within(trace.extent()), State::waiting, traces.ranks[stall.awaited].rank});
+      stretches.push_back({stall.within(activity.whole.hull()), State::waiting, traces.ranks[stall.awaited].rank});
     }
-    IntervalSet rest =
-        IntervalSet(trace.extent()).without(IntervalSet(std::vector<Interval>(stretches.begin(), stretches.end())));
+    IntervalSet rest = activity.whole.without(IntervalSet(std::vector<Interval>(stretches.begin(), stretches.end())));
     const auto take = [&](const IntervalSet& wanted, State state) {
       IntervalSet left = rest.without(wanted);
       const IntervalSet taken = rest.without(left);
@@ -79,13 +79,13 @@ class Timeline {
       }
       rest = std::move(left);
     };
+    take(activity.awaiting_data, State::awaiting_data);
     if (Activity::is_known(trace)) {
-      const Activity activity(trace);
       take(activity.computation, State::computing);
       take(activity.unoverlapped, State::communicating);
       take(activity.idle, State::idle);
     }
-    take(IntervalSet(trace.extent()), State::other);
+    take(activity.whole, State::other);
     std::erase_if(stretches, [](const Stretch& stretch) { return stretch.length() == 0; });
     sort_by_start(stretches);
     return stretches;
@@ -97,7 +97,8 @@ class Timeline {
     }
     time_in(totals, stretch.state) += piece.length();
     names_by_state[static_cast<std::size_t>(stretch.state)][name] += piece.length();
-    if (slices_.empty() || slices_.back().length() >= grain_ || piece.length() >= grain_) {
+    if (slices_.empty() || slices_.back().end != piece.start || slices_.back().length() >= grain_ ||
+        piece.length() >= grain_) {
       slices_.push_back({piece});
       longest_ = 0;
     }

@@ -34,7 +34,11 @@ class Traffic {
 
   using Links = std::map<std::pair<int, int>, LinkTraffic>;  // by source and destination
 
-  explicit Traffic(const Traces& traces) noexcept : traces_(traces) {}
+  /// Which messages count towards a link's time. One in the background also lasts while a rank computes, and shared
+  /// memory is no link that could be slow.
+  enum class Timed { all, telling_of_link };
+
+  explicit Traffic(const Traces& traces, Timed timed = Timed::all) noexcept : traces_(traces), timed_(timed) {}
 
   /// A message counts where it arrives, unless that rank has no trace. Its time runs from when both ends had begun.
   void add(const Exchange& end) {
@@ -46,7 +50,7 @@ class Traffic {
     link.transport = traces_.names[end.name];
     ++link.messages;
     link.bytes += end.bytes;
-    if (end.matched && end.bytes > 0) {
+    if (end.matched && end.bytes > 0 && (timed_ == Timed::all || (!end.unattended && link.transport != "shm"))) {
       link.timed_bytes += end.bytes;
       link.time += end.end - end.arrival;
     }
@@ -90,6 +94,7 @@ class Traffic {
 
  private:
   const Traces& traces_;
+  Timed timed_;
   Links links_;
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -31,6 +32,7 @@ class Waits {
     const Standstill standstill(traces);
     for (const RankTrace& trace : traces.ranks) {
       add_rank(trace);
+      unknown_.push_back(unmatched_time(trace));
       if (const auto link = standstill.links.find(trace.rank); link != standstill.links.end()) {
         add_unfinished(trace, link->second.rank);
       }
@@ -46,6 +48,15 @@ class Waits {
       total += stall.within(window).length();
     }
     return total;
+  }
+
+  /// The time in operations whose other parts are not known, so that any of it may have been waiting.
+  const IntervalSet& unknown_of(std::size_t rank) const noexcept { return unknown_[rank]; }
+
+  /// Nothing if that is unknown.
+  std::optional<Nanos> waiting_in(std::size_t rank, const Step& step) const noexcept {
+    const bool is_known = unknown_[rank].length_within(step) == 0 && unknown_[rank].length_within(step.on_device) == 0;
+    return is_known ? std::optional(waiting_within(rank, step)) : std::nullopt;
   }
 
   /// Calls `visit(waiter, culprit, interval)` for all waiting. While the awaited rank is itself waiting, the fault lies
@@ -98,8 +109,26 @@ class Waits {
   }
 
  private:
+  /// Where all of rankmesh's traces are there, a part that has no other had nobody to wait for.
+  IntervalSet unmatched_time(const RankTrace& trace) const {
+    if (trace.job_size == 1 || (trace.is_ours && !traces_.lacks_ranks())) {
+      return {};
+    }
+    if (!Activity::is_known(trace) && trace.exchanges.empty()) {
+      return trace.whole();
+    }
+    std::vector<Interval> unmatched;
+    for (const Exchange& exchange : trace.exchanges) {
+      if (!exchange.matched && !exchange.in_collective) {
+        unmatched.push_back(exchange);
+      }
+    }
+    return IntervalSet(std::move(unmatched)).without(Activity::computation_of(trace));
+  }
+
   void add_rank(const RankTrace& trace) {
     const IntervalSet computation = Activity::computation_of(trace);
+    const IntervalSet loading = Activity::spans_of(trace, Work::loading);
     std::vector<Stall>& stalls = stalls_.emplace_back();
     std::vector<const Exchange*>& releases = releases_.emplace_back();
     stalls.reserve(trace.exchanges.size());
@@ -113,8 +142,11 @@ class Waits {
       if (!exchange.failed && (!exchange.background || !computation.contains(exchange.arrival))) {
         releases.push_back(&exchange);
       }
-      const IntervalSet lost =
+      IntervalSet lost =
           IntervalSet(Interval{std::max(exchange.start, covered), exchange.arrival}).without(computation);
+      if (exchange.background) {
+        lost = lost.without(loading);
+      }
       for (const Interval piece : lost.pieces()) {
         stalls.push_back({piece, traces_.index_of(exchange.peer)});
       }
@@ -136,6 +168,7 @@ class Waits {
 
   const Traces& traces_;
   std::vector<std::vector<Stall>> stalls_;
+  std::vector<IntervalSet> unknown_;
   std::vector<std::vector<const Exchange*>> releases_;
 };
 

@@ -9,10 +9,9 @@
 #include <vector>
 
 #include <rankmesh/profile/detail/analysis/findings.hpp>
-#include <rankmesh/profile/detail/html/charts.hpp>
-#include <rankmesh/profile/detail/html/page.hpp>
-#include <rankmesh/profile/detail/html/timeline.hpp>
+#include <rankmesh/profile/detail/html/tables.hpp>
 #include <rankmesh/profile/detail/queries/communication.hpp>
+#include <rankmesh/profile/detail/queries/parallel.hpp>
 #include <rankmesh/profile/detail/queries/resource.hpp>
 #include <rankmesh/profile/detail/read/load.hpp>
 
@@ -24,8 +23,8 @@ class ReportData {
   explicit ReportData(Question& question) : traces_(question.traces), matched_(question.traces), waits_(traces_) {
     std::vector<Interval> extents;
     for (const RankTrace& trace : traces_.ranks) {
-      extents.push_back(trace.extent());
-      run_.widen(trace.extent());
+      extents.push_back(trace.whole().hull());
+      run_.widen(extents.back());
     }
     if (run_.length() == 0) {
       refuse(traces_.ranks.front().path, " has no events to report on");
@@ -37,12 +36,18 @@ class ReportData {
       timelines.emplace_back(traces_, waits_, rank, run_.length(), slices_each);
     }
     const Findings found(traces_, waits_, timelines);
-    const Traffic traffic = all_traffic(question);
-    findings = found.in_words(traffic);
+    findings = found.in_words(all_traffic(question, Traffic::Timed::telling_of_link));
 
-    json = {{"run", microseconds(run_.length())}, {"coarse", std::ranges::any_of(timelines, &Timeline::is_coarse)},
-            {"culprits", found.culprits},         {"path", path_rows(waits_.critical_path(extents))},
-            {"links", link_rows(traffic)},        {"waits", Json::array()}};
+    json = {{"run", microseconds(run_.length())},
+            {"coarse", std::ranges::any_of(timelines, &Timeline::is_coarse)},
+            {"culprits", found.culprits},
+            {"path", path_rows(waits_.critical_path(extents))},
+            {"links", link_rows(all_traffic(question))},
+            {"waits", Json::array()}};
+    json["advice"] = advice_rows(question);
+    json["steps"] = step_rows(traces_, waits_);
+    json["regions"] = region_rows(traces_);
+    json["collectives"] = collective_rows(traces_, matched_);
     for (const auto& [pair, time] : found.waiting) {
       json["waits"].push_back({pair.second, pair.first, microseconds(time)});
     }
@@ -64,6 +69,23 @@ class ReportData {
   static constexpr std::size_t most_samples = 300;
 
   Json since_start(Nanos time) const { return microseconds(time - run_.start); }
+
+  /// Without that whose subject took too little of the run to be worth following.
+  Json advice_rows(const Question& question) const {
+    constexpr double least_share = 0.05;
+    double all_time = 0;
+    for (const RankTrace& trace : traces_.ranks) {
+      all_time += static_cast<double>(trace.whole().length()) / nanos_per_microsecond;
+    }
+    const Json answer = Adviser(question).advise();
+    Json rows = Json::array();
+    for (const Json& advice : answer["advice"]) {
+      if (advice["evidence"].value("time_us", all_time) >= least_share * all_time) {
+        rows.push_back(advice);
+      }
+    }
+    return rows;
+  }
 
   Json path_rows(const std::vector<Leg>& path) const {
     const Nanos grain = path.size() > most_legs ? 2 * run_.length() / static_cast<Nanos>(most_legs) : 0;

@@ -220,8 +220,8 @@ void add_collectives(Traffic& traffic, const Question& question, Wanted wanted) 
 }
 
 /// To be called after `Operations` is made.
-inline Traffic all_traffic(const Question& question) {
-  Traffic traffic(question.traces);
+inline Traffic all_traffic(const Question& question, Traffic::Timed timed = Traffic::Timed::all) {
+  Traffic traffic(question.traces, timed);
   add_collectives(traffic, question, [](NameId /*group*/, std::uint64_t /*sequence*/) { return true; });
   for (const RankTrace& trace : question.traces.ranks) {
     for (const Exchange& end : trace.exchanges) {

@@ -32,7 +32,8 @@ inline bool has_breakdowns(Question& question) {
   return any;
 }
 
-inline Json with_breakdown(Json row, const Breakdown& time) {
+/// `whole` also covers the time before the device's first work, and after its last.
+inline Json with_breakdown(Json row, const Breakdown& time, const Breakdown& whole) {
   row["span_us"] = microseconds(time.span);
   row["computation_us"] = microseconds(time.computation);
   row["communication_us"] = microseconds(time.communication);
@@ -40,6 +41,9 @@ inline Json with_breakdown(Json row, const Breakdown& time) {
   row["device_copy_us"] = microseconds(time.copies());
   row["idle_us"] = microseconds(time.idle);
   row["overlap_pct"] = percent(ratio(time.communication - time.unoverlapped, time.communication));
+  row["whole_us"] = microseconds(whole.span);
+  row["whole_idle_us"] = microseconds(whole.idle);
+  row["data_wait_us"] = microseconds(whole.awaiting_data);
   return row;
 }
 
@@ -54,12 +58,14 @@ inline Json parallel_data(Question& question) {
       continue;
     }
     const Activity activity(selection.trace);
-    ranks.push_back(with_breakdown({{"rank", selection.trace.rank}}, activity.within(selection.at_work)));
+    ranks.push_back(with_breakdown({{"rank", selection.trace.rank}}, activity.within(selection.at_work),
+                                   activity.within(selection.whole)));
     const std::size_t rows = question.limit(selection.steps.size(), "steps a rank, the first");
     for (std::size_t index = 0; index < rows; ++index) {
       const Step& step = *selection.steps[index];
-      steps.push_back(with_breakdown({{"rank", selection.trace.rank}, {"iteration", step.iteration}},
-                                     activity.within(IntervalSet(selection.work_of(step)))));
+      steps.push_back(with_breakdown(
+          {{"rank", selection.trace.rank}, {"iteration", step.iteration}, {"step_number", step.number}},
+          activity.within(IntervalSet(selection.work_of(step))), activity.within(IntervalSet(step.whole))));
     }
   }
   return {{"ranks", std::move(ranks)}, {"steps", std::move(steps)}};
@@ -77,6 +83,8 @@ class Adviser {
   }
 
   Json advise() {
+    check({"data_loading", &Stage::data_wait, "the whole time", &Stage::whole, 0.1},
+          "The ranks wait for their input. Load it ahead on more threads or processes, or keep it closer to them.");
     if (mode_ == "model") {
       check({"unoverlapped_communication", &Stage::unoverlapped, "itself plus computation", &Stage::working, 0.1},
             "Communication between the model's shards holds up computation. Shard so that less crosses between ranks, "
@@ -101,6 +109,8 @@ class Adviser {
     bool listed = false;
     Nanos receiving = 0;
     Nanos working = 0;  // computation and unoverlapped communication
+    Nanos whole = 0;
+    Nanos data_wait = 0;  // in the whole
   };
 
   /// The share that `part` may have of `whole`.
@@ -122,8 +132,9 @@ class Adviser {
     }
     const Breakdown time = activity.within(selection.at_work);
     const IntervalSet receiving = IntervalSet(std::move(receives)).without(activity.computation);
+    const Breakdown whole = activity.within(selection.whole);
     stages_.push_back({time, selection.trace.rank, selection.listed, receiving.length_within(selection.at_work),
-                       time.computation + time.unoverlapped});
+                       time.computation + time.unoverlapped, whole.span, whole.awaiting_data});
   }
 
   /// Advises if all listed ranks together break the rule.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -23,6 +24,7 @@ struct Selection {
   std::vector<const Step*> steps{};
   IntervalSet on_host{};
   IntervalSet at_work{};  // the same, but for a device, which lags behind
+  IntervalSet whole{};    // both together
 
   /// The time that a step's breakdown covers.
   Interval work_of(const Step& step) const noexcept { return trace.on_device.exists() ? step.on_device : step; }
@@ -46,7 +48,8 @@ class Question {
     if (options.rank && !traces.has(*options.rank)) {
       refuse("no rank ", *options.rank, " in ", folder, ", which has ", describe_ranks(present));
     }
-    const std::string what = concat(options.iteration ? concat("step ", *options.iteration) : "step", " of model ",
+    const std::string what = concat("step", options.iteration ? concat(" ", *options.iteration) : "",
+                                    options.step_number ? concat(" numbered ", *options.step_number) : "", " of model ",
                                     options.model.value_or(0));
     if (std::ranges::none_of(selections, &Selection::listed)) {
       refuse("no ", what, " in ", options.rank ? traces.ranks[traces.index_of(*options.rank)].path : folder, ": ",
@@ -60,7 +63,7 @@ class Question {
   void warn(std::string text) { traces.warnings.push_back(std::move(text)); }
 
   /// Whether it is about some steps, rather than the whole run.
-  bool is_about_steps() const noexcept { return options_.iteration || options_.model; }
+  bool is_about_steps() const noexcept { return options_.iteration || options_.step_number || options_.model; }
 
   bool lists(int rank) const noexcept { return !options_.rank || rank == *options_.rank; }
 
@@ -85,18 +88,18 @@ class Question {
 
   /// Like "model 0 has steps up to 4".
   std::string describe_steps() const {
-    std::vector<std::pair<int, std::int64_t>> counts;
+    std::map<int, std::map<std::int64_t, std::int64_t>> numbers;  // by model and iteration
     for (const RankTrace& trace : traces.ranks) {
       for (std::size_t index = 0; lists(trace.rank) && index < trace.steps.size(); ++index) {
-        counts.emplace_back(trace.steps[index].model, trace.steps[index].iteration);
+        numbers[trace.steps[index].model][trace.steps[index].iteration] = trace.steps[index].number;
       }
     }
-    std::sort(counts.begin(), counts.end());
     std::vector<std::string> models;
-    for (std::size_t index = 0; index < counts.size(); ++index) {
-      if (index + 1 == counts.size() || counts[index + 1].first != counts[index].first) {
-        models.push_back(concat("model ", counts[index].first, " has steps up to ", counts[index].second));
-      }
+    for (const auto& [model, steps] : numbers) {
+      const auto [last, last_number] = *steps.rbegin();
+      models.push_back(
+          concat("model ", model, " has steps up to ", last,
+                 last_number == last ? "" : concat(", numbered ", steps.begin()->second, " to ", last_number)));
     }
     return models.empty() ? "no steps are marked; see trace::step" : concat(models);
   }
@@ -110,15 +113,19 @@ class Question {
     Selection selection{.trace = trace, .listed = lists(trace.rank)};
     std::vector<Interval> on_host;
     std::vector<Interval> at_work;
+    std::vector<Interval> whole;
     for (const Step& step : trace.steps) {
-      if (step.model == options_.model.value_or(0) && step.iteration == options_.iteration.value_or(step.iteration)) {
+      if (step.model == options_.model.value_or(0) && step.iteration == options_.iteration.value_or(step.iteration) &&
+          step.number == options_.step_number.value_or(step.number)) {
         selection.steps.push_back(&step);
         on_host.push_back(step);
         at_work.push_back(selection.work_of(step));
+        whole.push_back(step.whole);
       }
     }
-    selection.on_host = is_about_steps() ? IntervalSet(std::move(on_host)) : IntervalSet(trace.life);
-    selection.at_work = is_about_steps() ? IntervalSet(std::move(at_work)) : IntervalSet(trace.extent());
+    selection.on_host = is_about_steps() ? IntervalSet(std::move(on_host)) : trace.in_cycles(&Cycle::life);
+    selection.at_work = is_about_steps() ? IntervalSet(std::move(at_work)) : trace.in_cycles(&Cycle::extent);
+    selection.whole = is_about_steps() ? IntervalSet(std::move(whole)) : trace.whole();
     return selection;
   }
 

@@ -85,6 +85,7 @@ inline Json with_mean_usage(Json row, std::span<const Sample> samples) {
   };
   row["process_cpu_pct"] = rounded(mean_of(&Sample::process_cpu));
   row["system_cpu_pct"] = rounded(mean_of(&Sample::system_cpu));
+  row["no_core_pct"] = rounded(mean_of(&Sample::without_core));
   row["process_memory_bytes"] = count_or_null(mean_of(&Sample::process_memory));
   row["system_memory_bytes"] = count_or_null(mean_of(&Sample::system_memory));
   return row;

@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -48,7 +49,7 @@ inline const Step* step_before(const RankTrace& trace, const Step& step, bool of
   return nullptr;
 }
 
-inline Json step_row(const RankTrace& trace, const Step& step, Nanos waiting) {
+inline Json step_row(const RankTrace& trace, const Step& step, std::optional<Nanos> waiting) {
   Interval forward = Interval::none();
   Interval backward = Interval::none();
   for_each_span(trace, Work::forward, step, [&](const Span& span) { forward.widen(span); });
@@ -57,6 +58,7 @@ inline Json step_row(const RankTrace& trace, const Step& step, Nanos waiting) {
   const Step* before = step_before(trace, step, false);
   return {{"rank", trace.rank},
           {"iteration", step.iteration},
+          {"step_number", step.number},
           {"start_us", microseconds(step.start)},
           {"end_us", microseconds(step.end)},
           {"duration_us", microseconds(step.length())},
@@ -65,57 +67,70 @@ inline Json step_row(const RankTrace& trace, const Step& step, Nanos waiting) {
           {"wait_us", microseconds(waiting)}};
 }
 
+/// The means of a rank's steps, or those of all ranks.
+struct Pace {
+  Mean duration;
+  Mean wait;  // this and the next are of the steps whose wait is known
+  Mean own;
+
+  void add(Nanos length, std::optional<Nanos> waiting) noexcept {
+    duration.add(static_cast<double>(length));
+    if (waiting) {
+      wait.add(static_cast<double>(*waiting));
+      own.add(static_cast<double>(length - *waiting));
+    }
+  }
+};
+
+inline Json mean_time(const Mean& mean) {
+  return mean.value() ? microseconds(static_cast<Nanos>(*mean.value())) : Json();
+}
+
 inline Json step_trace(Question& question) {
-  constexpr double slow_factor = 1.2;
   if (!has_steps(question)) {
     return {};
   }
   const Operations matched(question.traces);
   const Waits waits(question.traces);
-  struct Pace {
-    int rank;
-    Nanos duration;
-    Nanos own;
-  };
-  std::vector<Pace> paces;
-  Pace sum{0, 0, 0};
+  std::map<int, Pace> paces;
+  Pace all;
   Json steps = Json::array();
   for (std::size_t index = 0; index < question.selections.size(); ++index) {
     const Selection& selection = question.selections[index];
     std::size_t rows = selection.listed ? question.limit(selection.steps.size(), "steps a rank, the first") : 0;
-    Pace pace{selection.trace.rank, 0, 0};
     for (const Step* step : selection.steps) {
-      const Nanos waiting = waits.waiting_within(index, *step);
-      pace.duration += step->length();
-      pace.own += step->length() - waiting;
+      const std::optional<Nanos> waiting = waits.waiting_in(index, *step);
+      paces[selection.trace.rank].add(step->length(), waiting);
       if (rows > 0) {
         --rows;
         steps.push_back(step_row(selection.trace, *step, waiting));
       }
     }
-    if (const auto count = static_cast<Nanos>(selection.steps.size()); count > 0) {
-      paces.push_back({pace.rank, pace.duration / count, pace.own / count});
-      sum = {0, sum.duration + paces.back().duration, sum.own + paces.back().own};
-    }
+  }
+  for (const auto& [rank, pace] : paces) {
+    all.duration.add(pace.duration.value());
+    all.own.add(pace.own.value());
   }
 
-  const auto ranks = static_cast<Nanos>(paces.size());
-  Json answer{{"mean_duration_us", microseconds(sum.duration / ranks)},
+  const auto is_slow = [](const Mean& own, const Mean& usual) {
+    constexpr double slow_factor = 1.2;
+    return ratio(own.value().value_or(0), usual.value().value_or(0)) > slow_factor;
+  };
+  Json answer{{"mean_duration_us", mean_time(all.duration)},
               {"slow_ranks", Json::array()},
               {"slow_ranks_without_waiting", Json::array()},
               {"ranks", Json::array()}};
-  for (const Pace& pace : paces) {
-    if (!question.lists(pace.rank)) {
+  for (const auto& [rank, pace] : paces) {
+    if (!question.lists(rank)) {
       continue;
     }
-    answer["ranks"].push_back({{"rank", pace.rank},
-                               {"mean_duration_us", microseconds(pace.duration)},
-                               {"mean_wait_us", microseconds(pace.duration - pace.own)}});
-    if (ratio(pace.duration, sum.duration / ranks) > slow_factor) {
-      answer["slow_ranks"].push_back(pace.rank);
+    answer["ranks"].push_back(
+        {{"rank", rank}, {"mean_duration_us", mean_time(pace.duration)}, {"mean_wait_us", mean_time(pace.wait)}});
+    if (is_slow(pace.duration, all.duration)) {
+      answer["slow_ranks"].push_back(rank);
     }
-    if (ratio(pace.own, sum.own / ranks) > slow_factor) {
-      answer["slow_ranks_without_waiting"].push_back(pace.rank);
+    if (is_slow(pace.own, all.own)) {
+      answer["slow_ranks_without_waiting"].push_back(rank);
     }
   }
   answer["steps"] = std::move(steps);
@@ -185,6 +200,7 @@ inline Json data_preparation(Question& question) {
         empty_steps.push_back(row);
       }
       if (index < rows) {
+        row["step_number"] = selection.steps[index]->number;
         row["wait_us"] = microseconds(loading.wait);
         row["queue_size"] = count_or_null(loading.queue_size);
         steps.push_back(std::move(row));

@@ -10,12 +10,14 @@
 #include <cstdio>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include <rankmesh/profile/detail/model.hpp>
+#include <rankmesh/profile/detail/read/string_mender.hpp>
 #include <rankmesh/util/detail/posix/descriptor.hpp>
 
 namespace rankmesh::detail::profiling {
@@ -54,11 +56,15 @@ class InputFile {
     InputFile* file_;
   };
 
-  explicit InputFile(std::string path) : path_(std::move(path)), file_(::gzopen(path_.c_str(), "rbe")) {
+  explicit InputFile(std::string path, bool mends_strings = false)
+      : path_(std::move(path)), file_(::gzopen(path_.c_str(), "rbe")) {
     if (file_ == nullptr) {
       throw_system_error(concat("open ", path_));
     }
     ::gzbuffer(file_.get(), block_bytes / 2);
+    if (mends_strings) {
+      mender_.emplace();
+    }
   }
 
   Iterator iterator() noexcept { return Iterator(*this); }
@@ -68,6 +74,23 @@ class InputFile {
 
  private:
   [[gnu::noinline]] bool refill() {
+    std::string_view block = read_block();
+    if (mender_) {
+      for (mended_.clear(); !block.empty(); block = read_block()) {
+        mender_->take(block, mended_);
+        if (!mended_.empty()) {
+          break;
+        }
+      }
+      block = mended_;
+    }
+    next_ = std::to_address(block.begin());
+    end_ = next_ + block.size();
+    exhausted_ = block.empty();
+    return !exhausted_;
+  }
+
+  std::string_view read_block() {
     const int count = ::gzread(file_.get(), block_.data(), block_bytes);
     int code = Z_OK;
     const std::string_view complaint = ::gzerror(file_.get(), &code);
@@ -76,15 +99,14 @@ class InputFile {
     } else if (count <= 0 && code != Z_OK) {
       refuse(path_, " is corrupt: gzip: ", complaint.substr(complaint.rfind(": ") + 2));
     }
-    next_ = block_.data();
-    end_ = next_ + count;
-    exhausted_ = count == 0;
-    return !exhausted_;
+    return {block_.data(), static_cast<std::size_t>(count)};
   }
 
   std::string path_;
   GzipFile file_;
   std::vector<char> block_ = std::vector<char>(block_bytes);
+  std::optional<StringMender> mender_;
+  std::string mended_;
   const char* next_ = nullptr;
   const char* end_ = nullptr;
   bool exhausted_ = false;
@@ -97,10 +119,12 @@ class OutputFile {
     struct stat target{};
     const bool exists = ::stat(path_.c_str(), &target) == 0;
     for (const RankTrace& trace : sources.ranks) {
-      struct stat source{};
-      if (exists && ::stat(trace.path.c_str(), &source) == 0 && source.st_ino == target.st_ino &&
-          source.st_dev == target.st_dev) {
-        refuse("the output ", path_, " is the trace of rank ", trace.rank, "; choose another name");
+      for (const Cycle& cycle : trace.cycles) {
+        struct stat source{};
+        if (exists && ::stat(cycle.path.c_str(), &source) == 0 && source.st_ino == target.st_ino &&
+            source.st_dev == target.st_dev) {
+          refuse("the output ", path_, " is the trace of rank ", trace.rank, "; choose another name");
+        }
       }
     }
     // A link, a pipe or a device is written through, not replaced.

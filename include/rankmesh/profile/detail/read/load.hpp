@@ -64,23 +64,7 @@ inline void warn_of_absent_ranks(Traces& traces, const std::vector<std::string>&
   }
 }
 
-inline void shift_and_sort(RankTrace& trace) {
-  const auto shift = [&](Interval& interval) {
-    if (interval.exists()) {
-      interval = {interval.start + trace.shift, interval.end + trace.shift};
-    }
-  };
-  shift(trace.life);
-  shift(trace.on_device);
-  std::ranges::for_each(trace.spans, shift);
-  for (Exchange& exchange : trace.exchanges) {
-    shift(exchange);
-    exchange.rank = trace.rank;
-  }
-  for (Step& step : trace.steps) {
-    shift(step);
-    shift(step.on_device);
-  }
+inline void put_in_order(RankTrace& trace) {
   sort_by_start(trace.spans);
   sort_by_start(trace.exchanges);
   sort_by_start(trace.steps);
@@ -89,6 +73,24 @@ inline void shift_and_sort(RankTrace& trace) {
   for (Sample& sample : trace.samples) {
     sample.start = std::exchange(previous, sample.end);
   }
+  // A device may still be at one step's work when its host begins the next.
+  previous = trace.life.start;
+  for (Step& step : trace.steps) {
+    step.whole = step;
+    if (!trace.is_ours) {
+      step.whole = {std::max(step.start, previous), std::max({step.end, step.on_device.end, previous})};
+      previous = step.whole.end;
+    }
+  }
+}
+
+/// PyTorch's traces have no sequence numbers, so each kind of operation in each group is counted.
+inline void label_exchanges(RankTrace& trace) {
+  std::map<std::pair<NameId, NameId>, std::uint64_t> counts;
+  for (Exchange& exchange : trace.exchanges) {
+    exchange.rank = trace.rank;
+    exchange.number = trace.is_ours ? exchange.number : ++counts[{exchange.group, exchange.name}];
+  }
 }
 
 /// PyTorch's numbers start anywhere, and one rank may lack a step that another has.
@@ -96,7 +98,7 @@ inline void count_iterations(Traces& traces) {
   std::vector<std::int64_t> numbers;
   for (const RankTrace& trace : traces.ranks) {
     for (std::size_t index = 0; !trace.is_ours && index < trace.steps.size(); ++index) {
-      numbers.push_back(trace.steps[index].iteration);
+      numbers.push_back(trace.steps[index].number);
     }
   }
   std::sort(numbers.begin(), numbers.end());
@@ -105,7 +107,8 @@ inline void count_iterations(Traces& traces) {
     std::map<int, std::int64_t> counts;
     for (Step& step : trace.steps) {
       step.iteration =
-          trace.is_ours ? ++counts[step.model] : std::ranges::upper_bound(numbers, step.iteration) - numbers.begin();
+          trace.is_ours ? ++counts[step.model] : std::ranges::upper_bound(numbers, step.number) - numbers.begin();
+      step.number = trace.is_ours ? step.iteration : step.number;
     }
   }
 }
@@ -131,8 +134,9 @@ inline Traces load_traces(const fs::path& path) {
   check_one_job(traces);
   const Nanos base = std::ranges::min_element(traces.ranks, {}, &RankTrace::base)->base;
   for (RankTrace& trace : traces.ranks) {
-    trace.shift = trace.base - base;
-    shift_and_sort(trace);
+    rebase(trace, base);
+    put_in_order(trace);
+    label_exchanges(trace);
     find_unfinished_wait(trace, traces.names);
   }
   count_iterations(traces);

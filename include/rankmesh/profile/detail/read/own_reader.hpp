@@ -228,6 +228,7 @@ class OwnReader {
     if (name == "cpu") {
       sample.process_cpu = event.number<double>(Field::of<"process_pct">);
       sample.system_cpu = event.number<double>(Field::of<"system_pct">);
+      sample.without_core = event.number<double>(Field::of<"no_core_pct">);
     } else {
       sample.process_memory = event.number<double>(Field::of<"process_bytes">);
       sample.system_memory = event.number<double>(Field::of<"system_bytes">);

@@ -1,7 +1,7 @@
 // Reads the events of the PyTorch profiler's traces.
 //
 // They come in any order, so device work is tied to its launch only at the end. The launch tells which step the work
-// belongs to and, for an NCCL kernel, which annotation says what it moved.
+// belongs to and, for a collective's kernel, which annotation says what it moved.
 #pragma once
 
 #include <algorithm>
@@ -64,12 +64,16 @@ class PytorchReader {
     const std::string category = lower_case(event.text(Field::of<"cat">));
     if (!time) {
       ++timeless_;
-    } else if (category == "kernel" || category.ends_with("memcpy") || category.ends_with("memset")) {
-      take_device_work(event, *time, category == "kernel");
-    } else if (category.ends_with("runtime") || category == "cuda_driver") {
+    } else if (category == "kernel" || category == "mtia_ccp_events") {
+      take_device_work(event, *time, Work::kernel);
+    } else if (category.ends_with("memcpy") || category.ends_with("memset")) {
+      take_device_work(event, *time, Work::device_copy);
+    } else if (category.ends_with("runtime") || category.ends_with("_driver")) {
       launches_.push_back({correlation_of(event), time->start, names_.intern(event.text(Field::of<"tid">))});
     } else if (category == "user_annotation" || category == "cpu_op" || category == "operator") {
       take_host_work(event, *time, category == "user_annotation");
+    } else if (event.has(Field::of<"device">) && event.has(Field::of<"correlation">) && category != "cuda_sync") {
+      unknown_work_ = category;
     }
   }
 
@@ -86,15 +90,26 @@ class PytorchReader {
       trace_.warnings.push_back(
           concat(trace_.path, ": left out ", timeless_, R"( events with no valid "ts" and "dur")"));
     }
+    if (!unknown_work_.empty()) {
+      trace_.warnings.push_back(
+          concat(trace_.path, ": left out a device's events of the unknown category \"", unknown_work_, "\""));
+    }
     std::ranges::sort(launches_, {}, &Launch::correlation);
     sort_by_start(trace_.steps);
-    for (auto& [thread, calls] : nccl_calls_) {
+    for (auto& [thread, calls] : device_calls_) {
       sort_by_start(calls);
     }
     for (const DeviceWork& work : device_work_) {
       tie_to_launch(work);
     }
-    number_exchanges();
+    for (Exchange& exchange : trace_.exchanges) {
+      if (const Step* step = exchange.on_host ? running_at(trace_.steps, exchange.start) : nullptr) {
+        exchange.step_number = static_cast<int>(step->number);
+      }
+      if (const std::string& name = names_[exchange.name]; name.starts_with("send") || name.starts_with("recv")) {
+        exchange.role = name.starts_with("send") ? Role::send : Role::receive;
+      }
+    }
   }
 
  private:
@@ -123,7 +138,21 @@ class PytorchReader {
     return *value;
   }
 
-  void take_device_work(const Record& event, Interval time, bool is_kernel) {
+  /// Like "ncclDevKernel_AllReduce(...)" or "void rcclGenericKernel<1>(...)".
+  static bool is_collective_kernel(const Record& event) noexcept {
+    constexpr std::string_view result = "void ";
+    std::string_view name = event.text(Field::of<"name">);
+    name.remove_prefix(name.starts_with(result) ? result.size() : 0);
+    return name.starts_with("nccl") || name.starts_with("rccl") || name.starts_with("msccl") ||
+           event.has(Field::of<"Collective name">);
+  }
+
+  void take_group(const Record& event, Exchange& exchange) {
+    exchange.group = names_.intern(event.text(Field::of<"Process Group Name">));
+    exchange.members = names_.intern(event.text(Field::of<"Process Group Ranks">));
+  }
+
+  void take_device_work(const Record& event, Interval time, Work work) {
     const std::string_view name = event.text(Field::of<"name">);
     const std::string_view device = event.text(Field::of<"device">);
     if (!device.empty() && std::ranges::find(trace_.devices, device) == trace_.devices.end()) {
@@ -132,15 +161,15 @@ class PytorchReader {
     trace_.life.widen(time);
     trace_.on_device.widen(time);
     device_work_.push_back({time, correlation_of(event), nullptr});
-    if (!is_kernel || !name.starts_with("nccl")) {
-      trace_.spans.push_back({time, -1, names_.intern(name), is_kernel ? Work::kernel : Work::device_copy});
+    if (work != Work::kernel || !is_collective_kernel(event)) {
+      trace_.spans.push_back({time, -1, names_.intern(name), work});
       return;
     }
     Exchange& exchange = trace_.exchanges.emplace_back(Exchange{time});
     device_work_.back().exchange = &exchange;
     const std::string_view collective = event.text(Field::of<"Collective name">);
     exchange.name = names_.intern(collective.empty() ? name.substr(0, name.find('(')) : collective);
-    exchange.group = names_.intern(event.text(Field::of<"Process Group Name">));
+    take_group(event, exchange);
     exchange.bytes = tensor_bytes(event.text(Field::of<"In msg nelems">), event.text(Field::of<"dtype">));
   }
 
@@ -151,17 +180,18 @@ class PytorchReader {
     trace_.life.widen(time);
     if (name.starts_with(step_prefix)) {
       Step& step = trace_.steps.emplace_back(Step{time});
-      std::from_chars(name.data() + step_prefix.size(), name.data() + name.size(), step.iteration);
-    } else if (name.starts_with("nccl:") || name.starts_with("gloo:")) {
+      std::from_chars(name.data() + step_prefix.size(), name.data() + name.size(), step.number);
+    } else if (name.starts_with("nccl:") || name.starts_with("xccl:") || name.starts_with("gloo:")) {
       Exchange call{time};
       call.name = names_.intern(name.substr(name.find(':') + 1));
       call.bytes = tensor_bytes(event.text(Field::of<"Input Dims">), event.text(Field::of<"Input type">));
       if (name.starts_with("gloo:")) {
-        call.group = names_.intern("gloo");
+        take_group(event, call);
+        call.group = call.group == Names::empty ? names_.intern(unnamed_host_group) : call.group;
         call.on_host = true;
         trace_.exchanges.push_back(call);
       } else {
-        nccl_calls_[names_.intern(event.text(Field::of<"tid">))].push_back(call);
+        device_calls_[names_.intern(event.text(Field::of<"tid">))].push_back(call);
       }
     } else if (const Work work = work_called(name); is_annotation || flops > 0 || work == Work::loading) {
       trace_.spans.push_back({time, flops, names_.intern(name), work});
@@ -191,26 +221,16 @@ class PytorchReader {
     const bool known = work.correlation >= 0 && launch != launches_.end() && launch->correlation == work.correlation;
     if (Step* step = running_at(trace_.steps, known ? launch->time : work.start)) {
       step->on_device.widen(work);
+      if (work.exchange != nullptr) {
+        work.exchange->step_number = static_cast<int>(step->number);
+      }
     }
     if (work.exchange == nullptr || !known) {
       return;
     }
-    if (const Exchange* call = running_at(nccl_calls_[launch->thread], launch->time)) {
+    if (const Exchange* call = running_at(device_calls_[launch->thread], launch->time)) {
       work.exchange->name = call->name;
       work.exchange->bytes = work.exchange->bytes == Exchange::unknown_bytes ? call->bytes : work.exchange->bytes;
-    }
-  }
-
-  /// The trace has no sequence numbers, so each kind of collective in each group is counted.
-  void number_exchanges() {
-    sort_by_start(trace_.exchanges);
-    std::map<std::pair<NameId, NameId>, std::uint64_t> counts;
-    for (Exchange& exchange : trace_.exchanges) {
-      exchange.number = ++counts[{exchange.group, exchange.name}];
-      const std::string& name = names_[exchange.name];
-      if (name.starts_with("send") || name.starts_with("recv")) {
-        exchange.role = name.starts_with("send") ? Role::send : Role::receive;
-      }
     }
   }
 
@@ -218,7 +238,8 @@ class PytorchReader {
   Names& names_;
   std::vector<Launch> launches_;
   std::deque<DeviceWork> device_work_;
-  std::map<NameId, std::vector<Exchange>> nccl_calls_;  // by thread
+  std::map<NameId, std::vector<Exchange>> device_calls_;  // of collectives, by thread
+  std::string unknown_work_;
   std::size_t timeless_ = 0;
 };
 

@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include <rankmesh/profile/detail/read/cycles.hpp>
 #include <rankmesh/profile/detail/read/read_trace.hpp>
 
 namespace rankmesh::detail::profiling {
@@ -81,6 +82,7 @@ inline void share_names(RankTrace& trace, const Names& own, Names& shared) {
   }
   for (Exchange& exchange : trace.exchanges) {
     exchange.group = renamed[exchange.group];
+    exchange.members = renamed[exchange.members];
     exchange.name = renamed[exchange.name];
     exchange.site = renamed[exchange.site];
   }
@@ -102,7 +104,7 @@ inline void share_names(RankTrace& trace, const Names& own, Names& shared) {
 }
 
 struct FolderContents {
-  Traces traces;                     // in the order of their names
+  Traces traces;                     // in the order of their names, with the cycles of a rank as one
   std::vector<std::string> ignored;  // the other JSON files, each with the reason
 };
 
@@ -136,6 +138,7 @@ inline FolderContents read_folder(const fs::path& path) {
     refuse("no traces in ", path.string(), ": ",
            contents.ignored.empty() ? "it has no .json or .json.gz file" : concat("ignored ", contents.ignored));
   }
+  join_cycles(contents.traces.ranks);
   return contents;
 }
 

@@ -14,7 +14,7 @@
 namespace rankmesh::detail::profiling {
 
 /// `known` is an earlier reading's outline, for a trace of ours whose header has been moved behind its events.
-inline Outline scan_file(RankTrace& trace, Names& names, const Outline* known = nullptr) {
+inline Outline scan_file(RankTrace& trace, Names& names, bool mends_strings, const Outline* known = nullptr) {
   Outline outline;
   std::optional<OwnReader> own;
   PytorchReader pytorch(trace, names);
@@ -30,7 +30,7 @@ inline Outline scan_file(RankTrace& trace, Names& names, const Outline* known = 
       pytorch.take(event);
     }
   });
-  InputFile file(trace.path);
+  InputFile file(trace.path, mends_strings);
   stream_json(file, scanner);
 
   if (own && file.exhausted()) {
@@ -42,24 +42,49 @@ inline Outline scan_file(RankTrace& trace, Names& names, const Outline* known = 
   if (outline.is_ours && any_taken_as_pytorch) {
     RankTrace afresh;
     afresh.path = trace.path;
-    return scan_file(trace = std::move(afresh), names, &outline);
+    return scan_file(trace = std::move(afresh), names, mends_strings, &outline);
   }
   if (outline.is_ours) {
     open_own().finish();
   } else {
     outline.is_pytorch = outline.is_pytorch || pytorch.recognized();
     pytorch.finish(outline.header);
+    trace.has_subgroups = outline.has_subgroups;
   }
   return outline;
+}
+
+inline Cycle cycle_of(const RankTrace& trace, bool has_bad_strings) {
+  const Interval extent = trace.on_device.exists() ? trace.on_device : trace.life;
+  Interval whole = extent;
+  for (const Step& step : trace.steps) {
+    whole.widen(step);
+  }
+  for (const Span& span : trace.spans) {
+    whole.widen(span.work == Work::loading ? Interval(span) : Interval::none());
+  }
+  return {trace.path, 0, has_bad_strings, trace.life, extent, whole};
 }
 
 /// Nothing if the file is no trace, in which case `reason` says why. Throws if it is a damaged one.
 inline std::optional<RankTrace> read_trace(const std::filesystem::path& path, Names& names, std::string& reason) {
   RankTrace trace;
   trace.path = path.string();
-  const Outline outline = scan_file(trace, names);
+  Outline outline = scan_file(trace, names, false);
+  bool has_bad_strings = false;
+  if (!outline.complaint.empty() && !outline.is_ours && (outline.is_pytorch || outline.has_events)) {
+    trace = RankTrace();
+    trace.path = path.string();
+    if (Outline mended = scan_file(trace, names, true); mended.complaint.empty()) {
+      trace.warnings.push_back(
+          concat(trace.path, " has text that is not escaped, which is read as it stands: ", outline.complaint));
+      outline = std::move(mended);
+      has_bad_strings = true;
+    }
+  }
   const bool is_known_kind = outline.is_ours || outline.is_pytorch;
   if (is_known_kind && outline.has_events && outline.complaint.empty()) {
+    trace.cycles.push_back(cycle_of(trace, has_bad_strings));
     return trace;
   }
   const std::string name = path.filename().string();

@@ -20,16 +20,16 @@
 namespace rankmesh::detail::profiling {
 
 // Up to `dur` they are an event's own members, and the rest are nested in it or in a header.
-using Field =
-    TaggedEnum<"ph", "cat", "name", "tid", "ts", "dur", "group", "tag", "sequence", "peer", "transport", "bytes",
-               "background", "failed", "last_peer", "farm_call", "flops", "model", "queue_size", "mode", "process_pct",
-               "system_pct", "process_bytes", "system_bytes", "total_bytes", "site", "any_of", "queued", "collective",
-               "may_end", "code", "reason",
-               // PyTorch's
-               "correlation", "device", "Input Dims", "Input type", "Collective name", "In msg nelems", "dtype",
-               "Process Group Name",
-               // Headers'
-               "version", "job", "rank", "size", "host", "clock_uncertainty_ns", "world_size", "baseTimeNanoseconds">;
+using Field = TaggedEnum<"ph", "cat", "name", "tid", "ts", "dur", "group", "tag", "sequence", "peer", "transport",
+                         "bytes", "background", "failed", "last_peer", "farm_call", "flops", "model", "queue_size",
+                         "mode", "process_pct", "system_pct", "no_core_pct", "process_bytes", "system_bytes",
+                         "total_bytes", "site", "any_of", "queued", "collective", "may_end", "code", "reason",
+                         // PyTorch's
+                         "correlation", "device", "Input Dims", "Input type", "Collective name", "In msg nelems",
+                         "dtype", "Process Group Name", "Process Group Ranks",
+                         // Headers'
+                         "version", "job", "rank", "size", "host", "clock_uncertainty_ns", "world_size", "pg_size",
+                         "baseTimeNanoseconds">;
 
 /// Like `Field::parse`, whose search took a seventh of the time of reading.
 inline std::optional<Field> find_field(std::string_view name) noexcept {

@@ -24,7 +24,8 @@ struct Outline {
   bool is_ours = false;
   bool is_pytorch = false;
   bool is_merged = false;
-  std::string complaint;  // why it is not JSON
+  bool has_subgroups = false;  // PyTorch lists groups of several sizes
+  std::string complaint;       // why it is not JSON
 };
 
 /// Gives the scalars of any JSON to `take` as text.
@@ -98,7 +99,8 @@ class Scanner final : public ScalarsAsText {
     } else if (section_ == Section::events && depth_ == event_depth) {
       in_arguments_ = name == "args";
       look_up(name, false);
-    } else if (section_ == Section::events ? depth_ == event_depth + 1 && in_arguments_ : depth_ == 2) {
+    } else if (section_ == Section::events ? depth_ == event_depth + 1 && in_arguments_
+                                           : depth_ == 2 || name == "pg_size") {
       look_up(name, true);
     }
     return !outline_.is_merged;
@@ -144,6 +146,8 @@ class Scanner final : public ScalarsAsText {
       record.set(*field_, concat(record.text(*field_), " ", text));
     } else if (!record.has(*field_)) {
       record.set(*field_, text);
+    } else if (*field_ == Field::of<"pg_size">) {
+      outline_.has_subgroups = outline_.has_subgroups || text != record.text(*field_);
     }
     return true;
   }

@@ -1,11 +1,6 @@
-// The script that draws the report's heat map, and its charts of CPU and memory.
-#pragma once
+// Draws the heat map, and the charts of CPU and memory.
+'use strict';
 
-#include <string_view>
-
-namespace rankmesh::detail::profiling {
-
-inline constexpr std::string_view charts_script = R"js(
 // Each cell is its row, its column, its value, and what else there is to say of it.
 function heatMeasures() {
   const linkCells = index => data.links.filter(link => link[index] > 0).map(link => [
@@ -151,6 +146,3 @@ function showUsage() {
 
 showHeatMap();
 showUsage();
-)js";
-
-}  // namespace rankmesh::detail::profiling

@@ -1,11 +1,6 @@
-// The script that draws the report's breakdown of each rank, and its timeline.
-#pragma once
+// Draws the breakdown of each rank, and the timeline.
+'use strict';
 
-#include <string_view>
-
-namespace rankmesh::detail::profiling {
-
-inline constexpr std::string_view timeline_script = R"js(
 function showBreakdown() {
   const used = states.map((_, state) => state).filter(state => ranks.some(rank => rank.times[state] > 0));
   for (const state of used) {
@@ -14,8 +9,8 @@ function showBreakdown() {
     entry.append(states[state][0]);
   }
   const dense = ranks.length > 16;
-  const headings = dense ? ['comp.', 'wait', 'comm.', 'idle', 'other'] :
-                           ['computing', 'waiting', 'communicating', 'idle', 'other'];
+  const headings = dense ? ['comp.', 'wait', 'comm.', 'idle', 'other', 'data'] :
+                           ['computing', 'waiting', 'communicating', 'idle', 'other', 'for data'];
   const longest = most(ranks.map(rank => sum(rank.times)));
   const rowsEach = dense ? Math.ceil(ranks.length / 2) : ranks.length;
   let table;
@@ -160,6 +155,3 @@ function showTimeline() {
 
 showBreakdown();
 showTimeline();
-)js";
-
-}  // namespace rankmesh::detail::profiling
