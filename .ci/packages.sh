@@ -94,10 +94,10 @@ need_conda() {
   echo "${*:2}" >"$conda_prefix/complete"
 }
 
-# Debian 12 has no Arrow. CMake is shown that package alone, not the environment's zlib, Python and so on.
+# Debian 12 has no Arrow. CMake is shown its packages alone, not the environment's zlib, Python and so on.
 need_arrow() {
-  need_conda arrow libparquet=25 pyarrow-core
-  export Parquet_ROOT=$conda_prefix
+  need_conda arrow libparquet=25 libarrow-dataset pyarrow-core
+  export Parquet_ROOT=$conda_prefix ArrowDataset_ROOT=$conda_prefix
 }
 
 # Adds CMake's options for them to `mpi_options`.

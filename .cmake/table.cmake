@@ -28,7 +28,7 @@ rankmesh_component(testing HEADERS testing/conformance.hpp)
 rankmesh_dependency(hwloc HEADER hwloc.h LIBRARIES hwloc DEBIAN libhwloc-dev CONDA libhwloc VCPKG hwloc)
 rankmesh_component(hwloc HEADERS launch/topology.hpp NEEDS hwloc)
 
-rankmesh_dependency(property_tree HEADER boost/property_tree/detail/rapidxml.hpp
+rankmesh_dependency(property_tree HEADER boost/property_tree/xml_parser.hpp
                     DEBIAN libboost1.81-dev CONDA libboost-headers VCPKG boost-property-tree)
 rankmesh_component(data HEADERS data/index_dataset.hpp data/shard.hpp data/cache.hpp data/hdfs_settings.hpp
                    NEEDS property_tree)
@@ -37,6 +37,10 @@ rankmesh_dependency(parquet PACKAGE Parquet CONFIG TARGETS Parquet::parquet_shar
                     CONDA libparquet VCPKG arrow)
 rankmesh_component(parquet HEADERS data/index_dataset.hpp data/shard.hpp data/cache.hpp data/parquet.hpp
                    NEEDS property_tree parquet)
+
+rankmesh_dependency(arrow_dataset PACKAGE ArrowDataset CONFIG TARGETS ArrowDataset::arrow_dataset_shared
+                    CONDA libarrow-dataset VCPKG arrow[dataset])
+rankmesh_component(loader HEADERS data/batch_loader.hpp NEEDS property_tree parquet arrow_dataset)
 
 rankmesh_dependency(json HEADER nlohmann/json.hpp DEBIAN nlohmann-json3-dev CONDA nlohmann_json VCPKG nlohmann-json)
 rankmesh_dependency(zlib HEADER zlib.h LIBRARIES z DEBIAN zlib1g-dev CONDA zlib VCPKG zlib)

@@ -124,16 +124,13 @@ bool sums_agree_on_sample() {
 }  // namespace
 
 int main(int count, char** arguments) {
-  int status = 2;
   try {
     if (count == 1 || count == 3) {
-      status = (count == 1 ? sums_agree_on_sample() : sums_agree(arguments[1], arguments[2])) ? 0 : 1;
-    } else {
-      std::cerr << "usage: parquet_sum [FOLDER COLUMN]\n";
+      return (count == 1 ? sums_agree_on_sample() : sums_agree(arguments[1], arguments[2])) ? 0 : 1;
     }
+    std::cerr << "usage: parquet_sum [FOLDER COLUMN]\n";
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
   }
-  arrow::fs::EnsureFinalized();
-  return status;
+  return 2;
 }

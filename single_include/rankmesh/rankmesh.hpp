@@ -2,7 +2,7 @@
 // It needs standalone Asio, Boost.PFR and xxHash on the include path: g++ -std=c++20 -pthread app.cpp
 // To compile the engine once, define RANKMESH_SEPARATE_COMPILATION in every file, and in one of them
 // RANKMESH_IMPLEMENTATION too.
-// Define any of these for an optional part: RANKMESH_WITH_MPI, RANKMESH_WITH_UCX, RANKMESH_WITH_TLS, RANKMESH_WITH_PMIX, RANKMESH_WITH_TESTING, RANKMESH_WITH_HWLOC, RANKMESH_WITH_DATA, RANKMESH_WITH_PARQUET, RANKMESH_WITH_PROFILE
+// Define any of these for an optional part: RANKMESH_WITH_MPI, RANKMESH_WITH_UCX, RANKMESH_WITH_TLS, RANKMESH_WITH_PMIX, RANKMESH_WITH_TESTING, RANKMESH_WITH_HWLOC, RANKMESH_WITH_DATA, RANKMESH_WITH_PARQUET, RANKMESH_WITH_LOADER, RANKMESH_WITH_PROFILE
 //
 // MIT License
 //
@@ -15075,7 +15075,7 @@ class UnnamedCall final : public JournalCall {
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_HWLOC) || defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_HWLOC) || defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/util/detail/settings.hpp ----
 // Parses sizes and times from options and environment variables, naming the setting when one is wrong.
 
@@ -15161,9 +15161,9 @@ inline std::size_t parse_size(std::string_view name, std::string_view text, std:
 }
 
 }  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_HWLOC) || defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_HWLOC) || defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/util/detail/progress_bar.hpp ----
 // Shows how far a long piece of work has come: as a bar on a terminal, and as occasional plain lines anywhere else.
 
@@ -15287,7 +15287,7 @@ class ProgressBar {
 };
 
 }  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/farm/detail/core/results.hpp ----
@@ -21914,7 +21914,7 @@ class Waiters {
 }  // namespace rankmesh::detail
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
-#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_PMIX)
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_PMIX) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/util/detail/posix/threads.hpp ----
 // Tells the threads that the library or a transport has started from those of the program.
 
@@ -22030,7 +22030,7 @@ class LibraryThreads {
 };
 
 }  // namespace rankmesh::detail
-#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_PMIX)
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION) || defined(RANKMESH_WITH_MPI) || defined(RANKMESH_WITH_UCX) || defined(RANKMESH_WITH_PMIX) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/mesh/detail/runtime/waiting_rank.hpp ----
@@ -31585,6 +31585,7 @@ class SiteTexts {
 // ---- rankmesh/trace/detail/usage.hpp ----
 // Samples how much of the processors and the memory this process and its host use.
 
+#include <fcntl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -31601,22 +31602,27 @@ namespace rankmesh::detail {
 /// The percentages cover the time since the sample before. What the kernel does not tell is left empty.
 struct UsageSample {
   EventTime time;
-  double process_cpu = 0;            // percent of one core
-  std::optional<double> system_cpu;  // percent of all cores
+  double process_cpu = 0;              // percent of one core
+  std::optional<double> system_cpu;    // percent of all cores
+  std::optional<double> without_core;  // percent of the time in which the rank's thread was ready to run
   std::optional<std::uint64_t> process_memory;
   std::optional<std::uint64_t> system_memory;
   std::optional<std::uint64_t> total_memory;
 };
 
+/// To be made on the rank's thread.
 class UsageSampler {
  public:
   UsageSample sample() {
     constexpr double percent = 100;
-    const Counters now = Counters::read();
+    const Counters now = Counters::read(scheduling_);
     UsageSample usage;
     usage.time = now.time;
     if (now.time > last_.time) {
       usage.process_cpu = percent * (now.process_time - last_.process_time) / (now.time - last_.time);
+    }
+    if (now.time > last_.time && now.queued && last_.queued) {
+      usage.without_core = percent * (*now.queued - *last_.queued) / (now.time - last_.time);
     }
     if (now.all_ticks > last_.all_ticks && now.busy_ticks >= last_.busy_ticks) {
       usage.system_cpu = percent * static_cast<double>(now.busy_ticks - last_.busy_ticks) /
@@ -31636,7 +31642,7 @@ class UsageSampler {
 
  private:
   struct Counters {
-    static Counters read() {
+    static Counters read(const Descriptor& scheduling) {
       // The first line of /proc/stat: user, nice, system, idle, iowait, irq, softirq, steal.
       constexpr int columns = 8;
       constexpr int idle_column = 3;
@@ -31655,11 +31661,18 @@ class UsageSampler {
           counters.busy_ticks += column == idle_column || column == iowait_column ? 0 : ticks;
         }
       }
+      // The nanoseconds on a core, and those in the queue for one.
+      if (KernelText times{}; ::pread(scheduling.get(), times.data(), times.size() - 1, 0) > 0) {
+        char* cursor = times.data();
+        std::strtoll(cursor, &cursor, 10);
+        counters.queued = std::chrono::nanoseconds(std::strtoll(cursor, nullptr, 10));
+      }
       return counters;
     }
 
     EventTime time;
     std::chrono::duration<double> process_time{};
+    std::optional<std::chrono::duration<double>> queued;
     std::uint64_t busy_ticks = 0;
     std::uint64_t all_ticks = 0;
   };
@@ -31673,7 +31686,8 @@ class UsageSampler {
     return std::strtoull(text.c_str() + found + label.size(), nullptr, 10) * kibibyte;
   }
 
-  Counters last_ = Counters::read();
+  Descriptor scheduling_{::open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC)};
+  Counters last_ = Counters::read(scheduling_);
 };
 
 }  // namespace rankmesh::detail
@@ -31751,6 +31765,9 @@ class TraceFormatter {
     open_point("C", "rank", "cpu", usage.time).raw(R"(,"args":{"process_pct":)").real(rounded(usage.process_cpu));
     if (usage.system_cpu) {
       text_.raw(R"(,"system_pct":)").real(rounded(*usage.system_cpu));
+    }
+    if (usage.without_core) {
+      text_.raw(R"(,"no_core_pct":)").real(rounded(*usage.without_core));
     }
     text_.raw("}}");
     if (usage.process_memory && usage.system_memory) {
@@ -32149,7 +32166,6 @@ class Recorder final : public EventSink {
   }
 
   void write_until_stopped() {
-    UsageSampler sampler;
     EventTime next_sample = EventTime::clock::now() + flush_interval;
     for (bool last = false; !last;) {
       {
@@ -32161,7 +32177,7 @@ class Recorder final : public EventSink {
       changed_.notify_all();
       write_batch();
       if (const EventTime now = EventTime::clock::now(); now >= next_sample || last) {
-        file_.add(sampler.sample());
+        file_.add(sampler_.sample());
         next_sample = now + flush_interval;
       }
       if (last) {
@@ -32208,6 +32224,7 @@ class Recorder final : public EventSink {
   // The rest is the writer's, on cache lines of its own.
   alignas(cache_line) Batch writing_;
   TraceFile file_;
+  UsageSampler sampler_;
   pthread_t writer_{};
 };
 
@@ -41069,6 +41086,7 @@ inline const bool tls_is_registered =
 // ---- rankmesh/launch/pmix.hpp ----
 // Including this header lets ranks on several hosts find each other through a launcher's PMIx server, with nothing set.
 
+#include <dlfcn.h>
 #include <pmix.h>
 #include <unistd.h>
 
@@ -41081,6 +41099,44 @@ inline const bool tls_is_registered =
 
 namespace rankmesh::detail {
 
+/// Open MPI 5 cannot start once PMIx has been initialized by another, and may hang if that other has since left. So in
+/// a program that links it and has not started it, it goes first, in a session that leaves MPI_Init to the program.
+class OpenMpiSession {
+ public:
+  OpenMpiSession() {
+    const auto begin = find<int(void*, void*, void**)>("MPI_Session_init");
+    void* const no_info = find<void>("ompi_mpi_info_null");
+    int is_finalized = 0;
+    if (begin != nullptr && no_info != nullptr && ::PMIx_Initialized() == 0 &&
+        find<int(int*)>("MPI_Finalized")(&is_finalized) == 0 && is_finalized == 0) {
+      const int status =
+          LibraryThreads::adopt_from([&] { return begin(no_info, find<void>("ompi_mpi_errors_return"), &handle_); });
+      if (status != 0) {
+        throw Error(Errc::system, concat("MPI_Session_init has failed with error ", status,
+                                         "; call MPI_Init before the job starts, or set MASTER_ADDR"));
+      }
+    }
+  }
+
+  OpenMpiSession(const OpenMpiSession&) = delete;
+
+  ~OpenMpiSession() {
+    if (is_open()) {
+      find<int(void**)>("MPI_Session_finalize")(&handle_);
+    }
+  }
+
+  bool is_open() const noexcept { return handle_ != nullptr; }
+
+ private:
+  template <class Symbol>
+  static Symbol* find(const char* name) noexcept {
+    return reinterpret_cast<Symbol*>(::dlsym(RTLD_DEFAULT, name));
+  }
+
+  void* handle_ = nullptr;
+};
+
 /// The library counts its users, so an MPI may be one too.
 class PmixSession {
  public:
@@ -41091,11 +41147,11 @@ class PmixSession {
   PmixSession(const PmixSession&) = delete;
   ~PmixSession() { ::PMIx_Finalize(nullptr, 0); }
 
-  /// Open MPI 4 cannot start once a session has ended, so one normally lasts until the exit. But Open MPI 5 cannot
-  /// start while one lasts, and Slurm would end the job if a rank died in one.
+  /// Open MPI 4 cannot start once a session has ended, so one normally lasts until the exit. But an Open MPI 5 that
+  /// is loaded later cannot start while one lasts, and Slurm would end the job if a rank died in one.
   bool must_be_brief() const noexcept {
     const std::string_view job = self_.nspace;
-    return job.starts_with("prte") || job.starts_with("slurm.");
+    return !open_mpi_.is_open() && (job.starts_with("prte") || job.starts_with("slurm."));
   }
 
   int job_size() const { return static_cast<int>(get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32); }
@@ -41166,6 +41222,7 @@ class PmixSession {
     return value;
   }
 
+  OpenMpiSession open_mpi_;
   pmix_proc_t self_{};
 };
 
@@ -42912,7 +42969,68 @@ inline std::string get_closest_net_devices(std::string_view pci_address) {
 }  // namespace rankmesh
 #endif  // defined(RANKMESH_WITH_HWLOC)
 
-#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/secrets.hpp ----
+// Keeps the passwords and keys in URLs out of errors and logs.
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace rankmesh::detail::data {
+
+inline constexpr std::string_view hidden_secret = "***";
+
+/// `start` follows a "://". A secret key may hold a slash, so only a port ends the search for "user:secret@".
+inline void hide_password(std::string& text, std::size_t start) {
+  const std::size_t colon = text.find_first_of(":/[ \n", start);
+  if (colon == std::string::npos || text[colon] != ':') {
+    return;
+  }
+  const std::size_t after_digits = text.find_first_not_of("0123456789", colon + 1);
+  const bool is_port = after_digits > colon + 1 && after_digits == text.find_first_of("/?", colon);
+  const std::size_t first_at = text.find_first_of("@ \n", colon);
+  if (!is_port && first_at != std::string::npos && text[first_at] == '@') {
+    const std::size_t last_at = text.rfind('@', text.find_first_of("/ \n", first_at));
+    text.replace(colon + 1, last_at - colon - 1, hidden_secret);
+  }
+}
+
+inline bool names_a_secret(std::string name) {
+  constexpr std::array words{"key", "secret", "token", "sig", "password", "credential"};
+  std::ranges::transform(name, name.begin(),
+                         [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
+  return std::ranges::any_of(words, [&](const char* word) { return name.find(word) != std::string::npos; });
+}
+
+/// `start` is at the "?" or "&" before a parameter.
+inline void hide_parameter(std::string& text, std::size_t start) {
+  const std::size_t equals = text.find_first_of("=&/ \n", start + 1);
+  if (equals != std::string::npos && text[equals] == '=' && names_a_secret(text.substr(start, equals - start))) {
+    text.replace(equals + 1, text.find_first_of("&'\" \n", equals) - equals - 1, hidden_secret);
+  }
+}
+
+/// For any text that quotes URLs, such as an error of Arrow's.
+inline std::string without_secrets(std::string text) {
+  constexpr std::string_view after_scheme = "://";
+  for (std::size_t at = text.find(after_scheme); at < text.size(); ++at) {
+    if (text.compare(at, after_scheme.size(), after_scheme) == 0) {
+      hide_password(text, at + after_scheme.size());
+    } else if (text[at] == '?' || text[at] == '&') {
+      hide_parameter(text, at);
+    }
+  }
+  return text;
+}
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/dataset.hpp ----
 // What is known of a dataset without reading its rows: its files, and the sizes of their row groups.
 
@@ -42975,8 +43093,8 @@ inline std::int64_t add_rows(std::int64_t before, const DatasetFile& file) {
   for (std::size_t group = 0; group < file.row_groups.size(); ++group) {
     const std::int64_t rows = file.row_groups[group];
     if (rows < 0 || rows > std::numeric_limits<std::int64_t>::max() - before) {
-      throw Error(Errc::invalid_argument, concat(file.path, ": row group ", group, " claims ", rows, " rows",
-                                                 rows < 0 ? "" : ", which makes more than 2^63 in all"));
+      throw Error(Errc::invalid_argument, concat(without_secrets(file.path), ": row group ", group, " claims ", rows,
+                                                 " rows", rows < 0 ? "" : ", which makes more than 2^63 in all"));
     }
     before += rows;
   }
@@ -42985,9 +43103,9 @@ inline std::int64_t add_rows(std::int64_t before, const DatasetFile& file) {
 
 }  // namespace detail::data
 }  // namespace rankmesh
-#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/detail/counting_pool.hpp ----
 // Threads that count the rows of many files, each taking the next file when it is free.
 
@@ -43104,8 +43222,8 @@ class CountingPool {
       add_rows(0, file);
       return std::nullopt;
     } catch (const std::exception& error) {
-      const std::string reason = error.what();
-      const std::string prefix = file.path + ": ";
+      const std::string reason = without_secrets(error.what());
+      const std::string prefix = without_secrets(file.path + ": ");
       return reason.starts_with(prefix) ? reason.substr(prefix.size()) : reason;
     } catch (...) {
       return "the counter threw an exception of unknown type";
@@ -43123,9 +43241,9 @@ class CountingPool {
 };
 
 }  // namespace rankmesh::detail::data
-#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/index_dataset.hpp ----
 // index_dataset: rank 0 counts the rows of every file, and all ranks get the result.
 //
@@ -43143,6 +43261,7 @@ class CountingPool {
 #include <memory>
 #include <ranges>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -43164,14 +43283,15 @@ concept RowCounter = std::invocable<Counter&, const std::string&> &&
 
 namespace detail::data {
 
-inline std::string describe_bad_files(const std::vector<SkippedFile>& files, std::size_t total) {
+inline std::string describe_bad_files(const std::vector<SkippedFile>& files, std::size_t total,
+                                      std::string_view hint = "") {
   constexpr std::size_t most_listed = 20;
   std::string text = concat(files.size(), " of ", total, " files cannot be counted:");
   for (std::size_t file = 0; file < std::min(files.size(), most_listed); ++file) {
-    text += concat("\n  ", files[file].path, ": ", files[file].reason);
+    text += concat("\n  ", without_secrets(files[file].path), ": ", files[file].reason);
   }
   if (files.size() > most_listed) {
-    text += concat("\n  and ", files.size() - most_listed, " more; skip_bad_files lists them all in the index");
+    text += concat("\n  and ", files.size() - most_listed, " more", hint);
   }
   return text;
 }
@@ -43229,26 +43349,47 @@ inline asio::awaitable<DatasetIndex> count_files(Communicator team, std::vector<
   co_return pool.take_index();
 }
 
-inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::vector<std::string> paths, CountFile count,
-                                                 IndexOptions options, Site site) {
+/// What rank 0 does for a call. If `list` or `review` throws an `Error`, every rank does.
+struct Indexing {
+  std::string_view call;
+  std::function<std::vector<std::string>()> list;
+  CountFile count;
+  std::function<void(DatasetIndex&)> review;
+  int threads;
+};
+
+struct IndexOutcome {
+  DatasetIndex index;
+  std::string refusal;
+  Errc code = Errc::invalid_argument;
+
+  template <std::invocable Step>
+  void attempt(Step step) {
+    try {
+      if (refusal.empty()) {
+        step();
+      }
+    } catch (const Error& error) {
+      *this = {{}, error.what(), error.code() == Errc::system ? Errc::system : code};
+    }
+  }
+};
+
+inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::shared_ptr<const Indexing> indexing,
+                                                 Site site) {
   const WithSite<int> one_color(0, site);
   const Communicator team = co_await comm.split(one_color);
-  std::pair<DatasetIndex, std::string> outcome;
-  auto& [index, refusal] = outcome;
+  IndexOutcome outcome;
   if (team.rank() == 0) {
-    const std::size_t total = paths.size();
     try {
-      index = co_await count_files(team, std::move(paths), std::move(count), options.threads, site);
+      std::vector<std::string> paths;
+      outcome.attempt([&] { paths = indexing->list(); });
+      outcome.index = co_await count_files(team, std::move(paths), indexing->count, indexing->threads, site);
+      outcome.attempt([&] { indexing->review(outcome.index); });
     } catch (const std::exception& error) {
       // The others would otherwise wait for a rank 0 that has left.
-      Access::group(team)->collectives->cancel_all(concat("gave up index_dataset: ", error.what()));
+      Access::group(team)->collectives->cancel_all(concat("gave up ", indexing->call, ": ", error.what()));
       throw;
-    }
-    if (!index.skipped.empty() && options.skip_bad_files) {
-      log_message(LogLevel::warning, "index_dataset goes on, though " + describe_bad_files(index.skipped, total));
-    } else if (!index.skipped.empty()) {
-      refusal = describe_bad_files(index.skipped, total);
-      index = {};
     }
   } else {
     for (bool finished = false; !finished;) {
@@ -43256,10 +43397,22 @@ inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::vector<
     }
   }
   co_await broadcast(team, outcome, 0, site);
-  if (!refusal.empty()) {
-    Access::group(comm)->reject_at(site, "index_dataset", refusal);
+  if (!outcome.refusal.empty()) {
+    Access::group(comm)->reject_at(site, indexing->call, outcome.refusal, outcome.code);
   }
-  co_return std::move(index);
+  co_return std::move(outcome.index);
+}
+
+inline void review_bad_files(const DatasetIndex& index, bool may_skip) {
+  if (index.skipped.empty()) {
+    return;
+  }
+  const std::string text = describe_bad_files(index.skipped, index.skipped.size() + index.files.size(),
+                                              "; skip_bad_files lists them all in the index");
+  if (!may_skip) {
+    throw Error(Errc::invalid_argument, text);
+  }
+  log_message(LogLevel::warning, "index_dataset goes on, though " + text);
 }
 
 }  // namespace detail::data
@@ -43282,13 +43435,18 @@ asio::awaitable<DatasetIndex> index_dataset(const BasicCommunicator<T>& comm, Fi
   const auto count = [held](const std::string& path) {
     return detail::data::to_row_groups(std::invoke(std::get<0>(*held), path));
   };
-  return detail::data::index_files(comm, std::move(paths), count, options, site);
+  const auto review = [options](const DatasetIndex& index) {
+    detail::data::review_bad_files(index, options.skip_bad_files);
+  };
+  detail::data::Indexing indexing{"index_dataset", [paths = std::move(paths)]() mutable { return std::move(paths); },
+                                  count, review, options.threads};
+  return detail::data::index_files(comm, std::make_shared<const detail::data::Indexing>(std::move(indexing)), site);
 }
 
 }  // namespace rankmesh
-#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/detail/hex.hpp ----
 // Writes hashes as text of one width.
 
@@ -43309,9 +43467,9 @@ inline std::string to_hex(std::uint64_t number) {
 }
 
 }  // namespace rankmesh::detail::data
-#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/shard_position.hpp ----
 // Which share of a dataset a reader has, how far it has come, and the text in which that is saved.
 // Users store that text, so every later release must read it. docs/reference/datasets.md is the specification.
@@ -43408,9 +43566,9 @@ inline ShardPosition ShardPosition::from_string(std::string_view text) {
 }
 
 }  // namespace rankmesh
-#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/shard.hpp ----
 // Shard: the rows of a dataset that one reader gets.
 //
@@ -43620,9 +43778,9 @@ class Shard : public std::ranges::view_interface<Shard> {
 };
 
 }  // namespace rankmesh
-#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/detail/drafts.hpp ----
 // The folders in which fetches make their files, and the removal of those that have been abandoned.
 //
@@ -43743,9 +43901,9 @@ class DraftFolder {
 };
 
 }  // namespace rankmesh::detail::data
-#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/file_lock.hpp ----
 // FileLock: mutual exclusion between processes and threads, which the kernel ends when its holder dies.
 
@@ -43882,9 +44040,9 @@ class [[nodiscard]] FileLock {
 };
 
 }  // namespace rankmesh
-#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/cache.hpp ----
 // A local copy of a remote file: where it lies, and how one of many processes makes it.
 // Users' caches outlive a release, so nothing here may change a path. docs/reference/file-cache.md is the
@@ -44051,9 +44209,9 @@ std::filesystem::path fetch_once(std::string_view url, Fetch&& fetch) {
 }
 
 }  // namespace rankmesh
-#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/detail/hadoop_xml.hpp ----
 // Reads the properties in one of Hadoop's XML configuration files.
 
@@ -44067,14 +44225,14 @@ std::filesystem::path fetch_once(std::string_view url, Fetch&& fetch) {
 #include <cstdio>
 #include <exception>
 #include <filesystem>
-#include <memory>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-// Boost.PropertyTree's parser. Its read_xml accepts any closing tag for any element, and keeps no line numbers.
-#include <boost/property_tree/detail/rapidxml.hpp>
+#include <boost/property_tree/ptree.hpp>
+#include <boost/property_tree/xml_parser.hpp>
 
 namespace rankmesh::detail::data {
 
@@ -44082,7 +44240,7 @@ struct HadoopProperty {
   std::string name;
   std::string value;
   bool is_final = false;
-  std::string place;  // the file and line
+  std::string place;  // the file
 };
 
 inline std::string read_whole_file(const std::filesystem::path& path) {
@@ -44136,7 +44294,7 @@ inline std::string read_xml_text(const std::filesystem::path& path) {
 
 class HadoopXml {
  public:
-  /// The properties of `path` and of what it includes, in order. Throws an error that names the file and line.
+  /// The properties of `path` and of what it includes, in order. Throws an error that names the file.
   static std::vector<HadoopProperty> read(const std::filesystem::path& path) {
     std::vector<HadoopProperty> properties;
     HadoopXml(path, 0, properties).read_document();
@@ -44144,78 +44302,73 @@ class HadoopXml {
   }
 
  private:
-  using Node = boost::property_tree::detail::rapidxml::xml_node<>;
+  using Tree = boost::property_tree::ptree;
+  using Node = Tree::value_type;
 
-  HadoopXml(const std::filesystem::path& path, int depth, std::vector<HadoopProperty>& properties)
-      : path_(path), depth_(depth), text_(read_xml_text(path)), parsed_text_(text_), properties_(properties) {}
+  static constexpr std::string_view attributes = "<xmlattr>";
 
-  /// Without a namespace's prefix, and empty for text.
+  HadoopXml(std::filesystem::path path, int depth, std::vector<HadoopProperty>& properties)
+      : path_(std::move(path)), depth_(depth), properties_(properties) {}
+
+  /// Without a namespace's prefix.
   static std::string_view name_of(const Node& node) {
-    const std::string_view name(node.name(), node.name_size());
-    return name.substr(name.find(':') + 1);
+    return std::string_view(node.first).substr(node.first.find(':') + 1);
   }
 
   static const Node* child_of(const Node& parent, std::string_view name) {
-    const Node* child = parent.first_node();
-    while (child != nullptr && name_of(*child) != name) {
-      child = child->next_sibling();
+    const auto child = std::find_if(parent.second.begin(), parent.second.end(),
+                                    [&](const Node& node) { return name_of(node) == name; });
+    return child != parent.second.end() ? &*child : nullptr;
+  }
+
+  [[noreturn]] void refuse(std::string_view reason) const {
+    throw Error(Errc::invalid_argument, concat(path_.native(), ": ", reason));
+  }
+
+  /// The text of a child element, or else that of an attribute.
+  std::string field_of(const Node& node, std::string_view name) const {
+    const Node* field = child_of(node, name);
+    if (const Node* listed = child_of(node, attributes); field == nullptr && listed != nullptr) {
+      field = child_of(*listed, name);
     }
-    return child;
-  }
-
-  std::string place_of(const char* at) const {
-    const std::ptrdiff_t offset = std::min(at - parsed_text_.data(), std::ssize(text_));
-    return concat(path_.native(), ":", 1 + std::count(text_.begin(), text_.begin() + offset, '\n'));
-  }
-
-  [[noreturn]] void refuse(const char* at, std::string_view reason) const {
-    throw Error(Errc::invalid_argument, concat(place_of(at), ": ", reason));
-  }
-
-  /// The text of a child element, which comments and CDATA may have cut into parts, or else that of an attribute.
-  std::string field_of(const Node& node, const char* name) const {
-    std::string text;
-    if (const Node* field = child_of(node, name)) {
-      for (const Node* part = field->first_node(); part != nullptr; part = part->next_sibling()) {
-        if (part->name_size() > 0) {
-          refuse(part->name(), concat("<", name, "> holds the element <", name_of(*part), ">, where text belongs"));
-        }
-        text.append(part->value(), part->value_size());
+    if (field == nullptr) {
+      return {};
+    }
+    for (const Node& part : field->second) {
+      if (part.first != attributes) {
+        refuse(concat("a <", name, "> holds the element <", name_of(part), ">, where text belongs"));
       }
-    } else if (const auto* attribute = node.first_attribute(name)) {
-      text.assign(attribute->value(), attribute->value_size());
     }
-    return std::string(trim_blanks(text));
+    return std::string(trim_blanks(field->second.data()));
   }
 
   void read_document() {
-    namespace xml = boost::property_tree::detail::rapidxml;
-    const auto document = std::make_unique<xml::xml_document<>>();
+    namespace xml = boost::property_tree::xml_parser;
+    const std::string text = read_xml_text(path_);
+    if (text.find("<!ENTITY") < text.find("<configuration")) {
+      refuse("entities from a DOCTYPE are not supported; use ${name} or xi:include");
+    }
+    Tree document;
     try {
-      document->parse<xml::parse_validate_closing_tags | xml::parse_doctype_node>(parsed_text_.data());
-    } catch (const xml::parse_error& error) {
-      refuse(error.where<char>(), concat("this is not well-formed XML: ", error.what()));
+      std::istringstream stream(text);
+      xml::read_xml(stream, document, xml::no_comments);
+    } catch (const xml::xml_parser_error& error) {
+      throw Error(Errc::invalid_argument,
+                  concat(path_.native(), ":", error.line(), ": this is not well-formed XML: ", error.message()));
     }
-    const Node* root = document->first_node();
-    if (root != nullptr && root->type() == xml::node_doctype) {
-      if (std::string_view(root->value(), root->value_size()).find("<!ENTITY") != std::string_view::npos) {
-        refuse(root->value(), "entities from a DOCTYPE are not supported; use ${name} or xi:include");
-      }
-      root = root->next_sibling();
+    if (document.empty()) {
+      refuse("the file is empty; expected a <configuration> element");
     }
-    if (root == nullptr) {
-      refuse(parsed_text_.data(), "the file is empty; expected a <configuration> element");
+    const Node& root = document.front();
+    if (document.size() > 1 || (name_of(root) != "configuration" && (depth_ == 0 || name_of(root) != "property"))) {
+      refuse("expected one <configuration> element, and nothing beside it");
     }
-    if (root->next_sibling() != nullptr ||
-        (name_of(*root) != "configuration" && (depth_ == 0 || name_of(*root) != "property"))) {
-      refuse(parsed_text_.data(), "expected one <configuration> element, and nothing beside it");
-    }
-    read_element(*root);
+    read_element(root);
   }
 
   void read_children(const Node& parent) {
-    for (const Node* child = parent.first_node(); child != nullptr; child = child->next_sibling()) {
-      read_element(*child);
+    for (const Node& child : parent.second) {
+      read_element(child);
     }
   }
 
@@ -44226,19 +44379,26 @@ class HadoopXml {
     } else if (name == "include") {
       read_include(node);
     } else if (name == "property") {
-      HadoopProperty property{field_of(node, "name"), field_of(node, "value"), field_of(node, "final") == "true",
-                              place_of(node.name())};
-      if (property.name.empty() && !property.value.empty()) {
-        refuse(node.name(), "this <property> has no <name>");
-      }
-      properties_.push_back(std::move(property));
+      read_property(node);
     }
+  }
+
+  /// The parser takes any closing tag for the innermost element's, so one in the wrong place shows only as nesting.
+  void read_property(const Node& node) {
+    HadoopProperty property{field_of(node, "name"), field_of(node, "value"), field_of(node, "final") == "true", path_};
+    if (property.name.empty() && !property.value.empty()) {
+      refuse("a <property> has a <value>, but no <name>");
+    }
+    if (child_of(node, "property") != nullptr) {
+      refuse(concat("the <property> ", property.name, " holds another"));
+    }
+    properties_.push_back(std::move(property));
   }
 
   void read_include(const Node& node) {
     constexpr int deepest = 16;
     if (depth_ == deepest) {
-      refuse(node.name(), "the files include each other");
+      refuse("the files include each other");
     }
     constexpr std::string_view scheme = "file://";
     const std::string href = field_of(node, "href");
@@ -44249,23 +44409,24 @@ class HadoopXml {
     } else if (const Node* fallback = child_of(node, "fallback")) {
       read_children(*fallback);
     } else {
-      refuse(node.name(), concat("it includes \"", href, "\", which is not a local file"));
+      refuse(concat("it includes \"", href, "\", which is not a local file"));
     }
   }
 
   std::filesystem::path path_;
   int depth_;
-  std::string text_;
-  std::string parsed_text_;  // which the parser writes to
   std::vector<HadoopProperty>& properties_;
 };
 
 }  // namespace rankmesh::detail::data
-#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/hdfs_settings.hpp ----
 // What an HDFS client needs from a Hadoop installation's configuration.
+
+#include <pwd.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -44327,7 +44488,7 @@ class HadoopConfiguration {
     return taken;
   }
 
-  /// The property, with each `${other.property}` and `${env.VARIABLE}` in its value replaced.
+  /// The property, with each `${other.property}`, `${user.name}` and `${env.VARIABLE}` in its value replaced.
   std::optional<HadoopProperty> find(const std::string& name) const {
     constexpr int most_replacements = 64;
     const auto found = properties_.find(name);
@@ -44359,8 +44520,30 @@ class HadoopConfiguration {
     return name == "dfs.block.size" ? block_size : name;
   }
 
+  /// Those of Java's system properties that Hadoop's own files use.
+  static std::optional<std::string> java_property(const std::string& name) {
+    if (name == "java.io.tmpdir") {
+      return "/tmp";
+    }
+    if (name != "user.name" && name != "user.home") {
+      return std::nullopt;
+    }
+    constexpr std::size_t longest_entry = 16384;
+    std::array<char, longest_entry> texts{};
+    passwd entry{};
+    passwd* user = nullptr;
+    ::getpwuid_r(::getuid(), &entry, texts.data(), texts.size(), &user);
+    if (user == nullptr) {
+      return environment_variable(name == "user.name" ? "USER" : "HOME");
+    }
+    return name == "user.name" ? user->pw_name : user->pw_dir;
+  }
+
   std::optional<std::string> value_of(const std::string& variable) const {
     constexpr std::string_view prefix = "env.";
+    if (std::optional<std::string> value = java_property(variable)) {
+      return value;
+    }
     if (!variable.starts_with(prefix)) {
       const auto found = properties_.find(current_name(variable));
       return found == properties_.end() ? std::nullopt : std::optional(found->second.value);
@@ -44428,38 +44611,28 @@ inline HdfsSettings read_hdfs_settings() {
 }
 
 }  // namespace rankmesh
-#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if defined(RANKMESH_WITH_PARQUET)
-// ---- rankmesh/data/arrow_files.hpp ----
-// Opens and lists local paths and URLs through Arrow's file systems.
-
-#include <unistd.h>
+#if defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/urls.hpp ----
+// Tells URLs from paths, spells them as Arrow wants, and turns Arrow's failures into errors that name them.
 
 #include <algorithm>
+#include <cctype>
 #include <cstddef>
-#include <filesystem>
-#include <map>
-#include <memory>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
-#include <vector>
 
-#include <arrow/filesystem/filesystem.h>
-#include <arrow/filesystem/hdfs.h>
-#include <arrow/io/file.h>
 #include <arrow/result.h>
 #include <arrow/status.h>
 #include <arrow/util/uri.h>
 
-namespace rankmesh {
-namespace detail::data {
+namespace rankmesh::detail::data {
 
 [[noreturn]] inline void refuse_file(const std::string& url, std::string_view reason,
                                      Errc code = Errc::invalid_argument) {
-  throw Error(code, concat(url, ": ", trim_blanks(reason)));
+  throw Error(code, concat(without_secrets(url), ": ", without_secrets(std::string(trim_blanks(reason)))));
 }
 
 inline void check_status(const std::string& url, const arrow::Status& status) {
@@ -44481,19 +44654,83 @@ inline bool is_url(std::string_view text) {
   return scheme.size() < text.size() && arrow::util::IsValidUriScheme(scheme);
 }
 
-}  // namespace detail::data
+/// Where a URL's path lies in its text. All of a local path does.
+struct PathPlace {
+  explicit PathPlace(std::string_view url) : end(url.size()) {
+    if (is_url(url)) {
+      const std::size_t slash = url.find('/');
+      end = std::min(url.find('?'), url.size());
+      begin = std::min(url.substr(slash).starts_with("//") ? url.find('/', slash + 2) : slash, end);
+    }
+  }
+
+  std::size_t begin = 0;
+  std::size_t end;
+};
+
+/// Hadoop's names for S3 become Arrow's, and what a key may hold but a URL may not, such as a space, is escaped.
+inline std::string standard_url(std::string_view url) {
+  constexpr std::string_view allowed = "/-._~!$&'()*+,;=:@#";
+  const PathPlace path(url);
+  const auto is_hex = [&](std::size_t at) {
+    return at < path.end && std::isxdigit(static_cast<unsigned char>(url[at])) != 0;
+  };
+  std::string text(url.substr(0, path.begin));
+  if (text.starts_with("s3a:") || text.starts_with("s3n:")) {
+    text.erase(2, 1);
+  }
+  for (std::size_t at = path.begin; at < path.end; ++at) {
+    const bool stays =
+        allowed.find(url[at]) != std::string_view::npos || (url[at] == '%' && is_hex(at + 1) && is_hex(at + 2));
+    text += stays ? std::string(1, url[at]) : arrow::util::UriEscape(url.substr(at, 1));
+  }
+  return text.append(url.substr(path.end));
+}
+
+inline arrow::util::Uri parse_url(const std::string& url) {
+  return value_of(url, arrow::util::Uri::FromString(standard_url(url)));
+}
+
+/// Without its server, its query and its escapes.
+inline std::string path_in(const std::string& url) {
+  return is_url(url) ? parse_url(url).path() : url;
+}
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/connections.hpp ----
+// Connects to the file systems of URLs, and lets go of them before the process ends.
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+
+#include <arrow/filesystem/filesystem.h>
+#include <arrow/filesystem/hdfs.h>
+
+namespace rankmesh {
 
 /// Arrow's options for an `hdfs://` or `viewfs://` URL. One without a host goes to `settings.default_fs`. What the
 /// URL's query says wins over the settings.
 inline arrow::fs::HdfsOptions hdfs_options(const std::string& url, const HdfsSettings& settings) {
   using detail::data::value_of;
-  const auto uri = value_of(url, arrow::util::Uri::FromString(url));
+  const auto uri = detail::data::parse_url(url);
   auto options = value_of(url, arrow::fs::HdfsOptions::FromUri(uri));
   if (uri.host().empty()) {
     const auto default_fs = arrow::util::Uri::FromString(settings.default_fs);
     if (!default_fs.ok() || default_fs->host().empty()) {
       detail::data::refuse_file(url, detail::concat("the URL names no host, nor does fs.defaultFS (\"",
                                                     settings.default_fs, "\"); name one, or set HADOOP_CONF_DIR"));
+    }
+    if (default_fs->scheme() != uri.scheme()) {
+      detail::data::refuse_file(url, detail::concat("the URL names no host, and fs.defaultFS (\"", settings.default_fs,
+                                                    "\") is a file system of another scheme"));
     }
     const auto server = value_of(url, arrow::fs::HdfsOptions::FromUri(*default_fs)).connection_config;
     options.ConfigureEndPoint(server.host, server.port);
@@ -44512,12 +44749,36 @@ struct Location {
   std::string path;
 };
 
+/// The client of S3 crashes if static objects are destroyed before it is shut down. The objects of the main thread go
+/// before any of those.
+class FinalizeAtExit {
+ public:
+  static void note_use() noexcept { user = ::getpid(); }
+
+  ~FinalizeAtExit() {
+    if (user == ::getpid() && this_thread_id() == ::getpid()) {
+      arrow::fs::EnsureFinalized();
+    }
+  }
+
+ private:
+  static inline constinit std::atomic<pid_t> user = 0;
+};
+
+inline const bool finalizes_at_exit = [] {
+  thread_local const FinalizeAtExit guard;
+  return true;
+}();
+
 inline Location connect_to(const std::string& url, const arrow::util::Uri& uri) {
   Location location;
   if (uri.scheme() == "hdfs" || uri.scheme() == "viewfs") {
     return {value_of(url, arrow::fs::HadoopFileSystem::Make(hdfs_options(url, read_hdfs_settings()))), uri.path()};
   }
-  location.file_system = value_of(url, arrow::fs::FileSystemFromUri(url, &location.path));
+  if (uri.scheme() == "s3") {
+    FinalizeAtExit::note_use();
+  }
+  location.file_system = value_of(url, arrow::fs::FileSystemFromUri(standard_url(url), &location.path));
   return location;
 }
 
@@ -44525,12 +44786,12 @@ inline Location connect_to(const std::string& url, const arrow::util::Uri& uri) 
 inline Location locate(const std::string& url) {
   constexpr std::size_t most_kept = 16;
   thread_local std::map<std::string, std::shared_ptr<arrow::fs::FileSystem>> connections;
-  const auto uri = value_of(url, arrow::util::Uri::FromString(url));
+  const auto uri = parse_url(url);
   // With the process in the key, a forked child makes connections of its own.
   const std::string server = concat(::getpid(), " ", uri.scheme(), " ", uri.username(), " ", uri.password(), " ",
                                     uri.host(), " ", uri.port_text(), " ", uri.query_string());
   if (const auto kept = connections.find(server); kept != connections.end()) {
-    if (arrow::Result<std::string> path = kept->second->PathFromUri(url); path.ok()) {
+    if (arrow::Result<std::string> path = kept->second->PathFromUri(standard_url(url)); path.ok()) {
       return {kept->second, *path};
     }
   }
@@ -44542,52 +44803,283 @@ inline Location locate(const std::string& url) {
   return location;
 }
 
+}  // namespace detail::data
+}  // namespace rankmesh
+#endif  // defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/glob.hpp ----
+// A path or a URL with wildcards, as a folder and a pattern for what is below it.
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <system_error>
+#include <vector>
+
+namespace rankmesh::detail::data {
+
+class Glob {
+ public:
+  enum class Match { no, perhaps_below, yes };
+
+  /// Matches everything.
+  Glob() = default;
+
+  /// A local path that exists is no pattern. In a URL, `?` starts the query.
+  explicit Glob(const std::string& url) : folder_(url) {
+    const PathPlace path(url);
+    const std::size_t wildcard = url.find_first_of("*[?", path.begin);
+    if (std::error_code unknown; wildcard >= path.end || (!is_url(url) && std::filesystem::exists(url, unknown))) {
+      return;
+    }
+    const std::size_t start = url.rfind('/', wildcard) + 1;
+    folder_ = start == 0 ? "." : url.substr(0, start) + url.substr(path.end);
+    for (const std::filesystem::path& name : std::filesystem::path(url.substr(start, path.end - start))) {
+      if (!name.empty()) {
+        patterns_.push_back(is_url(url) ? arrow::util::UriUnescape(name.native()) : name.native());
+      }
+    }
+  }
+
+  /// All that comes before the first name with a wildcard.
+  const std::string& folder() const noexcept { return folder_; }
+  bool has_wildcards() const noexcept { return !patterns_.empty(); }
+
+  /// What is in a folder that matches, matches too.
+  Match match(const std::filesystem::path& below) const {
+    return match(patterns_, std::vector<std::string>(below.begin(), below.end()));
+  }
+
+ private:
+  static Match match(std::span<const std::string> patterns, std::span<const std::string> names) {
+    if (patterns.empty()) {
+      return Match::yes;
+    }
+    if (names.empty()) {
+      return Match::perhaps_below;
+    }
+    if (patterns.front() == "**") {
+      return std::max(match(patterns.subspan(1), names), match(patterns, names.subspan(1)));
+    }
+    const bool fits = ::fnmatch(patterns.front().c_str(), names.front().c_str(), 0) == 0;
+    return fits ? match(patterns.subspan(1), names.subspan(1)) : Match::no;
+  }
+
+  std::string folder_;
+  std::vector<std::string> patterns_;
+};
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/table_formats.hpp ----
+// Recognizes the tables whose log says which of their files count. Read as loose files, they give removed rows too.
+
+#include <array>
+#include <compare>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <arrow/filesystem/filesystem.h>
+
+namespace rankmesh::detail::data {
+
 /// Spark and Hive keep their own notes, and unfinished output, under such names.
 inline bool is_hidden(const std::filesystem::path& name) {
   return name.native().starts_with('.') || name.native().starts_with('_');
 }
 
-/// Arrow would ask the file system about each file, and leave out a broken link without a word.
-inline std::vector<std::string> list_local_files(const std::string& folder) {
-  std::vector<std::string> files;
-  try {
-    std::filesystem::recursive_directory_iterator entry(folder,
-                                                        std::filesystem::directory_options::follow_directory_symlink);
-    for (; entry != end(entry); ++entry) {
-      if (is_hidden(entry->path().filename())) {
-        entry.disable_recursion_pending();
-      } else if (!entry->is_directory()) {
-        files.push_back(entry->path());
+struct TableFormat {
+  std::string_view name;
+  std::string_view log;   // the folder's name
+  std::string_view mark;  // in the name of a file there, if the folder's is not enough
+};
+
+inline constexpr std::array<TableFormat, 5> table_formats{{{"Delta Lake", "_delta_log", ""},
+                                                           {"Hudi", ".hoodie", ""},
+                                                           {"Iceberg", "metadata", ".metadata.json"},
+                                                           {"Paimon", "snapshot", "snapshot-"},
+                                                           {"Spark Structured Streaming", "_spark_metadata", ""}}};
+
+struct LoggedTable {
+  std::string_view format;
+  std::filesystem::path folder;
+
+  auto operator<=>(const LoggedTable&) const = default;
+};
+
+/// The table that has `entry` in its log.
+inline std::optional<LoggedTable> table_logged_in(const std::filesystem::path& entry) {
+  std::filesystem::path folder;
+  for (const std::filesystem::path& name : entry) {
+    for (const TableFormat& format : table_formats) {
+      if (name == format.log && entry.filename().native().find(format.mark) != std::string::npos &&
+          !entry.filename().native().ends_with(".parquet")) {
+        return LoggedTable{format.name, folder};
       }
     }
-  } catch (const std::filesystem::filesystem_error& error) {
-    refuse_file(folder, error.what(), Errc::system);
+    if (is_hidden(name)) {
+      break;
+    }
+    folder /= name;
   }
-  return files;
+  return std::nullopt;
 }
 
-inline std::vector<std::string> list_remote_files(const std::string& folder) {
-  const Location location = locate(folder);
-  const std::size_t query = std::min(folder.find('?'), folder.size());
-  const std::string base = folder.substr(0, query - (folder[query - 1] == '/' ? 1 : 0));
-  arrow::fs::FileSelector selector;
-  selector.base_dir = location.path;
-  selector.recursive = true;
-  std::vector<std::string> files;
-  for (const arrow::fs::FileInfo& info : value_of(folder, location.file_system->GetFileInfo(selector))) {
-    const std::filesystem::path below = std::filesystem::path(info.path()).lexically_relative(location.path);
-    if (!info.IsDirectory() && std::none_of(below.begin(), below.end(), is_hidden)) {
-      std::string url = base;
-      for (const std::filesystem::path& name : below) {
-        url += concat("/", arrow::util::UriEscape(name.native()));
+/// The table of which `folder`, a whole path, is a part. A folder that may not be read is taken to have no log.
+inline std::optional<LoggedTable> table_around(arrow::fs::FileSystem& file_system, std::filesystem::path folder) {
+  folder = folder.has_filename() ? folder : folder.parent_path();
+  while (!is_hidden(folder.filename()) && folder.parent_path().has_filename()) {
+    folder = folder.parent_path();
+    for (const TableFormat& format : table_formats) {
+      arrow::fs::FileSelector log;
+      log.base_dir = folder / format.log;
+      for (const arrow::fs::FileInfo& info : file_system.GetFileInfo(log).ValueOr(arrow::fs::FileInfoVector())) {
+        if (table_logged_in(std::filesystem::path(format.log) / info.base_name())) {
+          return LoggedTable{format.name, folder};
+        }
       }
-      files.push_back(url + folder.substr(query));
     }
   }
-  return files;
+  return std::nullopt;
 }
 
-}  // namespace detail::data
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/listing.hpp ----
+// Lists the files in and below a folder, local or not.
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <arrow/filesystem/localfs.h>
+
+namespace rankmesh::detail::data {
+
+class Listing {
+ public:
+  struct File {
+    std::string below;  // its path from the folder, without escapes
+    std::string url;
+  };
+
+  /// Leaves out hidden files, and those in hidden folders.
+  explicit Listing(std::string folder, const Glob& glob = {}) : folder_(std::move(folder)) {
+    is_url(folder_) ? list_remote(glob) : list_local(glob);
+    std::ranges::sort(files, {}, &File::below);
+  }
+
+  /// Says which table with a log of its own holds any of the files.
+  std::optional<std::string> describe_logged_table() const {
+    for (const LoggedTable& table : tables_) {
+      const std::string prefix = (table.folder / "").native();
+      if (const auto file = std::ranges::lower_bound(files, prefix, {}, &File::below);
+          file != files.end() && file->below.starts_with(prefix)) {
+        return describe(table.format, prefix.empty() ? "this folder" : table.folder.native());
+      }
+    }
+    const Location location = is_url(folder_) ? locate(folder_)
+                                              : Location{std::make_shared<arrow::fs::LocalFileSystem>(),
+                                                         std::filesystem::weakly_canonical(folder_)};
+    const std::optional<LoggedTable> outer = table_around(*location.file_system, location.path);
+    return outer ? std::optional(describe(outer->format, outer->folder.native())) : std::nullopt;
+  }
+
+  std::vector<File> files;  // in order
+
+ private:
+  static std::string describe(std::string_view format, std::string_view folder) {
+    return concat(folder, " is a table of ", format, ", in which only the files that its log names count");
+  }
+
+  /// Whether it may be data.
+  bool look_at(const std::filesystem::path& below) {
+    if (const std::optional<LoggedTable> table = table_logged_in(below)) {
+      tables_.insert(*table);
+    }
+    return std::none_of(below.begin(), below.end(), is_hidden);
+  }
+
+  /// Arrow would ask the file system about each file, and leave out a broken link without a word.
+  void list_local(const Glob& glob) {
+    namespace fs = std::filesystem;
+    const std::size_t prefix = (fs::path(folder_) / "").native().size();
+    try {
+      for (fs::recursive_directory_iterator entry(folder_, fs::directory_options::follow_directory_symlink), end;
+           entry != end; ++entry) {
+        const fs::path below = entry->path().native().substr(prefix);
+        const Glob::Match match = look_at(below) ? glob.match(below) : Glob::Match::no;
+        const bool may_be_log = std::ranges::count(table_formats, below.filename().native(), &TableFormat::log) > 0;
+        if (match == Glob::Match::no && (!may_be_log || is_hidden(below.filename()))) {
+          entry.disable_recursion_pending();
+        } else if (match == Glob::Match::yes && !entry->is_directory()) {
+          files.push_back({below, entry->path()});
+        }
+      }
+    } catch (const fs::filesystem_error& error) {
+      refuse_file(folder_, error.what(), Errc::system);
+    }
+  }
+
+  void list_remote(const Glob& glob) {
+    const Location location = locate(folder_);
+    const std::size_t query = PathPlace(folder_).end;
+    const std::string base = folder_.substr(0, query - (folder_[query - 1] == '/' ? 1 : 0));
+    arrow::fs::FileSelector selector;
+    selector.base_dir = location.path;
+    selector.recursive = true;
+    for (const arrow::fs::FileInfo& info : value_of(folder_, location.file_system->GetFileInfo(selector))) {
+      const std::filesystem::path below = std::filesystem::path(info.path()).lexically_relative(location.path);
+      if (look_at(below) && !info.IsDirectory() && glob.match(below) == Glob::Match::yes) {
+        std::string url = base;
+        for (const std::filesystem::path& name : below) {
+          url += concat("/", arrow::util::UriEscape(name.native()));
+        }
+        files.push_back({below, url + folder_.substr(query)});
+      }
+    }
+  }
+
+  std::string folder_;
+  std::set<LoggedTable> tables_;
+};
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/arrow_files.hpp ----
+// Opens and lists local paths and URLs through Arrow's file systems.
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <arrow/io/file.h>
+
+namespace rankmesh {
 
 /// Opens a local path, or any URL that Arrow can; HDFS gets `read_hdfs_settings()`. Errors start with `url`.
 inline std::shared_ptr<arrow::io::RandomAccessFile> open_input_file(const std::string& url) {
@@ -44607,25 +45099,36 @@ inline std::shared_ptr<arrow::io::RandomAccessFile> open_input_file(const std::s
 }
 
 /// The files in and below `folder`, a path or a URL, whose names end in `suffix`, sorted. Files and folders whose names
-/// start with `.` or `_` are left out. Throws if there is none.
+/// start with `.` or `_` are left out. Warns of any other that is, and of a table with a log. Throws if there is none.
 inline std::vector<std::string> list_parquet_files(const std::string& folder, std::string_view suffix = ".parquet") {
-  const bool remote = detail::data::is_url(folder);
-  std::vector<std::string> files =
-      remote ? detail::data::list_remote_files(folder) : detail::data::list_local_files(folder);
-  std::erase_if(files, [&](std::string_view file) {
-    return !(remote ? file.substr(0, file.find('?')) : file).ends_with(suffix);
-  });
+  detail::data::Listing listing(folder);
+  const auto warn = [&](std::string_view text) {
+    log_message(LogLevel::warning,
+                detail::concat("list_parquet_files: ", detail::data::without_secrets(folder), ": ", text));
+  };
+  std::vector<std::string> files;
+  std::vector<std::string> others;
+  for (auto& [below, url] : listing.files) {
+    below.ends_with(suffix) ? files.push_back(std::move(url)) : others.push_back(below);
+  }
   if (files.empty()) {
     detail::data::refuse_file(folder, detail::concat("the folder has no file named *", suffix));
+  }
+  if (const std::optional<std::string> table = listing.describe_logged_table()) {
+    warn(*table + "; this list may have others");
+  } else if (!others.empty()) {
+    warn(detail::concat("left out ", others.front(),
+                        others.size() > 1 ? detail::concat(" and ", others.size() - 1, " more") : "", ", not named *",
+                        suffix));
   }
   std::ranges::sort(files);
   return files;
 }
 
 }  // namespace rankmesh
-#endif  // defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if defined(RANKMESH_WITH_PARQUET)
+#if defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/detail/footer_skim.hpp ----
 // Finds the row counts in a Parquet footer without building its objects.
 //
@@ -44854,14 +45357,13 @@ inline std::optional<SkimmedFooter> skim_footer(std::string_view footer) {
 }
 
 }  // namespace rankmesh::detail::data
-#endif  // defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
-#if defined(RANKMESH_WITH_PARQUET)
-// ---- rankmesh/data/parquet.hpp ----
-// Parquet through Apache Arrow: a counter for index_dataset, and a reader for a shard's pieces.
+#if defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/parquet_footer.hpp ----
+// Reads what a Parquet file's footer says of its rows and its columns, decoding as little as it can.
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -44873,13 +45375,12 @@ inline std::optional<SkimmedFooter> skim_footer(std::string_view footer) {
 
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
-#include <arrow/record_batch.h>
-#include <arrow/table.h>
+#include <arrow/type.h>
 #include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
 #include <parquet/metadata.h>
 
-namespace rankmesh {
-namespace detail::data {
+namespace rankmesh::detail::data {
 
 using ArrowReader = std::unique_ptr<parquet::arrow::FileReader>;
 
@@ -44887,11 +45388,29 @@ using ArrowReader = std::unique_ptr<parquet::arrow::FileReader>;
 inline constexpr std::string_view parquet_magic = "PAR1";
 inline constexpr std::int64_t trailer_bytes = sizeof(std::uint32_t) + parquet_magic.size();
 
-/// Reads the whole footer, and checks that Arrow can represent the schema.
-inline arrow::Result<ArrowReader> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> file) {
+/// Reads the whole footer unless it is `known`, and checks that Arrow can represent the schema.
+inline arrow::Result<ArrowReader> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> file,
+                                               std::shared_ptr<parquet::FileMetaData> known = nullptr) {
   parquet::arrow::FileReaderBuilder builder;
-  ARROW_RETURN_NOT_OK(builder.Open(std::move(file)));
+  ARROW_RETURN_NOT_OK(builder.Open(std::move(file), parquet::default_reader_properties(), std::move(known)));
   return builder.Build();
+}
+
+using SchemaPtr = std::shared_ptr<arrow::Schema>;
+
+struct FooterSummary : RowCountsInFooter {
+  SchemaPtr schema;
+};
+
+inline constexpr std::string_view empty_file = "the file is empty";
+
+/// Without the file's metadata.
+inline SchemaPtr schema_of(const ArrowReader& reader) {
+  arrow::FieldVector fields;
+  for (const parquet::arrow::SchemaField& column : reader->manifest().schema_fields) {
+    fields.push_back(column.field);
+  }
+  return arrow::schema(std::move(fields));
 }
 
 inline RowCountsInFooter row_counts_of(const ArrowReader& reader) {
@@ -44908,7 +45427,7 @@ inline std::shared_ptr<arrow::Buffer> read_footer(const std::string& url, arrow:
   constexpr std::int64_t first_guess = std::int64_t{64} * 1024;
   const std::int64_t size = value_of(url, file.GetSize());
   if (size == 0) {
-    refuse_file(url, "the file is empty");
+    refuse_file(url, empty_file);
   }
   const auto read_last = [&](std::int64_t bytes) { return value_of(url, file.ReadAt(size - bytes, bytes)); };
   std::shared_ptr<arrow::Buffer> tail = read_last(std::min(size, first_guess));
@@ -44924,12 +45443,13 @@ inline std::shared_ptr<arrow::Buffer> read_footer(const std::string& url, arrow:
   return needed > tail->size() ? nullptr : arrow::SliceBuffer(tail, tail->size() - needed, length);
 }
 
-/// Whether Arrow opens a file with this footer. The files of a dataset tend to share one outline, so a thread
+/// Null unless Arrow opens a file with this footer. The files of a dataset tend to share one outline, so a thread
 /// remembers the last that it did.
-inline bool arrow_accepts(std::string outline) {
+inline SchemaPtr schema_in(std::string outline) {
   thread_local std::string accepted;
+  thread_local SchemaPtr schema;
   if (outline == accepted) {
-    return true;
+    return schema;
   }
   const auto length = static_cast<std::uint32_t>(outline.size());
   std::string file =
@@ -44937,17 +45457,18 @@ inline bool arrow_accepts(std::string outline) {
   const auto reader =
       open_parquet(std::make_shared<arrow::io::BufferReader>(arrow::Buffer::FromString(std::move(file))));
   if (!reader.ok() || (*reader)->num_row_groups() != 0) {
-    return false;
+    return nullptr;
   }
+  schema = schema_of(*reader);
   accepted = std::move(outline);
-  return true;
+  return schema;
 }
 
-inline RowCountsInFooter read_row_counts(const std::string& url, std::shared_ptr<arrow::io::RandomAccessFile> file) {
+inline FooterSummary summarize_footer(const std::string& url, std::shared_ptr<arrow::io::RandomAccessFile> file) {
   if (const std::shared_ptr<arrow::Buffer> footer = read_footer(url, *file)) {
     std::optional<SkimmedFooter> skimmed = skim_footer(std::string_view(*footer));
-    if (skimmed && arrow_accepts(std::move(skimmed->outline))) {
-      return std::move(skimmed->counts);
+    if (SchemaPtr schema = skimmed ? schema_in(std::move(skimmed->outline)) : nullptr) {
+      return {std::move(skimmed->counts), std::move(schema)};
     }
   }
   const arrow::Result<ArrowReader> reader = open_parquet(std::move(file));
@@ -44955,21 +45476,100 @@ inline RowCountsInFooter read_row_counts(const std::string& url, std::shared_ptr
     // Arrow calls a damaged footer an I/O error, but the file has just been read.
     refuse_file(url, reader.status().message());
   }
-  return row_counts_of(*reader);
+  return {row_counts_of(*reader), schema_of(*reader)};
 }
 
-}  // namespace detail::data
+/// Trusts the row groups over the file's own count.
+inline std::vector<std::int64_t> checked_row_groups(const std::string& url, RowCountsInFooter counts) {
+  DatasetFile file{url, std::move(counts.row_groups)};
+  if (const std::int64_t rows = add_rows(0, file); rows != counts.declared_rows) {
+    log_message(LogLevel::warning, concat(without_secrets(url), " declares ", counts.declared_rows,
+                                          " rows, but its row groups hold ", rows, "; using the row groups"));
+  }
+  return std::move(file.row_groups);
+}
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/row_groups.hpp ----
+// Decodes some columns of a row group of a Parquet file.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <arrow/record_batch.h>
+#include <arrow/table.h>
+
+namespace rankmesh::detail::data {
+
+inline void check_unchanged(const DatasetFile& file, const ArrowReader& reader) {
+  if (row_counts_of(reader).row_groups != file.row_groups) {
+    refuse_file(file.path, "its row groups have changed since it was indexed", Errc::mismatch);
+  }
+}
+
+/// Parquet numbers only the leaves of a nested column, and may number them differently in each file. No `columns`
+/// stands for all.
+inline std::vector<int> leaves_of(const std::vector<std::string>& columns, const std::string& path,
+                                  const ArrowReader& reader) {
+  const parquet::SchemaDescriptor& schema = *reader->parquet_reader()->metadata()->schema();
+  std::vector<int> leaves;
+  const auto add_leaves_of = [&](const std::string* column) {
+    for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
+      if (column == nullptr || schema.GetColumnRoot(leaf)->name() == *column) {
+        leaves.push_back(leaf);
+      }
+    }
+  };
+  if (columns.empty()) {
+    add_leaves_of(nullptr);
+  }
+  for (const std::string& column : columns) {
+    const std::size_t before = leaves.size();
+    add_leaves_of(&column);
+    if (leaves.size() == before) {
+      refuse_file(path, concat("there is no column \"", column, "\""));
+    }
+  }
+  return leaves;
+}
+
+inline std::shared_ptr<arrow::Table> read_piece(const Piece& piece, const std::string& path, const ArrowReader& reader,
+                                                const std::vector<int>& leaves) {
+  const auto batches = value_of(path, reader->GetRecordBatchReader({piece.row_group}, leaves));
+  const std::shared_ptr<arrow::Table> group = value_of(path, batches->ToTable());
+  if (group->num_rows() < piece.end) {
+    refuse_file(path, concat("row group ", piece.row_group, " ends after ", group->num_rows(),
+                             " rows, which is fewer than the footer says"));
+  }
+  return group->Slice(piece.begin, piece.rows());
+}
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/parquet.hpp ----
+// Parquet through Apache Arrow: a counter for index_dataset, and a reader for a shard's pieces.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rankmesh {
 
 /// The number of rows in each row group of a Parquet file, given by a local path or any URL that Arrow opens. Throws
 /// `Errc::system` if it cannot be read, and `Errc::invalid_argument` if it is not a file that Arrow can use.
 inline std::vector<std::int64_t> parquet_row_groups(const std::string& url) {
-  detail::data::RowCountsInFooter counts = detail::data::read_row_counts(url, open_input_file(url));
-  DatasetFile file{url, std::move(counts.row_groups)};
-  if (const std::int64_t rows = detail::data::add_rows(0, file); rows != counts.declared_rows) {
-    log_message(LogLevel::warning, detail::concat(url, " declares ", counts.declared_rows,
-                                                  " rows, but its row groups hold ", rows, "; using the row groups"));
-  }
-  return std::move(file.row_groups);
+  return detail::data::checked_row_groups(url, detail::data::summarize_footer(url, open_input_file(url)));
 }
 
 /// Reads pieces of a dataset, and keeps the last file open. It borrows the index, and serves one thread.
@@ -44982,21 +45582,13 @@ class ParquetReader {
 
   /// Throws `Errc::mismatch` if the file's row groups are no longer those in the index.
   std::shared_ptr<arrow::Table> read(const Piece& piece) {
-    using detail::data::value_of;
     check(piece);
     const DatasetFile& file = index_->files[piece.file];
     if (reader_ == nullptr || open_file_ != piece.file) {
       open(file);
       open_file_ = piece.file;
     }
-    const auto batches = value_of(file.path, reader_->GetRecordBatchReader({piece.row_group}, leaves_));
-    const std::shared_ptr<arrow::Table> group = value_of(file.path, batches->ToTable());
-    if (group->num_rows() < piece.end) {
-      detail::data::refuse_file(file.path,
-                                detail::concat("row group ", piece.row_group, " ends after ", group->num_rows(),
-                                               " rows, which is fewer than the footer says"));
-    }
-    return group->Slice(piece.begin, piece.rows());
+    return detail::data::read_piece(piece, file.path, reader_, leaves_);
   }
 
  private:
@@ -45012,34 +45604,9 @@ class ParquetReader {
 
   void open(const DatasetFile& file) {
     auto reader = detail::data::value_of(file.path, detail::data::open_parquet(open_input_file(file.path)));
-    if (detail::data::row_counts_of(reader).row_groups != file.row_groups) {
-      detail::data::refuse_file(file.path, "its row groups have changed since it was indexed", Errc::mismatch);
-    }
-    leaves_ = leaves_in(*reader->parquet_reader()->metadata()->schema(), file.path);
+    detail::data::check_unchanged(file, reader);
+    leaves_ = detail::data::leaves_of(columns_, file.path, reader);
     reader_ = std::move(reader);
-  }
-
-  /// Parquet numbers only the leaves of a nested column, and may number them differently in each file.
-  std::vector<int> leaves_in(const parquet::SchemaDescriptor& schema, const std::string& path) const {
-    std::vector<int> leaves;
-    const auto add_leaves_of = [&](const std::string* column) {
-      for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
-        if (column == nullptr || schema.GetColumnRoot(leaf)->name() == *column) {
-          leaves.push_back(leaf);
-        }
-      }
-    };
-    if (columns_.empty()) {
-      add_leaves_of(nullptr);
-    }
-    for (const std::string& column : columns_) {
-      const std::size_t before = leaves.size();
-      add_leaves_of(&column);
-      if (leaves.size() == before) {
-        detail::data::refuse_file(path, detail::concat("there is no column \"", column, "\""));
-      }
-    }
-    return leaves;
   }
 
   const DatasetIndex* index_;
@@ -45050,7 +45617,1288 @@ class ParquetReader {
 };
 
 }  // namespace rankmesh
-#endif  // defined(RANKMESH_WITH_PARQUET)
+#endif  // defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/batch_position.hpp ----
+// How far a job's BatchLoaders have come in an epoch, and the text in which that is saved.
+// Users store that text, so every later release must read it. docs/reference/batch-loader.md is the specification.
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankmesh::detail::data {
+
+/// A job divided the unread rows among its ranks, and each read the first of its share.
+struct JobProgress {
+  int ranks = 1;
+  std::int64_t rows_each = 0;
+};
+
+struct BatchPosition {
+  static constexpr std::string_view mark = "rankmesh-batches-";
+  static constexpr int most_ranks = 1 << 24;
+
+  std::uint64_t dataset = 0;
+  std::optional<std::uint64_t> seed{};
+  std::uint64_t epoch = 0;
+  int mixed_groups = 1;
+  std::vector<JobProgress> jobs{};
+
+  /// A job of the same size as the last one has the rests of that one's shares.
+  void add(JobProgress job) {
+    if (!jobs.empty() && jobs.back().ranks == job.ranks) {
+      jobs.back().rows_each += job.rows_each;
+    } else if (job.rows_each > 0) {
+      jobs.push_back(job);
+    }
+  }
+
+  // The field of fixed width comes last, so that no text that was cut short is another position.
+  std::string to_string() const {
+    std::string text = concat(mark, "1 seed=", describe_seed(seed), " epoch=", epoch, " mixed_groups=", mixed_groups);
+    for (const JobProgress& job : jobs) {
+      text += concat(" read=", job.ranks, "x", job.rows_each);
+    }
+    return concat(text, " dataset=", to_hex(dataset));
+  }
+
+  static BatchPosition from_string(std::string_view text) {
+    text = trim_blanks(text);
+    if (const int version = number_after<int>(text, mark).value_or(1); version > 1) {
+      throw Error(Errc::invalid_argument,
+                  concat("the loader's position has version ", version, ", and so needs a later rankmesh"));
+    }
+    BatchPosition position{.dataset = number_after<std::uint64_t>(text, " dataset=", hex_base).value_or(0),
+                           .seed = number_after<std::uint64_t>(text, " seed="),
+                           .epoch = number_after<std::uint64_t>(text, " epoch=").value_or(0),
+                           .mixed_groups = number_after<int>(text, " mixed_groups=").value_or(0)};
+    for (std::size_t at = text.find(" read="); at != std::string_view::npos; at = text.find(" read=", at + 1)) {
+      const JobProgress job{number_after<int>(text.substr(at), "=").value_or(0),
+                            number_after<std::int64_t>(text.substr(at), "x").value_or(0)};
+      if (job.ranks >= 1 && job.ranks <= most_ranks && job.rows_each > 0) {
+        position.jobs.push_back(job);
+      }
+    }
+    // Whatever is missing, added or misspelt shows when the position is written again.
+    if (position.to_string() != text) {
+      constexpr std::size_t most_quoted = 240;
+      throw Error(Errc::invalid_argument, concat("\"", text.substr(0, most_quoted),
+                                                 "\" is not a BatchLoader's position, or was cut short or changed"));
+    }
+    return position;
+  }
+
+  /// What keeps this from being a position in `own`'s epoch.
+  std::vector<std::string> differences_from(const BatchPosition& own) const {
+    std::vector<std::string> found;
+    const auto compare = [&](std::string_view name, const auto& theirs, const auto& ours) {
+      if (theirs != ours) {
+        found.push_back(concat(name, " was ", theirs, " and is now ", ours));
+      }
+    };
+    if (dataset != own.dataset) {
+      found.emplace_back("the dataset has other files or row groups");
+    }
+    compare("seed", describe_seed(seed), describe_seed(own.seed));
+    compare("epoch", epoch, own.epoch);
+    compare("mixed_groups", mixed_groups, own.mixed_groups);
+    return found;
+  }
+};
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/epoch_order.hpp ----
+// The order in which an epoch gives a dataset's rows, and which of them a rank has left.
+//
+// The row groups stand in Shard's line. That is cut into windows of a few groups, and each window's rows are shuffled.
+// This order does not depend on the ranks, who each take a stretch of what is unread. Saved positions depend on every
+// detail of it, so nothing here may change a result. docs/reference/batch-loader.md is the specification.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <numeric>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail::data {
+
+/// Some stretches of the order, counted as if nothing lay between them.
+class UnreadRows {
+ public:
+  UnreadRows(std::int64_t rows, const std::vector<JobProgress>& jobs) {
+    add({0, rows});
+    for (const JobProgress& job : jobs) {
+      const UnreadRows before = std::exchange(*this, UnreadRows());
+      for (int rank = 0; rank < job.ranks; ++rank) {
+        Stretch share = before.share_of(rank, job.ranks);
+        share.begin += std::min(job.rows_each, share.rows());
+        for (const Stretch stretch : before.in_order(share)) {
+          add(stretch);
+        }
+      }
+    }
+  }
+
+  std::int64_t rows() const noexcept { return starts_.back(); }
+  Stretch share_of(int rank, int ranks) const noexcept { return Stretch{0, rows()}.part(rank, ranks); }
+
+  /// Where those of the unread rows are in the order.
+  std::vector<Stretch> in_order(Stretch wanted) const {
+    std::vector<Stretch> found;
+    auto index = static_cast<std::size_t>(std::ranges::upper_bound(starts_, wanted.begin) - starts_.begin() - 1);
+    for (; wanted.rows() > 0; ++index) {
+      const std::int64_t begin = stretches_[index].begin + wanted.begin - starts_[index];
+      found.push_back({begin, std::min(begin + wanted.rows(), stretches_[index].end)});
+      wanted.begin += found.back().rows();
+    }
+    return found;
+  }
+
+ private:
+  UnreadRows() = default;
+
+  void add(Stretch stretch) {
+    stretches_.push_back(stretch);
+    starts_.push_back(rows() + stretch.rows());
+  }
+
+  std::vector<Stretch> stretches_;
+  std::vector<std::int64_t> starts_{0};  // of each, and then the end
+};
+
+/// What one rank reads of one window.
+struct Portion {
+  std::size_t window = 0;
+  std::vector<Stretch> stretches;  // counted from the window's start
+  std::int64_t rows = 0;
+};
+
+class EpochOrder {
+ public:
+  EpochOrder(const DatasetIndex& index, const BatchPosition& epoch)
+      : line_(line_up(index, {.seed = epoch.seed, .epoch = epoch.epoch})),
+        seed_(hash64bits(epoch.seed.value_or(0), epoch.epoch)) {
+    const Stretch groups{0, std::ssize(line_)};
+    const auto count = static_cast<int>((groups.rows() + epoch.mixed_groups - 1) / epoch.mixed_groups);
+    for (int window = 0; window < count; ++window) {
+      const Stretch part = groups.part(window, count);
+      windows_.push_back(
+          std::span(line_).subspan(static_cast<std::size_t>(part.begin), static_cast<std::size_t>(part.rows())));
+      if (epoch.seed && place_of(windows_.back()).rows() > std::numeric_limits<std::int32_t>::max()) {
+        throw Error(Errc::invalid_argument,
+                    concat("BatchLoader: ", part.rows(), " row groups of ", place_of(windows_.back()).rows(),
+                           " rows are too many to mix; the limit is 2^31 rows"));
+      }
+    }
+  }
+
+  EpochOrder(const EpochOrder&) = delete;
+
+  std::int64_t rows() const noexcept { return line_.empty() ? 0 : line_.back().place.end; }
+  std::span<const PlacedGroup> groups_of(const Portion& portion) const noexcept { return windows_[portion.window]; }
+
+  std::vector<Portion> portions_of(const std::vector<Stretch>& stretches) const {
+    std::vector<Portion> portions;
+    std::size_t window = 0;
+    for (Stretch rest : stretches) {
+      while (rest.rows() > 0) {
+        const Stretch place = place_of(windows_[window]);
+        if (place.end <= rest.begin) {
+          ++window;
+          continue;
+        }
+        if (portions.empty() || portions.back().window != window) {
+          portions.push_back({window, {}});
+        }
+        const std::int64_t end = std::min(rest.end, place.end);
+        portions.back().stretches.push_back({rest.begin - place.begin, end - place.begin});
+        portions.back().rows += end - std::exchange(rest.begin, end);
+      }
+    }
+    return portions;
+  }
+
+  /// The places of the portion's rows among those of its groups. It is Fisher and Yates's shuffle, on SplitMix64.
+  std::vector<std::uint32_t> shuffled_rows_of(const Portion& portion) const {
+    std::vector<std::uint32_t> all(static_cast<std::size_t>(place_of(groups_of(portion)).rows()));
+    std::iota(all.begin(), all.end(), 0U);
+    std::uint64_t state = hash64bits(seed_, std::uint64_t{portion.window});
+    for (std::size_t count = all.size(); count > 1; --count) {
+      std::swap(all[count - 1], all[split_mix(state) % count]);
+    }
+    std::vector<std::uint32_t> chosen;
+    chosen.reserve(static_cast<std::size_t>(portion.rows));
+    for (const Stretch stretch : portion.stretches) {
+      chosen.insert(chosen.end(), all.begin() + stretch.begin, all.begin() + stretch.end);
+    }
+    return chosen;
+  }
+
+ private:
+  static Stretch place_of(std::span<const PlacedGroup> window) noexcept {
+    return {window.front().place.begin, window.back().place.end};
+  }
+
+  static std::uint64_t split_mix(std::uint64_t& state) noexcept {
+    std::uint64_t bits = state += 0x9E3779B97F4A7C15;
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+    return bits ^ (bits >> 31);
+  }
+
+  std::vector<PlacedGroup> line_;
+  std::vector<std::span<const PlacedGroup>> windows_;
+  std::uint64_t seed_;
+};
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/row_picker.hpp ----
+// Copies some rows of a table's columns, in a given order.
+//
+// Arrow's Take first joins a column's chunks, and copies a list element by element. So text, and lists of numbers such
+// as tokens, go straight from their chunks a row at a time, unless they have nulls.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include <arrow/array/array_primitive.h>
+#include <arrow/array/util.h>
+#include <arrow/buffer.h>
+#include <arrow/chunked_array.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/datum.h>
+#include <arrow/type_traits.h>
+
+namespace rankmesh::detail::data {
+
+template <class T>
+T loaded(arrow::Result<T> result) {
+  return value_of("BatchLoader", std::move(result));
+}
+
+class RowPicker {
+ public:
+  using Column = std::shared_ptr<arrow::ChunkedArray>;
+
+  explicit RowPicker(std::vector<std::uint32_t> rows) noexcept : rows_(std::move(rows)) {}
+
+  Column pick_from(const Column& column) {
+    const arrow::Type::type type = column->type()->id();
+    const bool is_plain_list = type == arrow::Type::LIST && std::ranges::all_of(column->chunks(), holds_plain_lists);
+    if (column->null_count() == 0 && (is_plain_list || arrow::is_binary_like(type))) {
+      return std::make_shared<arrow::ChunkedArray>(arrow::MakeArray(pick_runs(*column)));
+    }
+    const arrow::Datum rows(arrow::UInt32Array(std::ssize(rows_), arrow::Buffer::Wrap(rows_)).data());
+    return loaded(arrow::compute::Take(arrow::Datum(column), rows, arrow::compute::TakeOptions::NoBoundsCheck()))
+        .chunked_array();
+  }
+
+ private:
+  struct Place {
+    std::uint32_t chunk;
+    std::uint32_t row;
+  };
+
+  static bool holds_plain_lists(const std::shared_ptr<arrow::Array>& lists) {
+    const arrow::ArrayData& values = *lists->data()->child_data.front();
+    return arrow::is_primitive(values.type->id()) && values.type->byte_width() > 0 && values.GetNullCount() == 0;
+  }
+
+  static const std::uint8_t* first_byte_of(const arrow::ArrayData& values) {
+    return values.GetValues<std::uint8_t>(1, values.offset * values.type->byte_width());
+  }
+
+  /// Most columns are cut into chunks alike, and share the result.
+  const std::vector<Place>& places_in(const arrow::ChunkedArray& column) {
+    std::vector<std::uint32_t> starts{0};
+    for (const std::shared_ptr<arrow::Array>& chunk : column.chunks()) {
+      starts.push_back(starts.back() + static_cast<std::uint32_t>(chunk->length()));
+    }
+    if (starts == chunk_starts_) {
+      return places_;
+    }
+    // A search would cost as much as the copy. From the chunk of a row just before, there is seldom a step to go.
+    constexpr std::uint32_t stride = 1024;
+    const auto chunk_of = [&](std::uint32_t row, std::uint32_t chunk) {
+      while (row >= starts[chunk + 1]) {
+        ++chunk;
+      }
+      return chunk;
+    };
+    std::vector<std::uint32_t> nearby;
+    for (std::uint32_t row = 0; row < starts.back(); row += stride) {
+      nearby.push_back(chunk_of(row, nearby.empty() ? 0 : nearby.back()));
+    }
+    places_.resize(rows_.size());
+    std::ranges::transform(rows_, places_.begin(), [&](std::uint32_t row) {
+      const std::uint32_t chunk = chunk_of(row, nearby[row / stride]);
+      return Place{chunk, row - starts[chunk]};
+    });
+    chunk_starts_ = std::move(starts);
+    return places_;
+  }
+
+  /// For text and lists, of which each row is the run of values between two offsets.
+  std::shared_ptr<arrow::ArrayData> pick_runs(const arrow::ChunkedArray& column) {
+    const bool is_list = column.type()->id() == arrow::Type::LIST;
+    const std::shared_ptr<arrow::DataType> value_type = is_list ? column.type()->field(0)->type() : arrow::uint8();
+    std::vector<const std::int32_t*> starts;
+    std::vector<const std::uint8_t*> sources;
+    for (const std::shared_ptr<arrow::Array>& chunk : column.chunks()) {
+      const arrow::ArrayData& data = *chunk->data();
+      starts.push_back(data.GetValues<std::int32_t>(1));
+      sources.push_back(is_list ? first_byte_of(*data.child_data.front()) : data.GetValues<std::uint8_t>(2, 0));
+    }
+    const std::vector<Place>& places = places_in(column);
+    std::vector<std::int32_t> offsets(places.size() + 1);
+    std::vector<const std::uint8_t*> runs(places.size());
+    const auto width = static_cast<std::size_t>(value_type->byte_width());
+    for (std::size_t row = 0; row < places.size(); ++row) {
+      const std::int32_t* const start = starts[places[row].chunk] + places[row].row;
+      runs[row] = sources[places[row].chunk] + static_cast<std::size_t>(*start) * width;
+      if (__builtin_add_overflow(offsets[row], start[1] - start[0], &offsets[row + 1])) {
+        throw Error(Errc::invalid_argument, concat("BatchLoader: a column of ", column.type()->ToString(),
+                                                   " has over 2^31 values in one window; lower mixed_groups"));
+      }
+    }
+    const std::int64_t count = offsets.back();
+    const std::shared_ptr<arrow::Buffer> values = loaded(arrow::AllocateBuffer(count * value_type->byte_width()));
+    std::uint8_t* next = values->mutable_data();
+    for (std::size_t row = 0; row < runs.size(); ++row) {
+      next = std::copy_n(runs[row], static_cast<std::size_t>(offsets[row + 1] - offsets[row]) * width, next);
+    }
+    const std::shared_ptr<arrow::Buffer> bounds = arrow::Buffer::FromVector(std::move(offsets));
+    return is_list ? arrow::ArrayData::Make(column.type(), std::ssize(rows_), {nullptr, bounds},
+                                            {arrow::ArrayData::Make(value_type, count, {nullptr, values}, 0)}, 0)
+                   : arrow::ArrayData::Make(column.type(), std::ssize(rows_), {nullptr, bounds, values}, 0);
+  }
+
+  std::vector<std::uint32_t> rows_;
+  std::vector<std::uint32_t> chunk_starts_;  // of the column that `places_` is for
+  std::vector<Place> places_;
+};
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/bounded_cache.hpp ----
+// Local copies of a dataset's remote files, within a budget that all processes with the same cache folder share.
+//
+// An epoch visits every file, so evicting the least recently used would fetch each again just before it is needed. A
+// dataset therefore makes room only at the cost of others, and what does not fit is read where it is.
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include <arrow/buffer.h>
+#include <arrow/io/file.h>
+
+namespace rankmesh::detail::data {
+
+/// For several threads at once.
+class BoundedCache {
+ public:
+  BoundedCache(std::uint64_t dataset, std::uint64_t budget)
+      : root_(cache_folder() / "loader-v1"), own_(root_ / to_hex(dataset)), budget_(budget) {}
+
+  /// Nothing if the file does not fit, or while another is fetching it.
+  std::optional<std::filesystem::path> copy_of(const std::string& url) {
+    const Location source = locate(url);
+    const arrow::fs::FileInfo info = value_of(url, source.file_system->GetFileInfo(source.path));
+    // A file that has been replaced gets another version.
+    const std::string name = to_hex(hash64bits(parse_url(url).host(), source.path));
+    const std::filesystem::path copy =
+        own_ / concat(name, "-", to_hex(hash64bits(info.size(), info.mtime().time_since_epoch().count())));
+    try {
+      if (std::filesystem::exists(copy) || (info.IsFile() && !is_full_ && fetch(url, source, info, copy))) {
+        return copy;
+      }
+    } catch (const std::runtime_error& error) {
+      if (!is_full_.exchange(true)) {
+        log_message(LogLevel::warning, concat("BatchLoader adds no more to its cache: ", error.what()));
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  /// A draft has its whole size from the start, so that it counts against the budget, and is locked by its writer.
+  bool fetch(const std::string& url, const Location& source, const arrow::fs::FileInfo& info,
+             const std::filesystem::path& copy) {
+    const std::filesystem::path draft = copy.native() + ".partial";
+    const auto size = static_cast<std::uint64_t>(info.size());
+    std::optional<FileLock> writing;
+    {
+      const FileLock lock = lock_folder();
+      if (std::filesystem::exists(copy) || !(writing = FileLock::try_lock(draft))) {
+        return false;
+      }
+      std::filesystem::resize_file(draft, 0);
+      if (!make_room(size, copy)) {
+        std::filesystem::remove(draft);
+        is_full_ = true;
+        return false;
+      }
+      std::filesystem::resize_file(draft, size);
+    }
+    try {
+      download(url, source, info, draft);
+      const FileLock lock = lock_folder();
+      publish_draft(draft, copy);
+    } catch (...) {
+      std::filesystem::remove(draft);
+      throw;
+    }
+    return true;
+  }
+
+  static void download(const std::string& url, const Location& source, const arrow::fs::FileInfo& info,
+                       const std::filesystem::path& draft) {
+    constexpr std::int64_t block = std::int64_t{8} << 20;
+    const auto input = value_of(url, source.file_system->OpenInputFile(info));
+    Descriptor file(::open(draft.c_str(), O_WRONLY | O_CLOEXEC), concat("open ", draft.native()));
+    const auto output = value_of(draft, arrow::io::FileOutputStream::Open(file.release()));
+    for (std::int64_t done = 0; done < info.size(); done += block) {
+      const std::int64_t wanted = std::min(block, info.size() - done);
+      const std::shared_ptr<arrow::Buffer> bytes = value_of(url, input->ReadAt(done, wanted));
+      if (bytes->size() != wanted) {
+        refuse_file(url, "it has become shorter", Errc::system);
+      }
+      check_status(draft, output->Write(bytes));
+    }
+    check_status(draft, output->Close());
+  }
+
+  FileLock lock_folder() const {
+    make_folders(own_);
+    return FileLock(root_ / "lock");
+  }
+
+  /// Removes other versions of `copy`, and then the oldest files of other datasets.
+  bool make_room(std::uint64_t size, const std::filesystem::path& copy) const {
+    const std::string any_version = copy.native().substr(0, copy.native().rfind('-'));
+    std::multimap<std::filesystem::file_time_type, std::filesystem::path> others;
+    std::uint64_t own = size;
+    std::uint64_t total = size;
+    for (const std::filesystem::directory_entry& entry : std::filesystem::recursive_directory_iterator(root_)) {
+      const std::string& path = entry.path().native();
+      if (path.starts_with(any_version) && !path.starts_with(copy.native())) {
+        std::filesystem::remove(entry);
+      } else if (entry.is_regular_file() && entry.path().parent_path() != root_) {
+        total += entry.file_size();
+        if (entry.path().parent_path() == own_) {
+          own += entry.file_size();
+        } else {
+          others.emplace(entry.last_write_time(), entry.path());
+        }
+      }
+    }
+    for (auto oldest = others.begin(); own <= budget_ && total > budget_ && oldest != others.end(); ++oldest) {
+      total -= std::filesystem::file_size(oldest->second);
+      std::filesystem::remove(oldest->second);
+    }
+    return total <= budget_;
+  }
+
+  std::filesystem::path root_;
+  std::filesystem::path own_;
+  std::uint64_t budget_;
+  std::atomic<bool> is_full_ = false;
+};
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/partitions.hpp ----
+// The columns that Hive's folders, such as city=Lima, give to the files below them.
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <arrow/array/array_base.h>
+#include <arrow/compute/exec.h>
+#include <arrow/compute/expression.h>
+#include <arrow/compute/initialize.h>
+#include <arrow/dataset/partition.h>
+#include <arrow/scalar.h>
+
+namespace rankmesh::detail::data {
+
+/// The paths of a dataset's files, in the same form however the dataset was named. They start below the files' common
+/// folder, or above it for as long as the folders are partitions.
+inline std::vector<std::string> paths_within_dataset(const std::vector<std::string>& urls) {
+  std::vector<std::string> paths;
+  paths.reserve(urls.size());
+  for (const std::string& url : urls) {
+    paths.push_back(std::filesystem::absolute(path_in(url)).lexically_normal());
+  }
+  if (paths.empty()) {
+    return paths;
+  }
+  const auto [least, greatest] = std::ranges::minmax(paths);
+  std::filesystem::path root = std::string(least.begin(), std::ranges::mismatch(least, greatest).in1);
+  root = root.parent_path();
+  while (root.filename().native().find('=') != std::string::npos) {
+    root = root.parent_path();
+  }
+  const std::size_t prefix = (root / "").native().size();
+  for (std::string& path : paths) {
+    path.erase(0, prefix);
+  }
+  return paths;
+}
+
+class Partitions {
+ public:
+  /// Arrow infers each column's type from all the paths. `dataset` is for errors.
+  Partitions(std::string dataset, const std::vector<std::string>& paths) : dataset_(std::move(dataset)) {
+    // Arrow would take the name of a file for a partition too.
+    for (const std::string& path : paths) {
+      folders_.push_back(path.substr(0, path.rfind('/') + 1));
+    }
+    // Even the values of partitions are worked out by Arrow's functions.
+    static const arrow::Status has_functions = arrow::compute::Initialize();
+    check_status(dataset_, has_functions);
+    schema_ = value_of(dataset_, arrow::dataset::HivePartitioning::MakeFactory()->Inspect(without_nulls(folders_)));
+    partitioning_ = std::make_shared<arrow::dataset::HivePartitioning>(schema_);
+  }
+
+  const arrow::Schema& schema() const noexcept { return *schema_; }
+
+  /// One for each column, and null where the file's folders give none.
+  arrow::ScalarVector values_of(std::size_t file) const {
+    const arrow::compute::Expression known = value_of(dataset_, partitioning_->Parse(folders_[file]));
+    arrow::ScalarVector values;
+    for (const std::shared_ptr<arrow::Field>& field : schema_->fields()) {
+      const auto column = value_of(dataset_, arrow::compute::field_ref(field->name()).Bind(*schema_));
+      const arrow::compute::Expression value = value_of(dataset_, SimplifyWithGuarantee(column, known));
+      const bool has_value = value.literal() != nullptr && value.literal()->scalar()->is_valid;
+      values.push_back(has_value ? value.literal()->scalar() : arrow::MakeNullScalar(field->type()));
+    }
+    return values;
+  }
+
+  /// The places of the files for which `filter` is true.
+  std::vector<std::size_t> select(const arrow::compute::Expression& filter) const {
+    const arrow::Result<arrow::compute::Expression> bound = filter.Bind(*schema_);
+    if (!bound.ok() || bound->type()->id() != arrow::Type::BOOL) {
+      refuse_file(dataset_,
+                  concat("the filter ", filter.ToString(), " is no condition on the partition columns, which are {",
+                         describe_columns(), "}", bound.ok() ? "" : ": " + first_line(bound.status().message())));
+    }
+    std::vector<std::size_t> chosen;
+    bool holds = false;
+    for (std::size_t file = 0; file < folders_.size(); ++file) {
+      if (file == 0 || folders_[file] != folders_[file - 1]) {
+        const arrow::ScalarVector values = values_of(file);
+        const arrow::compute::ExecBatch row({values.begin(), values.end()}, 1);
+        const arrow::Datum answer = value_of(dataset_, ExecuteScalarExpression(*bound, row));
+        holds = (answer.is_scalar() ? answer.scalar() : value_of(dataset_, answer.make_array()->GetScalar(0)))
+                    ->Equals(arrow::BooleanScalar(true));
+      }
+      if (holds) {
+        chosen.push_back(file);
+      }
+    }
+    return chosen;
+  }
+
+ private:
+  /// Arrow infers no type for a column of nulls alone. A zero fits either type that it does infer.
+  static std::vector<std::string> without_nulls(std::vector<std::string> folders) {
+    const std::string null = concat("=", arrow::dataset::kDefaultHiveNullFallback, "/");
+    for (std::string& folder : folders) {
+      for (std::size_t at = folder.find(null); at != std::string::npos; at = folder.find(null, at)) {
+        folder.replace(at, null.size(), "=0/");
+      }
+    }
+    return folders;
+  }
+
+  static std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
+
+  std::vector<std::string> describe_columns() const {
+    std::vector<std::string> columns;
+    for (const std::shared_ptr<arrow::Field>& field : schema_->fields()) {
+      columns.push_back(field->ToString());
+    }
+    return columns;
+  }
+
+  std::string dataset_;
+  std::vector<std::string> folders_;  // of each file
+  std::shared_ptr<arrow::Schema> schema_;
+  std::shared_ptr<arrow::dataset::Partitioning> partitioning_;
+};
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/parquet_indexing.hpp ----
+// Rank 0's part of index_parquet: finding the files, counting them, and checking that they are one table.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail::data {
+
+/// Throws unless `schema` has each of `expected`'s columns once, with the same type.
+inline void check_columns(const std::string& path, const arrow::Schema& schema, const std::string& expected_path,
+                          const arrow::FieldVector& expected) {
+  for (const std::shared_ptr<arrow::Field>& column : expected) {
+    const arrow::FieldVector found = schema.GetAllFieldsByName(column->name());
+    if (found.size() != 1 || !found.front()->type()->Equals(*column->type())) {
+      const std::string state = found.empty()      ? "missing"
+                                : found.size() > 1 ? "there twice"
+                                                   : found.front()->type()->ToString();
+      refuse_file(path, concat("the column \"", column->name(), "\" is ", state, ", but is ",
+                               column->type()->ToString(), " in ", expected_path));
+    }
+  }
+}
+
+class ParquetIndexing {
+ public:
+  ParquetIndexing(std::string url, arrow::compute::Expression filter)
+      : url_(std::move(url)), filter_(std::move(filter)) {}
+
+  std::vector<std::string> list() const {
+    const Glob glob(url_);
+    std::vector<std::string> urls = !glob.has_wildcards() && is_file() ? std::vector{url_} : list_folder(glob);
+    const Partitions partitions(url_, paths_within_dataset(urls));
+    if (!filter_.is_valid()) {
+      return urls;
+    }
+    std::vector<std::string> chosen;
+    for (const std::size_t file : partitions.select(filter_)) {
+      chosen.push_back(std::move(urls[file]));
+    }
+    if (chosen.empty()) {
+      refuse_file(url_, concat("the filter ", filter_.ToString(), " leaves none of its ", urls.size(), " files"));
+    }
+    return chosen;
+  }
+
+  /// For several threads at once.
+  std::vector<std::int64_t> count(const std::string& url) {
+    const std::shared_ptr<arrow::io::RandomAccessFile> file = open_input_file(url);
+    if (is_named_otherwise(url) && value_of(url, file->ReadAt(0, parquet_magic.size()))->ToString() != parquet_magic) {
+      refuse_file(url, other_format);
+    }
+    FooterSummary footer = summarize_footer(url, file);
+    const std::string columns = footer.schema->ToString();
+    const std::lock_guard lock(mutex_);
+    schemas_[url] = distinct_schemas_.try_emplace(columns, footer.schema).first->second.get();
+    return checked_row_groups(url, std::move(footer));
+  }
+
+  void review(const DatasetIndex& index) const {
+    const std::size_t total = index.files.size() + index.skipped.size();
+    std::vector<SkippedFile> damaged = index.skipped;
+    std::erase_if(damaged,
+                  [](const SkippedFile& file) { return file.reason == empty_file || file.reason == other_format; });
+    if (!damaged.empty() || index.files.empty()) {
+      throw Error(Errc::invalid_argument, describe_bad_files(damaged.empty() ? index.skipped : damaged, total));
+    }
+    compare_schemas(index);
+    if (!index.skipped.empty()) {
+      log_message(LogLevel::warning, "index_parquet goes on, though " + describe_bad_files(index.skipped, total));
+    }
+  }
+
+ private:
+  static constexpr std::string_view other_format = "it is not a Parquet file, nor named as one";
+
+  /// Hive's files have no suffix.
+  static bool is_named_otherwise(const std::string& url) {
+    constexpr std::array<std::string_view, 5> suffixes{"", ".parquet", ".parq", ".pq", ".c000"};
+    return std::ranges::count(suffixes, std::filesystem::path(path_in(url)).extension().native()) == 0;
+  }
+
+  bool is_file() const {
+    if (std::error_code unknown; !is_url(url_)) {
+      return std::filesystem::is_regular_file(url_, unknown);
+    }
+    const Location location = locate(url_);
+    return value_of(url_, location.file_system->GetFileInfo(location.path)).IsFile();
+  }
+
+  std::vector<std::string> list_folder(const Glob& glob) const {
+    const Listing listing(glob.folder(), glob);
+    if (listing.files.empty()) {
+      refuse_file(url_, glob.has_wildcards() ? "no file matches" : "the folder has no files, but for hidden ones");
+    }
+    if (const std::optional<std::string> table = listing.describe_logged_table()) {
+      refuse_file(url_, *table + "; have that format's library list them, and give the list to index_dataset");
+    }
+    std::vector<std::string> urls;
+    urls.reserve(listing.files.size());
+    for (const Listing::File& file : listing.files) {
+      urls.push_back(file.url);
+    }
+    return urls;
+  }
+
+  /// A file with no rows often has no types either.
+  void compare_schemas(const DatasetIndex& index) const {
+    const DatasetFile* first = nullptr;
+    for (const DatasetFile& file : index.files) {
+      if (file.rows() == 0) {
+        continue;
+      }
+      first = first != nullptr ? first : &file;
+      const arrow::Schema& expected = *schemas_.at(first->path);
+      if (const arrow::Schema& schema = *schemas_.at(file.path); &schema != &expected) {
+        check_columns(file.path, schema, first->path, expected.fields());
+        check_columns(first->path, expected, file.path, schema.fields());
+      }
+    }
+  }
+
+  std::string url_;
+  arrow::compute::Expression filter_;
+  std::mutex mutex_;
+  std::map<std::string, SchemaPtr> distinct_schemas_;    // by their text
+  std::map<std::string, const arrow::Schema*> schemas_;  // by file
+};
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/table_source.hpp ----
+// Reads any row group of a dataset as a table of one schema, with its partition columns.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <arrow/array/util.h>
+
+namespace rankmesh::detail::data {
+
+using TablePtr = std::shared_ptr<arrow::Table>;
+
+/// For several threads at once.
+class TableSource {
+ public:
+  /// The first file with rows gives the schema.
+  TableSource(DatasetIndex index, const std::vector<std::string>& columns, std::uint64_t cache_bytes)
+      : index_(std::move(index)) {
+    if (index_.files.empty()) {
+      throw Error(Errc::invalid_argument, "BatchLoader: the index has no files");
+    }
+    std::vector<std::string> urls;
+    for (const DatasetFile& file : index_.files) {
+      urls.push_back(file.path);
+    }
+    const auto with_rows = std::ranges::find_if(index_.files, [](const DatasetFile& file) { return file.rows() > 0; });
+    first_ = with_rows != index_.files.end() ? with_rows->path : urls.front();
+    const std::vector<std::string> paths = paths_within_dataset(urls);
+    for (std::size_t file = 0; file < paths.size(); ++file) {
+      identity_ = hash64bits(identity_, paths[file], index_.files[file].row_groups);
+    }
+    partitions_.emplace(first_, paths);
+    choose_columns(*summarize_footer(first_, open_input_file(first_)).schema, columns);
+    if (cache_bytes > 0) {
+      cache_.emplace(identity_, cache_bytes);
+    }
+  }
+
+  const DatasetIndex& index() const noexcept { return index_; }
+  const SchemaPtr& schema() const noexcept { return schema_; }
+  /// The same for any spelling of the dataset's place.
+  std::uint64_t identity() const noexcept { return identity_; }
+
+  TablePtr read(const PlacedGroup& group) {
+    const std::string& path = index_.files[group.file].path;
+    const std::int64_t rows = group.place.rows();
+    TablePtr stored;
+    if (!stored_->fields().empty()) {
+      const ArrowReader reader = open(group.file);
+      stored = read_piece({group.file, group.row_group, 0, rows}, path, reader,
+                          leaves_of(stored_->field_names(), path, reader));
+    }
+    const arrow::ScalarVector values = partitions_->values_of(group.file);
+    arrow::ChunkedArrayVector columns;
+    for (const std::shared_ptr<arrow::Field>& field : schema_->fields()) {
+      if (stored_->GetFieldIndex(field->name()) >= 0) {
+        columns.push_back(stored->GetColumnByName(field->name()));
+      } else {
+        const auto place = static_cast<std::size_t>(partitions_->schema().GetFieldIndex(field->name()));
+        columns.push_back(
+            std::make_shared<arrow::ChunkedArray>(value_of(path, arrow::MakeArrayFromScalar(*values[place], rows))));
+      }
+    }
+    return arrow::Table::Make(schema_, std::move(columns), rows);
+  }
+
+ private:
+  /// A column in the files wins over a partition of the same name.
+  void choose_columns(const arrow::Schema& in_file, const std::vector<std::string>& wanted) {
+    std::vector<std::string> all = in_file.field_names();
+    for (const std::string& name : partitions_->schema().field_names()) {
+      if (in_file.GetAllFieldsByName(name).empty()) {
+        all.push_back(name);
+      }
+    }
+    const std::vector<std::string>& names = wanted.empty() ? all : wanted;
+    arrow::FieldVector fields;
+    arrow::FieldVector stored;
+    for (const std::string& name : names) {
+      if (std::ranges::count(all, name) == 0) {
+        refuse_file(first_, concat("there is no column \"", name, "\"; there are ", all));
+      } else if (std::ranges::count(all, name) > 1 || std::ranges::count(names, name) > 1) {
+        refuse_file(first_, concat("the column \"", name, "\" is there twice"));
+      }
+      if (const std::shared_ptr<arrow::Field> field = in_file.GetFieldByName(name)) {
+        stored.push_back(field);
+        fields.push_back(field->WithNullable(true));
+      } else {
+        fields.push_back(partitions_->schema().GetFieldByName(name));
+      }
+    }
+    schema_ = arrow::schema(std::move(fields));
+    stored_ = arrow::schema(std::move(stored));
+  }
+
+  std::shared_ptr<arrow::io::RandomAccessFile> open_nearest(const std::string& url) {
+    if (const auto copy = cache_ && is_url(url) ? cache_->copy_of(url) : std::nullopt) {
+      // Another job may have evicted it since.
+      if (const auto file = arrow::io::ReadableFile::Open(copy->native()); file.ok()) {
+        return *file;
+      }
+    }
+    return open_input_file(url);
+  }
+
+  /// A shuffle comes back to a file for each of its row groups, so footers are kept up to a limit.
+  ArrowReader open(std::size_t place) {
+    constexpr std::size_t most_footer_bytes = std::size_t{16} << 20;
+    const DatasetFile& file = index_.files[place];
+    const std::shared_ptr<arrow::io::RandomAccessFile> input = open_nearest(file.path);
+    const std::pair key(place, value_of(file.path, input->GetSize()));
+    std::unique_lock lock(mutex_);
+    const auto found = footers_.find(key);
+    const std::shared_ptr<parquet::FileMetaData> known = found != footers_.end() ? found->second : nullptr;
+    lock.unlock();
+    ArrowReader reader = value_of(file.path, open_parquet(input, known));
+    if (known == nullptr) {
+      check_unchanged(file, reader);
+      check_columns(file.path, *schema_of(reader), first_, stored_->fields());
+      lock.lock();
+      if (const auto footer = reader->parquet_reader()->metadata();
+          file.row_groups.size() > 1 && footer_bytes_ < most_footer_bytes) {
+        footer_bytes_ += footers_.emplace(key, footer).second ? footer->size() : 0;
+      }
+    }
+    return reader;
+  }
+
+  DatasetIndex index_;
+  std::string first_;
+  std::uint64_t identity_ = 0;
+  std::optional<Partitions> partitions_;
+  SchemaPtr schema_;
+  SchemaPtr stored_;  // those of its columns that are in the files
+  std::optional<BoundedCache> cache_;
+  std::mutex mutex_;
+  std::map<std::pair<std::size_t, std::int64_t>, std::shared_ptr<parquet::FileMetaData>> footers_;  // by file and size
+  std::size_t footer_bytes_ = 0;
+};
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/batch_queue.hpp ----
+// One pass over a rank's rows: threads read its windows ahead, and batches are cut from them in order.
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <future>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <asio/thread_pool.hpp>
+
+namespace rankmesh::detail::data {
+
+/// What the copies and the passes of a loader share.
+struct Epoch {
+  Epoch(DatasetIndex index, const std::vector<std::string>& columns, std::uint64_t cache_bytes,
+        const BatchPosition& position)
+      : source(std::move(index), columns, cache_bytes),
+        order(source.index(), position),
+        is_shuffled(position.seed.has_value()) {}
+
+  TableSource source;
+  EpochOrder order;
+  bool is_shuffled;
+};
+
+class BatchQueue {
+ public:
+  BatchQueue(std::shared_ptr<Epoch> epoch, const std::vector<Stretch>& share, std::int64_t batch_size, int threads)
+      : epoch_(std::move(epoch)),
+        portions_(epoch_->order.portions_of(share)),
+        batch_size_(batch_size),
+        threads_(static_cast<std::size_t>(threads)),
+        pool_(threads_) {
+    read_ahead();
+  }
+
+  BatchQueue(const BatchQueue&) = delete;
+
+  ~BatchQueue() { is_abandoned_ = true; }
+
+  /// It is short, and then empty, once the rows have run out. After an error, it throws that again.
+  TablePtr next() {
+    const trace::Mark waiting = trace::data_loading(ready_batches());
+    std::vector<TablePtr> parts;
+    for (std::int64_t wanted = batch_size_; wanted > 0 && !ahead_.empty();) {
+      const TablePtr& rows = ahead_.front().get();
+      parts.push_back(rows->Slice(used_, wanted));
+      wanted -= parts.back()->num_rows();
+      used_ += parts.back()->num_rows();
+      rows_ahead_ -= parts.back()->num_rows();
+      if (used_ == rows->num_rows()) {
+        ahead_.pop_front();
+        used_ = 0;
+      }
+      read_ahead();
+    }
+    return parts.size() == 1 ? parts.front()
+                             : loaded(parts.empty() ? arrow::Table::MakeEmpty(epoch_->source.schema()) : joined(parts));
+  }
+
+ private:
+  /// With each column in one piece.
+  static arrow::Result<TablePtr> joined(const std::vector<TablePtr>& tables) {
+    return loaded(arrow::ConcatenateTables(tables))->CombineChunks();
+  }
+
+  std::size_t ready_batches() const {
+    std::int64_t rows = -used_;
+    for (std::size_t index = 0; index < ahead_.size(); ++index) {
+      if (ahead_[index].wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+        return static_cast<std::size_t>(rows / batch_size_);
+      }
+      rows += portions_[started_ - ahead_.size() + index].rows;
+    }
+    return static_cast<std::size_t>(rows / batch_size_ +
+                                    (rows % batch_size_ > 0 && started_ == portions_.size() ? 1 : 0));
+  }
+
+  /// A window for each thread besides the one in use, and more if they hold less than two batches.
+  void read_ahead() {
+    while (started_ < portions_.size() && (ahead_.size() <= threads_ || rows_ahead_ / 2 < batch_size_)) {
+      const Portion& portion = portions_[started_++];
+      std::packaged_task<TablePtr()> task([this, &portion] { return read(portion); });
+      ahead_.push_back(task.get_future().share());
+      rows_ahead_ += portion.rows;
+      asio::post(pool_, [task = std::move(task)]() mutable { task(); });
+    }
+  }
+
+  TablePtr read(const Portion& portion) const {
+    std::vector<TablePtr> tables;
+    for (const PlacedGroup& group : epoch_->order.groups_of(portion)) {
+      if (is_abandoned_) {
+        return nullptr;
+      }
+      tables.push_back(epoch_->source.read(group));
+    }
+    if (epoch_->is_shuffled) {
+      return shuffled(std::move(tables), portion);
+    }
+    const TablePtr group = std::exchange(tables, {}).front();
+    for (const Stretch stretch : portion.stretches) {
+      tables.push_back(group->Slice(stretch.begin, stretch.rows()));
+    }
+    return loaded(joined(tables));
+  }
+
+  /// Column by column, so that little more than the window itself is in memory.
+  TablePtr shuffled(std::vector<TablePtr> groups, const Portion& portion) const {
+    arrow::ChunkedArrayVector columns = loaded(arrow::ConcatenateTables(std::exchange(groups, {})))->columns();
+    RowPicker picker(epoch_->order.shuffled_rows_of(portion));
+    for (RowPicker::Column& column : columns) {
+      column = picker.pick_from(column);
+    }
+    return arrow::Table::Make(epoch_->source.schema(), std::move(columns), portion.rows);
+  }
+
+  std::shared_ptr<Epoch> epoch_;
+  std::vector<Portion> portions_;
+  std::int64_t batch_size_;
+  std::size_t threads_;
+  std::size_t started_ = 0;
+  std::deque<std::shared_future<TablePtr>> ahead_;
+  std::int64_t used_ = 0;  // of the first of them
+  std::int64_t rows_ahead_ = 0;
+  std::atomic<bool> is_abandoned_ = false;
+  asio::thread_pool pool_;  // last, so that its threads end first
+};
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/index_parquet.hpp ----
+// index_parquet: the index of a Parquet file, of a folder of them, or of those that match a pattern.
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include <arrow/compute/expression.h>
+
+namespace rankmesh {
+namespace detail::data {
+
+inline const arrow::compute::Expression no_filter;
+
+}  // namespace detail::data
+
+/// It has no destructor, since GCC 12 would run that twice inside `co_await`.
+struct ParquetIndexOptions {
+  /// Keeps only the files for whose partition columns this is true. The call copies it.
+  const arrow::compute::Expression& filter = detail::data::no_filter;
+  /// How many files are counted at once.
+  int threads = IndexOptions().threads;
+};
+
+/// A collective. Rank 0 finds and counts the files, and every rank gets the index. Only rank 0's arguments are used.
+/// Every rank throws if a file is damaged, if the files' columns differ, or if they belong to a table with a log.
+template <Transport T>
+asio::awaitable<DatasetIndex> index_parquet(const BasicCommunicator<T>& comm, const std::string& url,
+                                            ParquetIndexOptions options = {},
+                                            detail::Site site = detail::Site::current()) {
+  const auto work = std::make_shared<detail::data::ParquetIndexing>(url, options.filter);
+  detail::data::Indexing indexing{"index_parquet", [work] { return work->list(); },
+                                  [work](const std::string& file) { return work->count(file); },
+                                  [work](const DatasetIndex& index) { work->review(index); }, options.threads};
+  return detail::data::index_files(comm, std::make_shared<const detail::data::Indexing>(std::move(indexing)), site);
+}
+
+}  // namespace rankmesh
+#endif  // defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/batch_loader.hpp ----
+// BatchLoader: a rank's rows of a Parquet dataset, in as many batches as every other rank has.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace rankmesh {
+
+/// All ranks of a job must agree on these, but for `columns`, `threads` and `cache_bytes`.
+struct BatchOptions {
+  std::int64_t batch_size = 1024;       ///< rows for each rank in a step
+  std::vector<std::string> columns{};   ///< top-level or partition columns; with none, all
+  std::optional<std::uint64_t> seed{};  ///< shuffles the rows
+  std::uint64_t epoch = 0;              ///< gives another shuffle with the same seed
+  bool drop_last = false;               ///< leaves out a last step in which some rank's batch would be short
+  int mixed_groups = 4;                 ///< with a seed, how many row groups are shuffled together
+  int threads = 2;                      ///< how many read ahead
+  std::uint64_t cache_bytes = 0;        ///< the most that local copies of remote files may take
+};
+
+/// A range of `steps()` tables. Over all ranks, they hold each row once. It does not refer to the index, needs no
+/// communication, and is cheap to copy. Each pass over it starts afresh, with threads of its own.
+class BatchLoader {
+ public:
+  class Iterator {
+   public:
+    using value_type = std::shared_ptr<arrow::Table>;
+    using difference_type = std::ptrdiff_t;
+
+    const value_type& operator*() const noexcept { return batch_; }
+
+    /// Blocks until the batch has been read.
+    Iterator& operator++() {
+      batch_ = nullptr;
+      if (steps_left_ > 0) {
+        batch_ = queue_->next();
+        --steps_left_;
+      }
+      return *this;
+    }
+    void operator++(int) { ++*this; }
+    bool operator==(std::default_sentinel_t /*end*/) const noexcept { return batch_ == nullptr; }
+
+   private:
+    friend class BatchLoader;
+
+    Iterator(std::unique_ptr<detail::data::BatchQueue> queue, std::int64_t steps)
+        : queue_(std::move(queue)), steps_left_(steps) {}
+
+    std::unique_ptr<detail::data::BatchQueue> queue_;
+    std::int64_t steps_left_;
+    value_type batch_;
+  };
+
+  /// Reads one footer, for the schema. Throws `Errc::invalid_argument` for a wrong rank, option or column.
+  BatchLoader(const DatasetIndex& index, int rank, int ranks, const BatchOptions& options = {})
+      : options_(checked(options, rank, ranks)),
+        rank_(rank),
+        ranks_(ranks),
+        start_{.seed = options.seed, .epoch = options.epoch, .mixed_groups = options.seed ? options.mixed_groups : 1},
+        epoch_(std::make_shared<detail::data::Epoch>(index, options.columns, options.cache_bytes, start_)) {
+    start_.dataset = epoch_->source.identity();
+    divide_rows();
+  }
+
+  Iterator begin() const {
+    Iterator first(std::make_unique<detail::data::BatchQueue>(epoch_, share_, options_.batch_size, options_.threads),
+                   steps_);
+    ++first;
+    return first;
+  }
+  static std::default_sentinel_t end() noexcept { return {}; }
+
+  /// The number of batches, which is the same on every rank.
+  std::int64_t steps() const noexcept { return steps_; }
+  /// That of every batch.
+  const std::shared_ptr<arrow::Schema>& schema() const noexcept { return epoch_->source.schema(); }
+
+  /// One line of ASCII, the same on every rank, for when all have used that many of their batches.
+  std::string position(std::int64_t steps_done) const {
+    if (steps_done < 0 || steps_done > steps_) {
+      throw Error(Errc::invalid_argument, detail::concat("BatchLoader::position: ", steps_done,
+                                                         " steps cannot have been done, since there are ", steps_));
+    }
+    detail::data::BatchPosition position = start_;
+    position.add({ranks_, std::min(steps_done * options_.batch_size, longest_share_)});
+    return position.to_string();
+  }
+
+  /// Leaves only the rows that were unread at `position`, which any number of ranks may have saved. Steps then count
+  /// from there. Throws `Errc::mismatch` if it is of another dataset, seed or epoch.
+  BatchLoader& resume(std::string_view position) {
+    detail::data::BatchPosition saved = detail::data::BatchPosition::from_string(position);
+    if (const std::vector<std::string> found = saved.differences_from(start_); !found.empty()) {
+      throw Error(Errc::mismatch, detail::concat("BatchLoader: the position is from another loader: ", found));
+    }
+    start_ = std::move(saved);
+    divide_rows();
+    return *this;
+  }
+
+ private:
+  static const BatchOptions& checked(const BatchOptions& options, int rank, int ranks) {
+    if (rank < 0 || rank >= ranks) {
+      throw Error(Errc::invalid_argument,
+                  detail::concat("BatchLoader: there is no rank ", rank, " among ", ranks, " ranks"));
+    }
+    const auto check = [](std::string_view name, std::int64_t value) {
+      if (value < 1) {
+        throw Error(Errc::invalid_argument,
+                    detail::concat("BatchOptions::", name, " is ", value, "; it must be at least 1"));
+      }
+    };
+    check("batch_size", options.batch_size);
+    check("mixed_groups", options.mixed_groups);
+    check("threads", options.threads);
+    return options;
+  }
+
+  void divide_rows() {
+    const detail::data::UnreadRows unread(epoch_->order.rows(), start_.jobs);
+    const std::int64_t size = options_.batch_size;
+    detail::data::Stretch own = unread.share_of(rank_, ranks_);
+    longest_share_ = unread.share_of(0, ranks_).rows();
+    if (options_.drop_last) {
+      steps_ = unread.rows() / ranks_ / size;
+      own.end = own.begin + steps_ * size;
+    } else {
+      steps_ = longest_share_ / size + (longest_share_ % size > 0 ? 1 : 0);
+    }
+    share_ = unread.in_order(own);
+  }
+
+  BatchOptions options_;
+  int rank_;
+  int ranks_;
+  detail::data::BatchPosition start_;
+  std::shared_ptr<detail::data::Epoch> epoch_;
+  std::vector<detail::data::Stretch> share_;
+  std::int64_t longest_share_ = 0;
+  std::int64_t steps_ = 0;
+};
+
+}  // namespace rankmesh
+#endif  // defined(RANKMESH_WITH_LOADER)
 
 #if defined(RANKMESH_WITH_PROFILE)
 // ---- rankmesh/profile/detail/analysis/intervals.hpp ----
@@ -45178,6 +47026,8 @@ class IntervalSet {
     return rest;
   }
 
+  IntervalSet shared_with(const IntervalSet& other) const { return without(without(other)); }
+
  private:
   std::vector<Interval> pieces_;
 };
@@ -45264,6 +47114,9 @@ struct Span : Interval {
 
 enum class Role : std::uint8_t { collective, send, receive };
 
+/// What stands for the group of a collective of Gloo's, which PyTorch does not name.
+inline constexpr std::string_view unnamed_host_group = "gloo";
+
 /// One rank's part in a collective, or one end of a message.
 struct Exchange : Interval {
   static constexpr std::uint64_t unknown_bytes = ~std::uint64_t{0};
@@ -45272,8 +47125,10 @@ struct Exchange : Interval {
   std::uint64_t number = 0;  // a tag, or the number of a collective or of a farm's call
   Nanos arrival = 0;         // once matched: of the rank that it awaited, or else its own start
   NameId group = 0;
-  NameId name = 0;  // of a collective, or of a message's transport
+  NameId members = 0;  // of a group of PyTorch's, as it lists them
+  NameId name = 0;     // of a collective, or of a message's transport
   NameId site = 0;
+  int step_number = -1;  // of PyTorch's step that launched it
   int rank = 0;
   int peer = -1;  // for a collective, the rank that it awaited, once matched
   Role role = Role::collective;
@@ -45283,6 +47138,7 @@ struct Exchange : Interval {
   bool failed : 1 = false;
   bool on_host : 1 = false;  // Gloo's, which is no work of a device
   bool matched : 1 = false;
+  bool unattended : 1 = false;  // one end was in the background, so its time may include that rank's computing
 
   NameId call() const noexcept {
     return role == Role::collective ? name : role == Role::send ? Names::send : Names::recv;
@@ -45351,13 +47207,26 @@ struct UnfinishedWait : LongWait {
 struct Step : Interval {
   Interval on_device = Interval::none();  // the work that it launched
   int model = 0;
-  std::int64_t iteration = 0;  // from 1 once the job is loaded; until then, PyTorch's number
+  std::int64_t number = 0;     // PyTorch's, or else the iteration
+  std::int64_t iteration = 0;  // from 1, once the job is loaded
+  Interval whole{};            // on host and device together, less what belongs to the step before
+};
+
+/// One file of a rank's trace. PyTorch writes one for each cycle of its schedule, and records nothing between them.
+struct Cycle {
+  std::string path;
+  Nanos shift = 0;  // what was added to its times, to put all files on one axis
+  bool has_bad_strings = false;
+  Interval life;
+  Interval extent;  // of its device's work, if it has any
+  Interval whole;   // that, with its steps and its waits for data
 };
 
 /// Covers the time since the sample before.
 struct Sample : Interval {
   std::optional<double> process_cpu{};
   std::optional<double> system_cpu{};
+  std::optional<double> without_core{};  // in percent of the time
   std::optional<double> process_memory{};
   std::optional<double> system_memory{};
   std::optional<double> total_memory{};
@@ -45373,11 +47242,12 @@ struct RankTrace {
   std::string job;
   std::string host;
   std::string parallel_mode;
-  Nanos base = 0;   // what the file's times count from
-  Nanos shift = 0;  // what was added to them, to put all ranks on one axis
+  bool has_subgroups = false;  // as far as it says
+  Nanos base = 0;              // what the file's times count from
   Nanos clock_uncertainty = 0;
   Interval life = Interval::none();
   Interval on_device = Interval::none();
+  std::vector<Cycle> cycles;
   std::vector<std::string> devices;
   std::deque<Span> spans;
   std::deque<Exchange> exchanges;
@@ -45391,8 +47261,17 @@ struct RankTrace {
   NameId failure = 0;  // its reason
   std::vector<std::string> warnings;
 
-  /// The time that its breakdown covers.
-  Interval extent() const noexcept { return on_device.exists() ? on_device : life; }
+  IntervalSet in_cycles(Interval Cycle::* part) const {
+    std::vector<Interval> parts;
+    parts.reserve(cycles.size());
+    for (const Cycle& cycle : cycles) {
+      parts.push_back(cycle.*part);
+    }
+    return IntervalSet(std::move(parts));
+  }
+
+  /// The time that the report accounts for.
+  IntervalSet whole() const { return in_cycles(&Cycle::whole); }
 };
 
 struct Traces {
@@ -45406,6 +47285,8 @@ struct Traces {
     return found != ranks.end() && found->rank == rank ? static_cast<std::size_t>(found - ranks.begin()) : ranks.size();
   }
 
+  bool lacks_ranks() const noexcept { return ranks.front().job_size > std::ssize(ranks); }
+
   bool has(int rank) const noexcept { return index_of(rank) < ranks.size(); }
 
   /// The rank must have a trace.
@@ -45413,6 +47294,83 @@ struct Traces {
 
   std::string_view name_of(const Exchange& exchange) const noexcept { return names[exchange.call()]; }
 };
+
+}  // namespace rankmesh::detail::profiling
+#endif  // defined(RANKMESH_WITH_PROFILE)
+
+#if defined(RANKMESH_WITH_PROFILE)
+// ---- rankmesh/profile/detail/read/cycles.hpp ----
+// Makes one trace of the files that PyTorch writes for a rank, one for each cycle of its profiler's schedule.
+
+#include <algorithm>
+#include <map>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail::profiling {
+
+/// Makes the times of one of PyTorch's traces count from `base`.
+inline void rebase(RankTrace& trace, Nanos base) {
+  const Nanos amount = std::exchange(trace.base, base) - base;
+  const auto shift = [&](Interval& interval) {
+    if (interval.exists()) {
+      interval = {interval.start + amount, interval.end + amount};
+    }
+  };
+  shift(trace.life);
+  shift(trace.on_device);
+  std::ranges::for_each(trace.spans, shift);
+  std::ranges::for_each(trace.exchanges, shift);
+  for (Step& step : trace.steps) {
+    shift(step);
+    shift(step.on_device);
+  }
+  for (Cycle& cycle : trace.cycles) {
+    cycle.shift += amount;
+    shift(cycle.life);
+    shift(cycle.extent);
+    shift(cycle.whole);
+  }
+}
+
+/// A second run of the program counts its steps afresh, and so is no later cycle.
+inline bool continues(const RankTrace& earlier, const RankTrace& later) noexcept {
+  return later.job_size == earlier.job_size && later.steps.front().number > earlier.steps.back().number &&
+         later.base + later.steps.front().start >= earlier.base + earlier.steps.back().end;
+}
+
+inline void append_cycle(RankTrace& trace, RankTrace& later) {
+  const auto append = [](auto& items, auto& more) {
+    items.insert(items.end(), more.begin(), more.end());
+    more.clear();
+  };
+  rebase(later, trace.base);
+  trace.life.widen(later.life);
+  trace.on_device.widen(later.on_device);
+  append(trace.spans, later.spans);
+  append(trace.exchanges, later.exchanges);
+  append(trace.steps, later.steps);
+  append(trace.warnings, later.warnings);
+  append(trace.cycles, later.cycles);
+}
+
+inline void join_cycles(std::vector<RankTrace>& traces) {
+  std::map<int, std::multimap<Nanos, RankTrace*>> by_rank;  // and then by time
+  for (RankTrace& trace : traces) {
+    if (!trace.is_ours && trace.rank >= 0 && !trace.steps.empty()) {
+      by_rank[trace.rank].emplace(trace.base + trace.life.start, &trace);
+    }
+  }
+  for (const auto& [rank, files] : by_rank) {
+    RankTrace& first = *files.begin()->second;
+    for (const auto& [start, file] : files) {
+      if (file != &first && continues(first, *file)) {
+        append_cycle(first, *file);
+      }
+    }
+  }
+  std::erase_if(traces, [](const RankTrace& trace) { return trace.cycles.empty(); });
+}
 
 }  // namespace rankmesh::detail::profiling
 #endif  // defined(RANKMESH_WITH_PROFILE)
@@ -45437,16 +47395,16 @@ struct Traces {
 namespace rankmesh::detail::profiling {
 
 // Up to `dur` they are an event's own members, and the rest are nested in it or in a header.
-using Field =
-    TaggedEnum<"ph", "cat", "name", "tid", "ts", "dur", "group", "tag", "sequence", "peer", "transport", "bytes",
-               "background", "failed", "last_peer", "farm_call", "flops", "model", "queue_size", "mode", "process_pct",
-               "system_pct", "process_bytes", "system_bytes", "total_bytes", "site", "any_of", "queued", "collective",
-               "may_end", "code", "reason",
-               // PyTorch's
-               "correlation", "device", "Input Dims", "Input type", "Collective name", "In msg nelems", "dtype",
-               "Process Group Name",
-               // Headers'
-               "version", "job", "rank", "size", "host", "clock_uncertainty_ns", "world_size", "baseTimeNanoseconds">;
+using Field = TaggedEnum<"ph", "cat", "name", "tid", "ts", "dur", "group", "tag", "sequence", "peer", "transport",
+                         "bytes", "background", "failed", "last_peer", "farm_call", "flops", "model", "queue_size",
+                         "mode", "process_pct", "system_pct", "no_core_pct", "process_bytes", "system_bytes",
+                         "total_bytes", "site", "any_of", "queued", "collective", "may_end", "code", "reason",
+                         // PyTorch's
+                         "correlation", "device", "Input Dims", "Input type", "Collective name", "In msg nelems",
+                         "dtype", "Process Group Name", "Process Group Ranks",
+                         // Headers'
+                         "version", "job", "rank", "size", "host", "clock_uncertainty_ns", "world_size", "pg_size",
+                         "baseTimeNanoseconds">;
 
 /// Like `Field::parse`, whose search took a seventh of the time of reading.
 inline std::optional<Field> find_field(std::string_view name) noexcept {
@@ -45779,6 +47737,7 @@ class OwnReader {
     if (name == "cpu") {
       sample.process_cpu = event.number<double>(Field::of<"process_pct">);
       sample.system_cpu = event.number<double>(Field::of<"system_pct">);
+      sample.without_core = event.number<double>(Field::of<"no_core_pct">);
     } else {
       sample.process_memory = event.number<double>(Field::of<"process_bytes">);
       sample.system_memory = event.number<double>(Field::of<"system_bytes">);
@@ -45800,7 +47759,7 @@ class OwnReader {
 // Reads the events of the PyTorch profiler's traces.
 //
 // They come in any order, so device work is tied to its launch only at the end. The launch tells which step the work
-// belongs to and, for an NCCL kernel, which annotation says what it moved.
+// belongs to and, for a collective's kernel, which annotation says what it moved.
 
 #include <algorithm>
 #include <charconv>
@@ -45859,12 +47818,16 @@ class PytorchReader {
     const std::string category = lower_case(event.text(Field::of<"cat">));
     if (!time) {
       ++timeless_;
-    } else if (category == "kernel" || category.ends_with("memcpy") || category.ends_with("memset")) {
-      take_device_work(event, *time, category == "kernel");
-    } else if (category.ends_with("runtime") || category == "cuda_driver") {
+    } else if (category == "kernel" || category == "mtia_ccp_events") {
+      take_device_work(event, *time, Work::kernel);
+    } else if (category.ends_with("memcpy") || category.ends_with("memset")) {
+      take_device_work(event, *time, Work::device_copy);
+    } else if (category.ends_with("runtime") || category.ends_with("_driver")) {
       launches_.push_back({correlation_of(event), time->start, names_.intern(event.text(Field::of<"tid">))});
     } else if (category == "user_annotation" || category == "cpu_op" || category == "operator") {
       take_host_work(event, *time, category == "user_annotation");
+    } else if (event.has(Field::of<"device">) && event.has(Field::of<"correlation">) && category != "cuda_sync") {
+      unknown_work_ = category;
     }
   }
 
@@ -45881,15 +47844,26 @@ class PytorchReader {
       trace_.warnings.push_back(
           concat(trace_.path, ": left out ", timeless_, R"( events with no valid "ts" and "dur")"));
     }
+    if (!unknown_work_.empty()) {
+      trace_.warnings.push_back(
+          concat(trace_.path, ": left out a device's events of the unknown category \"", unknown_work_, "\""));
+    }
     std::ranges::sort(launches_, {}, &Launch::correlation);
     sort_by_start(trace_.steps);
-    for (auto& [thread, calls] : nccl_calls_) {
+    for (auto& [thread, calls] : device_calls_) {
       sort_by_start(calls);
     }
     for (const DeviceWork& work : device_work_) {
       tie_to_launch(work);
     }
-    number_exchanges();
+    for (Exchange& exchange : trace_.exchanges) {
+      if (const Step* step = exchange.on_host ? running_at(trace_.steps, exchange.start) : nullptr) {
+        exchange.step_number = static_cast<int>(step->number);
+      }
+      if (const std::string& name = names_[exchange.name]; name.starts_with("send") || name.starts_with("recv")) {
+        exchange.role = name.starts_with("send") ? Role::send : Role::receive;
+      }
+    }
   }
 
  private:
@@ -45918,7 +47892,21 @@ class PytorchReader {
     return *value;
   }
 
-  void take_device_work(const Record& event, Interval time, bool is_kernel) {
+  /// Like "ncclDevKernel_AllReduce(...)" or "void rcclGenericKernel<1>(...)".
+  static bool is_collective_kernel(const Record& event) noexcept {
+    constexpr std::string_view result = "void ";
+    std::string_view name = event.text(Field::of<"name">);
+    name.remove_prefix(name.starts_with(result) ? result.size() : 0);
+    return name.starts_with("nccl") || name.starts_with("rccl") || name.starts_with("msccl") ||
+           event.has(Field::of<"Collective name">);
+  }
+
+  void take_group(const Record& event, Exchange& exchange) {
+    exchange.group = names_.intern(event.text(Field::of<"Process Group Name">));
+    exchange.members = names_.intern(event.text(Field::of<"Process Group Ranks">));
+  }
+
+  void take_device_work(const Record& event, Interval time, Work work) {
     const std::string_view name = event.text(Field::of<"name">);
     const std::string_view device = event.text(Field::of<"device">);
     if (!device.empty() && std::ranges::find(trace_.devices, device) == trace_.devices.end()) {
@@ -45927,15 +47915,15 @@ class PytorchReader {
     trace_.life.widen(time);
     trace_.on_device.widen(time);
     device_work_.push_back({time, correlation_of(event), nullptr});
-    if (!is_kernel || !name.starts_with("nccl")) {
-      trace_.spans.push_back({time, -1, names_.intern(name), is_kernel ? Work::kernel : Work::device_copy});
+    if (work != Work::kernel || !is_collective_kernel(event)) {
+      trace_.spans.push_back({time, -1, names_.intern(name), work});
       return;
     }
     Exchange& exchange = trace_.exchanges.emplace_back(Exchange{time});
     device_work_.back().exchange = &exchange;
     const std::string_view collective = event.text(Field::of<"Collective name">);
     exchange.name = names_.intern(collective.empty() ? name.substr(0, name.find('(')) : collective);
-    exchange.group = names_.intern(event.text(Field::of<"Process Group Name">));
+    take_group(event, exchange);
     exchange.bytes = tensor_bytes(event.text(Field::of<"In msg nelems">), event.text(Field::of<"dtype">));
   }
 
@@ -45946,17 +47934,18 @@ class PytorchReader {
     trace_.life.widen(time);
     if (name.starts_with(step_prefix)) {
       Step& step = trace_.steps.emplace_back(Step{time});
-      std::from_chars(name.data() + step_prefix.size(), name.data() + name.size(), step.iteration);
-    } else if (name.starts_with("nccl:") || name.starts_with("gloo:")) {
+      std::from_chars(name.data() + step_prefix.size(), name.data() + name.size(), step.number);
+    } else if (name.starts_with("nccl:") || name.starts_with("xccl:") || name.starts_with("gloo:")) {
       Exchange call{time};
       call.name = names_.intern(name.substr(name.find(':') + 1));
       call.bytes = tensor_bytes(event.text(Field::of<"Input Dims">), event.text(Field::of<"Input type">));
       if (name.starts_with("gloo:")) {
-        call.group = names_.intern("gloo");
+        take_group(event, call);
+        call.group = call.group == Names::empty ? names_.intern(unnamed_host_group) : call.group;
         call.on_host = true;
         trace_.exchanges.push_back(call);
       } else {
-        nccl_calls_[names_.intern(event.text(Field::of<"tid">))].push_back(call);
+        device_calls_[names_.intern(event.text(Field::of<"tid">))].push_back(call);
       }
     } else if (const Work work = work_called(name); is_annotation || flops > 0 || work == Work::loading) {
       trace_.spans.push_back({time, flops, names_.intern(name), work});
@@ -45986,26 +47975,16 @@ class PytorchReader {
     const bool known = work.correlation >= 0 && launch != launches_.end() && launch->correlation == work.correlation;
     if (Step* step = running_at(trace_.steps, known ? launch->time : work.start)) {
       step->on_device.widen(work);
+      if (work.exchange != nullptr) {
+        work.exchange->step_number = static_cast<int>(step->number);
+      }
     }
     if (work.exchange == nullptr || !known) {
       return;
     }
-    if (const Exchange* call = running_at(nccl_calls_[launch->thread], launch->time)) {
+    if (const Exchange* call = running_at(device_calls_[launch->thread], launch->time)) {
       work.exchange->name = call->name;
       work.exchange->bytes = work.exchange->bytes == Exchange::unknown_bytes ? call->bytes : work.exchange->bytes;
-    }
-  }
-
-  /// The trace has no sequence numbers, so each kind of collective in each group is counted.
-  void number_exchanges() {
-    sort_by_start(trace_.exchanges);
-    std::map<std::pair<NameId, NameId>, std::uint64_t> counts;
-    for (Exchange& exchange : trace_.exchanges) {
-      exchange.number = ++counts[{exchange.group, exchange.name}];
-      const std::string& name = names_[exchange.name];
-      if (name.starts_with("send") || name.starts_with("recv")) {
-        exchange.role = name.starts_with("send") ? Role::send : Role::receive;
-      }
     }
   }
 
@@ -46013,8 +47992,60 @@ class PytorchReader {
   Names& names_;
   std::vector<Launch> launches_;
   std::deque<DeviceWork> device_work_;
-  std::map<NameId, std::vector<Exchange>> nccl_calls_;  // by thread
+  std::map<NameId, std::vector<Exchange>> device_calls_;  // of collectives, by thread
+  std::string unknown_work_;
   std::size_t timeless_ = 0;
+};
+
+}  // namespace rankmesh::detail::profiling
+#endif  // defined(RANKMESH_WITH_PROFILE)
+
+#if defined(RANKMESH_WITH_PROFILE)
+// ---- rankmesh/profile/detail/read/string_mender.hpp ----
+// Makes JSON of a text in which some strings are not escaped. PyTorch has written paths and names as they were.
+
+#include <string>
+#include <string_view>
+
+#include <nlohmann/json.hpp>
+
+namespace rankmesh::detail::profiling {
+
+/// A quote ends a string only if what follows it may follow a string.
+class StringMender {
+ public:
+  /// Appends to `mended` what is settled so far.
+  void take(std::string_view block, std::string& mended) {
+    for (const char letter : block) {
+      const bool is_blank = std::string_view(" \t\r\n").find(letter) != std::string_view::npos;
+      if (follows_quote_ && std::string_view(",:}]").find(letter) != std::string_view::npos) {
+        mended += as_json(open_);
+        open_.clear();
+      }
+      if (open_.empty() && letter != '"') {
+        mended += letter;
+        follows_quote_ = false;
+        continue;
+      }
+      follows_quote_ = (follows_quote_ && is_blank) || (letter == '"' && !open_.empty() && !is_escaped_);
+      is_escaped_ = letter == '\\' && !is_escaped_;
+      open_ += letter;
+    }
+  }
+
+ private:
+  /// `text` is in quotes, and may have blanks after them.
+  static std::string as_json(const std::string& text) {
+    if (nlohmann::ordered_json::accept(text)) {
+      return text;
+    }
+    const nlohmann::ordered_json literal = text.substr(1, text.rfind('"') - 1);
+    return literal.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+  }
+
+  std::string open_;  // the string so far, from its quote
+  bool follows_quote_ = false;
+  bool is_escaped_ = false;
 };
 
 }  // namespace rankmesh::detail::profiling
@@ -46033,6 +48064,7 @@ class PytorchReader {
 #include <cstdio>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -46074,11 +48106,15 @@ class InputFile {
     InputFile* file_;
   };
 
-  explicit InputFile(std::string path) : path_(std::move(path)), file_(::gzopen(path_.c_str(), "rbe")) {
+  explicit InputFile(std::string path, bool mends_strings = false)
+      : path_(std::move(path)), file_(::gzopen(path_.c_str(), "rbe")) {
     if (file_ == nullptr) {
       throw_system_error(concat("open ", path_));
     }
     ::gzbuffer(file_.get(), block_bytes / 2);
+    if (mends_strings) {
+      mender_.emplace();
+    }
   }
 
   Iterator iterator() noexcept { return Iterator(*this); }
@@ -46088,6 +48124,23 @@ class InputFile {
 
  private:
   [[gnu::noinline]] bool refill() {
+    std::string_view block = read_block();
+    if (mender_) {
+      for (mended_.clear(); !block.empty(); block = read_block()) {
+        mender_->take(block, mended_);
+        if (!mended_.empty()) {
+          break;
+        }
+      }
+      block = mended_;
+    }
+    next_ = std::to_address(block.begin());
+    end_ = next_ + block.size();
+    exhausted_ = block.empty();
+    return !exhausted_;
+  }
+
+  std::string_view read_block() {
     const int count = ::gzread(file_.get(), block_.data(), block_bytes);
     int code = Z_OK;
     const std::string_view complaint = ::gzerror(file_.get(), &code);
@@ -46096,15 +48149,14 @@ class InputFile {
     } else if (count <= 0 && code != Z_OK) {
       refuse(path_, " is corrupt: gzip: ", complaint.substr(complaint.rfind(": ") + 2));
     }
-    next_ = block_.data();
-    end_ = next_ + count;
-    exhausted_ = count == 0;
-    return !exhausted_;
+    return {block_.data(), static_cast<std::size_t>(count)};
   }
 
   std::string path_;
   GzipFile file_;
   std::vector<char> block_ = std::vector<char>(block_bytes);
+  std::optional<StringMender> mender_;
+  std::string mended_;
   const char* next_ = nullptr;
   const char* end_ = nullptr;
   bool exhausted_ = false;
@@ -46117,10 +48169,12 @@ class OutputFile {
     struct stat target{};
     const bool exists = ::stat(path_.c_str(), &target) == 0;
     for (const RankTrace& trace : sources.ranks) {
-      struct stat source{};
-      if (exists && ::stat(trace.path.c_str(), &source) == 0 && source.st_ino == target.st_ino &&
-          source.st_dev == target.st_dev) {
-        refuse("the output ", path_, " is the trace of rank ", trace.rank, "; choose another name");
+      for (const Cycle& cycle : trace.cycles) {
+        struct stat source{};
+        if (exists && ::stat(cycle.path.c_str(), &source) == 0 && source.st_ino == target.st_ino &&
+            source.st_dev == target.st_dev) {
+          refuse("the output ", path_, " is the trace of rank ", trace.rank, "; choose another name");
+        }
       }
     }
     // A link, a pipe or a device is written through, not replaced.
@@ -46186,6 +48240,10 @@ inline Json microseconds(Nanos time) {
     return time / nanos_per_microsecond;
   }
   return static_cast<double>(time) / nanos_per_microsecond;
+}
+
+inline Json microseconds(std::optional<Nanos> time) {
+  return time ? microseconds(*time) : Json();
 }
 
 /// To two decimals; null for nothing.
@@ -46275,7 +48333,8 @@ struct Outline {
   bool is_ours = false;
   bool is_pytorch = false;
   bool is_merged = false;
-  std::string complaint;  // why it is not JSON
+  bool has_subgroups = false;  // PyTorch lists groups of several sizes
+  std::string complaint;       // why it is not JSON
 };
 
 /// Gives the scalars of any JSON to `take` as text.
@@ -46349,7 +48408,8 @@ class Scanner final : public ScalarsAsText {
     } else if (section_ == Section::events && depth_ == event_depth) {
       in_arguments_ = name == "args";
       look_up(name, false);
-    } else if (section_ == Section::events ? depth_ == event_depth + 1 && in_arguments_ : depth_ == 2) {
+    } else if (section_ == Section::events ? depth_ == event_depth + 1 && in_arguments_
+                                           : depth_ == 2 || name == "pg_size") {
       look_up(name, true);
     }
     return !outline_.is_merged;
@@ -46395,6 +48455,8 @@ class Scanner final : public ScalarsAsText {
       record.set(*field_, concat(record.text(*field_), " ", text));
     } else if (!record.has(*field_)) {
       record.set(*field_, text);
+    } else if (*field_ == Field::of<"pg_size">) {
+      outline_.has_subgroups = outline_.has_subgroups || text != record.text(*field_);
     }
     return true;
   }
@@ -46423,7 +48485,7 @@ class Scanner final : public ScalarsAsText {
 namespace rankmesh::detail::profiling {
 
 /// `known` is an earlier reading's outline, for a trace of ours whose header has been moved behind its events.
-inline Outline scan_file(RankTrace& trace, Names& names, const Outline* known = nullptr) {
+inline Outline scan_file(RankTrace& trace, Names& names, bool mends_strings, const Outline* known = nullptr) {
   Outline outline;
   std::optional<OwnReader> own;
   PytorchReader pytorch(trace, names);
@@ -46439,7 +48501,7 @@ inline Outline scan_file(RankTrace& trace, Names& names, const Outline* known = 
       pytorch.take(event);
     }
   });
-  InputFile file(trace.path);
+  InputFile file(trace.path, mends_strings);
   stream_json(file, scanner);
 
   if (own && file.exhausted()) {
@@ -46451,24 +48513,49 @@ inline Outline scan_file(RankTrace& trace, Names& names, const Outline* known = 
   if (outline.is_ours && any_taken_as_pytorch) {
     RankTrace afresh;
     afresh.path = trace.path;
-    return scan_file(trace = std::move(afresh), names, &outline);
+    return scan_file(trace = std::move(afresh), names, mends_strings, &outline);
   }
   if (outline.is_ours) {
     open_own().finish();
   } else {
     outline.is_pytorch = outline.is_pytorch || pytorch.recognized();
     pytorch.finish(outline.header);
+    trace.has_subgroups = outline.has_subgroups;
   }
   return outline;
+}
+
+inline Cycle cycle_of(const RankTrace& trace, bool has_bad_strings) {
+  const Interval extent = trace.on_device.exists() ? trace.on_device : trace.life;
+  Interval whole = extent;
+  for (const Step& step : trace.steps) {
+    whole.widen(step);
+  }
+  for (const Span& span : trace.spans) {
+    whole.widen(span.work == Work::loading ? Interval(span) : Interval::none());
+  }
+  return {trace.path, 0, has_bad_strings, trace.life, extent, whole};
 }
 
 /// Nothing if the file is no trace, in which case `reason` says why. Throws if it is a damaged one.
 inline std::optional<RankTrace> read_trace(const std::filesystem::path& path, Names& names, std::string& reason) {
   RankTrace trace;
   trace.path = path.string();
-  const Outline outline = scan_file(trace, names);
+  Outline outline = scan_file(trace, names, false);
+  bool has_bad_strings = false;
+  if (!outline.complaint.empty() && !outline.is_ours && (outline.is_pytorch || outline.has_events)) {
+    trace = RankTrace();
+    trace.path = path.string();
+    if (Outline mended = scan_file(trace, names, true); mended.complaint.empty()) {
+      trace.warnings.push_back(
+          concat(trace.path, " has text that is not escaped, which is read as it stands: ", outline.complaint));
+      outline = std::move(mended);
+      has_bad_strings = true;
+    }
+  }
   const bool is_known_kind = outline.is_ours || outline.is_pytorch;
   if (is_known_kind && outline.has_events && outline.complaint.empty()) {
+    trace.cycles.push_back(cycle_of(trace, has_bad_strings));
     return trace;
   }
   const std::string name = path.filename().string();
@@ -46566,6 +48653,7 @@ inline void share_names(RankTrace& trace, const Names& own, Names& shared) {
   }
   for (Exchange& exchange : trace.exchanges) {
     exchange.group = renamed[exchange.group];
+    exchange.members = renamed[exchange.members];
     exchange.name = renamed[exchange.name];
     exchange.site = renamed[exchange.site];
   }
@@ -46587,7 +48675,7 @@ inline void share_names(RankTrace& trace, const Names& own, Names& shared) {
 }
 
 struct FolderContents {
-  Traces traces;                     // in the order of their names
+  Traces traces;                     // in the order of their names, with the cycles of a rank as one
   std::vector<std::string> ignored;  // the other JSON files, each with the reason
 };
 
@@ -46621,6 +48709,7 @@ inline FolderContents read_folder(const fs::path& path) {
     refuse("no traces in ", path.string(), ": ",
            contents.ignored.empty() ? "it has no .json or .json.gz file" : concat("ignored ", contents.ignored));
   }
+  join_cycles(contents.traces.ranks);
   return contents;
 }
 
@@ -46799,23 +48888,7 @@ inline void warn_of_absent_ranks(Traces& traces, const std::vector<std::string>&
   }
 }
 
-inline void shift_and_sort(RankTrace& trace) {
-  const auto shift = [&](Interval& interval) {
-    if (interval.exists()) {
-      interval = {interval.start + trace.shift, interval.end + trace.shift};
-    }
-  };
-  shift(trace.life);
-  shift(trace.on_device);
-  std::ranges::for_each(trace.spans, shift);
-  for (Exchange& exchange : trace.exchanges) {
-    shift(exchange);
-    exchange.rank = trace.rank;
-  }
-  for (Step& step : trace.steps) {
-    shift(step);
-    shift(step.on_device);
-  }
+inline void put_in_order(RankTrace& trace) {
   sort_by_start(trace.spans);
   sort_by_start(trace.exchanges);
   sort_by_start(trace.steps);
@@ -46824,6 +48897,24 @@ inline void shift_and_sort(RankTrace& trace) {
   for (Sample& sample : trace.samples) {
     sample.start = std::exchange(previous, sample.end);
   }
+  // A device may still be at one step's work when its host begins the next.
+  previous = trace.life.start;
+  for (Step& step : trace.steps) {
+    step.whole = step;
+    if (!trace.is_ours) {
+      step.whole = {std::max(step.start, previous), std::max({step.end, step.on_device.end, previous})};
+      previous = step.whole.end;
+    }
+  }
+}
+
+/// PyTorch's traces have no sequence numbers, so each kind of operation in each group is counted.
+inline void label_exchanges(RankTrace& trace) {
+  std::map<std::pair<NameId, NameId>, std::uint64_t> counts;
+  for (Exchange& exchange : trace.exchanges) {
+    exchange.rank = trace.rank;
+    exchange.number = trace.is_ours ? exchange.number : ++counts[{exchange.group, exchange.name}];
+  }
 }
 
 /// PyTorch's numbers start anywhere, and one rank may lack a step that another has.
@@ -46831,7 +48922,7 @@ inline void count_iterations(Traces& traces) {
   std::vector<std::int64_t> numbers;
   for (const RankTrace& trace : traces.ranks) {
     for (std::size_t index = 0; !trace.is_ours && index < trace.steps.size(); ++index) {
-      numbers.push_back(trace.steps[index].iteration);
+      numbers.push_back(trace.steps[index].number);
     }
   }
   std::sort(numbers.begin(), numbers.end());
@@ -46840,7 +48931,8 @@ inline void count_iterations(Traces& traces) {
     std::map<int, std::int64_t> counts;
     for (Step& step : trace.steps) {
       step.iteration =
-          trace.is_ours ? ++counts[step.model] : std::ranges::upper_bound(numbers, step.iteration) - numbers.begin();
+          trace.is_ours ? ++counts[step.model] : std::ranges::upper_bound(numbers, step.number) - numbers.begin();
+      step.number = trace.is_ours ? step.iteration : step.number;
     }
   }
 }
@@ -46866,8 +48958,9 @@ inline Traces load_traces(const fs::path& path) {
   check_one_job(traces);
   const Nanos base = std::ranges::min_element(traces.ranks, {}, &RankTrace::base)->base;
   for (RankTrace& trace : traces.ranks) {
-    trace.shift = trace.base - base;
-    shift_and_sort(trace);
+    rebase(trace, base);
+    put_in_order(trace);
+    label_exchanges(trace);
     find_unfinished_wait(trace, traces.names);
   }
   count_iterations(traces);
@@ -46899,12 +48992,15 @@ class EventCopier final : public ScalarsAsText {
 
   void copy(const RankTrace& trace) {
     trace_ = &trace;
-    depth_ = 0;
     processes_.clear();
-    flows_.clear();
-    InputFile file(trace.path);
-    // It has been read once, so all that can stop this is the cut in a killed rank's trace.
-    stream_json(file, *this);
+    for (const Cycle& cycle : trace.cycles) {
+      depth_ = 0;
+      shift_ = cycle.shift;
+      flows_.clear();
+      InputFile file(cycle.path, cycle.has_bad_strings);
+      // It has been read once, so all that can stop this is the cut in a killed rank's trace.
+      stream_json(file, *this);
+    }
     for (const auto& [original, number] : processes_) {
       name_process(original, number);
     }
@@ -46980,9 +49076,9 @@ class EventCopier final : public ScalarsAsText {
     if (!is_copying()) {
       return true;
     }
-    const std::optional<Nanos> time = member_ == "ts" && trace_->shift != 0 ? parse_microseconds(text) : std::nullopt;
+    const std::optional<Nanos> time = member_ == "ts" && shift_ != 0 ? parse_microseconds(text) : std::nullopt;
     if (time) {
-      separate().microseconds(*time + trace_->shift);
+      separate().microseconds(*time + shift_);
     } else if (member_ == "pid" || member_ == "id") {
       separate().integer(member_ == "pid" ? renumber(processes_, last_process_, text)
                                           : renumber(flows_, last_flow_, text));
@@ -47017,6 +49113,7 @@ class EventCopier final : public ScalarsAsText {
 
   OutputFile& output_;
   const RankTrace* trace_ = nullptr;
+  Nanos shift_ = 0;
   std::map<std::string, std::uint64_t> processes_;
   std::map<std::string, std::uint64_t> flows_;
   std::uint64_t last_process_ = 0;
@@ -47065,6 +49162,153 @@ inline std::vector<std::string> merge_traces(const std::filesystem::path& folder
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
+// ---- rankmesh/profile/detail/analysis/pairing.hpp ----
+// Finds which of PyTorch's collectives on different ranks are parts of one.
+//
+// Its traces do not say, and the ranks may have recorded different stretches of the run. So parts are put together only
+// where their group, their size and their time agree. The wait of any other is unknown.
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail::profiling {
+
+/// In these a rank may finish before another has come.
+inline bool can_leave_early(std::string_view name) noexcept {
+  return name == "broadcast" || name.starts_with("scatter") || name.starts_with("gather") || name == "reduce" ||
+         name.ends_with("scan") || name == "Halo::exchange";
+}
+
+/// The collectives of one name in one group.
+class CollectiveSeries {
+ public:
+  /// In the order of ranks, and then of time.
+  void add(Exchange& part) {
+    if (ranks_.empty() || ranks_.back().back()->rank != part.rank) {
+      ranks_.emplace_back();
+    }
+    ranks_.back().push_back(&part);
+  }
+
+  /// Gives `take` the parts of each collective, and each other part by itself. The result says why any are left over.
+  template <std::invocable<std::span<Exchange*>> Take>
+  std::set<std::string_view> pair(const Traces& traces, Take take) {
+    const Exchange& any = *ranks_.front().front();
+    const std::string_view name = traces.names[any.name];
+    const bool names_group = any.group != Names::empty && traces.names[any.group] != unnamed_host_group;
+    std::set<std::string_view> reasons;
+    const auto leave_out = [&](std::deque<Exchange*>& parts, std::string_view reason) {
+      take(std::span(&parts.front(), 1));
+      parts.pop_front();
+      reasons.insert(reason);
+    };
+    const bool can_tell = ranks_.size() > 1 && (names_group || !traces.of(any.rank).has_subgroups);
+    while (can_tell && std::ranges::none_of(ranks_, &std::deque<Exchange*>::empty)) {
+      std::vector<Exchange*> parts = next_parts();
+      if (const Nanos latest = (*std::ranges::max_element(parts, {}, &Exchange::start))->start;
+          !are_together(parts, latest) && !(can_leave_early(name) && are_of_one_step(parts))) {
+        for (std::deque<Exchange*>& rest : ranks_) {
+          if (ends_before(*rest.front(), latest)) {
+            leave_out(rest, other_time);
+          }
+        }
+      } else if (!may_be_uneven(name) && !are_of_one_size(parts)) {
+        std::ranges::for_each(ranks_, [&](std::deque<Exchange*>& rest) { leave_out(rest, "their sizes differ"); });
+      } else {
+        take(std::span(parts));
+        std::ranges::for_each(ranks_, [](std::deque<Exchange*>& rest) { rest.pop_front(); });
+      }
+    }
+    for (std::deque<Exchange*>& rest : ranks_) {
+      while (!rest.empty()) {
+        leave_out(rest, can_tell || ranks_.size() == 1 ? other_time : "the traces do not name their group");
+      }
+    }
+    return reasons;
+  }
+
+ private:
+  static constexpr std::string_view other_time = "some rank has none at the same time, by its own clock";
+
+  /// Even the devices of one host differ by a few microseconds.
+  static bool ends_before(const Exchange& part, Nanos time) noexcept {
+    constexpr Nanos clock_tolerance = 10'000;
+    return part.end + clock_tolerance < time;
+  }
+
+  static bool are_together(const std::vector<Exchange*>& parts, Nanos latest) noexcept {
+    return std::ranges::none_of(parts, [&](const Exchange* part) { return ends_before(*part, latest); });
+  }
+
+  static bool are_of_one_step(const std::vector<Exchange*>& parts) noexcept {
+    const int step = parts.front()->step_number;
+    return step >= 0 && std::ranges::all_of(parts, [&](const Exchange* part) { return part->step_number == step; });
+  }
+
+  static bool are_of_one_size(const std::vector<Exchange*>& parts) {
+    std::set<std::uint64_t> sizes;
+    for (const Exchange* part : parts) {
+      sizes.insert(part->bytes);
+    }
+    sizes.erase(Exchange::unknown_bytes);
+    return sizes.size() <= 1;
+  }
+
+  static bool may_be_uneven(std::string_view name) noexcept {
+    const auto has = [&](std::string_view word) { return name.find(word) != std::string_view::npos; };
+    return has("all_to_all") || has("alltoall") || has("gather") || name.starts_with("scatter");
+  }
+
+  std::vector<Exchange*> next_parts() const {
+    std::vector<Exchange*> parts;
+    parts.reserve(ranks_.size());
+    for (const std::deque<Exchange*>& rest : ranks_) {
+      parts.push_back(rest.front());
+    }
+    return parts;
+  }
+
+  std::vector<std::deque<Exchange*>> ranks_;  // what each has left
+};
+
+/// Calls `take` as `CollectiveSeries::pair` does, for all collectives of PyTorch's traces, and warns of those left
+/// over.
+template <std::invocable<std::span<Exchange*>> Take>
+void pair_collectives(Traces& traces, Take take) {
+  std::map<std::tuple<NameId, NameId, NameId>, CollectiveSeries> all;
+  for (RankTrace& trace : traces.ranks) {
+    for (Exchange& part : trace.exchanges) {
+      if (part.role == Role::collective) {
+        all[{part.name, part.group, part.members}].add(part);
+      }
+    }
+  }
+  std::set<std::string> warnings;
+  for (auto& [key, series] : all) {
+    for (const std::string_view reason : series.pair(traces, take)) {
+      warnings.insert(concat("the waits of some calls of ", traces.names[std::get<0>(key)], " are unknown: ", reason));
+    }
+  }
+  if (traces.ranks.size() > 1) {
+    traces.warnings.insert(traces.warnings.end(), warnings.begin(), warnings.end());
+  }
+}
+
+}  // namespace rankmesh::detail::profiling
+#endif  // defined(RANKMESH_WITH_PROFILE)
+
+#if defined(RANKMESH_WITH_PROFILE)
 // ---- rankmesh/profile/detail/analysis/matching.hpp ----
 // Finds the parts that different ranks played in the same operation, and so whom each of them waited for.
 
@@ -47073,10 +49317,7 @@ inline std::vector<std::string> merge_traces(const std::filesystem::path& folder
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <set>
 #include <span>
-#include <string>
-#include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -47096,12 +49337,19 @@ class Operations {
       tolerance_ = std::max(tolerance_, 2 * trace.clock_uncertainty);
       count += trace.exchanges.size();
     }
-    find_uneven_series();
+    parts_.reserve(count);
+    ends_.reserve(count);
+    const bool are_numbered = traces.ranks.front().is_ours;
+    if (!are_numbered) {
+      pair_collectives(traces, [this](std::span<Exchange*> parts) { match_collective(parts); });
+    }
     std::vector<Exchange*> all;
     all.reserve(count);
     for (RankTrace& trace : traces.ranks) {
       for (Exchange& exchange : trace.exchanges) {
-        all.push_back(&exchange);
+        if (are_numbered || exchange.role != Role::collective) {
+          all.push_back(&exchange);
+        }
       }
     }
     std::sort(all.begin(), all.end(), [](const Exchange* left, const Exchange* right) {
@@ -47109,8 +49357,6 @@ class Operations {
       return std::is_neq(order) ? std::is_lt(order)
                                 : std::pair(left->rank, left->start) < std::pair(right->rank, right->start);
     });
-    parts_.reserve(count);
-    ends_.reserve(count);
     for (auto first = all.begin(); first != all.end();) {
       const Key key = key_of(**first);
       const auto last = std::find_if(first, all.end(), [&](const Exchange* next) { return key_of(*next) != key; });
@@ -47143,32 +49389,6 @@ class Operations {
     return {exchange.group, exchange.number, exchange.in_collective, exchange.in_farm, 0, source, destination};
   }
 
-  /// PyTorch's collectives are matched by counting, which is unsound where the ranks' counts differ.
-  void find_uneven_series() {
-    std::map<std::pair<NameId, NameId>, std::uint64_t> expected;
-    for (const RankTrace& trace : traces_.ranks) {
-      std::map<std::pair<NameId, NameId>, std::uint64_t> counts;
-      for (const Exchange& exchange : trace.exchanges) {
-        if (!trace.is_ours && exchange.role == Role::collective) {
-          ++counts[{exchange.group, exchange.name}];
-        }
-      }
-      for (const auto& [series, count] : counts) {
-        if (expected.emplace(series, count).first->second != count && uneven_.insert(series).second) {
-          traces_.warnings.push_back(concat("the ranks recorded different numbers of ", traces_.names[series.second],
-                                            ", so its waits are unknown"));
-        }
-      }
-    }
-  }
-
-  /// In these a rank may finish before another has come.
-  bool can_leave_early(const Exchange& exchange) const {
-    const std::string_view name = traces_.names[exchange.name];
-    return name == "broadcast" || name.starts_with("scatter") || name.starts_with("gather") || name == "reduce" ||
-           name.ends_with("scan") || name == "Halo::exchange";
-  }
-
   static void set_arrival(Exchange& exchange, Nanos arrival) noexcept {
     exchange.matched = true;
     exchange.arrival = std::clamp(arrival, exchange.start, exchange.end);
@@ -47176,14 +49396,13 @@ class Operations {
 
   void match_collective(std::span<Exchange*> parts) {
     add(parts);
-    const Exchange& any = *parts.front();
-    if (parts.size() < 2 || uneven_.contains({any.group, any.name})) {
+    if (parts.size() < 2) {
       return;
     }
     std::sort(parts.begin(), parts.end(), [](const Exchange* left, const Exchange* right) {
       return std::pair(left->start, left->rank) < std::pair(right->start, right->rank);
     });
-    const bool rooted = can_leave_early(any);
+    const bool rooted = can_leave_early(traces_.name_of(*parts.front()));
     for (Exchange* part : parts) {
       if (part->failed) {
         continue;
@@ -47223,6 +49442,7 @@ class Operations {
 
   void match_pair(Exchange& send, Exchange& receive) {
     set_arrival(receive, send.start);
+    receive.unattended = send.background || receive.background;
     // A send that ended before its receive began did not need it.
     set_arrival(send, receive.start <= send.end ? receive.start : send.start);
     if (!send.in_collective) {
@@ -47254,7 +49474,6 @@ class Operations {
 
   Traces& traces_;
   Nanos tolerance_ = 0;
-  std::set<std::pair<NameId, NameId>> uneven_;
   std::vector<const Exchange*> parts_;
   std::vector<std::size_t> ends_;
 };
@@ -47297,7 +49516,11 @@ class Traffic {
 
   using Links = std::map<std::pair<int, int>, LinkTraffic>;  // by source and destination
 
-  explicit Traffic(const Traces& traces) noexcept : traces_(traces) {}
+  /// Which messages count towards a link's time. One in the background also lasts while a rank computes, and shared
+  /// memory is no link that could be slow.
+  enum class Timed { all, telling_of_link };
+
+  explicit Traffic(const Traces& traces, Timed timed = Timed::all) noexcept : traces_(traces), timed_(timed) {}
 
   /// A message counts where it arrives, unless that rank has no trace. Its time runs from when both ends had begun.
   void add(const Exchange& end) {
@@ -47309,7 +49532,7 @@ class Traffic {
     link.transport = traces_.names[end.name];
     ++link.messages;
     link.bytes += end.bytes;
-    if (end.matched && end.bytes > 0) {
+    if (end.matched && end.bytes > 0 && (timed_ == Timed::all || (!end.unattended && link.transport != "shm"))) {
       link.timed_bytes += end.bytes;
       link.time += end.end - end.arrival;
     }
@@ -47353,6 +49576,7 @@ class Traffic {
 
  private:
   const Traces& traces_;
+  Timed timed_;
   Links links_;
 };
 
@@ -47384,6 +49608,8 @@ struct QueryOptions {
   std::optional<std::int64_t> iteration{};
   /// The most operations or legs of the path, and steps or samples of a rank, to list; 0 for all. Totals cover all.
   std::size_t limit = 1000;
+  /// Only the step that PyTorch calls `ProfilerStep#N`. In rankmesh's own traces, that is the iteration.
+  std::optional<std::int64_t> step_number{};
 };
 
 enum class QueryStatus { success = 0, error = 1, warning = 2 };
@@ -47411,6 +49637,7 @@ struct QueryResult {
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -47427,6 +49654,7 @@ struct Selection {
   std::vector<const Step*> steps{};
   IntervalSet on_host{};
   IntervalSet at_work{};  // the same, but for a device, which lags behind
+  IntervalSet whole{};    // both together
 
   /// The time that a step's breakdown covers.
   Interval work_of(const Step& step) const noexcept { return trace.on_device.exists() ? step.on_device : step; }
@@ -47450,7 +49678,8 @@ class Question {
     if (options.rank && !traces.has(*options.rank)) {
       refuse("no rank ", *options.rank, " in ", folder, ", which has ", describe_ranks(present));
     }
-    const std::string what = concat(options.iteration ? concat("step ", *options.iteration) : "step", " of model ",
+    const std::string what = concat("step", options.iteration ? concat(" ", *options.iteration) : "",
+                                    options.step_number ? concat(" numbered ", *options.step_number) : "", " of model ",
                                     options.model.value_or(0));
     if (std::ranges::none_of(selections, &Selection::listed)) {
       refuse("no ", what, " in ", options.rank ? traces.ranks[traces.index_of(*options.rank)].path : folder, ": ",
@@ -47464,7 +49693,7 @@ class Question {
   void warn(std::string text) { traces.warnings.push_back(std::move(text)); }
 
   /// Whether it is about some steps, rather than the whole run.
-  bool is_about_steps() const noexcept { return options_.iteration || options_.model; }
+  bool is_about_steps() const noexcept { return options_.iteration || options_.step_number || options_.model; }
 
   bool lists(int rank) const noexcept { return !options_.rank || rank == *options_.rank; }
 
@@ -47489,18 +49718,18 @@ class Question {
 
   /// Like "model 0 has steps up to 4".
   std::string describe_steps() const {
-    std::vector<std::pair<int, std::int64_t>> counts;
+    std::map<int, std::map<std::int64_t, std::int64_t>> numbers;  // by model and iteration
     for (const RankTrace& trace : traces.ranks) {
       for (std::size_t index = 0; lists(trace.rank) && index < trace.steps.size(); ++index) {
-        counts.emplace_back(trace.steps[index].model, trace.steps[index].iteration);
+        numbers[trace.steps[index].model][trace.steps[index].iteration] = trace.steps[index].number;
       }
     }
-    std::sort(counts.begin(), counts.end());
     std::vector<std::string> models;
-    for (std::size_t index = 0; index < counts.size(); ++index) {
-      if (index + 1 == counts.size() || counts[index + 1].first != counts[index].first) {
-        models.push_back(concat("model ", counts[index].first, " has steps up to ", counts[index].second));
-      }
+    for (const auto& [model, steps] : numbers) {
+      const auto [last, last_number] = *steps.rbegin();
+      models.push_back(
+          concat("model ", model, " has steps up to ", last,
+                 last_number == last ? "" : concat(", numbered ", steps.begin()->second, " to ", last_number)));
     }
     return models.empty() ? "no steps are marked; see trace::step" : concat(models);
   }
@@ -47514,15 +49743,19 @@ class Question {
     Selection selection{.trace = trace, .listed = lists(trace.rank)};
     std::vector<Interval> on_host;
     std::vector<Interval> at_work;
+    std::vector<Interval> whole;
     for (const Step& step : trace.steps) {
-      if (step.model == options_.model.value_or(0) && step.iteration == options_.iteration.value_or(step.iteration)) {
+      if (step.model == options_.model.value_or(0) && step.iteration == options_.iteration.value_or(step.iteration) &&
+          step.number == options_.step_number.value_or(step.number)) {
         selection.steps.push_back(&step);
         on_host.push_back(step);
         at_work.push_back(selection.work_of(step));
+        whole.push_back(step.whole);
       }
     }
-    selection.on_host = is_about_steps() ? IntervalSet(std::move(on_host)) : IntervalSet(trace.life);
-    selection.at_work = is_about_steps() ? IntervalSet(std::move(at_work)) : IntervalSet(trace.extent());
+    selection.on_host = is_about_steps() ? IntervalSet(std::move(on_host)) : trace.in_cycles(&Cycle::life);
+    selection.at_work = is_about_steps() ? IntervalSet(std::move(at_work)) : trace.in_cycles(&Cycle::extent);
+    selection.whole = is_about_steps() ? IntervalSet(std::move(whole)) : trace.whole();
     return selection;
   }
 
@@ -47750,8 +49983,8 @@ void add_collectives(Traffic& traffic, const Question& question, Wanted wanted) 
 }
 
 /// To be called after `Operations` is made.
-inline Traffic all_traffic(const Question& question) {
-  Traffic traffic(question.traces);
+inline Traffic all_traffic(const Question& question, Traffic::Timed timed = Traffic::Timed::all) {
+  Traffic traffic(question.traces, timed);
   add_collectives(traffic, question, [](NameId /*group*/, std::uint64_t /*sequence*/) { return true; });
   for (const RankTrace& trace : question.traces.ranks) {
     for (const Exchange& end : trace.exchanges) {
@@ -47823,6 +50056,7 @@ struct Breakdown {
   Nanos communication = 0;
   Nanos unoverlapped = 0;
   Nanos idle = 0;
+  Nanos awaiting_data = 0;  // of the idleness, or of communication in the background
 
   Nanos copies() const noexcept { return span - computation - unoverlapped - idle; }
 };
@@ -47831,7 +50065,7 @@ struct Activity {
   /// Without device events, PyTorch's traces do not tell computing from waiting.
   static bool is_known(const RankTrace& trace) noexcept { return trace.is_ours || trace.on_device.exists(); }
 
-  explicit Activity(const RankTrace& trace) : extent(trace.extent()), computation(computation_of(trace)) {
+  explicit Activity(const RankTrace& trace) : whole(trace.whole()), computation(computation_of(trace)) {
     std::vector<Interval> in_flight;
     in_flight.reserve(trace.exchanges.size());
     for (const Exchange& exchange : trace.exchanges) {
@@ -47844,12 +50078,15 @@ struct Activity {
     }
     communication = IntervalSet(std::move(in_flight));
     unoverlapped = communication.without(computation);
-    idle = IntervalSet(extent).without(computation).without(communication).without(spans_of(trace, Work::device_copy));
+    idle = whole.without(computation).without(communication).without(spans_of(trace, Work::device_copy));
+    // A host that loads while its device works holds nothing up.
+    awaiting_data = spans_of(trace, Work::loading).shared_with(trace.on_device.exists() ? idle : whole);
   }
 
   Breakdown within(const IntervalSet& windows) const noexcept {
-    return {windows.length_within(extent), computation.length_within(windows), communication.length_within(windows),
-            unoverlapped.length_within(windows), idle.length_within(windows)};
+    return {whole.length_within(windows),         computation.length_within(windows),
+            communication.length_within(windows), unoverlapped.length_within(windows),
+            idle.length_within(windows),          awaiting_data.length_within(windows)};
   }
 
   static IntervalSet computation_of(const RankTrace& trace) {
@@ -47866,11 +50103,12 @@ struct Activity {
     return IntervalSet(std::move(chosen));
   }
 
-  Interval extent;
+  IntervalSet whole;
   IntervalSet computation;
   IntervalSet communication;
   IntervalSet unoverlapped;
   IntervalSet idle;
+  IntervalSet awaiting_data;
 
  private:
   /// A rank computes unless it awaits an operation or its data, or is between two steps and in no region.
@@ -48005,7 +50243,8 @@ inline bool has_breakdowns(Question& question) {
   return any;
 }
 
-inline Json with_breakdown(Json row, const Breakdown& time) {
+/// `whole` also covers the time before the device's first work, and after its last.
+inline Json with_breakdown(Json row, const Breakdown& time, const Breakdown& whole) {
   row["span_us"] = microseconds(time.span);
   row["computation_us"] = microseconds(time.computation);
   row["communication_us"] = microseconds(time.communication);
@@ -48013,6 +50252,9 @@ inline Json with_breakdown(Json row, const Breakdown& time) {
   row["device_copy_us"] = microseconds(time.copies());
   row["idle_us"] = microseconds(time.idle);
   row["overlap_pct"] = percent(ratio(time.communication - time.unoverlapped, time.communication));
+  row["whole_us"] = microseconds(whole.span);
+  row["whole_idle_us"] = microseconds(whole.idle);
+  row["data_wait_us"] = microseconds(whole.awaiting_data);
   return row;
 }
 
@@ -48027,12 +50269,14 @@ inline Json parallel_data(Question& question) {
       continue;
     }
     const Activity activity(selection.trace);
-    ranks.push_back(with_breakdown({{"rank", selection.trace.rank}}, activity.within(selection.at_work)));
+    ranks.push_back(with_breakdown({{"rank", selection.trace.rank}}, activity.within(selection.at_work),
+                                   activity.within(selection.whole)));
     const std::size_t rows = question.limit(selection.steps.size(), "steps a rank, the first");
     for (std::size_t index = 0; index < rows; ++index) {
       const Step& step = *selection.steps[index];
-      steps.push_back(with_breakdown({{"rank", selection.trace.rank}, {"iteration", step.iteration}},
-                                     activity.within(IntervalSet(selection.work_of(step)))));
+      steps.push_back(with_breakdown(
+          {{"rank", selection.trace.rank}, {"iteration", step.iteration}, {"step_number", step.number}},
+          activity.within(IntervalSet(selection.work_of(step))), activity.within(IntervalSet(step.whole))));
     }
   }
   return {{"ranks", std::move(ranks)}, {"steps", std::move(steps)}};
@@ -48050,6 +50294,8 @@ class Adviser {
   }
 
   Json advise() {
+    check({"data_loading", &Stage::data_wait, "the whole time", &Stage::whole, 0.1},
+          "The ranks wait for their input. Load it ahead on more threads or processes, or keep it closer to them.");
     if (mode_ == "model") {
       check({"unoverlapped_communication", &Stage::unoverlapped, "itself plus computation", &Stage::working, 0.1},
             "Communication between the model's shards holds up computation. Shard so that less crosses between ranks, "
@@ -48074,6 +50320,8 @@ class Adviser {
     bool listed = false;
     Nanos receiving = 0;
     Nanos working = 0;  // computation and unoverlapped communication
+    Nanos whole = 0;
+    Nanos data_wait = 0;  // in the whole
   };
 
   /// The share that `part` may have of `whole`.
@@ -48095,8 +50343,9 @@ class Adviser {
     }
     const Breakdown time = activity.within(selection.at_work);
     const IntervalSet receiving = IntervalSet(std::move(receives)).without(activity.computation);
+    const Breakdown whole = activity.within(selection.whole);
     stages_.push_back({time, selection.trace.rank, selection.listed, receiving.length_within(selection.at_work),
-                       time.computation + time.unoverlapped});
+                       time.computation + time.unoverlapped, whole.span, whole.awaiting_data});
   }
 
   /// Advises if all listed ranks together break the rule.
@@ -48434,6 +50683,7 @@ class Standstill {
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -48457,6 +50707,7 @@ class Waits {
     const Standstill standstill(traces);
     for (const RankTrace& trace : traces.ranks) {
       add_rank(trace);
+      unknown_.push_back(unmatched_time(trace));
       if (const auto link = standstill.links.find(trace.rank); link != standstill.links.end()) {
         add_unfinished(trace, link->second.rank);
       }
@@ -48472,6 +50723,15 @@ class Waits {
       total += stall.within(window).length();
     }
     return total;
+  }
+
+  /// The time in operations whose other parts are not known, so that any of it may have been waiting.
+  const IntervalSet& unknown_of(std::size_t rank) const noexcept { return unknown_[rank]; }
+
+  /// Nothing if that is unknown.
+  std::optional<Nanos> waiting_in(std::size_t rank, const Step& step) const noexcept {
+    const bool is_known = unknown_[rank].length_within(step) == 0 && unknown_[rank].length_within(step.on_device) == 0;
+    return is_known ? std::optional(waiting_within(rank, step)) : std::nullopt;
   }
 
   /// Calls `visit(waiter, culprit, interval)` for all waiting. While the awaited rank is itself waiting, the fault lies
@@ -48524,8 +50784,26 @@ class Waits {
   }
 
  private:
+  /// Where all of rankmesh's traces are there, a part that has no other had nobody to wait for.
+  IntervalSet unmatched_time(const RankTrace& trace) const {
+    if (trace.job_size == 1 || (trace.is_ours && !traces_.lacks_ranks())) {
+      return {};
+    }
+    if (!Activity::is_known(trace) && trace.exchanges.empty()) {
+      return trace.whole();
+    }
+    std::vector<Interval> unmatched;
+    for (const Exchange& exchange : trace.exchanges) {
+      if (!exchange.matched && !exchange.in_collective) {
+        unmatched.push_back(exchange);
+      }
+    }
+    return IntervalSet(std::move(unmatched)).without(Activity::computation_of(trace));
+  }
+
   void add_rank(const RankTrace& trace) {
     const IntervalSet computation = Activity::computation_of(trace);
+    const IntervalSet loading = Activity::spans_of(trace, Work::loading);
     std::vector<Stall>& stalls = stalls_.emplace_back();
     std::vector<const Exchange*>& releases = releases_.emplace_back();
     stalls.reserve(trace.exchanges.size());
@@ -48539,8 +50817,11 @@ class Waits {
       if (!exchange.failed && (!exchange.background || !computation.contains(exchange.arrival))) {
         releases.push_back(&exchange);
       }
-      const IntervalSet lost =
+      IntervalSet lost =
           IntervalSet(Interval{std::max(exchange.start, covered), exchange.arrival}).without(computation);
+      if (exchange.background) {
+        lost = lost.without(loading);
+      }
       for (const Interval piece : lost.pieces()) {
         stalls.push_back({piece, traces_.index_of(exchange.peer)});
       }
@@ -48562,6 +50843,7 @@ class Waits {
 
   const Traces& traces_;
   std::vector<std::vector<Stall>> stalls_;
+  std::vector<IntervalSet> unknown_;
   std::vector<std::vector<const Exchange*>> releases_;
 };
 
@@ -48825,6 +51107,7 @@ inline Json with_mean_usage(Json row, std::span<const Sample> samples) {
   };
   row["process_cpu_pct"] = rounded(mean_of(&Sample::process_cpu));
   row["system_cpu_pct"] = rounded(mean_of(&Sample::system_cpu));
+  row["no_core_pct"] = rounded(mean_of(&Sample::without_core));
   row["process_memory_bytes"] = count_or_null(mean_of(&Sample::process_memory));
   row["system_memory_bytes"] = count_or_null(mean_of(&Sample::system_memory));
   return row;
@@ -48997,6 +51280,7 @@ inline Json cluster_scene(const std::vector<Placing>& placings, std::vector<std:
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -49035,7 +51319,7 @@ inline const Step* step_before(const RankTrace& trace, const Step& step, bool of
   return nullptr;
 }
 
-inline Json step_row(const RankTrace& trace, const Step& step, Nanos waiting) {
+inline Json step_row(const RankTrace& trace, const Step& step, std::optional<Nanos> waiting) {
   Interval forward = Interval::none();
   Interval backward = Interval::none();
   for_each_span(trace, Work::forward, step, [&](const Span& span) { forward.widen(span); });
@@ -49044,6 +51328,7 @@ inline Json step_row(const RankTrace& trace, const Step& step, Nanos waiting) {
   const Step* before = step_before(trace, step, false);
   return {{"rank", trace.rank},
           {"iteration", step.iteration},
+          {"step_number", step.number},
           {"start_us", microseconds(step.start)},
           {"end_us", microseconds(step.end)},
           {"duration_us", microseconds(step.length())},
@@ -49052,57 +51337,70 @@ inline Json step_row(const RankTrace& trace, const Step& step, Nanos waiting) {
           {"wait_us", microseconds(waiting)}};
 }
 
+/// The means of a rank's steps, or those of all ranks.
+struct Pace {
+  Mean duration;
+  Mean wait;  // this and the next are of the steps whose wait is known
+  Mean own;
+
+  void add(Nanos length, std::optional<Nanos> waiting) noexcept {
+    duration.add(static_cast<double>(length));
+    if (waiting) {
+      wait.add(static_cast<double>(*waiting));
+      own.add(static_cast<double>(length - *waiting));
+    }
+  }
+};
+
+inline Json mean_time(const Mean& mean) {
+  return mean.value() ? microseconds(static_cast<Nanos>(*mean.value())) : Json();
+}
+
 inline Json step_trace(Question& question) {
-  constexpr double slow_factor = 1.2;
   if (!has_steps(question)) {
     return {};
   }
   const Operations matched(question.traces);
   const Waits waits(question.traces);
-  struct Pace {
-    int rank;
-    Nanos duration;
-    Nanos own;
-  };
-  std::vector<Pace> paces;
-  Pace sum{0, 0, 0};
+  std::map<int, Pace> paces;
+  Pace all;
   Json steps = Json::array();
   for (std::size_t index = 0; index < question.selections.size(); ++index) {
     const Selection& selection = question.selections[index];
     std::size_t rows = selection.listed ? question.limit(selection.steps.size(), "steps a rank, the first") : 0;
-    Pace pace{selection.trace.rank, 0, 0};
     for (const Step* step : selection.steps) {
-      const Nanos waiting = waits.waiting_within(index, *step);
-      pace.duration += step->length();
-      pace.own += step->length() - waiting;
+      const std::optional<Nanos> waiting = waits.waiting_in(index, *step);
+      paces[selection.trace.rank].add(step->length(), waiting);
       if (rows > 0) {
         --rows;
         steps.push_back(step_row(selection.trace, *step, waiting));
       }
     }
-    if (const auto count = static_cast<Nanos>(selection.steps.size()); count > 0) {
-      paces.push_back({pace.rank, pace.duration / count, pace.own / count});
-      sum = {0, sum.duration + paces.back().duration, sum.own + paces.back().own};
-    }
+  }
+  for (const auto& [rank, pace] : paces) {
+    all.duration.add(pace.duration.value());
+    all.own.add(pace.own.value());
   }
 
-  const auto ranks = static_cast<Nanos>(paces.size());
-  Json answer{{"mean_duration_us", microseconds(sum.duration / ranks)},
+  const auto is_slow = [](const Mean& own, const Mean& usual) {
+    constexpr double slow_factor = 1.2;
+    return ratio(own.value().value_or(0), usual.value().value_or(0)) > slow_factor;
+  };
+  Json answer{{"mean_duration_us", mean_time(all.duration)},
               {"slow_ranks", Json::array()},
               {"slow_ranks_without_waiting", Json::array()},
               {"ranks", Json::array()}};
-  for (const Pace& pace : paces) {
-    if (!question.lists(pace.rank)) {
+  for (const auto& [rank, pace] : paces) {
+    if (!question.lists(rank)) {
       continue;
     }
-    answer["ranks"].push_back({{"rank", pace.rank},
-                               {"mean_duration_us", microseconds(pace.duration)},
-                               {"mean_wait_us", microseconds(pace.duration - pace.own)}});
-    if (ratio(pace.duration, sum.duration / ranks) > slow_factor) {
-      answer["slow_ranks"].push_back(pace.rank);
+    answer["ranks"].push_back(
+        {{"rank", rank}, {"mean_duration_us", mean_time(pace.duration)}, {"mean_wait_us", mean_time(pace.wait)}});
+    if (is_slow(pace.duration, all.duration)) {
+      answer["slow_ranks"].push_back(rank);
     }
-    if (ratio(pace.own, sum.own / ranks) > slow_factor) {
-      answer["slow_ranks_without_waiting"].push_back(pace.rank);
+    if (is_slow(pace.own, all.own)) {
+      answer["slow_ranks_without_waiting"].push_back(rank);
     }
   }
   answer["steps"] = std::move(steps);
@@ -49172,6 +51470,7 @@ inline Json data_preparation(Question& question) {
         empty_steps.push_back(row);
       }
       if (index < rows) {
+        row["step_number"] = selection.steps[index]->number;
         row["wait_us"] = microseconds(loading.wait);
         row["queue_size"] = count_or_null(loading.queue_size);
         steps.push_back(std::move(row));
@@ -49296,14 +51595,422 @@ inline QueryResult query(const std::filesystem::path& folder, QueryDataType kind
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/detail/html/charts.hpp ----
-// The script that draws the report's heat map, and its charts of CPU and memory.
+// ---- rankmesh/profile/detail/html/page_text.hpp ----
+// The report's page. Generated by single_include/generate.py from the files in page/: do not edit.
 
 #include <string_view>
 
 namespace rankmesh::detail::profiling {
 
-inline constexpr std::string_view charts_script = R"js(
+// clang-format off
+inline constexpr std::string_view page_opening = R"page(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>rankmesh report</title>
+<style>
+body { margin: 0 auto; padding: 20px 28px 40px; max-width: 1200px; color: #1c2430; background: #fff;
+       font: 14px/1.45 system-ui, sans-serif; }
+h1 { margin: 4px 0 8px; font-size: 26px; line-height: 1.25; }
+h2 { margin: 26px 0 6px; padding-top: 12px; border-top: 1px solid #dde2e8; font-size: 17px; }
+h3 { margin: 8px 0 2px; font-size: 13px; }
+h1, p, .tip { overflow-wrap: anywhere; }
+h1::first-letter, .finding::first-letter { text-transform: uppercase; }
+code { padding: 0 4px; border-radius: 4px; background: #eef1f5; font-size: 0.9em; unicode-bidi: isolate; }
+p { margin: 4px 0; }
+.finding { font-size: 16px; }
+.warning { padding: 4px 10px; border-left: 4px solid #d9822b; background: #fff6e9; }
+.note, th { color: #566070; font-size: 12px; font-weight: normal; }
+.legend span { margin-right: 16px; white-space: nowrap; }
+.legend i { display: inline-block; width: 12px; height: 12px; margin-right: 5px; vertical-align: middle; }
+.columns { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 460px), 1fr)); gap: 4px 32px;
+           align-items: start; }
+table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { padding: 2px 0 2px 14px; text-align: right; white-space: nowrap; }
+th:first-child, td:first-child { padding-left: 0; }
+td.wide { width: 100%; }
+td.name, th.name { width: 100%; max-width: 0; overflow: hidden; text-align: left; text-overflow: ellipsis; }
+section { min-width: 0; }
+summary { color: #566070; font-size: 12px; cursor: pointer; }
+.dense td, .dense th { padding: 0 0 0 7px; font-size: 11px; line-height: 15px; }
+.culprit { color: #b3410f; font-weight: bold; }
+.bar { display: flex; height: 16px; }
+.dense .bar { height: 11px; }
+canvas { display: block; width: 100%; }
+canvas.zoomable { cursor: crosshair; touch-action: pan-y; }
+button, select { font: inherit; }
+.tip { position: fixed; max-width: 420px; padding: 6px 9px; border-radius: 4px; background: #1c2430; color: #fff;
+       font-size: 12px; white-space: pre-line; pointer-events: none; }
+</style>
+</head>
+<body>
+<p class="note" id="about">rankmesh report</p>
+)page";
+
+inline constexpr std::string_view page_sections = R"page(<noscript><p class="warning">The charts need JavaScript.</p></noscript>
+<section id="advice" hidden><h2>Advice</h2></section>
+<section id="steps" hidden><h2>Step times</h2>
+<p class="note">A rank's own time is its step without its waits for other ranks. A rank that only waited has a long
+step and a short time of its own.</p></section>
+<div class="columns">
+<section id="regions" hidden><h2>Top kernels and regions</h2></section>
+<section id="collectives" hidden><h2>Collectives and messages</h2></section>
+</div>
+<h2>Where each rank's time went</h2>
+<p class="legend" id="states"></p>
+<div class="columns" id="breakdown"></div>
+<h2>Timeline and critical path</h2>
+<p class="note">The black line is the critical path: only work on it decides when the run ends.
+Drag across the chart to zoom in. <span id="coarse" hidden>Events too short to draw are stacked by their share.</span>
+<button id="reset" disabled>Show all</button></p>
+<canvas id="timeline" class="zoomable" role="img" aria-label="Each rank's activity over time"></canvas>
+<h2>Communication</h2>
+<div class="columns" id="communication">
+<div><p><label>Show <select id="measure"></select></label></p>
+<canvas id="heat" role="img" aria-label="Heat map of the ranks' links"></canvas></div>
+<div><h3 id="top-title"></h3><table id="top"></table></div>
+</div>
+<h2>CPU and memory</h2>
+<div class="columns" id="usage"></div>
+<div class="tip" id="tip" hidden></div>
+)page";
+
+inline constexpr std::string_view page_scripts = R"page(<script>
+// What the page's scripts share. Text from a trace only ever goes into text nodes and canvases.
+'use strict';
+
+const states = [['computing', '#7fb0dc'], ['waiting for another rank', '#ee9a4d'], ['communicating', '#6a4fa3'],
+                ['idle', '#d5dae1'], ['other', '#69b5a2'], ['waiting for data', '#d1607f']];
+const ink = '#1c2430', faint = '#566070', rule = '#e6eaef', alarm = '#b3410f';
+const ranks = data.ranks;
+const byId = id => document.getElementById(id);
+const sum = values => values.reduce((total, value) => total + value, 0);
+const most = values => values.reduce((best, value) => Math.max(best, value), 0);
+
+function add(parent, tag, text = '', className = '') {
+  return parent.appendChild(Object.assign(document.createElement(tag), {textContent: text, className}));
+}
+
+function inUnits(value, step, units, digits = 3) {
+  let unit = 0;
+  for (; value >= step && unit + 1 < units.length; ++unit) {
+    value /= step;
+  }
+  return `${Number(value.toPrecision(digits))} ${units[unit]}`;
+}
+const asTime = (microseconds, digits) => inUnits(microseconds, 1000, ['\u00b5s', 'ms', 's'], digits);
+const asBytes = bytes => inUnits(bytes, 1000, ['B', 'kB', 'MB', 'GB', 'TB']);
+const asPercent = share => `${Math.round(100 * share)}%`;
+
+// A round number that divides `range` into at most `count` parts.
+function roundStep(range, count) {
+  const power = 10 ** Math.floor(Math.log10(range / count));
+  return [1, 2, 5, 10].map(factor => factor * power).find(step => step * count >= range);
+}
+
+// Clears a canvas, and gives a pen that draws in the page's pixels.
+function penFor(canvas, height) {
+  const scale = window.devicePixelRatio || 1;
+  canvas.style.height = `${height}px`;
+  canvas.width = canvas.clientWidth * scale;
+  canvas.height = height * scale;
+  const pen = canvas.getContext('2d');
+  pen.scale(scale, scale);
+  pen.font = '11px system-ui, sans-serif';
+  pen.textBaseline = 'middle';
+  return pen;
+}
+
+function fill(pen, colour, ...box) {
+  pen.fillStyle = colour;
+  pen.fillRect(...box);
+}
+
+function write(pen, text, x, y, align, colour = faint) {
+  pen.fillStyle = colour;
+  pen.textAlign = align;
+  pen.fillText(text, x, y);
+}
+
+function drawTimeAxis(pen, from, to, left, right, bottom) {
+  const step = roundStep(to - from, Math.max(2, (right - left) / 100));
+  for (let tick = Math.ceil(from / step); tick * step <= to; ++tick) {
+    const x = left + (tick * step - from) / (to - from) * (right - left);
+    fill(pen, rule, x, 0, 1, bottom + 4);
+    write(pen, tick ? asTime(tick * step, 12) : '0', x, bottom + 12, x > right - 30 ? 'right' : 'center');
+  }
+}
+
+// `describe(x, y)` gives the text to show beside the pointer, or nothing.
+function explain(canvas, describe) {
+  const tip = byId('tip');
+  canvas.addEventListener('pointermove', event => {
+    tip.textContent = describe(event.offsetX, event.offsetY) || '';
+    tip.hidden = !tip.textContent;
+    tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 24))}px`;
+    tip.style.top = `${Math.min(event.clientY + 14, innerHeight - tip.offsetHeight - 4)}px`;
+  });
+  canvas.addEventListener('pointerleave', () => tip.hidden = true);
+}
+
+function keepDrawn(draw) {
+  draw();
+  // The sections below may yet bring a scroll bar, which changes the width.
+  addEventListener('load', draw);
+  addEventListener('resize', draw);
+}
+
+const hosts = new Set(ranks.map(rank => rank.host).filter(Boolean));
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? '' : 's'}`;
+byId('about').textContent = ['rankmesh report', data.folder, counted(ranks.length, 'rank'),
+    hosts.size && counted(hosts.size, 'host'), asTime(data.run)].filter(Boolean).join(' \u00b7 ');
+</script>
+<script>
+// Fills in the advice, and the tables of steps, regions and collectives.
+'use strict';
+
+const orUnknown = (value, format) => value === null ? 'unknown' : format(value);
+
+// Each column is its heading, a function from a row to its text or node, and a class.
+function addTable(parent, rows, columns, classOf = () => '') {
+  const table = add(parent, 'table'), head = add(table, 'tr');
+  columns.forEach(([heading, , className]) => add(head, 'th', heading, className));
+  for (const row of rows) {
+    const line = add(table, 'tr', '', classOf(row));
+    for (const [, content, className] of columns) {
+      const cell = add(line, 'td', '', className);
+      cell.append(content(row));
+      cell.title = cell.textContent;
+    }
+  }
+}
+
+// Gives the section, which stays hidden if it has no rows.
+function sectionFor(id, rows) {
+  byId(id).hidden = rows.length === 0;
+  return byId(id);
+}
+
+function showAdvice() {
+  const section = sectionFor('advice', data.advice);
+  for (const {text, evidence} of data.advice) {
+    const measured = evidence.basis && ` ${Math.round(evidence.share_pct)}% of ${evidence.basis}, where the limit is ` +
+                                       `${evidence.threshold_pct}%.`;
+    add(add(section, 'p', text), 'span', measured || '', 'note');
+  }
+}
+
+function showSteps() {
+  const shown = 16, longest = most(data.steps.map(row => row.mean));
+  function bar(row) {
+    const box = Object.assign(document.createElement('div'), {className: 'bar'});
+    const parts = row.wait === null ? [[row.mean, states[3]]] : [[row.own, states[0]], [row.wait, states[1]]];
+    for (const [time, [, background]] of parts) {
+      Object.assign(add(box, 'span').style, {width: `${100 * time / longest}%`, background});
+    }
+    return box;
+  }
+  const columns = [['rank', row => ranks[row.place].rank], ['', bar, 'wide'], ['steps', row => row.count],
+                   ['mean step', row => asTime(row.mean)], ['own time', row => orUnknown(row.own, asTime)],
+                   ['waiting', row => orUnknown(row.wait, asTime)],
+                   ['longest step', row => `${asTime(row.longest)} (#${row.longest_number})`]];
+  const classOf = row => data.culprits.includes(row.place) ? 'culprit' : '';
+  let parent = sectionFor('steps', data.steps);
+  if (data.steps.length > shown) {
+    add(parent, 'h3', 'The ranks with the longest time of their own');
+    addTable(parent, [...data.steps].sort((a, b) => b.own - a.own).slice(0, shown / 2), columns, classOf);
+    parent = add(parent, 'details');
+    add(parent, 'summary', `All ${data.steps.length} ranks`);
+  }
+  addTable(parent, data.steps, columns, classOf);
+}
+
+function showRegions() {
+  const withoutScopes = name => name.startsWith('void ') ? name.slice(5).replaceAll(/\w+::/g, '') : name;
+  addTable(sectionFor('regions', data.regions), data.regions, [
+    ['name', row => withoutScopes(row.name), 'name'], ['calls', row => row.calls],
+    ['mean of a rank', row => asTime(row.mean)], ['most', row => asTime(row.most)], ['on rank', row => row.rank]]);
+}
+
+function showCollectives() {
+  addTable(sectionFor('collectives', data.collectives), data.collectives, [
+    ['name', row => row.name, 'name'], ['calls', row => row.calls], ['size', row => orUnknown(row.bytes, asBytes)],
+    ['mean of a rank', row => asTime(row.mean)],
+    ['waiting', row => orUnknown(row.wait_pct, percent => asPercent(percent / 100))],
+    ['for rank', row => row.straggler ?? '']]);
+}
+
+showAdvice();
+showSteps();
+showRegions();
+showCollectives();
+</script>
+<script>
+// Draws the breakdown of each rank, and the timeline.
+'use strict';
+
+function showBreakdown() {
+  const used = states.map((_, state) => state).filter(state => ranks.some(rank => rank.times[state] > 0));
+  for (const state of used) {
+    const entry = add(byId('states'), 'span');
+    add(entry, 'i').style.background = states[state][1];
+    entry.append(states[state][0]);
+  }
+  const dense = ranks.length > 16;
+  const headings = dense ? ['comp.', 'wait', 'comm.', 'idle', 'other', 'data'] :
+                           ['computing', 'waiting', 'communicating', 'idle', 'other', 'for data'];
+  const longest = most(ranks.map(rank => sum(rank.times)));
+  const rowsEach = dense ? Math.ceil(ranks.length / 2) : ranks.length;
+  let table;
+  ranks.forEach((rank, place) => {
+    if (place % rowsEach === 0) {
+      table = add(byId('breakdown'), 'table', '', dense ? 'dense' : '');
+      const head = add(table, 'tr');
+      for (const text of ['rank', '', ...used.map(state => headings[state]), 'made others wait']) {
+        add(head, 'th', text);
+      }
+    }
+    const row = add(table, 'tr', '', data.culprits.includes(place) ? 'culprit' : '');
+    add(row, 'td', rank.rank).title = rank.host;
+    const bar = add(add(row, 'td', '', 'wide'), 'div', '', 'bar');
+    for (const state of used) {
+      const part = add(bar, 'span');
+      part.style.width = `${100 * rank.times[state] / longest}%`;
+      part.style.background = states[state][1];
+      part.title = `${states[state][0]}: ${asTime(rank.times[state])}`;
+      add(row, 'td', asPercent(rank.times[state] / (sum(rank.times) || 1)));
+    }
+    add(row, 'td', asPercent(rank.caused));
+  });
+}
+
+function showTimeline() {
+  const canvas = byId('timeline');
+  const rowHeight = Math.max(2, Math.min(36, Math.floor(768 / ranks.length)));
+  const barHeight = rowHeight - (rowHeight > 20 ? 10 : rowHeight > 4 ? 2 : 0);
+  const left = 44, bottom = rowHeight * ranks.length;
+  let from = 0, to = data.run, dragged = null, width = 1;
+  const xOf = time => left + (Math.min(Math.max(time, from), to) - from) / (to - from) * width;
+  const timeAt = x => from + Math.min(Math.max((x - left) / width, 0), 1) * (to - from);
+  const sharesOf = state => Array.isArray(state) ? state : states.map((_, index) => index === state ? 100 : 0);
+
+  // Slices narrower than a pixel are added up in its column, so that none hides another.
+  function drawRow(pen, rank, top) {
+    const columns = Array.from({length: width}, () => states.map(() => 0));
+    const visible = rank.slices.filter(([start, end]) => end > from && start < to);
+    for (const [start, end, , , state] of visible) {
+      const first = xOf(start) - left, last = xOf(end) - left, shares = sharesOf(state);
+      for (let x = Math.floor(first); x < Math.min(last, width); ++x) {
+        const covered = Math.min(last, x + 1) - Math.max(first, x);
+        shares.forEach((share, index) => columns[x][index] += covered * share / 100);
+      }
+    }
+    columns.forEach((column, x) => {
+      let y = top + barHeight;
+      column.forEach((share, state) => share && fill(pen, states[state][1], left + x, y -= share * barHeight, 1,
+                                                     share * barHeight));
+    });
+    for (const [start, end, name, , state] of visible) {
+      const x = xOf(start), room = xOf(end) - x, text = data.names[name];
+      if (room > 8 && !Array.isArray(state)) {
+        fill(pen, '#ffffff99', x, top, 1, barHeight);
+        const letters = Math.floor((room - 8) / 6.6);
+        if (barHeight >= 10 && letters >= Math.min(text.length, 6)) {
+          const shown = text.length > letters ? `${text.slice(0, letters - 1)}\u2026` : text;
+          pen.save();
+          pen.beginPath();
+          pen.rect(x, top, room, barHeight);
+          pen.clip();
+          write(pen, shown, x + 5, top + barHeight / 2 + 0.5, 'left', state === 2 ? '#fff' : ink);
+          pen.restore();
+        }
+      }
+    }
+  }
+
+  // Thick along a rank, and thin where it crosses to another.
+  function drawPath(pen) {
+    const yOf = place => place * rowHeight + barHeight + (rowHeight > 20 ? 1 : -1);
+    const crowded = data.path.filter(([, start, end]) => end >= from && start <= to).length > width / 8;
+    data.path.forEach(([place, start, end], index) => {
+      if (end >= from && start <= to) {
+        fill(pen, '#000', xOf(start), yOf(place), Math.max(1, xOf(end) - xOf(start)), 3);
+        if (index > 0 && start >= from && !crowded) {
+          const before = yOf(data.path[index - 1][0]);
+          fill(pen, '#000000aa', xOf(start), Math.min(before, yOf(place)), 1, Math.abs(before - yOf(place)) + 3);
+        }
+      }
+    });
+  }
+
+  function draw() {
+    const pen = penFor(canvas, bottom + 24);
+    width = Math.max(1, canvas.clientWidth - left);
+    drawTimeAxis(pen, from, to, left, left + width, bottom);
+    const labelEvery = Math.ceil(12 / rowHeight);
+    ranks.forEach((rank, place) => {
+      drawRow(pen, rank, place * rowHeight);
+      const culprit = data.culprits.includes(place);
+      if (place % labelEvery === 0 || culprit) {
+        write(pen, rank.rank, left - 8, place * rowHeight + barHeight / 2 + 1, 'right', culprit ? alarm : faint);
+      }
+    });
+    drawPath(pen);
+    byId('reset').disabled = from === 0 && to === data.run;
+  }
+
+  function zoom(start, end) {
+    const nanosecond = 0.001;
+    [from, to] = [start, Math.max(end, start + 10 * nanosecond)];
+    draw();
+  }
+
+  canvas.addEventListener('pointerdown', event => {
+    const pen = canvas.getContext('2d');
+    dragged = {x: event.offsetX, picture: pen.getImageData(0, 0, canvas.width, canvas.height)};
+  });
+  canvas.addEventListener('pointermove', event => {
+    if (dragged) {
+      const pen = canvas.getContext('2d');
+      pen.putImageData(dragged.picture, 0, 0);
+      fill(pen, '#1c243033', dragged.x, 0, event.offsetX - dragged.x, bottom);
+    }
+  });
+  for (const ending of ['pointerup', 'pointercancel']) {
+    addEventListener(ending, event => {
+      if (dragged) {
+        const [low, high] = [dragged.x, event.clientX - canvas.getBoundingClientRect().left].sort((a, b) => a - b);
+        dragged = null;
+        ending === 'pointerup' && high - low > 4 ? zoom(timeAt(low), timeAt(high)) : draw();
+      }
+    });
+  }
+  byId('reset').addEventListener('click', () => zoom(0, data.run));
+  byId('coarse').hidden = !data.coarse;
+  explain(canvas, (x, y) => {
+    const rank = ranks[Math.floor(y / rowHeight)], time = timeAt(x);
+    const slice = rank && x >= left && rank.slices.find(([start, end]) => start <= time && time < end);
+    if (slice) {
+      const [start, end, name, awaited, state] = slice;
+      const doing = sharesOf(state).map((share, index) => share && `${states[index][0]} ${share}%`).filter(Boolean);
+      const summary = awaited >= 0 ? `waiting for rank ${awaited}` : states[state]?.[0];
+      return [`rank ${rank.rank}: ${Array.isArray(state) ? doing.join(', ') : summary}`, data.names[name],
+              `${asTime(end - start)}, from ${asTime(start, 6)}`].filter(Boolean).join('\n');
+    }
+  });
+  keepDrawn(draw);
+}
+
+showBreakdown();
+showTimeline();
+</script>
+<script>
+// Draws the heat map, and the charts of CPU and memory.
+'use strict';
+
 // Each cell is its row, its column, its value, and what else there is to say of it.
 function heatMeasures() {
   const linkCells = index => data.links.filter(link => link[index] > 0).map(link => [
@@ -49449,172 +52156,12 @@ function showUsage() {
 
 showHeatMap();
 showUsage();
-)js";
+</script>
+</body>
+</html>
+)page";
 
-}  // namespace rankmesh::detail::profiling
-#endif  // defined(RANKMESH_WITH_PROFILE)
-
-#if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/detail/html/page.hpp ----
-// The report's markup and style, and what its scripts share. Text from a trace only ever goes into text nodes and
-// canvases.
-
-#include <string_view>
-
-namespace rankmesh::detail::profiling {
-
-inline constexpr std::string_view page_opening = R"html(<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy"
-      content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>rankmesh report</title>
-<style>
-body { margin: 0 auto; padding: 20px 28px 40px; max-width: 1200px; color: #1c2430; background: #fff;
-       font: 14px/1.45 system-ui, sans-serif; }
-h1 { margin: 4px 0 8px; font-size: 26px; line-height: 1.25; }
-h2 { margin: 26px 0 6px; padding-top: 12px; border-top: 1px solid #dde2e8; font-size: 17px; }
-h3 { margin: 8px 0 2px; font-size: 13px; }
-h1, p, .tip { overflow-wrap: anywhere; }
-h1::first-letter, .finding::first-letter { text-transform: uppercase; }
-code { padding: 0 4px; border-radius: 4px; background: #eef1f5; font-size: 0.9em; unicode-bidi: isolate; }
-p { margin: 4px 0; }
-.finding { font-size: 16px; }
-.warning { padding: 4px 10px; border-left: 4px solid #d9822b; background: #fff6e9; }
-.note, th { color: #566070; font-size: 12px; font-weight: normal; }
-.legend span { margin-right: 16px; white-space: nowrap; }
-.legend i { display: inline-block; width: 12px; height: 12px; margin-right: 5px; vertical-align: middle; }
-.columns { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 460px), 1fr)); gap: 4px 32px;
-           align-items: start; }
-table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: 2px 0 2px 14px; text-align: right; white-space: nowrap; }
-th:first-child, td:first-child { padding-left: 0; }
-td.wide { width: 100%; }
-.dense td, .dense th { padding: 0 0 0 7px; font-size: 11px; line-height: 15px; }
-.culprit { color: #b3410f; font-weight: bold; }
-.bar { display: flex; height: 16px; }
-.dense .bar { height: 11px; }
-canvas { display: block; width: 100%; }
-canvas.zoomable { cursor: crosshair; touch-action: pan-y; }
-button, select { font: inherit; }
-.tip { position: fixed; max-width: 420px; padding: 6px 9px; border-radius: 4px; background: #1c2430; color: #fff;
-       font-size: 12px; white-space: pre-line; pointer-events: none; }
-</style>
-</head>
-<body>
-<p class="note" id="about">rankmesh report</p>
-)html";
-
-inline constexpr std::string_view page_sections =
-    R"html(<noscript><p class="warning">The charts need JavaScript.</p></noscript>
-<h2>Where each rank's time went</h2>
-<p class="legend" id="states"></p>
-<div class="columns" id="breakdown"></div>
-<h2>Timeline and critical path</h2>
-<p class="note">The black line is the critical path: only work on it decides when the run ends.
-Drag across the chart to zoom in. <span id="coarse" hidden>Events too short to draw are stacked by their share.</span>
-<button id="reset" disabled>Show all</button></p>
-<canvas id="timeline" class="zoomable" role="img" aria-label="Each rank's activity over time"></canvas>
-<h2>Communication</h2>
-<div class="columns" id="communication">
-<div><p><label>Show <select id="measure"></select></label></p>
-<canvas id="heat" role="img" aria-label="Heat map of the ranks' links"></canvas></div>
-<div><h3 id="top-title"></h3><table id="top"></table></div>
-</div>
-<h2>CPU and memory</h2>
-<div class="columns" id="usage"></div>
-<div class="tip" id="tip" hidden></div>
-)html";
-
-inline constexpr std::string_view shared_script = R"js(
-const states = [['computing', '#7fb0dc'], ['waiting for another rank', '#ee9a4d'], ['communicating', '#6a4fa3'],
-                ['idle', '#d5dae1'], ['other', '#69b5a2']];
-const ink = '#1c2430', faint = '#566070', rule = '#e6eaef', alarm = '#b3410f';
-const ranks = data.ranks;
-const byId = id => document.getElementById(id);
-const sum = values => values.reduce((total, value) => total + value, 0);
-const most = values => values.reduce((best, value) => Math.max(best, value), 0);
-
-function add(parent, tag, text = '', className = '') {
-  return parent.appendChild(Object.assign(document.createElement(tag), {textContent: text, className}));
-}
-
-function inUnits(value, step, units, digits = 3) {
-  let unit = 0;
-  for (; value >= step && unit + 1 < units.length; ++unit) {
-    value /= step;
-  }
-  return `${Number(value.toPrecision(digits))} ${units[unit]}`;
-}
-const asTime = (microseconds, digits) => inUnits(microseconds, 1000, ['\u00b5s', 'ms', 's'], digits);
-const asBytes = bytes => inUnits(bytes, 1000, ['B', 'kB', 'MB', 'GB', 'TB']);
-const asPercent = share => `${Math.round(100 * share)}%`;
-
-// A round number that divides `range` into at most `count` parts.
-function roundStep(range, count) {
-  const power = 10 ** Math.floor(Math.log10(range / count));
-  return [1, 2, 5, 10].map(factor => factor * power).find(step => step * count >= range);
-}
-
-// Clears a canvas, and gives a pen that draws in the page's pixels.
-function penFor(canvas, height) {
-  const scale = window.devicePixelRatio || 1;
-  canvas.style.height = `${height}px`;
-  canvas.width = canvas.clientWidth * scale;
-  canvas.height = height * scale;
-  const pen = canvas.getContext('2d');
-  pen.scale(scale, scale);
-  pen.font = '11px system-ui, sans-serif';
-  pen.textBaseline = 'middle';
-  return pen;
-}
-
-function fill(pen, colour, ...box) {
-  pen.fillStyle = colour;
-  pen.fillRect(...box);
-}
-
-function write(pen, text, x, y, align, colour = faint) {
-  pen.fillStyle = colour;
-  pen.textAlign = align;
-  pen.fillText(text, x, y);
-}
-
-function drawTimeAxis(pen, from, to, left, right, bottom) {
-  const step = roundStep(to - from, Math.max(2, (right - left) / 100));
-  for (let tick = Math.ceil(from / step); tick * step <= to; ++tick) {
-    const x = left + (tick * step - from) / (to - from) * (right - left);
-    fill(pen, rule, x, 0, 1, bottom + 4);
-    write(pen, tick ? asTime(tick * step, 12) : '0', x, bottom + 12, x > right - 30 ? 'right' : 'center');
-  }
-}
-
-// `describe(x, y)` gives the text to show beside the pointer, or nothing.
-function explain(canvas, describe) {
-  const tip = byId('tip');
-  canvas.addEventListener('pointermove', event => {
-    tip.textContent = describe(event.offsetX, event.offsetY) || '';
-    tip.hidden = !tip.textContent;
-    tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 24))}px`;
-    tip.style.top = `${Math.min(event.clientY + 14, innerHeight - tip.offsetHeight - 4)}px`;
-  });
-  canvas.addEventListener('pointerleave', () => tip.hidden = true);
-}
-
-function keepDrawn(draw) {
-  draw();
-  // The sections below may yet bring a scroll bar, which changes the width.
-  addEventListener('load', draw);
-  addEventListener('resize', draw);
-}
-
-const hosts = new Set(ranks.map(rank => rank.host).filter(Boolean));
-const counted = (count, noun) => `${count} ${noun}${count === 1 ? '' : 's'}`;
-byId('about').textContent = ['rankmesh report', data.folder, counted(ranks.length, 'rank'),
-    hosts.size && counted(hosts.size, 'host'), asTime(data.run)].filter(Boolean).join(' \u00b7 ');
-)js";
+// clang-format on
 
 }  // namespace rankmesh::detail::profiling
 #endif  // defined(RANKMESH_WITH_PROFILE)
@@ -49852,10 +52399,10 @@ class StandstillText {
 
 namespace rankmesh::detail::profiling {
 
-/// `other` is a device's copying or, in a trace without device events, all but waiting.
-enum class State { computing, waiting, communicating, idle, other };
+/// `other` is a device's copying or, in a trace without device events, all but waiting for a rank or for data.
+enum class State { computing, waiting, communicating, idle, other, awaiting_data };
 
-using TimeByState = std::array<Nanos, 5>;
+using TimeByState = std::array<Nanos, 6>;
 
 inline Nanos& time_in(TimeByState& times, State state) noexcept {
   return times[static_cast<std::size_t>(state)];
@@ -49901,15 +52448,15 @@ class Timeline {
     int awaited;
   };
 
-  /// In order, and covering the rank's extent.
+  /// In order, and covering the whole of the rank's time.
   static std::vector<Stretch> stretches_of(const Traces& traces, const Waits& waits, std::size_t rank) {
     const RankTrace& trace = traces.ranks[rank];
+    const Activity activity(trace);
     std::vector<Stretch> stretches;
     for (const Waits::Stall& stall : waits.stalls_of(rank)) {
-      stretches.push_back({stall.within(trace.extent()), State::waiting, traces.ranks[stall.awaited].rank});
+      stretches.push_back({stall.within(activity.whole.hull()), State::waiting, traces.ranks[stall.awaited].rank});
     }
-    IntervalSet rest =
-        IntervalSet(trace.extent()).without(IntervalSet(std::vector<Interval>(stretches.begin(), stretches.end())));
+    IntervalSet rest = activity.whole.without(IntervalSet(std::vector<Interval>(stretches.begin(), stretches.end())));
     const auto take = [&](const IntervalSet& wanted, State state) {
       IntervalSet left = rest.without(wanted);
       const IntervalSet taken = rest.without(left);
@@ -49918,13 +52465,13 @@ class Timeline {
       }
       rest = std::move(left);
     };
+    take(activity.awaiting_data, State::awaiting_data);
     if (Activity::is_known(trace)) {
-      const Activity activity(trace);
       take(activity.computation, State::computing);
       take(activity.unoverlapped, State::communicating);
       take(activity.idle, State::idle);
     }
-    take(IntervalSet(trace.extent()), State::other);
+    take(activity.whole, State::other);
     std::erase_if(stretches, [](const Stretch& stretch) { return stretch.length() == 0; });
     sort_by_start(stretches);
     return stretches;
@@ -49936,7 +52483,8 @@ class Timeline {
     }
     time_in(totals, stretch.state) += piece.length();
     names_by_state[static_cast<std::size_t>(stretch.state)][name] += piece.length();
-    if (slices_.empty() || slices_.back().length() >= grain_ || piece.length() >= grain_) {
+    if (slices_.empty() || slices_.back().end != piece.start || slices_.back().length() >= grain_ ||
+        piece.length() >= grain_) {
       slices_.push_back({piece});
       longest_ = 0;
     }
@@ -49981,6 +52529,7 @@ inline std::vector<Leg> coarsen(const std::vector<Leg>& path, Nanos grain) {
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -49995,7 +52544,7 @@ class Findings {
   Findings(const Traces& traces, const Waits& waits, const std::vector<Timeline>& timelines)
       : caused(traces.ranks.size()), traces_(traces), waits_(waits), timelines_(timelines) {
     for (const RankTrace& trace : traces.ranks) {
-      all_time_ += static_cast<double>(trace.extent().length());
+      all_time_ += static_cast<double>(trace.whole().length());
     }
     waits.blame([&](std::size_t waiter, std::size_t culprit, Interval time) {
       if (time.length() > 0) {
@@ -50008,36 +52557,27 @@ class Findings {
 
   /// The share of the other ranks' time that they spent waiting for this one.
   double share_caused_by(std::size_t rank) const noexcept {
-    const double others = all_time_ - static_cast<double>(traces_.ranks[rank].extent().length());
+    const double others = all_time_ - static_cast<double>(traces_.ranks[rank].whole().length());
     return others > 0 ? static_cast<double>(caused[rank]) / others : 0;
   }
 
-  /// At least one. A standstill comes first, a slow link before the waiting that it causes, and waiting before the
-  /// rest.
+  /// At least one. What causes waiting comes before the waiting: a standstill, a slow link, or a lack of cores.
   std::vector<Finding> in_words(const Traffic& traffic) const {
     std::vector<Finding> findings = StandstillText(traces_).findings;
-    tell_of_slow_link(traffic, findings);
-    tell_of_waiting(findings);
-    const std::string_view idlers =
-        traces_.ranks.front().is_ours ? "the ranks were idle for " : "the devices were idle for ";
-    std::vector<std::pair<State, std::string_view>> losses{{State::communicating, "communication took "},
-                                                           {State::idle, idlers}};
-    if (share_in(State::idle) > share_in(State::communicating)) {
-      std::swap(losses[0], losses[1]);
+    const double without_core = share_without_core();
+    tell_of_slow_link(traffic, without_core, findings);
+    if (without_core >= crowded_share) {
+      findings.push_back({concat("the ranks were ready to run but had no core for ", of_the_run(without_core),
+                                 ": there are too many ranks, or other busy programs, for the cores")});
     }
-    for (const auto& [state, words] : losses) {
-      if (share_in(state) >= notable_share) {
-        findings.push_back(with_place(concat(words, of_the_run(share_in(state))), names_in(state)));
-      }
+    Losses losses;
+    tell_of_waiting(losses, without_core >= crowded_share);
+    tell_of_other_losses(losses);
+    for (auto& [weight, loss] : losses) {
+      findings.push_back(std::move(loss));
     }
-    if (findings.empty() && std::ranges::all_of(traces_.ranks, Activity::is_known)) {
-      const std::string_view opening = traces_.ranks.size() > 1 ? "no rank held the others up: " : "";
-      findings.push_back(with_place(concat(opening, "computation took ", of_the_run(share_in(State::computing))),
-                                    names_in(State::computing)));
-    } else if (findings.empty()) {
-      findings.push_back(
-          {"these traces have no device events and show little waiting, so they do not tell where "
-           "the time went"});
+    if (findings.empty()) {
+      findings.push_back(without_losses());
     }
     return findings;
   }
@@ -50047,7 +52587,12 @@ class Findings {
   std::vector<std::size_t> culprits;                             // the few that stand out, if any do
 
  private:
+  using Losses = std::multimap<double, Finding, std::greater<>>;  // by weight
+
   static constexpr double notable_share = 0.1;
+  static constexpr double crowded_share = 0.2;
+  /// A loss whose cause is known weighs this much more than one of the same length that is only described.
+  static constexpr double weight_of_cause = 2;
   static constexpr std::string_view no_region = "outside any named region";
 
   static std::string percent_text(double share) { return concat(std::lround(100 * share), "%"); }
@@ -50079,6 +52624,27 @@ class Findings {
     return all_time_ > 0 ? time / all_time_ : 0;
   }
 
+  /// A rank that polls for another loses nothing by having no core, so its waits are taken off.
+  double share_without_core() const noexcept {
+    constexpr double percent = 100;
+    double time = 0;
+    for (std::size_t rank = 0; rank < traces_.ranks.size(); ++rank) {
+      for (const Sample& sample : traces_.ranks[rank].samples) {
+        const double queued = sample.without_core.value_or(0) / percent * static_cast<double>(sample.length());
+        time += std::max(queued - static_cast<double>(waits_.waiting_within(rank, sample)), 0.0);
+      }
+    }
+    return all_time_ > 0 ? std::min(time / all_time_, 1.0) : 0;
+  }
+
+  double share_unknown() const noexcept {
+    double time = 0;
+    for (std::size_t rank = 0; rank < timelines_.size(); ++rank) {
+      time += static_cast<double>(waits_.unknown_of(rank).length());
+    }
+    return all_time_ > 0 ? time / all_time_ : 0;
+  }
+
   TimeByName names_in(State state) const {
     TimeByName times;
     for (const Timeline& timeline : timelines_) {
@@ -50105,12 +52671,39 @@ class Findings {
     }
   }
 
-  void tell_of_waiting(std::vector<Finding>& findings) const {
+  Finding without_losses() const {
+    if (!std::ranges::all_of(traces_.ranks, Activity::is_known)) {
+      return {"these traces have no device events and show little waiting, so they do not tell where the time went"};
+    }
+    const bool is_cleared = traces_.ranks.size() > 1 && !traces_.lacks_ranks();
+    return with_place(concat(is_cleared ? "no rank held the others up: " : "", "computation took ",
+                             of_the_run(share_in(State::computing))),
+                      names_in(State::computing));
+  }
+
+  void tell_of_other_losses(Losses& losses) const {
+    const auto tell = [&](State state, std::string_view words, double weight = 1) {
+      if (const double share = share_in(state); share >= notable_share) {
+        losses.emplace(weight * share, with_place(concat(words, of_the_run(share)), names_in(state)));
+      }
+    };
+    const bool is_unexplained = 2 * share_unknown() >= share_in(State::communicating);
+    tell(State::awaiting_data, "the ranks waited for their input data ", weight_of_cause);
+    tell(State::communicating,
+         is_unexplained ? "the traces cannot tell whether a rank was late or the network slow: communication took "
+                        : "communication took ");
+    tell(State::idle, traces_.ranks.front().is_ours ? "the ranks were idle for " : "the devices were idle for ");
+    if (traces_.ranks.front().on_device.exists()) {
+      tell(State::other, "the devices copied memory for ");
+    }
+  }
+
+  void tell_of_waiting(Losses& losses, bool is_crowded) const {
     if (culprits.empty()) {
-      if (share_in(State::waiting) >= notable_share) {
-        findings.push_back(with_place(concat("no one rank stands out, but the ranks waited for one another ",
-                                             of_the_run(share_in(State::waiting))),
-                                      names_in(State::waiting)));
+      if (const double share = share_in(State::waiting); share >= notable_share) {
+        losses.emplace(share, with_place(concat("no one rank stands out, but the ranks waited for one another ",
+                                                of_the_run(share)),
+                                         names_in(State::waiting)));
       }
       return;
     }
@@ -50129,17 +52722,18 @@ class Findings {
       ranks.push_back(traces_.ranks[rank].rank);
       share += share_caused_by(rank);
     }
-    const std::string words = concat(describe_ranks(ranks), " made the others wait ", of_the_run(share));
+    const std::string words = concat(is_crowded ? "perhaps only for lack of a core, " : "", describe_ranks(ranks),
+                                     " made the others wait ", of_the_run(share));
     const bool ends_early = traces_.ranks[culprits.front()].ends_early;
     const std::string_view unnamed = 2 * unrecorded <= times[""] ? no_region
                                      : ends_early                ? "after its trace ends"
                                                                  : "before its trace begins";
-    findings.push_back(with_place(words, times, unnamed));
+    losses.emplace(weight_of_cause * share, with_place(words, times, unnamed));
   }
 
   /// Only one that took a quarter of the run more than the median link, since short messages always have a low
-  /// bandwidth.
-  void tell_of_slow_link(const Traffic& traffic, std::vector<Finding>& findings) const {
+  /// bandwidth, and more than its two ends can have spent without a core.
+  void tell_of_slow_link(const Traffic& traffic, double without_core, std::vector<Finding>& findings) const {
     constexpr double far_below = 0.5;
     const double run = all_time_ / static_cast<double>(traces_.ranks.size());
     std::vector<Nanos> times;
@@ -50150,7 +52744,8 @@ class Findings {
     }
     std::sort(times.begin(), times.end());
     std::optional<Finding> worst;
-    Nanos longest = times.empty() ? 0 : times[(times.size() - 1) / 2] + std::llround(run / 4);
+    Nanos longest =
+        times.empty() ? 0 : times[(times.size() - 1) / 2] + std::llround(run * std::max(0.25, 2 * without_core));
     for (const auto& [ends, share] : traffic.slow_links()) {
       if (const LinkTraffic& link = traffic.links().at(ends); link.time > longest && share <= far_below) {
         longest = link.time;
@@ -50175,169 +52770,148 @@ class Findings {
 #endif  // defined(RANKMESH_WITH_PROFILE)
 
 #if defined(RANKMESH_WITH_PROFILE)
-// ---- rankmesh/profile/detail/html/timeline.hpp ----
-// The script that draws the report's breakdown of each rank, and its timeline.
+// ---- rankmesh/profile/detail/html/tables.hpp ----
+// The rows of the report's tables: step times, the top kernels or regions, and the collectives.
 
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <iterator>
+#include <map>
+#include <optional>
+#include <set>
 #include <string_view>
 
 namespace rankmesh::detail::profiling {
 
-inline constexpr std::string_view timeline_script = R"js(
-function showBreakdown() {
-  const used = states.map((_, state) => state).filter(state => ranks.some(rank => rank.times[state] > 0));
-  for (const state of used) {
-    const entry = add(byId('states'), 'span');
-    add(entry, 'i').style.background = states[state][1];
-    entry.append(states[state][0]);
+/// One for each rank that has steps. They are of the model with the lowest number.
+inline Json step_rows(const Traces& traces, const Waits& waits) {
+  std::set<int> models;
+  for (const RankTrace& trace : traces.ranks) {
+    std::ranges::for_each(trace.steps, [&](const Step& step) { models.insert(step.model); });
   }
-  const dense = ranks.length > 16;
-  const headings = dense ? ['comp.', 'wait', 'comm.', 'idle', 'other'] :
-                           ['computing', 'waiting', 'communicating', 'idle', 'other'];
-  const longest = most(ranks.map(rank => sum(rank.times)));
-  const rowsEach = dense ? Math.ceil(ranks.length / 2) : ranks.length;
-  let table;
-  ranks.forEach((rank, place) => {
-    if (place % rowsEach === 0) {
-      table = add(byId('breakdown'), 'table', '', dense ? 'dense' : '');
-      const head = add(table, 'tr');
-      for (const text of ['rank', '', ...used.map(state => headings[state]), 'made others wait']) {
-        add(head, 'th', text);
+  Json rows = Json::array();
+  for (std::size_t place = 0; place < traces.ranks.size(); ++place) {
+    Pace pace;
+    std::size_t count = 0;
+    const Step* longest = nullptr;
+    for (const Step& step : traces.ranks[place].steps) {
+      if (step.model == *models.begin()) {
+        const bool is_known = waits.unknown_of(place).length_within(step.whole) == 0;
+        pace.add(step.whole.length(), is_known ? std::optional(waits.waiting_within(place, step.whole)) : std::nullopt);
+        longest = longest == nullptr || step.whole.length() > longest->whole.length() ? &step : longest;
+        ++count;
       }
     }
-    const row = add(table, 'tr', '', data.culprits.includes(place) ? 'culprit' : '');
-    add(row, 'td', rank.rank).title = rank.host;
-    const bar = add(add(row, 'td', '', 'wide'), 'div', '', 'bar');
-    for (const state of used) {
-      const part = add(bar, 'span');
-      part.style.width = `${100 * rank.times[state] / longest}%`;
-      part.style.background = states[state][1];
-      part.title = `${states[state][0]}: ${asTime(rank.times[state])}`;
-      add(row, 'td', asPercent(rank.times[state] / (sum(rank.times) || 1)));
+    if (longest != nullptr) {
+      rows.push_back({{"place", place},
+                      {"count", count},
+                      {"mean", mean_time(pace.duration)},
+                      {"own", mean_time(pace.own)},
+                      {"wait", mean_time(pace.wait)},
+                      {"longest", microseconds(longest->whole.length())},
+                      {"longest_number", longest->number}});
     }
-    add(row, 'td', asPercent(rank.caused));
-  });
+  }
+  return rows;
 }
 
-function showTimeline() {
-  const canvas = byId('timeline');
-  const rowHeight = Math.max(2, Math.min(36, Math.floor(768 / ranks.length)));
-  const barHeight = rowHeight - (rowHeight > 20 ? 10 : rowHeight > 4 ? 2 : 0);
-  const left = 44, bottom = rowHeight * ranks.length;
-  let from = 0, to = data.run, dragged = null, width = 1;
-  const xOf = time => left + (Math.min(Math.max(time, from), to) - from) / (to - from) * width;
-  const timeAt = x => from + Math.min(Math.max((x - left) / width, 0), 1) * (to - from);
-  const sharesOf = state => Array.isArray(state) ? state : states.map((_, index) => index === state ? 100 : 0);
-
-  // Slices narrower than a pixel are added up in its column, so that none hides another.
-  function drawRow(pen, rank, top) {
-    const columns = Array.from({length: width}, () => states.map(() => 0));
-    const visible = rank.slices.filter(([start, end]) => end > from && start < to);
-    for (const [start, end, , , state] of visible) {
-      const first = xOf(start) - left, last = xOf(end) - left, shares = sharesOf(state);
-      for (let x = Math.floor(first); x < Math.min(last, width); ++x) {
-        const covered = Math.min(last, x + 1) - Math.max(first, x);
-        shares.forEach((share, index) => columns[x][index] += covered * share / 100);
-      }
+/// Keeps the few rows that have the most time.
+class TopRows {
+ public:
+  /// `make` is called only if the row is among them so far.
+  template <std::invocable Make>
+  void offer(Nanos time, Make make) {
+    constexpr std::size_t most_rows = 10;
+    if (rows_.size() < most_rows || time > rows_.rbegin()->first) {
+      rows_.emplace(time, make());
     }
-    columns.forEach((column, x) => {
-      let y = top + barHeight;
-      column.forEach((share, state) => share && fill(pen, states[state][1], left + x, y -= share * barHeight, 1,
-                                                     share * barHeight));
-    });
-    for (const [start, end, name, , state] of visible) {
-      const x = xOf(start), room = xOf(end) - x, text = data.names[name];
-      if (room > 8 && !Array.isArray(state)) {
-        fill(pen, '#ffffff99', x, top, 1, barHeight);
-        const letters = Math.floor((room - 8) / 6.6);
-        if (barHeight >= 10 && letters >= Math.min(text.length, 6)) {
-          const shown = text.length > letters ? `${text.slice(0, letters - 1)}\u2026` : text;
-          pen.save();
-          pen.beginPath();
-          pen.rect(x, top, room, barHeight);
-          pen.clip();
-          write(pen, shown, x + 5, top + barHeight / 2 + 0.5, 'left', state === 2 ? '#fff' : ink);
-          pen.restore();
-        }
-      }
+    if (rows_.size() > most_rows) {
+      rows_.erase(std::prev(rows_.end()));
     }
   }
 
-  // Thick along a rank, and thin where it crosses to another.
-  function drawPath(pen) {
-    const yOf = place => place * rowHeight + barHeight + (rowHeight > 20 ? 1 : -1);
-    const crowded = data.path.filter(([, start, end]) => end >= from && start <= to).length > width / 8;
-    data.path.forEach(([place, start, end], index) => {
-      if (end >= from && start <= to) {
-        fill(pen, '#000', xOf(start), yOf(place), Math.max(1, xOf(end) - xOf(start)), 3);
-        if (index > 0 && start >= from && !crowded) {
-          const before = yOf(data.path[index - 1][0]);
-          fill(pen, '#000000aa', xOf(start), Math.min(before, yOf(place)), 1, Math.abs(before - yOf(place)) + 3);
-        }
-      }
-    });
-  }
-
-  function draw() {
-    const pen = penFor(canvas, bottom + 24);
-    width = Math.max(1, canvas.clientWidth - left);
-    drawTimeAxis(pen, from, to, left, left + width, bottom);
-    const labelEvery = Math.ceil(12 / rowHeight);
-    ranks.forEach((rank, place) => {
-      drawRow(pen, rank, place * rowHeight);
-      const culprit = data.culprits.includes(place);
-      if (place % labelEvery === 0 || culprit) {
-        write(pen, rank.rank, left - 8, place * rowHeight + barHeight / 2 + 1, 'right', culprit ? alarm : faint);
-      }
-    });
-    drawPath(pen);
-    byId('reset').disabled = from === 0 && to === data.run;
-  }
-
-  function zoom(start, end) {
-    const nanosecond = 0.001;
-    [from, to] = [start, Math.max(end, start + 10 * nanosecond)];
-    draw();
-  }
-
-  canvas.addEventListener('pointerdown', event => {
-    const pen = canvas.getContext('2d');
-    dragged = {x: event.offsetX, picture: pen.getImageData(0, 0, canvas.width, canvas.height)};
-  });
-  canvas.addEventListener('pointermove', event => {
-    if (dragged) {
-      const pen = canvas.getContext('2d');
-      pen.putImageData(dragged.picture, 0, 0);
-      fill(pen, '#1c243033', dragged.x, 0, event.offsetX - dragged.x, bottom);
+  Json in_order() const {
+    Json rows = Json::array();
+    for (const auto& [time, row] : rows_) {
+      rows.push_back(row);
     }
-  });
-  for (const ending of ['pointerup', 'pointercancel']) {
-    addEventListener(ending, event => {
-      if (dragged) {
-        const [low, high] = [dragged.x, event.clientX - canvas.getBoundingClientRect().left].sort((a, b) => a - b);
-        dragged = null;
-        ending === 'pointerup' && high - low > 4 ? zoom(timeAt(low), timeAt(high)) : draw();
+    return rows;
+  }
+
+ private:
+  std::multimap<Nanos, Json, std::greater<>> rows_;
+};
+
+/// A device's kernels, or else the regions, each with those inside it.
+inline Json region_rows(const Traces& traces) {
+  struct Tally {
+    std::uint64_t calls = 0;
+    Nanos time = 0;
+    Nanos most = 0;  // on one rank
+    int rank = 0;
+  };
+  std::map<NameId, Tally> tallies;
+  for (const RankTrace& trace : traces.ranks) {
+    std::map<NameId, Nanos> times;
+    for (const Span& span : trace.spans) {
+      if (span.work == (trace.on_device.exists() ? Work::kernel : Work::region)) {
+        times[span.name] += span.length();
+        ++tallies[span.name].calls;
       }
+    }
+    for (const auto& [name, time] : times) {
+      Tally& tally = tallies[name];
+      tally = {tally.calls, tally.time + time, std::max(tally.most, time), time > tally.most ? trace.rank : tally.rank};
+    }
+  }
+  TopRows rows;
+  for (const auto& [name, tally] : tallies) {
+    rows.offer(tally.time, [&] {
+      return Json{{"name", traces.names[name]},
+                  {"calls", tally.calls},
+                  {"mean", microseconds(tally.time / std::ssize(traces.ranks))},
+                  {"most", microseconds(tally.most)},
+                  {"rank", tally.rank}};
     });
   }
-  byId('reset').addEventListener('click', () => zoom(0, data.run));
-  byId('coarse').hidden = !data.coarse;
-  explain(canvas, (x, y) => {
-    const rank = ranks[Math.floor(y / rowHeight)], time = timeAt(x);
-    const slice = rank && x >= left && rank.slices.find(([start, end]) => start <= time && time < end);
-    if (slice) {
-      const [start, end, name, awaited, state] = slice;
-      const doing = sharesOf(state).map((share, index) => share && `${states[index][0]} ${share}%`).filter(Boolean);
-      const summary = awaited >= 0 ? `waiting for rank ${awaited}` : states[state]?.[0];
-      return [`rank ${rank.rank}: ${Array.isArray(state) ? doing.join(', ') : summary}`, data.names[name],
-              `${asTime(end - start)}, from ${asTime(start, 6)}`].filter(Boolean).join('\n');
-    }
-  });
-  keepDrawn(draw);
+  return rows.in_order();
 }
 
-showBreakdown();
-showTimeline();
-)js";
+inline Json collective_rows(const Traces& traces, const Operations& operations) {
+  struct Tally {
+    std::uint64_t calls = 0;
+    Nanos time = 0;
+    Mean bytes;
+    Stragglers stragglers;  // of the parts whose wait is known
+  };
+  std::map<std::string_view, Tally> tallies;
+  for (std::size_t index = 0; index < operations.size(); ++index) {
+    Tally& tally = tallies[name_of(traces, operations[index])];
+    ++tally.calls;
+    for (const Exchange* part : operations[index]) {
+      tally.time += part->length();
+      if (part->bytes != Exchange::unknown_bytes) {
+        tally.bytes.add(static_cast<double>(part->bytes));
+      }
+      if (part->matched) {
+        tally.stragglers.add(*part);
+      }
+    }
+  }
+  TopRows rows;
+  for (const auto& [name, tally] : tallies) {
+    rows.offer(tally.time, [&] {
+      return tally.stragglers.added_to({{"name", name},
+                                        {"calls", tally.calls},
+                                        {"bytes", rounded(tally.bytes.value())},
+                                        {"mean", microseconds(tally.time / std::ssize(traces.ranks))}});
+    });
+  }
+  return rows.in_order();
+}
 
 }  // namespace rankmesh::detail::profiling
 #endif  // defined(RANKMESH_WITH_PROFILE)
@@ -50361,8 +52935,8 @@ class ReportData {
   explicit ReportData(Question& question) : traces_(question.traces), matched_(question.traces), waits_(traces_) {
     std::vector<Interval> extents;
     for (const RankTrace& trace : traces_.ranks) {
-      extents.push_back(trace.extent());
-      run_.widen(trace.extent());
+      extents.push_back(trace.whole().hull());
+      run_.widen(extents.back());
     }
     if (run_.length() == 0) {
       refuse(traces_.ranks.front().path, " has no events to report on");
@@ -50374,12 +52948,18 @@ class ReportData {
       timelines.emplace_back(traces_, waits_, rank, run_.length(), slices_each);
     }
     const Findings found(traces_, waits_, timelines);
-    const Traffic traffic = all_traffic(question);
-    findings = found.in_words(traffic);
+    findings = found.in_words(all_traffic(question, Traffic::Timed::telling_of_link));
 
-    json = {{"run", microseconds(run_.length())}, {"coarse", std::ranges::any_of(timelines, &Timeline::is_coarse)},
-            {"culprits", found.culprits},         {"path", path_rows(waits_.critical_path(extents))},
-            {"links", link_rows(traffic)},        {"waits", Json::array()}};
+    json = {{"run", microseconds(run_.length())},
+            {"coarse", std::ranges::any_of(timelines, &Timeline::is_coarse)},
+            {"culprits", found.culprits},
+            {"path", path_rows(waits_.critical_path(extents))},
+            {"links", link_rows(all_traffic(question))},
+            {"waits", Json::array()}};
+    json["advice"] = advice_rows(question);
+    json["steps"] = step_rows(traces_, waits_);
+    json["regions"] = region_rows(traces_);
+    json["collectives"] = collective_rows(traces_, matched_);
     for (const auto& [pair, time] : found.waiting) {
       json["waits"].push_back({pair.second, pair.first, microseconds(time)});
     }
@@ -50401,6 +52981,23 @@ class ReportData {
   static constexpr std::size_t most_samples = 300;
 
   Json since_start(Nanos time) const { return microseconds(time - run_.start); }
+
+  /// Without that whose subject took too little of the run to be worth following.
+  Json advice_rows(const Question& question) const {
+    constexpr double least_share = 0.05;
+    double all_time = 0;
+    for (const RankTrace& trace : traces_.ranks) {
+      all_time += static_cast<double>(trace.whole().length()) / nanos_per_microsecond;
+    }
+    const Json answer = Adviser(question).advise();
+    Json rows = Json::array();
+    for (const Json& advice : answer["advice"]) {
+      if (advice["evidence"].value("time_us", all_time) >= least_share * all_time) {
+        rows.push_back(advice);
+      }
+    }
+    return rows;
+  }
 
   Json path_rows(const std::vector<Leg>& path) const {
     const Nanos grain = path.size() > most_legs ? 2 * run_.length() / static_cast<Nanos>(most_legs) : 0;
@@ -50504,7 +53101,6 @@ inline std::string page_heading(const std::vector<Finding>& findings, const std:
 
 #include <filesystem>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -50528,12 +53124,8 @@ inline Report write_report(const std::filesystem::path& folder, const std::files
   file.write(profiling::page_opening);
   file.write(profiling::page_heading(data.findings, traces.warnings));
   file.write(profiling::page_sections);
-  file.write(detail::concat("<script>\n'use strict';\nconst data = ", profiling::for_script(data.json), ";\n"));
-  for (const std::string_view script :
-       {profiling::shared_script, profiling::timeline_script, profiling::charts_script}) {
-    file.write(script);
-  }
-  file.write("</script>\n</body>\n</html>\n");
+  file.write(detail::concat("<script>const data = ", profiling::for_script(data.json), ";</script>\n"));
+  file.write(profiling::page_scripts);
   file.commit();
 
   Report report{{}, std::move(traces.warnings)};

@@ -12,7 +12,11 @@ rankmesh_benchmark(floors floors.cpp)
 rankmesh_benchmark(utilities utilities.cpp)
 
 # rankmesh::compiled, with this folder's flags.
-rankmesh_add_engine(bench_engine)
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  rankmesh_add_engine(bench_engine)
+else()
+  add_library(bench_engine ALIAS rankmesh_engine)
+endif()
 foreach(name IN ITEMS costs farm growth hangs irregular_costs large_jobs recovery_costs recovery_soak simulation soak)
   rankmesh_benchmark(${name} ${name}.cpp bench_engine)
 endforeach()
@@ -45,6 +49,10 @@ endif()
 
 if(TARGET rankmesh::parquet)
   rankmesh_benchmark(index_parquet index_parquet.cpp bench_engine rankmesh::parquet)
+endif()
+
+if(TARGET rankmesh::loader)
+  rankmesh_benchmark(batch_loader batch_loader.cpp bench_engine rankmesh::loader)
 endif()
 
 if(TARGET rankmesh::profile)

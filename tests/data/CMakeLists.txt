@@ -24,3 +24,20 @@ add_test(NAME parquet_files COMMAND parquet_files --test-suite-exclude=reference
 add_test(NAME parquet_reference COMMAND parquet_files --test-suite=reference)
 set_tests_properties(parquet_files parquet_reference PROPERTIES TIMEOUT 600)
 set_tests_properties(parquet_reference PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED: ")
+
+if(NOT TARGET rankmesh::loader)
+  return()
+endif()
+
+add_executable(loader batch_loader.cpp index_parquet.cpp object_store.cpp)
+target_link_libraries(loader PRIVATE test_main rankmesh::loader)
+add_test(NAME loader COMMAND loader)
+set_tests_properties(loader PROPERTIES TIMEOUT 600)
+
+find_package(Python3 QUIET COMPONENTS Interpreter)
+if(RANKMESH_BUILD_SLOW_TESTS AND Python3_FOUND)
+  find_program(RANKMESH_WEED weed DOC "The server of SeaweedFS")
+  add_test(NAME object_store COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_object_store.py)
+  set_tests_properties(object_store PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77 LABELS slow
+                                               ENVIRONMENT "PROBE=$<TARGET_FILE:loader>;WEED=${RANKMESH_WEED}")
+endif()

@@ -103,11 +103,16 @@ TEST_CASE("HDFS settings: block sizes") {
   CHECK(block_size_of("${env.RANKMESH_TEST_BLOCK}") == 3072);
   for (const char* wrong : {"0", "-1", "128mb", "m", "1.5g", "8e", "inf", "1e3", "15e-1", "134,217,728"}) {
     expect_error([&] { block_size_of(wrong); }, Errc::invalid_argument,
-                 concat("core-site.xml:2: dfs.blocksize is \"", wrong));
+                 concat("core-site.xml: dfs.blocksize is \"", wrong));
   }
-  expect_error([] { block_size_of("${size}"); }, Errc::invalid_argument,
-               "core-site.xml:2: ...${size}, which is not set");
+  expect_error([] { block_size_of("${size}"); }, Errc::invalid_argument, "core-site.xml: ...${size}, which is not set");
   expect_error([] { block_size_of("${dfs.blocksize}"); }, Errc::invalid_argument, "refers to itself");
+}
+
+TEST_CASE("HDFS settings: the user's name is the one that Java would give") {
+  const ScopedVariable other("USER", "somebody else");
+  const std::string text = hadoop_file(hadoop_property("fs.defaultFS", "hdfs://name/${user.name}"));
+  CHECK(settings_in(text).default_fs == concat("hdfs://name/", ::getpwuid(::getuid())->pw_name));
 }
 
 TEST_CASE("HDFS settings: a final property stays, with a warning") {
@@ -117,7 +122,7 @@ TEST_CASE("HDFS settings: a final property stays, with a warning") {
   const std::string extra = folder.write("extra.xml", hadoop_file(hadoop_property("dfs.blocksize", "2k")));
   CHECK(rm::read_hdfs_settings(folder.path(), extra) == HdfsSettings{"", 1024, {}});
   REQUIRE(log.lines.size() == 1);
-  CHECK(mentions(log.lines[0], "extra.xml:2: dfs.blocksize is ignored, since ...hdfs-site.xml:2 makes it final"));
+  CHECK(mentions(log.lines[0], "extra.xml: dfs.blocksize is ignored, since ...hdfs-site.xml makes it final"));
 }
 
 TEST_CASE("HDFS settings: included files are read") {
@@ -132,7 +137,7 @@ TEST_CASE("HDFS settings: included files are read") {
   CHECK(read(concat("<xi:include href='none'><xi:fallback>", hadoop_property("dfs.blocksize", "8"),
                     "</xi:fallback></xi:include>")) == 8);
   expect_error([&] { read("<xi:include href='none'/>"); }, Errc::invalid_argument,
-               "core-site.xml:2: it includes \"none\"");
+               "core-site.xml: it includes \"none\"");
   expect_error([&] { read("<xi:include href='core-site.xml'/>"); }, Errc::invalid_argument, "include each other");
 }
 
@@ -144,13 +149,15 @@ TEST_CASE("HDFS settings: a broken file is an error that names it") {
   const auto refused = [](std::string_view text, std::string_view reason) {
     expect_error([&] { settings_in(text); }, Errc::invalid_argument, concat("core-site.xml", reason));
   };
-  refused(hadoop_file("\n<property><name>a</value></property>"), ":3: this is not well-formed XML");
-  refused(hadoop_file("<property><value>1</value></property>"), ":2: this <property> has no <name>");
-  refused(hadoop_file(hadoop_property("a", "<b/>")), ":2: <value> holds the element <b>");
-  refused("<settings/>", ":1: expected one <configuration>");
-  refused(whole + whole, ":1: expected one <configuration>");
+  refused(hadoop_file("\n<property><name a</name></property>"), ":3: this is not well-formed XML");
+  refused(hadoop_file("<property><name>a</name><value>1</property>"), ":3: this is not well-formed XML");
+  refused(hadoop_file("<property><name>a</name><property/></property>"), ": the <property> a holds another");
+  refused(hadoop_file("<property><value>1</value></property>"), ": a <property> has a <value>, but no <name>");
+  refused(hadoop_file(hadoop_property("a", "<b/>")), ": a <value> holds the element <b>");
+  refused("<settings/>", ": expected one <configuration>");
+  refused(whole + whole, ": expected one <configuration>");
   refused("fs.defaultFS=hdfs://name", ":1: this is not well-formed XML");
-  refused("<!DOCTYPE configuration [<!ENTITY a 'b'>]>" + whole, ":1: entities");
+  refused("<!DOCTYPE configuration [<!ENTITY a 'b'>]>" + whole, ": entities");
   refused(to_utf16(whole, true) + "x", ": this is neither UTF-8 nor UTF-16");
 
   const ScratchFolder folder;

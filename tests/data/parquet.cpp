@@ -39,7 +39,7 @@ void compare_with_arrow_when_damaged(const std::string& bytes, std::initializer_
     for (const int flip : flips) {
       std::string damaged = bytes;
       damaged[at] = static_cast<char>(damaged[at] ^ flip);
-      const auto quick = [&] { return internals::read_row_counts("file", in_memory(damaged)); };
+      const auto quick = [&] { return internals::summarize_footer("file", in_memory(damaged)); };
       if (const auto reader = internals::open_parquet(in_memory(damaged)); reader.ok()) {
         expect_equal(quick().row_groups, internals::row_counts_of(*reader).row_groups);
         ++accepted;

@@ -93,6 +93,28 @@ TEST_CASE("URLs: HDFS options come from the URL first, and then from the setting
     expect_error([&] { rm::hdfs_options("hdfs:///data", {local}); }, Errc::invalid_argument,
                  "no host, nor does fs.defaultFS");
   }
+  for (const char* other : {"viewfs://cluster", "webhdfs://name:9870", "gs://bucket"}) {
+    expect_error([&] { rm::hdfs_options("hdfs:///data", {other}); }, Errc::invalid_argument, "of another scheme");
+  }
+}
+
+TEST_CASE("URLs: an error never shows a secret") {
+  for (const char* url :
+       {"unheard://id:HUSH@host/a", "unheard://id:HUSH/HUSH+@host/a", "unheard://id:1HUSH@HUSH@host:1/a",
+        "unheard://host/a?region=1&X-Amz-Signature=HUSH", "unheard://host/a?secret_key=HUSH&b=1"}) {
+    CAPTURE(url);
+    try {
+      rm::parquet_row_groups(url);
+      FAIL("it was opened");
+    } catch (const rm::Error& error) {
+      CHECK(mentions(error.what(), "unheard://...***"));
+      CHECK(!mentions(error.what(), "HUSH"));
+    }
+  }
+  for (const char* plain :
+       {"hdfs://ada@name:8020/a@b/12:00", "hdfs://name:8020/a@b?user=ada", "hdfs://[::1]:1/a@b", "a:b@c?key=d"}) {
+    CHECK(rm::detail::data::without_secrets(plain) == plain);
+  }
 }
 
 TEST_CASE("URLs: the HDFS settings reach Hadoop's client library") {

@@ -11,7 +11,7 @@ import unittest
 from pathlib import Path
 
 PROBE = os.environ["PROBE"]
-RANKMESH = os.environ["RANKMESH"]
+RANKMESH = os.environ.get("RANKMESH")
 DEADLINE = 60
 # The tests themselves may have been started by a launcher.
 CLEAN = {name: value for name, value in os.environ.items() if name in ("PATH", "HOME", "LD_LIBRARY_PATH")}

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <rankmesh/data/detail/secrets.hpp>
 #include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
 
@@ -63,8 +64,8 @@ inline std::int64_t add_rows(std::int64_t before, const DatasetFile& file) {
   for (std::size_t group = 0; group < file.row_groups.size(); ++group) {
     const std::int64_t rows = file.row_groups[group];
     if (rows < 0 || rows > std::numeric_limits<std::int64_t>::max() - before) {
-      throw Error(Errc::invalid_argument, concat(file.path, ": row group ", group, " claims ", rows, " rows",
-                                                 rows < 0 ? "" : ", which makes more than 2^63 in all"));
+      throw Error(Errc::invalid_argument, concat(without_secrets(file.path), ": row group ", group, " claims ", rows,
+                                                 " rows", rows < 0 ? "" : ", which makes more than 2^63 in all"));
     }
     before += rows;
   }

@@ -1,6 +1,9 @@
 // What an HDFS client needs from a Hadoop installation's configuration.
 #pragma once
 
+#include <pwd.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -67,7 +70,7 @@ class HadoopConfiguration {
     return taken;
   }
 
-  /// The property, with each `${other.property}` and `${env.VARIABLE}` in its value replaced.
+  /// The property, with each `${other.property}`, `${user.name}` and `${env.VARIABLE}` in its value replaced.
   std::optional<HadoopProperty> find(const std::string& name) const {
     constexpr int most_replacements = 64;
     const auto found = properties_.find(name);
@@ -99,8 +102,30 @@ class HadoopConfiguration {
     return name == "dfs.block.size" ? block_size : name;
   }
 
+  /// Those of Java's system properties that Hadoop's own files use.
+  static std::optional<std::string> java_property(const std::string& name) {
+    if (name == "java.io.tmpdir") {
+      return "/tmp";
+    }
+    if (name != "user.name" && name != "user.home") {
+      return std::nullopt;
+    }
+    constexpr std::size_t longest_entry = 16384;
+    std::array<char, longest_entry> texts{};
+    passwd entry{};
+    passwd* user = nullptr;
+    ::getpwuid_r(::getuid(), &entry, texts.data(), texts.size(), &user);
+    if (user == nullptr) {
+      return environment_variable(name == "user.name" ? "USER" : "HOME");
+    }
+    return name == "user.name" ? user->pw_name : user->pw_dir;
+  }
+
   std::optional<std::string> value_of(const std::string& variable) const {
     constexpr std::string_view prefix = "env.";
+    if (std::optional<std::string> value = java_property(variable)) {
+      return value;
+    }
     if (!variable.starts_with(prefix)) {
       const auto found = properties_.find(current_name(variable));
       return found == properties_.end() ? std::nullopt : std::optional(found->second.value);

@@ -15,6 +15,7 @@
 #include <memory>
 #include <ranges>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -46,14 +47,15 @@ concept RowCounter = std::invocable<Counter&, const std::string&> &&
 
 namespace detail::data {
 
-inline std::string describe_bad_files(const std::vector<SkippedFile>& files, std::size_t total) {
+inline std::string describe_bad_files(const std::vector<SkippedFile>& files, std::size_t total,
+                                      std::string_view hint = "") {
   constexpr std::size_t most_listed = 20;
   std::string text = concat(files.size(), " of ", total, " files cannot be counted:");
   for (std::size_t file = 0; file < std::min(files.size(), most_listed); ++file) {
-    text += concat("\n  ", files[file].path, ": ", files[file].reason);
+    text += concat("\n  ", without_secrets(files[file].path), ": ", files[file].reason);
   }
   if (files.size() > most_listed) {
-    text += concat("\n  and ", files.size() - most_listed, " more; skip_bad_files lists them all in the index");
+    text += concat("\n  and ", files.size() - most_listed, " more", hint);
   }
   return text;
 }
@@ -111,26 +113,47 @@ inline asio::awaitable<DatasetIndex> count_files(Communicator team, std::vector<
   co_return pool.take_index();
 }
 
-inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::vector<std::string> paths, CountFile count,
-                                                 IndexOptions options, Site site) {
+/// What rank 0 does for a call. If `list` or `review` throws an `Error`, every rank does.
+struct Indexing {
+  std::string_view call;
+  std::function<std::vector<std::string>()> list;
+  CountFile count;
+  std::function<void(DatasetIndex&)> review;
+  int threads;
+};
+
+struct IndexOutcome {
+  DatasetIndex index;
+  std::string refusal;
+  Errc code = Errc::invalid_argument;
+
+  template <std::invocable Step>
+  void attempt(Step step) {
+    try {
+      if (refusal.empty()) {
+        step();
+      }
+    } catch (const Error& error) {
+      *this = {{}, error.what(), error.code() == Errc::system ? Errc::system : code};
+    }
+  }
+};
+
+inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::shared_ptr<const Indexing> indexing,
+                                                 Site site) {
   const WithSite<int> one_color(0, site);
   const Communicator team = co_await comm.split(one_color);
-  std::pair<DatasetIndex, std::string> outcome;
-  auto& [index, refusal] = outcome;
+  IndexOutcome outcome;
   if (team.rank() == 0) {
-    const std::size_t total = paths.size();
     try {
-      index = co_await count_files(team, std::move(paths), std::move(count), options.threads, site);
+      std::vector<std::string> paths;
+      outcome.attempt([&] { paths = indexing->list(); });
+      outcome.index = co_await count_files(team, std::move(paths), indexing->count, indexing->threads, site);
+      outcome.attempt([&] { indexing->review(outcome.index); });
     } catch (const std::exception& error) {
       // The others would otherwise wait for a rank 0 that has left.
-      Access::group(team)->collectives->cancel_all(concat("gave up index_dataset: ", error.what()));
+      Access::group(team)->collectives->cancel_all(concat("gave up ", indexing->call, ": ", error.what()));
       throw;
-    }
-    if (!index.skipped.empty() && options.skip_bad_files) {
-      log_message(LogLevel::warning, "index_dataset goes on, though " + describe_bad_files(index.skipped, total));
-    } else if (!index.skipped.empty()) {
-      refusal = describe_bad_files(index.skipped, total);
-      index = {};
     }
   } else {
     for (bool finished = false; !finished;) {
@@ -138,10 +161,22 @@ inline asio::awaitable<DatasetIndex> index_files(Communicator comm, std::vector<
     }
   }
   co_await broadcast(team, outcome, 0, site);
-  if (!refusal.empty()) {
-    Access::group(comm)->reject_at(site, "index_dataset", refusal);
+  if (!outcome.refusal.empty()) {
+    Access::group(comm)->reject_at(site, indexing->call, outcome.refusal, outcome.code);
   }
-  co_return std::move(index);
+  co_return std::move(outcome.index);
+}
+
+inline void review_bad_files(const DatasetIndex& index, bool may_skip) {
+  if (index.skipped.empty()) {
+    return;
+  }
+  const std::string text = describe_bad_files(index.skipped, index.skipped.size() + index.files.size(),
+                                              "; skip_bad_files lists them all in the index");
+  if (!may_skip) {
+    throw Error(Errc::invalid_argument, text);
+  }
+  log_message(LogLevel::warning, "index_dataset goes on, though " + text);
 }
 
 }  // namespace detail::data
@@ -164,7 +199,12 @@ asio::awaitable<DatasetIndex> index_dataset(const BasicCommunicator<T>& comm, Fi
   const auto count = [held](const std::string& path) {
     return detail::data::to_row_groups(std::invoke(std::get<0>(*held), path));
   };
-  return detail::data::index_files(comm, std::move(paths), count, options, site);
+  const auto review = [options](const DatasetIndex& index) {
+    detail::data::review_bad_files(index, options.skip_bad_files);
+  };
+  detail::data::Indexing indexing{"index_dataset", [paths = std::move(paths)]() mutable { return std::move(paths); },
+                                  count, review, options.threads};
+  return detail::data::index_files(comm, std::make_shared<const detail::data::Indexing>(std::move(indexing)), site);
 }
 
 }  // namespace rankmesh

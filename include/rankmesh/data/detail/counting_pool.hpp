@@ -117,8 +117,8 @@ class CountingPool {
       add_rows(0, file);
       return std::nullopt;
     } catch (const std::exception& error) {
-      const std::string reason = error.what();
-      const std::string prefix = file.path + ": ";
+      const std::string reason = without_secrets(error.what());
+      const std::string prefix = without_secrets(file.path + ": ");
       return reason.starts_with(prefix) ? reason.substr(prefix.size()) : reason;
     } catch (...) {
       return "the counter threw an exception of unknown type";

@@ -11,14 +11,14 @@
 #include <cstdio>
 #include <exception>
 #include <filesystem>
-#include <memory>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-// Boost.PropertyTree's parser. Its read_xml accepts any closing tag for any element, and keeps no line numbers.
-#include <boost/property_tree/detail/rapidxml.hpp>
+#include <boost/property_tree/ptree.hpp>
+#include <boost/property_tree/xml_parser.hpp>
 
 #include <rankmesh/util/detail/posix/descriptor.hpp>
 #include <rankmesh/util/detail/settings.hpp>
@@ -31,7 +31,7 @@ struct HadoopProperty {
   std::string name;
   std::string value;
   bool is_final = false;
-  std::string place;  // the file and line
+  std::string place;  // the file
 };
 
 inline std::string read_whole_file(const std::filesystem::path& path) {
@@ -85,7 +85,7 @@ inline std::string read_xml_text(const std::filesystem::path& path) {
 
 class HadoopXml {
  public:
-  /// The properties of `path` and of what it includes, in order. Throws an error that names the file and line.
+  /// The properties of `path` and of what it includes, in order. Throws an error that names the file.
   static std::vector<HadoopProperty> read(const std::filesystem::path& path) {
     std::vector<HadoopProperty> properties;
     HadoopXml(path, 0, properties).read_document();
@@ -93,78 +93,73 @@ class HadoopXml {
   }
 
  private:
-  using Node = boost::property_tree::detail::rapidxml::xml_node<>;
+  using Tree = boost::property_tree::ptree;
+  using Node = Tree::value_type;
 
-  HadoopXml(const std::filesystem::path& path, int depth, std::vector<HadoopProperty>& properties)
-      : path_(path), depth_(depth), text_(read_xml_text(path)), parsed_text_(text_), properties_(properties) {}
+  static constexpr std::string_view attributes = "<xmlattr>";
 
-  /// Without a namespace's prefix, and empty for text.
+  HadoopXml(std::filesystem::path path, int depth, std::vector<HadoopProperty>& properties)
+      : path_(std::move(path)), depth_(depth), properties_(properties) {}
+
+  /// Without a namespace's prefix.
   static std::string_view name_of(const Node& node) {
-    const std::string_view name(node.name(), node.name_size());
-    return name.substr(name.find(':') + 1);
+    return std::string_view(node.first).substr(node.first.find(':') + 1);
   }
 
   static const Node* child_of(const Node& parent, std::string_view name) {
-    const Node* child = parent.first_node();
-    while (child != nullptr && name_of(*child) != name) {
-      child = child->next_sibling();
+    const auto child = std::find_if(parent.second.begin(), parent.second.end(),
+                                    [&](const Node& node) { return name_of(node) == name; });
+    return child != parent.second.end() ? &*child : nullptr;
+  }
+
+  [[noreturn]] void refuse(std::string_view reason) const {
+    throw Error(Errc::invalid_argument, concat(path_.native(), ": ", reason));
+  }
+
+  /// The text of a child element, or else that of an attribute.
+  std::string field_of(const Node& node, std::string_view name) const {
+    const Node* field = child_of(node, name);
+    if (const Node* listed = child_of(node, attributes); field == nullptr && listed != nullptr) {
+      field = child_of(*listed, name);
     }
-    return child;
-  }
-
-  std::string place_of(const char* at) const {
-    const std::ptrdiff_t offset = std::min(at - parsed_text_.data(), std::ssize(text_));
-    return concat(path_.native(), ":", 1 + std::count(text_.begin(), text_.begin() + offset, '\n'));
-  }
-
-  [[noreturn]] void refuse(const char* at, std::string_view reason) const {
-    throw Error(Errc::invalid_argument, concat(place_of(at), ": ", reason));
-  }
-
-  /// The text of a child element, which comments and CDATA may have cut into parts, or else that of an attribute.
-  std::string field_of(const Node& node, const char* name) const {
-    std::string text;
-    if (const Node* field = child_of(node, name)) {
-      for (const Node* part = field->first_node(); part != nullptr; part = part->next_sibling()) {
-        if (part->name_size() > 0) {
-          refuse(part->name(), concat("<", name, "> holds the element <", name_of(*part), ">, where text belongs"));
-        }
-        text.append(part->value(), part->value_size());
+    if (field == nullptr) {
+      return {};
+    }
+    for (const Node& part : field->second) {
+      if (part.first != attributes) {
+        refuse(concat("a <", name, "> holds the element <", name_of(part), ">, where text belongs"));
       }
-    } else if (const auto* attribute = node.first_attribute(name)) {
-      text.assign(attribute->value(), attribute->value_size());
     }
-    return std::string(trim_blanks(text));
+    return std::string(trim_blanks(field->second.data()));
   }
 
   void read_document() {
-    namespace xml = boost::property_tree::detail::rapidxml;
-    const auto document = std::make_unique<xml::xml_document<>>();
+    namespace xml = boost::property_tree::xml_parser;
+    const std::string text = read_xml_text(path_);
+    if (text.find("<!ENTITY") < text.find("<configuration")) {
+      refuse("entities from a DOCTYPE are not supported; use ${name} or xi:include");
+    }
+    Tree document;
     try {
-      document->parse<xml::parse_validate_closing_tags | xml::parse_doctype_node>(parsed_text_.data());
-    } catch (const xml::parse_error& error) {
-      refuse(error.where<char>(), concat("this is not well-formed XML: ", error.what()));
+      std::istringstream stream(text);
+      xml::read_xml(stream, document, xml::no_comments);
+    } catch (const xml::xml_parser_error& error) {
+      throw Error(Errc::invalid_argument,
+                  concat(path_.native(), ":", error.line(), ": this is not well-formed XML: ", error.message()));
     }
-    const Node* root = document->first_node();
-    if (root != nullptr && root->type() == xml::node_doctype) {
-      if (std::string_view(root->value(), root->value_size()).find("<!ENTITY") != std::string_view::npos) {
-        refuse(root->value(), "entities from a DOCTYPE are not supported; use ${name} or xi:include");
-      }
-      root = root->next_sibling();
+    if (document.empty()) {
+      refuse("the file is empty; expected a <configuration> element");
     }
-    if (root == nullptr) {
-      refuse(parsed_text_.data(), "the file is empty; expected a <configuration> element");
+    const Node& root = document.front();
+    if (document.size() > 1 || (name_of(root) != "configuration" && (depth_ == 0 || name_of(root) != "property"))) {
+      refuse("expected one <configuration> element, and nothing beside it");
     }
-    if (root->next_sibling() != nullptr ||
-        (name_of(*root) != "configuration" && (depth_ == 0 || name_of(*root) != "property"))) {
-      refuse(parsed_text_.data(), "expected one <configuration> element, and nothing beside it");
-    }
-    read_element(*root);
+    read_element(root);
   }
 
   void read_children(const Node& parent) {
-    for (const Node* child = parent.first_node(); child != nullptr; child = child->next_sibling()) {
-      read_element(*child);
+    for (const Node& child : parent.second) {
+      read_element(child);
     }
   }
 
@@ -175,19 +170,26 @@ class HadoopXml {
     } else if (name == "include") {
       read_include(node);
     } else if (name == "property") {
-      HadoopProperty property{field_of(node, "name"), field_of(node, "value"), field_of(node, "final") == "true",
-                              place_of(node.name())};
-      if (property.name.empty() && !property.value.empty()) {
-        refuse(node.name(), "this <property> has no <name>");
-      }
-      properties_.push_back(std::move(property));
+      read_property(node);
     }
+  }
+
+  /// The parser takes any closing tag for the innermost element's, so one in the wrong place shows only as nesting.
+  void read_property(const Node& node) {
+    HadoopProperty property{field_of(node, "name"), field_of(node, "value"), field_of(node, "final") == "true", path_};
+    if (property.name.empty() && !property.value.empty()) {
+      refuse("a <property> has a <value>, but no <name>");
+    }
+    if (child_of(node, "property") != nullptr) {
+      refuse(concat("the <property> ", property.name, " holds another"));
+    }
+    properties_.push_back(std::move(property));
   }
 
   void read_include(const Node& node) {
     constexpr int deepest = 16;
     if (depth_ == deepest) {
-      refuse(node.name(), "the files include each other");
+      refuse("the files include each other");
     }
     constexpr std::string_view scheme = "file://";
     const std::string href = field_of(node, "href");
@@ -198,14 +200,12 @@ class HadoopXml {
     } else if (const Node* fallback = child_of(node, "fallback")) {
       read_children(*fallback);
     } else {
-      refuse(node.name(), concat("it includes \"", href, "\", which is not a local file"));
+      refuse(concat("it includes \"", href, "\", which is not a local file"));
     }
   }
 
   std::filesystem::path path_;
   int depth_;
-  std::string text_;
-  std::string parsed_text_;  // which the parser writes to
   std::vector<HadoopProperty>& properties_;
 };
 

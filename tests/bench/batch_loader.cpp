@@ -1,0 +1,36 @@
+// Reads one shuffled epoch, for batch_loader.py: batch_loader FOLDER BATCH_SIZE.
+// Prints the seconds, the rows, the sum of the column "id", and the peak of memory in MiB.
+#include <chrono>
+#include <iostream>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include <arrow/array/array_primitive.h>
+
+#include <rankmesh/data/batch_loader.hpp>
+#include <rankmesh/rankmesh.hpp>
+
+namespace rm = rankmesh;
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> words(argv, argv + argc);
+  rm::run([&](rm::Communicator& comm) {
+    const auto start = std::chrono::steady_clock::now();
+    const rm::DatasetIndex index = comm.wait(rm::index_parquet(comm, words.at(1)));
+    std::int64_t rows = 0;
+    std::int64_t sum = 0;
+    for (const auto& batch : rm::BatchLoader(index, 0, 1, {.batch_size = std::stoll(words.at(2)), .seed = 1})) {
+      const auto& ids = static_cast<const arrow::Int64Array&>(*batch->GetColumnByName("id")->chunk(0));
+      rows += ids.length();
+      sum = std::accumulate(ids.raw_values(), ids.raw_values() + ids.length(), sum);
+    }
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+    const std::string status = rm::detail::read_kernel_file("/proc/self/status");
+    const long peak = std::stol(status.substr(status.find(':', status.find("VmHWM")) + 1));
+    std::cout << time.count() << ' ' << rows << ' ' << sum << ' ' << peak / 1024 << '\n';
+  });
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
