@@ -14,20 +14,21 @@ namespace {
 
 struct Story {
   const char* name;
-  std::function<void(const Wire&)> play;
+  std::function<void(const CuttableLink&)> play;
 };
 
 const std::vector<Story> stories{
     {"a peer dies", peer_dies},
     {"a peer dies while this rank computes", peer_dies_while_this_rank_computes},
-    {"a peer gives up unseen", [](const Wire& wire) { peer_gives_up_unseen(wire, "5s"); }},
-    {"a less patient peer gives up", [](const Wire& wire) { peer_gives_up_unseen(wire, "10min"); }},
-    {"a peer gives up on a rank without keepalive", [](const Wire& wire) { peer_gives_up_unseen(wire, "0"); }},
-    {"a peer gives up after healing", [](const Wire& wire) { peer_gives_up_after_healing(wire, true); }},
-    {"a peer gives up after healing, unseen", [](const Wire& wire) { peer_gives_up_after_healing(wire, false); }},
-    {"the larger side goes on", [](const Wire& wire) { one_side_goes_on(wire, {0, 1, 1}, 1); }},
+    {"a peer gives up unseen", [](const CuttableLink& wire) { peer_gives_up_unseen(wire, "5s"); }},
+    {"a less patient peer gives up", [](const CuttableLink& wire) { peer_gives_up_unseen(wire, "10min"); }},
+    {"a peer gives up on a rank without keepalive", [](const CuttableLink& wire) { peer_gives_up_unseen(wire, "0"); }},
+    {"a peer gives up after healing", [](const CuttableLink& wire) { peer_gives_up_after_healing(wire, true); }},
+    {"a peer gives up after healing, unseen",
+     [](const CuttableLink& wire) { peer_gives_up_after_healing(wire, false); }},
+    {"the larger side goes on", [](const CuttableLink& wire) { one_side_goes_on(wire, {0, 1, 1}, 1); }},
     {"of equal sides, that with the lowest rank goes on",
-     [](const Wire& wire) { one_side_goes_on(wire, {1, 0, 0, 1}, 1); }},
+     [](const CuttableLink& wire) { one_side_goes_on(wire, {1, 0, 0, 1}, 1); }},
     {"a side that was left out fails when the path heals", left_out_side_fails_on_healing},
     {"one rank outlives a whole host of killed ones", one_rank_outlives_a_host},
 };
@@ -38,7 +39,7 @@ const std::vector<Story> stories{
 TEST_CASE("a cut is never taken for a death, and never makes two jobs of one" * doctest::test_suite("cuts")) {
   const auto play = [](Communicator& comm) -> std::string {
     try {
-      stories[static_cast<std::size_t>(comm.rank())].play(Wire(comm.rank() + 1));
+      stories[static_cast<std::size_t>(comm.rank())].play(CuttableLink(comm.rank() + 1));
       return "";
     } catch (const std::exception& error) {
       return error.what();

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "launch/wire.hpp"
+#include "launch/cuttable_link.hpp"
 #include "support/shared_page.hpp"
 
 /// One rank's end of the link.
@@ -58,7 +58,7 @@ inline void on_one_link(rm::LocalOptions options, const std::function<void(LinkE
 }
 
 /// A peer that leaves bytes unread resets the connection, and any other closes it.
-inline void peer_dies(const Wire& wire) {
+inline void peer_dies(const CuttableLink& wire) {
   for (const char* transport : {"tcp", "auto"}) {
     for (const bool leaves_bytes : {false, true}) {
       const SharedPage<std::atomic<int>> stage;
@@ -82,7 +82,7 @@ inline void peer_dies(const Wire& wire) {
   }
 }
 
-inline void peer_dies_while_this_rank_computes(const Wire& wire) {
+inline void peer_dies_while_this_rank_computes(const CuttableLink& wire) {
   const auto near = [](LinkEnd& end) {
     std::this_thread::sleep_for(4s);
     end.attend();
@@ -92,7 +92,7 @@ inline void peer_dies_while_this_rank_computes(const Wire& wire) {
 }
 
 /// The peer gives up with bytes on their way, and the path then heals. Only after that does this rank look.
-inline void peer_gives_up_unseen(const Wire& wire, const std::string& keepalive) {
+inline void peer_gives_up_unseen(const CuttableLink& wire, const std::string& keepalive) {
   const SharedPage<std::atomic<bool>> healed;
   const auto near = [&](LinkEnd& end) {
     block_until([&] { return healed->load(); });
@@ -113,7 +113,7 @@ inline void peer_gives_up_unseen(const Wire& wire, const std::string& keepalive)
 
 /// The path heals between two of the peer's retransmissions. This rank's next probe is answered, and the peer's reset
 /// then comes over a sound path. On a busy machine the timing may be missed, and the link may hold.
-inline void peer_gives_up_after_healing(const Wire& wire, bool is_attentive) {
+inline void peer_gives_up_after_healing(const CuttableLink& wire, bool is_attentive) {
   const SharedPage<std::atomic<bool>> over;
   const auto near = [&](LinkEnd& end) {
     block_until([&] { return is_attentive || *over; });

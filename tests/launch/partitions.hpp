@@ -6,7 +6,7 @@
 #include <csignal>
 #include <vector>
 
-#include "launch/wire.hpp"
+#include "launch/cuttable_link.hpp"
 #include "support/shared_page.hpp"
 
 using WorldRanks = std::vector<int>;
@@ -24,7 +24,7 @@ inline WorldRanks try_to_go_on(Communicator& world) {
 
 /// Checks that the ranks on `winning_host` have gone on with each other, and that no others have gone on at all.
 template <std::invocable<Communicator&> Worker>
-void expect_winner(const Wire& wire, const std::vector<int>& hosts, int winning_host, const char* keepalive,
+void expect_winner(const CuttableLink& wire, const std::vector<int>& hosts, int winning_host, const char* keepalive,
                    Worker worker) {
   rm::LocalOptions options = wire.options(hosts, {keepalive, keepalive});
   options.min_ranks = 1;
@@ -47,7 +47,7 @@ void expect_winner(const Wire& wire, const std::vector<int>& hosts, int winning_
   }
 }
 
-inline void one_side_goes_on(const Wire& wire, const std::vector<int>& hosts, int winning_host) {
+inline void one_side_goes_on(const CuttableLink& wire, const std::vector<int>& hosts, int winning_host) {
   const SharedPage<std::atomic<bool>> is_cut;
   const SharedPage<std::atomic<int>> answers;
   expect_winner(wire, hosts, winning_host, "5s", [&](Communicator& world) {
@@ -64,7 +64,7 @@ inline void one_side_goes_on(const Wire& wire, const std::vector<int>& hosts, in
 }
 
 /// Rank 0 has noticed nothing, since its links have not timed out.
-inline void left_out_side_fails_on_healing(const Wire& wire) {
+inline void left_out_side_fails_on_healing(const CuttableLink& wire) {
   const SharedPage<std::atomic<int>> stage;
   expect_winner(wire, {0, 1, 1}, 1, "10min", [&](Communicator& world) {
     if (world.rank() > 0) {
@@ -85,7 +85,7 @@ inline void left_out_side_fails_on_healing(const Wire& wire) {
   });
 }
 
-inline void one_rank_outlives_a_host(const Wire& wire) {
+inline void one_rank_outlives_a_host(const CuttableLink& wire) {
   expect_winner(wire, {0, 0, 0, 1}, 1, "10min", [](Communicator& world) {
     if (world.rank() < 3) {
       std::raise(SIGKILL);

@@ -8,10 +8,10 @@
 
 #include "support/hosts.hpp"
 
-class Wire {
+class CuttableLink {
  public:
   /// Each number from 1 up has a pair of addresses to itself.
-  explicit Wire(int number) : number_(number) {
+  explicit CuttableLink(int number) : number_(number) {
     for (const int host : {0, 1}) {
       ip(host, concat("address add ", address(host), "/24"));
     }
