@@ -1,9 +1,11 @@
 // The twin of `recovery_costs kill`, on the fault tolerance of Open MPI 5.
 #include <mpi.h>
-// It needs the declarations above.
-#include <mpi-ext.h>
 
 #include "recovery_clock.hpp"
+
+// Those of <mpi-ext.h>, which the older MPI that the linter sees does not have.
+extern "C" int MPIX_Comm_revoke(MPI_Comm comm);                       // NOLINT(readability-identifier-naming)
+extern "C" int MPIX_Comm_shrink(MPI_Comm comm, MPI_Comm* survivors);  // NOLINT(readability-identifier-naming)
 
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
