@@ -217,15 +217,25 @@ TEST_CASE("a restore replaces the lost copies, so one rank after another may die
 
 TEST_CASE("a death during a save leaves the version before, and a restore that a death interrupts can be repeated") {
   run_with_survivors(5, 3, [](Communicator& world) {
+    // A rank may hear first from a faster one, whose shrink revokes.
+    const auto expect_loss = [](const auto& action, int victim) {
+      bool has_failed = false;
+      try {
+        action();
+      } catch (const rm::Error& error) {
+        has_failed = error.code() == Errc::revoked || (error.code() == Errc::peer_lost && error.peer() == victim);
+      }
+      expect(has_failed, "the death ends the call");
+    };
     Store store{{.copies = 3}};
     save(world, store, 1);
     Blocks blocks = first_blocks(world, 2);
     blocks.rbegin()->second.fault = world.rank() == 2 ? Block::Fault::kills : Block::Fault::none;
-    expect_error([&] { world.wait(store.save(world, 2, blocks)); }, Errc::peer_lost, "rank 2", 2);
+    expect_loss([&] { world.wait(store.save(world, 2, blocks)); }, 2);
 
     const Communicator four = world.wait(rm::shrink(world));
     kill_ranks(four, {3});
-    expect_error([&] { four.wait(store.restore(four)); }, Errc::peer_lost, "rank 3", 3);
+    expect_loss([&] { four.wait(store.restore(four)); }, 3);
     restore_and_check(four.wait(rm::shrink(four)), store, 1, 5, first_blocks(world, 1));
   });
 }
@@ -285,6 +295,8 @@ TEST_CASE("a rank that throws in a save, or drops it, leaves no other waiting") 
                    "rank 1 threw in Checkpoint::save: no room", 1);
     }
 
+    // A shrink revokes, and would give a slower rank that error instead.
+    whole_job.wait(rm::barrier(whole_job));
     const Communicator comm = world.wait(rm::shrink(world));
     if (comm.rank() == 1) {
       {
@@ -296,6 +308,7 @@ TEST_CASE("a rank that throws in a save, or drops it, leaves no other waiting") 
     if (comm.rank() != 1) {
       expect_error([&] { save(comm, store, 3); }, Errc::cancelled, "rank 1");
     }
+    whole_job.wait(rm::barrier(whole_job));
     restore_and_check(comm.wait(rm::shrink(comm)), store, 1, 3, first_blocks(world, 1));
   });
 }
