@@ -46035,7 +46035,7 @@ class BoundedCache {
     const arrow::fs::FileInfo info = value_of(url, source.file_system->GetFileInfo(source.path));
     // A file that has been replaced gets another version.
     const std::string name = to_hex(hash64bits(parse_url(url).host(), source.path));
-    const std::filesystem::path copy =
+    std::filesystem::path copy =
         own_ / concat(name, "-", to_hex(hash64bits(info.size(), info.mtime().time_since_epoch().count())));
     try {
       if (std::filesystem::exists(copy) || (info.IsFile() && !is_full_ && fetch(url, source, info, copy))) {
@@ -46058,7 +46058,8 @@ class BoundedCache {
     std::optional<FileLock> writing;
     {
       const FileLock lock = lock_folder();
-      if (std::filesystem::exists(copy) || !(writing = FileLock::try_lock(draft))) {
+      writing = std::filesystem::exists(copy) ? std::nullopt : FileLock::try_lock(draft);
+      if (!writing) {
         return false;
       }
       std::filesystem::resize_file(draft, 0);
@@ -46443,6 +46444,7 @@ class TableSource {
       throw Error(Errc::invalid_argument, "BatchLoader: the index has no files");
     }
     std::vector<std::string> urls;
+    urls.reserve(index_.files.size());
     for (const DatasetFile& file : index_.files) {
       urls.push_back(file.path);
     }
@@ -46856,7 +46858,7 @@ class BatchLoader {
   }
 
  private:
-  static const BatchOptions& checked(const BatchOptions& options, int rank, int ranks) {
+  static BatchOptions checked(BatchOptions options, int rank, int ranks) {
     if (rank < 0 || rank >= ranks) {
       throw Error(Errc::invalid_argument,
                   detail::concat("BatchLoader: there is no rank ", rank, " among ", ranks, " ranks"));
@@ -48367,9 +48369,9 @@ class ScalarsAsText : public JsonEvents {
   }
 };
 
-class Scanner final : public ScalarsAsText {
+class TraceScanner final : public ScalarsAsText {
  public:
-  Scanner(Outline& outline, std::function<void(const Record&)> take_event)
+  TraceScanner(Outline& outline, std::function<void(const Record&)> take_event)
       : outline_(outline), take_event_(std::move(take_event)) {}
 
   bool start_object(std::size_t /*size*/) override {
@@ -48493,7 +48495,7 @@ inline Outline scan_file(RankTrace& trace, Names& names, bool mends_strings, con
   const auto open_own = [&]() -> OwnReader& {
     return own ? *own : own.emplace(trace, names, (known != nullptr ? *known : outline).header);
   };
-  Scanner scanner(outline, [&](const Record& event) {
+  TraceScanner scanner(outline, [&](const Record& event) {
     if (outline.is_ours || known != nullptr) {
       open_own().take(event);
     } else {

@@ -20,7 +20,8 @@ Float reference_sum(const std::vector<Float>& terms) {
   for (const Float term : terms) {
     int exponent = 0;
     const double fraction = std::frexp(std::abs(static_cast<double>(term)), &exponent);
-    const auto place = static_cast<std::size_t>(exponent - 53 + places_below_one);
+    const int lowest_bit = exponent - 53 + places_below_one;
+    const auto place = static_cast<std::size_t>(lowest_bit);
     long* hexit = &hexits[place / 4];
     for (long rest = static_cast<long>(std::ldexp(fraction, 53)) << (place % 4); rest != 0; rest /= 16) {
       *hexit++ += term < 0 ? -(rest % 16) : rest % 16;

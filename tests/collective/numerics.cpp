@@ -18,7 +18,8 @@ constexpr std::size_t sample_period = 251;
 
 /// Their sums are exact in a float, and not in 16 bits.
 float sample_number(int rank, std::size_t index) {
-  return static_cast<float>((index * 37 + at(rank) * 101) % sample_period + 1) * (index % 3 == at(rank % 3) ? 8 : 1);
+  return static_cast<float>((index * 37 + at(rank) * 101) % sample_period + 1) *
+         (index % 3 == at(rank % 3) ? 8.0F : 1.0F);
 }
 
 template <class Number, class Function>

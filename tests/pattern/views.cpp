@@ -80,7 +80,7 @@ TEST_CASE("a box travels in row-major order, and nothing around it is touched") 
     const Sizes extents{9, 20, 70};
     const Sizes begin{1, 2, 3};
     for (const Sizes size : {Sizes{8, 18, 67}, {7, 15, 1}, {7, 1, 2}, {1, 9, 4}, {2, 3, 5}, {1, 1, 9}, {3, 0, 2}}) {
-      Words array = sample_words(9 * 20 * 70, comm.rank());
+      Words array = sample_words(std::size_t{9} * 20 * 70, comm.rank());
       const Words theirs = sample_words(array.size(), other);
       Words box;
       Words wanted = array;
@@ -172,7 +172,7 @@ TEST_CASE("a view that leaves its array is refused") {
 }
 
 TEST_CASE("two boxes of one array are found to overlap exactly when they do") {
-  const Words words(3 * 4);
+  const Words words(std::size_t{3} * 4);
   std::vector<decltype(rm::subarray(words, {3, 4}, {0, 0}, {1, 1}))> boxes;
   for (std::size_t first = 0; first < words.size(); ++first) {
     for (std::size_t last = first; last < words.size(); ++last) {

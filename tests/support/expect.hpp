@@ -80,7 +80,7 @@ inline void check_error(const rm::Error& error, std::error_code code, std::strin
 
 /// `action()` must throw an `Error` with this code and peer, whose text `mentions` the pattern.
 template <std::invocable Action>
-void expect_error(Action action, std::error_code code, std::string_view pattern, int peer = whichever_peer,
+void expect_error(Action&& action, std::error_code code, std::string_view pattern, int peer = whichever_peer,
                   Where where = Where::current()) {
   try {
     action();

@@ -112,7 +112,7 @@ class BatchLoader {
   }
 
  private:
-  static const BatchOptions& checked(const BatchOptions& options, int rank, int ranks) {
+  static BatchOptions checked(BatchOptions options, int rank, int ranks) {
     if (rank < 0 || rank >= ranks) {
       throw Error(Errc::invalid_argument,
                   detail::concat("BatchLoader: there is no rank ", rank, " among ", ranks, " ranks"));

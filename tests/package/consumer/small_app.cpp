@@ -4,9 +4,10 @@
 #include <rankmesh/util/hash64bits.hpp>
 #include <rankmesh/util/split_ranks.hpp>
 
+#include <concepts>
 #include <iostream>
 
-static_assert(sizeof(asio::awaitable<int>) > 0);
+static_assert(std::move_constructible<asio::awaitable<int>>);
 
 struct Point {
   int x;

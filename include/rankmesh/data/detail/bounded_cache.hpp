@@ -37,7 +37,7 @@ class BoundedCache {
     const arrow::fs::FileInfo info = value_of(url, source.file_system->GetFileInfo(source.path));
     // A file that has been replaced gets another version.
     const std::string name = to_hex(hash64bits(parse_url(url).host(), source.path));
-    const std::filesystem::path copy =
+    std::filesystem::path copy =
         own_ / concat(name, "-", to_hex(hash64bits(info.size(), info.mtime().time_since_epoch().count())));
     try {
       if (std::filesystem::exists(copy) || (info.IsFile() && !is_full_ && fetch(url, source, info, copy))) {
@@ -60,7 +60,8 @@ class BoundedCache {
     std::optional<FileLock> writing;
     {
       const FileLock lock = lock_folder();
-      if (std::filesystem::exists(copy) || !(writing = FileLock::try_lock(draft))) {
+      writing = std::filesystem::exists(copy) ? std::nullopt : FileLock::try_lock(draft);
+      if (!writing) {
         return false;
       }
       std::filesystem::resize_file(draft, 0);

@@ -33,6 +33,7 @@ class TableSource {
       throw Error(Errc::invalid_argument, "BatchLoader: the index has no files");
     }
     std::vector<std::string> urls;
+    urls.reserve(index_.files.size());
     for (const DatasetFile& file : index_.files) {
       urls.push_back(file.path);
     }

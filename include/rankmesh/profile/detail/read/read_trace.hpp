@@ -22,7 +22,7 @@ inline Outline scan_file(RankTrace& trace, Names& names, bool mends_strings, con
   const auto open_own = [&]() -> OwnReader& {
     return own ? *own : own.emplace(trace, names, (known != nullptr ? *known : outline).header);
   };
-  Scanner scanner(outline, [&](const Record& event) {
+  TraceScanner scanner(outline, [&](const Record& event) {
     if (outline.is_ours || known != nullptr) {
       open_own().take(event);
     } else {

@@ -58,9 +58,9 @@ class ScalarsAsText : public JsonEvents {
   }
 };
 
-class Scanner final : public ScalarsAsText {
+class TraceScanner final : public ScalarsAsText {
  public:
-  Scanner(Outline& outline, std::function<void(const Record&)> take_event)
+  TraceScanner(Outline& outline, std::function<void(const Record&)> take_event)
       : outline_(outline), take_event_(std::move(take_event)) {}
 
   bool start_object(std::size_t /*size*/) override {
