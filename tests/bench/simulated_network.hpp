@@ -115,7 +115,8 @@ class SimulatedNetwork {
       Packet& packet = found->second.front();
       const auto part = rankmesh::detail::slice(rankmesh::ConstBytes(packet.bytes), packet.taken, into.size());
       rankmesh::detail::copy_bytes(into.data(), part);
-      if ((packet.taken += part.size()) == packet.bytes.size()) {
+      packet.taken += part.size();
+      if (packet.taken == packet.bytes.size()) {
         found->second.pop_front();
       }
       if (found->second.empty()) {
