@@ -8,11 +8,20 @@ endif()
 add_library(test_main OBJECT support/main.cpp)
 target_link_libraries(test_main PUBLIC rankmesh_strict rankmesh::compiled rankmesh_dependency::doctest)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_precompile_headers(test_main PRIVATE <rankmesh/rankmesh.hpp>)
 
-# rankmesh_precompiled(TARGET): spares a target on rankmesh::compiled the parsing of rankmesh.hpp.
+# GCC 12 crashes on some long sources if their header is precompiled.
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  target_precompile_headers(test_main PRIVATE <rankmesh/rankmesh.hpp>)
+endif()
+
+# rankmesh_precompiled(TARGET): gives a target on rankmesh::compiled all of rankmesh.hpp, precompiled if it can be.
 function(rankmesh_precompiled name)
-  target_precompile_headers(${name} REUSE_FROM test_main)
+  get_target_property(header test_main PRECOMPILE_HEADERS)
+  if(header)
+    target_precompile_headers(${name} REUSE_FROM test_main)
+  elseif(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    target_compile_options(${name} PRIVATE "SHELL:-include rankmesh/rankmesh.hpp")
+  endif()
 endfunction()
 
 # rankmesh_test(NAME SOURCES...): one doctest program, and one CTest test that runs it.
