@@ -13,6 +13,8 @@ target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
   target_precompile_headers(test_main PRIVATE <rankmesh/rankmesh.hpp>)
 endif()
+# What CMake would have precompiled.
+file(CONFIGURE OUTPUT whole_library.hpp CONTENT "#pragma GCC system_header\n#include <rankmesh/rankmesh.hpp>\n")
 
 # rankmesh_precompiled(TARGET): gives a target on rankmesh::compiled all of rankmesh.hpp, precompiled if it can be.
 function(rankmesh_precompiled name)
@@ -20,7 +22,7 @@ function(rankmesh_precompiled name)
   if(header)
     target_precompile_headers(${name} REUSE_FROM test_main)
   elseif(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
-    target_compile_options(${name} PRIVATE "SHELL:-include rankmesh/rankmesh.hpp")
+    target_compile_options(${name} PRIVATE "SHELL:-include \"${PROJECT_BINARY_DIR}/tests/whole_library.hpp\"")
   endif()
 endfunction()
 

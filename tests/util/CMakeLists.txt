@@ -15,11 +15,15 @@ foreach(fixture IN ITEMS sample_v1 sample_v2 sample_client log_probe)
   target_link_libraries(${fixture} PRIVATE rankmesh_strict)
 endforeach()
 
-rankmesh_test(util_pieces
+# Not rankmesh_test, since some sources must be the first to include their headers.
+add_executable(util_pieces
   allocation_count.cpp hash64bits.cpp hash64bits_vectors.cpp lazy_loader.cpp log.cpp memory_and_cores.cpp
   perf_timer.cpp split_ranks.cpp tagged_enum.cpp xxhash_after.cpp xxhash_before.cpp)
 set_source_files_properties(allocation_count.cpp xxhash_after.cpp xxhash_before.cpp
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_link_libraries(util_pieces PRIVATE test_main)
+add_test(NAME util_pieces COMMAND util_pieces)
+set_tests_properties(util_pieces PROPERTIES TIMEOUT 600)
 add_dependencies(util_pieces sample_v1 sample_v2 sample_client log_probe)
 target_compile_definitions(util_pieces PRIVATE
   SAMPLE_V1="$<TARGET_FILE:sample_v1>" SAMPLE_V2="$<TARGET_FILE:sample_v2>"
