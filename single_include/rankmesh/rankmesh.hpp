@@ -39023,7 +39023,7 @@ RANKMESH_DECL LogSink set_log_sink(LogSink sink) {
 
 namespace rankmesh::detail {
 
-enum class Outcome { pending, done, failed };
+enum class RequestOutcome { pending, done, failed };
 
 struct Packet {
   int source;
@@ -39035,7 +39035,7 @@ template <class F>
 concept Fabric = requires(F& fabric, int peer, std::uint64_t channel, ConstBytes out, Bytes in, F::Request& request) {
   { fabric.send(peer, channel, out) } -> std::same_as<typename F::Request>;
   { fabric.receive(peer, channel, in) } -> std::same_as<typename F::Request>;
-  { fabric.test(request) } -> std::same_as<Outcome>;
+  { fabric.test(request) } -> std::same_as<RequestOutcome>;
   // Takes a receive back, or if it is too late for that, waits for it. True if it was taken back.
   { fabric.cancel(request) } -> std::same_as<bool>;
   fabric.make_progress();
@@ -39076,7 +39076,7 @@ class FabricBulks {
     for (auto next = bulks_.begin(); next != bulks_.end();) {
       const auto bulk = next++;
       if (advance(*bulk)) {
-        done.push_back({bulk->transfer, bulk->outcome == Outcome::done});
+        done.push_back({bulk->transfer, bulk->outcome == RequestOutcome::done});
         bulk->discarded.trim(0);
         spare_bulks_.splice(spare_bulks_.begin(), bulks_, bulk);
       }
@@ -39090,7 +39090,7 @@ class FabricBulks {
       advance(bulk);  // every one, since the peer may be releasing a send to this rank
     }
     const auto bulk = std::ranges::find(bulks_, transfer, &Bulk::transfer);
-    if (bulk == bulks_.end() || bulk->outcome != Outcome::pending) {
+    if (bulk == bulks_.end() || bulk->outcome != RequestOutcome::pending) {
       return true;
     }
     if (!transfer.sending) {
@@ -39118,7 +39118,7 @@ class FabricBulks {
     for (Bulk& bulk : bulks_) {
       if (!advance(bulk) && !bulk.transfer.sending) {
         fabric_.cancel(bulk.request);
-        bulk.outcome = Outcome::failed;
+        bulk.outcome = RequestOutcome::failed;
       }
     }
   }
@@ -39134,7 +39134,7 @@ class FabricBulks {
     std::size_t size = 0;
     std::size_t offset = 0;
     F::Request request{};
-    Outcome outcome = Outcome::pending;
+    RequestOutcome outcome = RequestOutcome::pending;
     ByteBuffer discarded{};
   };
 
@@ -39152,7 +39152,7 @@ class FabricBulks {
   void start_piece(Bulk& bulk) {
     const auto& [peer, number, sending] = bulk.transfer;
     if (bulk.piece_size() == 0) {
-      bulk.outcome = Outcome::done;
+      bulk.outcome = RequestOutcome::done;
       return;
     }
     const Bytes piece = bulk.data != nullptr ? Bytes(bulk.data + bulk.offset, bulk.piece_size())
@@ -39162,16 +39162,16 @@ class FabricBulks {
 
   /// True once the transfer is over.
   bool advance(Bulk& bulk) {
-    while (bulk.outcome == Outcome::pending) {
-      const Outcome outcome = fabric_.test(bulk.request);
-      if (outcome == Outcome::done) {
+    while (bulk.outcome == RequestOutcome::pending) {
+      const RequestOutcome outcome = fabric_.test(bulk.request);
+      if (outcome == RequestOutcome::done) {
         bulk.offset += bulk.piece_size();
         start_piece(bulk);
-      } else if (outcome == Outcome::failed) {
+      } else if (outcome == RequestOutcome::failed) {
         bulk.outcome = outcome;
       } else if (!bulk.transfer.sending && fabric_.has_lost(bulk.transfer.peer)) {
         fabric_.cancel(bulk.request);  // a posted receive does not notice a death
-        bulk.outcome = Outcome::failed;
+        bulk.outcome = RequestOutcome::failed;
       } else {
         return false;
       }
@@ -39276,7 +39276,7 @@ class EagerLimitTrial {
   bool await_pending(Clock::time_point deadline) {
     do {
       fabric_.make_progress();
-      std::erase_if(pending_, [&](F::Request& request) { return fabric_.test(request) != Outcome::pending; });
+      std::erase_if(pending_, [&](F::Request& request) { return fabric_.test(request) != RequestOutcome::pending; });
       std::this_thread::yield();
     } while (!pending_.empty() && Clock::now() < deadline);
     return pending_.empty();
@@ -39450,7 +39450,7 @@ class FabricLinks {
   bool is_lost(int peer) { return fabric_.has_lost(peer); }
 
   bool has_sent(Link& to) {
-    if (to.sending && fabric_.test(*to.sending) != Outcome::pending) {
+    if (to.sending && fabric_.test(*to.sending) != RequestOutcome::pending) {
       to.sending.reset();
     }
     return !to.sending;
@@ -39850,10 +39850,10 @@ class MpiFabric {
     return request;
   }
 
-  static Outcome test(Request& request) {
+  static RequestOutcome test(Request& request) {
     int done = 0;
     MPI_Test(&request, &done, MPI_STATUS_IGNORE);
-    return done != 0 ? Outcome::done : Outcome::pending;
+    return done != 0 ? RequestOutcome::done : RequestOutcome::pending;
   }
 
   static bool cancel(Request& request) {
@@ -40395,23 +40395,23 @@ class UcxFabric {
     return receive_matching(tag_of(channel, peer), ~ucp_tag_t{0}, into);
   }
 
-  static Outcome test(Request& request) {
+  static RequestOutcome test(Request& request) {
     const ucs_status_t status = UCS_PTR_IS_PTR(request) ? ::ucp_request_check_status(request) : UCS_PTR_STATUS(request);
     if (status == UCS_INPROGRESS) {
-      return Outcome::pending;
+      return RequestOutcome::pending;
     }
     if (UCS_PTR_IS_PTR(request)) {
       ::ucp_request_free(request);
     }
     request = nullptr;
-    return status == UCS_OK ? Outcome::done : Outcome::failed;
+    return status == UCS_OK ? RequestOutcome::done : RequestOutcome::failed;
   }
 
   bool cancel(Request& request) {
     if (UCS_PTR_IS_PTR(request)) {
       ::ucp_request_cancel(worker_.get(), request);
     }
-    return wait(request) != Outcome::done;
+    return wait(request) != RequestOutcome::done;
   }
 
   std::optional<Packet> poll_packet(Bytes landing) {
@@ -40508,9 +40508,9 @@ class UcxFabric {
     return ::ucp_tag_recv_nbx(worker_.get(), into.data(), into.size(), tag, mask, &always_a_request);
   }
 
-  Outcome wait(Request& request, Clock::time_point deadline = Clock::time_point::max()) {
-    Outcome outcome = test(request);
-    while (outcome == Outcome::pending && Clock::now() < deadline) {
+  RequestOutcome wait(Request& request, Clock::time_point deadline = Clock::time_point::max()) {
+    RequestOutcome outcome = test(request);
+    while (outcome == RequestOutcome::pending && Clock::now() < deadline) {
       if (!progress()) {
         std::this_thread::yield();
       }
@@ -40527,7 +40527,7 @@ class UcxFabric {
       requests.emplace_back(peer, receive(peer, greeting_channel, {}));
     }
     for (auto& [peer, request] : requests) {
-      while (wait(request, Clock::now() + std::chrono::milliseconds(10)) == Outcome::pending) {
+      while (wait(request, Clock::now() + std::chrono::milliseconds(10)) == RequestOutcome::pending) {
         drop_zombies();
         if (has_lost(peer) || Clock::now() > deadline) {
           throw Error(has_lost(peer) ? Errc::peer_lost : Errc::timeout, concat("UCX cannot reach rank ", peer), peer);
@@ -41173,11 +41173,11 @@ class PmixSession {
       info.value.data.flag = true;
       return info;
     }();
-    using Outcome = std::promise<pmix_status_t>;
+    using FenceEnd = std::promise<pmix_status_t>;
     const auto on_end = [](pmix_status_t status, void* outcome) {
-      std::unique_ptr<Outcome>(static_cast<Outcome*>(outcome))->set_value(status);
+      std::unique_ptr<FenceEnd>(static_cast<FenceEnd*>(outcome))->set_value(status);
     };
-    auto* const outcome = new Outcome;
+    auto* const outcome = new FenceEnd;
     std::future<pmix_status_t> status = outcome->get_future();
     if (const pmix_status_t begun = ::PMIx_Fence_nb(nullptr, 0, &collect, 1, on_end, outcome); begun != PMIX_SUCCESS) {
       on_end(begun == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : begun, outcome);

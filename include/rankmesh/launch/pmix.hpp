@@ -91,11 +91,11 @@ class PmixSession {
       info.value.data.flag = true;
       return info;
     }();
-    using Outcome = std::promise<pmix_status_t>;
+    using FenceEnd = std::promise<pmix_status_t>;
     const auto on_end = [](pmix_status_t status, void* outcome) {
-      std::unique_ptr<Outcome>(static_cast<Outcome*>(outcome))->set_value(status);
+      std::unique_ptr<FenceEnd>(static_cast<FenceEnd*>(outcome))->set_value(status);
     };
-    auto* const outcome = new Outcome;
+    auto* const outcome = new FenceEnd;
     std::future<pmix_status_t> status = outcome->get_future();
     if (const pmix_status_t begun = ::PMIx_Fence_nb(nullptr, 0, &collect, 1, on_end, outcome); begun != PMIX_SUCCESS) {
       on_end(begun == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : begun, outcome);

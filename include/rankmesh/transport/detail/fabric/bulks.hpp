@@ -29,7 +29,7 @@ class FabricBulks {
     for (auto next = bulks_.begin(); next != bulks_.end();) {
       const auto bulk = next++;
       if (advance(*bulk)) {
-        done.push_back({bulk->transfer, bulk->outcome == Outcome::done});
+        done.push_back({bulk->transfer, bulk->outcome == RequestOutcome::done});
         bulk->discarded.trim(0);
         spare_bulks_.splice(spare_bulks_.begin(), bulks_, bulk);
       }
@@ -43,7 +43,7 @@ class FabricBulks {
       advance(bulk);  // every one, since the peer may be releasing a send to this rank
     }
     const auto bulk = std::ranges::find(bulks_, transfer, &Bulk::transfer);
-    if (bulk == bulks_.end() || bulk->outcome != Outcome::pending) {
+    if (bulk == bulks_.end() || bulk->outcome != RequestOutcome::pending) {
       return true;
     }
     if (!transfer.sending) {
@@ -71,7 +71,7 @@ class FabricBulks {
     for (Bulk& bulk : bulks_) {
       if (!advance(bulk) && !bulk.transfer.sending) {
         fabric_.cancel(bulk.request);
-        bulk.outcome = Outcome::failed;
+        bulk.outcome = RequestOutcome::failed;
       }
     }
   }
@@ -87,7 +87,7 @@ class FabricBulks {
     std::size_t size = 0;
     std::size_t offset = 0;
     F::Request request{};
-    Outcome outcome = Outcome::pending;
+    RequestOutcome outcome = RequestOutcome::pending;
     ByteBuffer discarded{};
   };
 
@@ -105,7 +105,7 @@ class FabricBulks {
   void start_piece(Bulk& bulk) {
     const auto& [peer, number, sending] = bulk.transfer;
     if (bulk.piece_size() == 0) {
-      bulk.outcome = Outcome::done;
+      bulk.outcome = RequestOutcome::done;
       return;
     }
     const Bytes piece = bulk.data != nullptr ? Bytes(bulk.data + bulk.offset, bulk.piece_size())
@@ -115,16 +115,16 @@ class FabricBulks {
 
   /// True once the transfer is over.
   bool advance(Bulk& bulk) {
-    while (bulk.outcome == Outcome::pending) {
-      const Outcome outcome = fabric_.test(bulk.request);
-      if (outcome == Outcome::done) {
+    while (bulk.outcome == RequestOutcome::pending) {
+      const RequestOutcome outcome = fabric_.test(bulk.request);
+      if (outcome == RequestOutcome::done) {
         bulk.offset += bulk.piece_size();
         start_piece(bulk);
-      } else if (outcome == Outcome::failed) {
+      } else if (outcome == RequestOutcome::failed) {
         bulk.outcome = outcome;
       } else if (!bulk.transfer.sending && fabric_.has_lost(bulk.transfer.peer)) {
         fabric_.cancel(bulk.request);  // a posted receive does not notice a death
-        bulk.outcome = Outcome::failed;
+        bulk.outcome = RequestOutcome::failed;
       } else {
         return false;
       }

@@ -88,7 +88,7 @@ class EagerLimitTrial {
   bool await_pending(Clock::time_point deadline) {
     do {
       fabric_.make_progress();
-      std::erase_if(pending_, [&](F::Request& request) { return fabric_.test(request) != Outcome::pending; });
+      std::erase_if(pending_, [&](F::Request& request) { return fabric_.test(request) != RequestOutcome::pending; });
       std::this_thread::yield();
     } while (!pending_.empty() && Clock::now() < deadline);
     return pending_.empty();

@@ -11,7 +11,7 @@
 
 namespace rankmesh::detail {
 
-enum class Outcome { pending, done, failed };
+enum class RequestOutcome { pending, done, failed };
 
 struct Packet {
   int source;
@@ -23,7 +23,7 @@ template <class F>
 concept Fabric = requires(F& fabric, int peer, std::uint64_t channel, ConstBytes out, Bytes in, F::Request& request) {
   { fabric.send(peer, channel, out) } -> std::same_as<typename F::Request>;
   { fabric.receive(peer, channel, in) } -> std::same_as<typename F::Request>;
-  { fabric.test(request) } -> std::same_as<Outcome>;
+  { fabric.test(request) } -> std::same_as<RequestOutcome>;
   // Takes a receive back, or if it is too late for that, waits for it. True if it was taken back.
   { fabric.cancel(request) } -> std::same_as<bool>;
   fabric.make_progress();

@@ -160,7 +160,7 @@ class FabricLinks {
   bool is_lost(int peer) { return fabric_.has_lost(peer); }
 
   bool has_sent(Link& to) {
-    if (to.sending && fabric_.test(*to.sending) != Outcome::pending) {
+    if (to.sending && fabric_.test(*to.sending) != RequestOutcome::pending) {
       to.sending.reset();
     }
     return !to.sending;

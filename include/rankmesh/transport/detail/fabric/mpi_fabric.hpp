@@ -73,10 +73,10 @@ class MpiFabric {
     return request;
   }
 
-  static Outcome test(Request& request) {
+  static RequestOutcome test(Request& request) {
     int done = 0;
     MPI_Test(&request, &done, MPI_STATUS_IGNORE);
-    return done != 0 ? Outcome::done : Outcome::pending;
+    return done != 0 ? RequestOutcome::done : RequestOutcome::pending;
   }
 
   static bool cancel(Request& request) {

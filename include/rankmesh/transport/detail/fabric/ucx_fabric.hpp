@@ -89,23 +89,23 @@ class UcxFabric {
     return receive_matching(tag_of(channel, peer), ~ucp_tag_t{0}, into);
   }
 
-  static Outcome test(Request& request) {
+  static RequestOutcome test(Request& request) {
     const ucs_status_t status = UCS_PTR_IS_PTR(request) ? ::ucp_request_check_status(request) : UCS_PTR_STATUS(request);
     if (status == UCS_INPROGRESS) {
-      return Outcome::pending;
+      return RequestOutcome::pending;
     }
     if (UCS_PTR_IS_PTR(request)) {
       ::ucp_request_free(request);
     }
     request = nullptr;
-    return status == UCS_OK ? Outcome::done : Outcome::failed;
+    return status == UCS_OK ? RequestOutcome::done : RequestOutcome::failed;
   }
 
   bool cancel(Request& request) {
     if (UCS_PTR_IS_PTR(request)) {
       ::ucp_request_cancel(worker_.get(), request);
     }
-    return wait(request) != Outcome::done;
+    return wait(request) != RequestOutcome::done;
   }
 
   std::optional<Packet> poll_packet(Bytes landing) {
@@ -202,9 +202,9 @@ class UcxFabric {
     return ::ucp_tag_recv_nbx(worker_.get(), into.data(), into.size(), tag, mask, &always_a_request);
   }
 
-  Outcome wait(Request& request, Clock::time_point deadline = Clock::time_point::max()) {
-    Outcome outcome = test(request);
-    while (outcome == Outcome::pending && Clock::now() < deadline) {
+  RequestOutcome wait(Request& request, Clock::time_point deadline = Clock::time_point::max()) {
+    RequestOutcome outcome = test(request);
+    while (outcome == RequestOutcome::pending && Clock::now() < deadline) {
       if (!progress()) {
         std::this_thread::yield();
       }
@@ -221,7 +221,7 @@ class UcxFabric {
       requests.emplace_back(peer, receive(peer, greeting_channel, {}));
     }
     for (auto& [peer, request] : requests) {
-      while (wait(request, Clock::now() + std::chrono::milliseconds(10)) == Outcome::pending) {
+      while (wait(request, Clock::now() + std::chrono::milliseconds(10)) == RequestOutcome::pending) {
         drop_zombies();
         if (has_lost(peer) || Clock::now() > deadline) {
           throw Error(has_lost(peer) ? Errc::peer_lost : Errc::timeout, concat("UCX cannot reach rank ", peer), peer);
