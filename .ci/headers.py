@@ -1,7 +1,7 @@
 """Compiles each header alone, and the single header with every part on, with the project's warnings as errors.
 
-Each is compiled with RANKMESH_SEPARATE_COMPILATION, under which no .ipp file supplies what it forgot to include. Those
-that may fail only when the bodies come with them are also compiled without it.
+Each is compiled with RANKMESH_SEPARATE_COMPILATION, under which no .ipp file supplies what it forgot to include. That
+the bodies then come in an order that works is checked by layers.py.
 
 Most of the time would go to parsing the same few headers, so those are precompiled. A header is only given one that it
 includes anyway, and everything that it includes is checked by itself too, so no missing include is hidden.
@@ -46,12 +46,6 @@ def precompile(command, name, folder):
     return ["-Winvalid-pch", "-include", source]
 
 
-def meets_bodies(name, headers):
-    """Whether the header ends with bodies, or includes one whose bodies include it in turn."""
-    bodies = [body for included in reached_from([name], headers) for body in headers[included].bodies]
-    return name.endswith(".hpp") and name in reached_from(bodies, headers)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--build", type=Path, required=True, help="a folder with compile_commands.json")
@@ -63,8 +57,7 @@ def main():
     build = arguments.build.resolve()
 
     flags = as_arguments(read_flags(build)[all_headers_source(build)])
-    header_only = [arguments.compiler, *flags]
-    command = [*header_only, SEPARATE]
+    command = [arguments.compiler, *flags, SEPARATE]
     single = [arguments.compiler, *(flag for flag in flags if flag != f"-I{ROOT}/include"), f"-I{ROOT}/single_include"]
     headers = read_headers(ROOT)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.jobs) as pool:
@@ -75,8 +68,6 @@ def main():
             included = reached_from(headers[name].includes, headers)
             options = next((options for first, options in zip(PRECOMPILED, precompiled) if first in included), [])
             checks.append(([*command, *options], f"rankmesh/{name}", f"include/rankmesh/{name}"))
-            if meets_bodies(name, headers):
-                checks.append((header_only, f"rankmesh/{name}", f"include/rankmesh/{name}, with its bodies,"))
         results = list(pool.map(lambda check: compiles(*check), [c for c in checks if arguments.only in c[2]]))
     print(f"{arguments.compiler}: {sum(results)} of {len(results)} headers compile alone")
     sys.exit(0 if results and all(results) else 1)

@@ -51,7 +51,7 @@ def run_joined(sources, flags):
         joined = Path(folder) / "joined.cpp"
         joined.write_text("\n".join(lines) + "\n")
         # The compiler's own warnings are left to the builds: joining would add false ones, such as shadowing.
-        command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT}/.clang-tidy", joined, "--", *CLANG_FLAGS]
+        command = ["clang-tidy-22", "--quiet", f"--config-file={ROOT}/.clang-tidy", joined, "--", *CLANG_FLAGS]
         result = subprocess.run([*command, *as_arguments(options), "-w", "-ferror-limit=0"], text=True,
                                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
     return result.returncode == 0, PLACE.sub(lambda place: origins[int(place[1]) - 1], result.stdout)

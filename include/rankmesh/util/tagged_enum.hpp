@@ -171,7 +171,7 @@ std::strong_ordering operator<=>(Left, Right) = delete;
 
 /// Lets a `TaggedEnum` be the key of an unordered container.
 template <rankmesh::Enumerator... Names>
-struct std::hash<rankmesh::TaggedEnum<Names...>> {
+struct std::hash<rankmesh::TaggedEnum<Names...>> {  // NOLINT(bugprone-std-namespace-modification): ours is in it
   std::size_t operator()(rankmesh::TaggedEnum<Names...> item) const noexcept {
     return static_cast<std::size_t>(item.value());
   }

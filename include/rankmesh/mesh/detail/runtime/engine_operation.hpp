@@ -162,7 +162,7 @@ class EngineOperation : public Operation {
 
   /// The one cause for which this rank reports Asio's own code.
   [[gnu::cold, gnu::noinline]] FailurePtr cancellation(int culprit = -1) const {
-    const std::string text = concat("rank ", rank(), " cancelled its ", describe(), after_error_by(culprit));
+    const std::string text = concat("rank ", own_rank(), " cancelled its ", describe(), after_error_by(culprit));
     return with_culprit(make_failure(Errc::cancelled, -1, "cancelled", text), culprit);
   }
 
@@ -179,7 +179,7 @@ class EngineOperation : public Operation {
   virtual void remind(Clock::duration /*waited*/) {}
 
  private:
-  int rank() const noexcept { return mesh().transport().rank(); }
+  int own_rank() const noexcept { return mesh().transport().rank(); }
 
   void stop_waiting() noexcept {
     drive_hook.unlink();
@@ -201,7 +201,7 @@ class EngineOperation : public Operation {
     const bool cancelled_here = failure.code == Errc::cancelled && failure.peer < 0;
     const std::error_code code =
         cancelled_here ? std::error_code(asio::error::operation_aborted) : std::error_code(failure.code);
-    const std::string text = concat("rank ", rank(), ": ", describe(), ": ", failure.text);
+    const std::string text = concat("rank ", own_rank(), ": ", describe(), ": ", failure.text);
     // The further lines of a deadlock have sites of their own.
     const std::size_t end = std::min(text.size(), failure.code == Errc::deadlock ? text.find('\n') : text.size());
     return {code, with_site(text.substr(0, end), site_) + text.substr(end), cancelled_here ? -1 : failure.blamed()};
@@ -219,7 +219,8 @@ class EngineOperation : public Operation {
       return;
     }
     const std::string what = concat("timed out after ", timeout_, " waiting for ", awaited);
-    const std::string for_others = concat("rank ", rank(), " ", what, head.text.empty() ? "" : ",", " in ", describe());
+    const std::string for_others =
+        concat("rank ", own_rank(), " ", what, head.text.empty() ? "" : ",", " in ", describe());
     expire(with_culprit(make_failure(Errc::timeout, peer, what, for_others), head.rank));
   }
 

@@ -91,9 +91,7 @@ class Operations {
     if (parts.size() < 2) {
       return;
     }
-    std::sort(parts.begin(), parts.end(), [](const Exchange* left, const Exchange* right) {
-      return std::pair(left->start, left->rank) < std::pair(right->start, right->rank);
-    });
+    std::ranges::sort(parts, {}, [](const Exchange* part) { return std::pair(part->start, part->rank); });
     const bool rooted = can_leave_early(traces_.name_of(*parts.front()));
     for (Exchange* part : parts) {
       if (part->failed) {
