@@ -1049,7 +1049,7 @@ std::strong_ordering operator<=>(Left, Right) = delete;
 
 /// Lets a `TaggedEnum` be the key of an unordered container.
 template <rankmesh::Enumerator... Names>
-struct std::hash<rankmesh::TaggedEnum<Names...>> {
+struct std::hash<rankmesh::TaggedEnum<Names...>> {  // NOLINT(bugprone-std-namespace-modification): ours is in it
   std::size_t operator()(rankmesh::TaggedEnum<Names...> item) const noexcept {
     return static_cast<std::size_t>(item.value());
   }
@@ -5498,16 +5498,21 @@ class [[nodiscard]] BackgroundProgress {
 // Asio's promise with frames from the recycler. Asio itself keeps only two frames a thread, inside the event loop.
 
 #include <coroutine>
+#include <cstddef>
 
 namespace rankmesh::detail {
 
 template <class T>
 using AsioPromise = typename std::coroutine_traits<asio::awaitable<T>>::promise_type;
 
+/// The operators are not taken from `Recycled`, since Clang 22 crashes on a promise that names them with `using`.
 template <class T>
-struct RecycledPromise : AsioPromise<T>, Recycled {
-  using Recycled::operator new;
-  using Recycled::operator delete;
+struct RecycledPromise : AsioPromise<T> {
+  // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form below is its pair
+  [[gnu::always_inline]] static void* operator new(std::size_t size) { return Recycler::allocate(size); }
+  [[gnu::always_inline]] static void operator delete(void* memory, std::size_t size) noexcept {
+    Recycler::deallocate(memory, size);
+  }
 };
 
 }  // namespace rankmesh::detail
@@ -20403,7 +20408,7 @@ class EngineOperation : public Operation {
 
   /// The one cause for which this rank reports Asio's own code.
   [[gnu::cold, gnu::noinline]] FailurePtr cancellation(int culprit = -1) const {
-    const std::string text = concat("rank ", rank(), " cancelled its ", describe(), after_error_by(culprit));
+    const std::string text = concat("rank ", own_rank(), " cancelled its ", describe(), after_error_by(culprit));
     return with_culprit(make_failure(Errc::cancelled, -1, "cancelled", text), culprit);
   }
 
@@ -20420,7 +20425,7 @@ class EngineOperation : public Operation {
   virtual void remind(Clock::duration /*waited*/) {}
 
  private:
-  int rank() const noexcept { return mesh().transport().rank(); }
+  int own_rank() const noexcept { return mesh().transport().rank(); }
 
   void stop_waiting() noexcept {
     drive_hook.unlink();
@@ -20442,7 +20447,7 @@ class EngineOperation : public Operation {
     const bool cancelled_here = failure.code == Errc::cancelled && failure.peer < 0;
     const std::error_code code =
         cancelled_here ? std::error_code(asio::error::operation_aborted) : std::error_code(failure.code);
-    const std::string text = concat("rank ", rank(), ": ", describe(), ": ", failure.text);
+    const std::string text = concat("rank ", own_rank(), ": ", describe(), ": ", failure.text);
     // The further lines of a deadlock have sites of their own.
     const std::size_t end = std::min(text.size(), failure.code == Errc::deadlock ? text.find('\n') : text.size());
     return {code, with_site(text.substr(0, end), site_) + text.substr(end), cancelled_here ? -1 : failure.blamed()};
@@ -20460,7 +20465,8 @@ class EngineOperation : public Operation {
       return;
     }
     const std::string what = concat("timed out after ", timeout_, " waiting for ", awaited);
-    const std::string for_others = concat("rank ", rank(), " ", what, head.text.empty() ? "" : ",", " in ", describe());
+    const std::string for_others =
+        concat("rank ", own_rank(), " ", what, head.text.empty() ? "" : ",", " in ", describe());
     expire(with_culprit(make_failure(Errc::timeout, peer, what, for_others), head.rank));
   }
 
@@ -43470,12 +43476,67 @@ inline std::string to_hex(std::uint64_t number) {
 #endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 
 #if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/position_text.hpp ----
+// What the saved positions of a Shard and of a BatchLoader share: how their text is read, and how two are compared.
+
+#include <charconv>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankmesh::detail::data {
+
+inline std::string describe_seed(const std::optional<std::uint64_t>& seed) {
+  return seed ? std::to_string(*seed) : "none";
+}
+
+/// The number that follows `label` in `text`, if any does.
+template <std::integral Number>
+std::optional<Number> number_after(std::string_view text, std::string_view label, int base = 10) {
+  const std::size_t found = text.find(label);
+  text.remove_prefix(found == std::string_view::npos ? text.size() : found + label.size());
+  Number number = 0;
+  const bool read = std::from_chars(text.data(), text.data() + text.size(), number, base).ec == std::errc();
+  return read ? std::optional(number) : std::nullopt;
+}
+
+struct PositionFormat {
+  std::string_view mark;  // which the version follows
+  std::string_view name;  // for errors
+
+  /// Throws unless `text` is what the position read from it writes. That shows whatever is missing, added or misspelt.
+  void check(std::string_view text, std::string_view written_again) const {
+    constexpr std::size_t most_quoted = 240;
+    if (const int version = number_after<int>(text, mark).value_or(1); version > 1) {
+      throw Error(Errc::invalid_argument,
+                  concat("the ", name, " has version ", version, ", and so needs a later rankmesh"));
+    }
+    if (text != written_again) {
+      throw Error(Errc::invalid_argument,
+                  concat("\"", text.substr(0, most_quoted), "\" is not a ", name, ", or was cut short or changed"));
+    }
+  }
+};
+
+template <std::equality_comparable Value>
+void note_change(std::vector<std::string>& changes, std::string_view name, const Value& saved, const Value& now) {
+  if (saved != now) {
+    changes.push_back(concat(name, " was ", saved, " and is now ", now));
+  }
+}
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_DATA) || defined(RANKMESH_WITH_PARQUET) || defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/shard_position.hpp ----
 // Which share of a dataset a reader has, how far it has come, and the text in which that is saved.
 // Users store that text, so every later release must read it. docs/reference/datasets.md is the specification.
 
-#include <charconv>
-#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -43513,27 +43574,13 @@ struct ShardPosition {
 
 namespace detail::data {
 
-inline constexpr std::string_view position_mark = "rankmesh-shard-";
-
-inline std::string describe_seed(const std::optional<std::uint64_t>& seed) {
-  return seed ? std::to_string(*seed) : "none";
-}
-
-/// The number that follows `label` in `text`, if any does.
-template <std::integral Number>
-std::optional<Number> number_after(std::string_view text, std::string_view label, int base = 10) {
-  const std::size_t found = text.find(label);
-  text.remove_prefix(found == std::string_view::npos ? text.size() : found + label.size());
-  Number number = 0;
-  const bool read = std::from_chars(text.data(), text.data() + text.size(), number, base).ec == std::errc();
-  return read ? std::optional(number) : std::nullopt;
-}
+inline constexpr PositionFormat shard_format{"rankmesh-shard-", "shard position"};
 
 }  // namespace detail::data
 
 // The field of fixed width comes last, so that no text that was cut short is another position.
 inline std::string ShardPosition::to_string() const {
-  return detail::concat(detail::data::position_mark, "1 row=", row, " rank=", rank, " ranks=", ranks,
+  return detail::concat(detail::data::shard_format.mark, "1 row=", row, " rank=", rank, " ranks=", ranks,
                         " worker=", options.worker, " workers=", options.workers,
                         " drop_last=", options.drop_last ? 1 : 0, " seed=", detail::data::describe_seed(options.seed),
                         " epoch=", options.epoch, " dataset=", detail::data::to_hex(dataset));
@@ -43542,10 +43589,6 @@ inline std::string ShardPosition::to_string() const {
 inline ShardPosition ShardPosition::from_string(std::string_view text) {
   using detail::data::number_after;
   text = detail::trim_blanks(text);
-  if (const int version = number_after<int>(text, detail::data::position_mark).value_or(1); version > 1) {
-    throw Error(Errc::invalid_argument,
-                detail::concat("the shard position has version ", version, ", and so needs a later rankmesh"));
-  }
   const ShardPosition position{
       .dataset = number_after<std::uint64_t>(text, " dataset=", detail::data::hex_base).value_or(0),
       .rank = number_after<int>(text, " rank=").value_or(0),
@@ -43556,12 +43599,7 @@ inline ShardPosition ShardPosition::from_string(std::string_view text) {
                   .seed = number_after<std::uint64_t>(text, " seed="),
                   .epoch = number_after<std::uint64_t>(text, " epoch=").value_or(0)},
       .row = number_after<std::int64_t>(text, " row=").value_or(0)};
-  // Whatever is missing, added or misspelt shows when the position is written again.
-  if (position.to_string() != text) {
-    constexpr std::size_t most_quoted = 240;
-    throw Error(Errc::invalid_argument, detail::concat("\"", text.substr(0, most_quoted),
-                                                       "\" is not a shard position, or was cut short or changed"));
-  }
+  detail::data::shard_format.check(text, position.to_string());
   return position;
 }
 
@@ -43656,21 +43694,16 @@ inline void check_place(std::string_view role, int place, int count) {
 /// What keeps `saved` from being a position in `own`'s share.
 inline std::vector<std::string> differences(const ShardPosition& saved, const ShardPosition& own) {
   std::vector<std::string> found;
-  const auto compare = [&](std::string_view name, const auto& theirs, const auto& ours) {
-    if (theirs != ours) {
-      found.push_back(concat(name, " was ", theirs, " and is now ", ours));
-    }
-  };
   if (saved.dataset != own.dataset) {
     found.emplace_back("the dataset has other paths or row groups");
   }
-  compare("ranks", saved.ranks, own.ranks);
-  compare("workers", saved.options.workers, own.options.workers);
-  compare("rank", saved.rank, own.rank);
-  compare("worker", saved.options.worker, own.options.worker);
-  compare("drop_last", saved.options.drop_last, own.options.drop_last);
-  compare("seed", describe_seed(saved.options.seed), describe_seed(own.options.seed));
-  compare("epoch", saved.options.epoch, own.options.epoch);
+  note_change(found, "ranks", saved.ranks, own.ranks);
+  note_change(found, "workers", saved.options.workers, own.options.workers);
+  note_change(found, "rank", saved.rank, own.rank);
+  note_change(found, "worker", saved.options.worker, own.options.worker);
+  note_change(found, "drop_last", saved.options.drop_last, own.options.drop_last);
+  note_change(found, "seed", describe_seed(saved.options.seed), describe_seed(own.options.seed));
+  note_change(found, "epoch", saved.options.epoch, own.options.epoch);
   return found;
 }
 
@@ -45640,7 +45673,7 @@ struct JobProgress {
 };
 
 struct BatchPosition {
-  static constexpr std::string_view mark = "rankmesh-batches-";
+  static constexpr PositionFormat format{"rankmesh-batches-", "BatchLoader's position"};
   static constexpr int most_ranks = 1 << 24;
 
   std::uint64_t dataset = 0;
@@ -45660,7 +45693,8 @@ struct BatchPosition {
 
   // The field of fixed width comes last, so that no text that was cut short is another position.
   std::string to_string() const {
-    std::string text = concat(mark, "1 seed=", describe_seed(seed), " epoch=", epoch, " mixed_groups=", mixed_groups);
+    std::string text =
+        concat(format.mark, "1 seed=", describe_seed(seed), " epoch=", epoch, " mixed_groups=", mixed_groups);
     for (const JobProgress& job : jobs) {
       text += concat(" read=", job.ranks, "x", job.rows_each);
     }
@@ -45669,10 +45703,6 @@ struct BatchPosition {
 
   static BatchPosition from_string(std::string_view text) {
     text = trim_blanks(text);
-    if (const int version = number_after<int>(text, mark).value_or(1); version > 1) {
-      throw Error(Errc::invalid_argument,
-                  concat("the loader's position has version ", version, ", and so needs a later rankmesh"));
-    }
     BatchPosition position{.dataset = number_after<std::uint64_t>(text, " dataset=", hex_base).value_or(0),
                            .seed = number_after<std::uint64_t>(text, " seed="),
                            .epoch = number_after<std::uint64_t>(text, " epoch=").value_or(0),
@@ -45684,29 +45714,19 @@ struct BatchPosition {
         position.jobs.push_back(job);
       }
     }
-    // Whatever is missing, added or misspelt shows when the position is written again.
-    if (position.to_string() != text) {
-      constexpr std::size_t most_quoted = 240;
-      throw Error(Errc::invalid_argument, concat("\"", text.substr(0, most_quoted),
-                                                 "\" is not a BatchLoader's position, or was cut short or changed"));
-    }
+    format.check(text, position.to_string());
     return position;
   }
 
   /// What keeps this from being a position in `own`'s epoch.
   std::vector<std::string> differences_from(const BatchPosition& own) const {
     std::vector<std::string> found;
-    const auto compare = [&](std::string_view name, const auto& theirs, const auto& ours) {
-      if (theirs != ours) {
-        found.push_back(concat(name, " was ", theirs, " and is now ", ours));
-      }
-    };
     if (dataset != own.dataset) {
       found.emplace_back("the dataset has other files or row groups");
     }
-    compare("seed", describe_seed(seed), describe_seed(own.seed));
-    compare("epoch", epoch, own.epoch);
-    compare("mixed_groups", mixed_groups, own.mixed_groups);
+    note_change(found, "seed", describe_seed(seed), describe_seed(own.seed));
+    note_change(found, "epoch", epoch, own.epoch);
+    note_change(found, "mixed_groups", mixed_groups, own.mixed_groups);
     return found;
   }
 };
@@ -46475,7 +46495,8 @@ class TableSource {
       stored = read_piece({group.file, group.row_group, 0, rows}, path, reader,
                           leaves_of(stored_->field_names(), path, reader));
     }
-    const arrow::ScalarVector values = partitions_->values_of(group.file);
+    const bool has_partitions = stored_->num_fields() < schema_->num_fields();
+    const arrow::ScalarVector values = has_partitions ? partitions_->values_of(group.file) : arrow::ScalarVector();
     arrow::ChunkedArrayVector columns;
     for (const std::shared_ptr<arrow::Field>& field : schema_->fields()) {
       if (stored_->GetFieldIndex(field->name()) >= 0) {
@@ -49401,9 +49422,7 @@ class Operations {
     if (parts.size() < 2) {
       return;
     }
-    std::sort(parts.begin(), parts.end(), [](const Exchange* left, const Exchange* right) {
-      return std::pair(left->start, left->rank) < std::pair(right->start, right->rank);
-    });
+    std::ranges::sort(parts, {}, [](const Exchange* part) { return std::pair(part->start, part->rank); });
     const bool rooted = can_leave_early(traces_.name_of(*parts.front()));
     for (Exchange* part : parts) {
       if (part->failed) {

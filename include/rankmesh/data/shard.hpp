@@ -91,21 +91,16 @@ inline void check_place(std::string_view role, int place, int count) {
 /// What keeps `saved` from being a position in `own`'s share.
 inline std::vector<std::string> differences(const ShardPosition& saved, const ShardPosition& own) {
   std::vector<std::string> found;
-  const auto compare = [&](std::string_view name, const auto& theirs, const auto& ours) {
-    if (theirs != ours) {
-      found.push_back(concat(name, " was ", theirs, " and is now ", ours));
-    }
-  };
   if (saved.dataset != own.dataset) {
     found.emplace_back("the dataset has other paths or row groups");
   }
-  compare("ranks", saved.ranks, own.ranks);
-  compare("workers", saved.options.workers, own.options.workers);
-  compare("rank", saved.rank, own.rank);
-  compare("worker", saved.options.worker, own.options.worker);
-  compare("drop_last", saved.options.drop_last, own.options.drop_last);
-  compare("seed", describe_seed(saved.options.seed), describe_seed(own.options.seed));
-  compare("epoch", saved.options.epoch, own.options.epoch);
+  note_change(found, "ranks", saved.ranks, own.ranks);
+  note_change(found, "workers", saved.options.workers, own.options.workers);
+  note_change(found, "rank", saved.rank, own.rank);
+  note_change(found, "worker", saved.options.worker, own.options.worker);
+  note_change(found, "drop_last", saved.options.drop_last, own.options.drop_last);
+  note_change(found, "seed", describe_seed(saved.options.seed), describe_seed(own.options.seed));
+  note_change(found, "epoch", saved.options.epoch, own.options.epoch);
   return found;
 }
 

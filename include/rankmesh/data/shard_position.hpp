@@ -2,14 +2,13 @@
 // Users store that text, so every later release must read it. docs/reference/datasets.md is the specification.
 #pragma once
 
-#include <charconv>
-#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include <rankmesh/data/detail/hex.hpp>
+#include <rankmesh/data/detail/position_text.hpp>
 #include <rankmesh/util/detail/settings.hpp>
 #include <rankmesh/util/detail/text.hpp>
 #include <rankmesh/util/error.hpp>
@@ -46,27 +45,13 @@ struct ShardPosition {
 
 namespace detail::data {
 
-inline constexpr std::string_view position_mark = "rankmesh-shard-";
-
-inline std::string describe_seed(const std::optional<std::uint64_t>& seed) {
-  return seed ? std::to_string(*seed) : "none";
-}
-
-/// The number that follows `label` in `text`, if any does.
-template <std::integral Number>
-std::optional<Number> number_after(std::string_view text, std::string_view label, int base = 10) {
-  const std::size_t found = text.find(label);
-  text.remove_prefix(found == std::string_view::npos ? text.size() : found + label.size());
-  Number number = 0;
-  const bool read = std::from_chars(text.data(), text.data() + text.size(), number, base).ec == std::errc();
-  return read ? std::optional(number) : std::nullopt;
-}
+inline constexpr PositionFormat shard_format{"rankmesh-shard-", "shard position"};
 
 }  // namespace detail::data
 
 // The field of fixed width comes last, so that no text that was cut short is another position.
 inline std::string ShardPosition::to_string() const {
-  return detail::concat(detail::data::position_mark, "1 row=", row, " rank=", rank, " ranks=", ranks,
+  return detail::concat(detail::data::shard_format.mark, "1 row=", row, " rank=", rank, " ranks=", ranks,
                         " worker=", options.worker, " workers=", options.workers,
                         " drop_last=", options.drop_last ? 1 : 0, " seed=", detail::data::describe_seed(options.seed),
                         " epoch=", options.epoch, " dataset=", detail::data::to_hex(dataset));
@@ -75,10 +60,6 @@ inline std::string ShardPosition::to_string() const {
 inline ShardPosition ShardPosition::from_string(std::string_view text) {
   using detail::data::number_after;
   text = detail::trim_blanks(text);
-  if (const int version = number_after<int>(text, detail::data::position_mark).value_or(1); version > 1) {
-    throw Error(Errc::invalid_argument,
-                detail::concat("the shard position has version ", version, ", and so needs a later rankmesh"));
-  }
   const ShardPosition position{
       .dataset = number_after<std::uint64_t>(text, " dataset=", detail::data::hex_base).value_or(0),
       .rank = number_after<int>(text, " rank=").value_or(0),
@@ -89,12 +70,7 @@ inline ShardPosition ShardPosition::from_string(std::string_view text) {
                   .seed = number_after<std::uint64_t>(text, " seed="),
                   .epoch = number_after<std::uint64_t>(text, " epoch=").value_or(0)},
       .row = number_after<std::int64_t>(text, " row=").value_or(0)};
-  // Whatever is missing, added or misspelt shows when the position is written again.
-  if (position.to_string() != text) {
-    constexpr std::size_t most_quoted = 240;
-    throw Error(Errc::invalid_argument, detail::concat("\"", text.substr(0, most_quoted),
-                                                       "\" is not a shard position, or was cut short or changed"));
-  }
+  detail::data::shard_format.check(text, position.to_string());
   return position;
 }
 

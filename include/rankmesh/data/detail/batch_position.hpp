@@ -9,7 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include <rankmesh/data/shard_position.hpp>
+#include <rankmesh/data/detail/hex.hpp>
+#include <rankmesh/data/detail/position_text.hpp>
+#include <rankmesh/util/detail/settings.hpp>
 
 namespace rankmesh::detail::data {
 
@@ -20,7 +22,7 @@ struct JobProgress {
 };
 
 struct BatchPosition {
-  static constexpr std::string_view mark = "rankmesh-batches-";
+  static constexpr PositionFormat format{"rankmesh-batches-", "BatchLoader's position"};
   static constexpr int most_ranks = 1 << 24;
 
   std::uint64_t dataset = 0;
@@ -40,7 +42,8 @@ struct BatchPosition {
 
   // The field of fixed width comes last, so that no text that was cut short is another position.
   std::string to_string() const {
-    std::string text = concat(mark, "1 seed=", describe_seed(seed), " epoch=", epoch, " mixed_groups=", mixed_groups);
+    std::string text =
+        concat(format.mark, "1 seed=", describe_seed(seed), " epoch=", epoch, " mixed_groups=", mixed_groups);
     for (const JobProgress& job : jobs) {
       text += concat(" read=", job.ranks, "x", job.rows_each);
     }
@@ -49,10 +52,6 @@ struct BatchPosition {
 
   static BatchPosition from_string(std::string_view text) {
     text = trim_blanks(text);
-    if (const int version = number_after<int>(text, mark).value_or(1); version > 1) {
-      throw Error(Errc::invalid_argument,
-                  concat("the loader's position has version ", version, ", and so needs a later rankmesh"));
-    }
     BatchPosition position{.dataset = number_after<std::uint64_t>(text, " dataset=", hex_base).value_or(0),
                            .seed = number_after<std::uint64_t>(text, " seed="),
                            .epoch = number_after<std::uint64_t>(text, " epoch=").value_or(0),
@@ -64,29 +63,19 @@ struct BatchPosition {
         position.jobs.push_back(job);
       }
     }
-    // Whatever is missing, added or misspelt shows when the position is written again.
-    if (position.to_string() != text) {
-      constexpr std::size_t most_quoted = 240;
-      throw Error(Errc::invalid_argument, concat("\"", text.substr(0, most_quoted),
-                                                 "\" is not a BatchLoader's position, or was cut short or changed"));
-    }
+    format.check(text, position.to_string());
     return position;
   }
 
   /// What keeps this from being a position in `own`'s epoch.
   std::vector<std::string> differences_from(const BatchPosition& own) const {
     std::vector<std::string> found;
-    const auto compare = [&](std::string_view name, const auto& theirs, const auto& ours) {
-      if (theirs != ours) {
-        found.push_back(concat(name, " was ", theirs, " and is now ", ours));
-      }
-    };
     if (dataset != own.dataset) {
       found.emplace_back("the dataset has other files or row groups");
     }
-    compare("seed", describe_seed(seed), describe_seed(own.seed));
-    compare("epoch", epoch, own.epoch);
-    compare("mixed_groups", mixed_groups, own.mixed_groups);
+    note_change(found, "seed", describe_seed(seed), describe_seed(own.seed));
+    note_change(found, "epoch", epoch, own.epoch);
+    note_change(found, "mixed_groups", mixed_groups, own.mixed_groups);
     return found;
   }
 };

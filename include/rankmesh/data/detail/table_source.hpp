@@ -64,7 +64,8 @@ class TableSource {
       stored = read_piece({group.file, group.row_group, 0, rows}, path, reader,
                           leaves_of(stored_->field_names(), path, reader));
     }
-    const arrow::ScalarVector values = partitions_->values_of(group.file);
+    const bool has_partitions = stored_->num_fields() < schema_->num_fields();
+    const arrow::ScalarVector values = has_partitions ? partitions_->values_of(group.file) : arrow::ScalarVector();
     arrow::ChunkedArrayVector columns;
     for (const std::shared_ptr<arrow::Field>& field : schema_->fields()) {
       if (stored_->GetFieldIndex(field->name()) >= 0) {
