@@ -8,36 +8,20 @@
 #include <rankmesh/transport/detail/socket/socket.hpp>
 #include <rankmesh/transport/detail/tls/session.hpp>
 
-#include "cases.hpp"
+#include "bare_pair.hpp"
 
 namespace {
 
 namespace detail = rankmesh::detail;
 
-class SslPair {
+class SslLink {
  public:
-  SslPair(detail::Descriptor socket, int rank) : socket_(std::move(socket)) {
+  SslLink(detail::Descriptor socket, int rank) : socket_(std::move(socket)) {
     detail::set_socket_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
     SSL_set_fd(connection_.get(), socket_.get());
     repeat_until_done([&] { return rank == 0 ? SSL_accept(connection_.get()) : SSL_connect(connection_.get()); });
   }
 
-  void repeat(bench::Data& data, int iterations) {
-    bench::repeat_blocking(data, iterations, [&](int /*iteration*/) {
-      data.rank == 0 ? send(data.in) : receive(data.out);
-      data.rank == 0 ? receive(data.out) : send(data.out);
-    });
-  }
-
-  double longest(double time) {
-    auto value = static_cast<float>(time);
-    float theirs = 0;
-    send(std::span(&value, 1));
-    receive(std::span(&theirs, 1));
-    return std::max(value, theirs);
-  }
-
- private:
   void send(std::span<const float> values) {
     std::size_t count = 0;
     repeat_until_done([&] { return SSL_write_ex(connection_.get(), values.data(), values.size_bytes(), &count); });
@@ -50,6 +34,7 @@ class SslPair {
     }
   }
 
+ private:
   template <std::invocable Call>
   void repeat_until_done(Call call) {
     for (int result = call(); result != 1; result = call()) {
@@ -64,8 +49,8 @@ class SslPair {
 };
 
 int time_bare_openssl(std::span<char*> arguments, detail::Descriptor socket, int rank) {
-  SslPair pair(std::move(socket), rank);
-  bench::time_cases(pair, rank, 2, arguments);
+  SslLink link(std::move(socket), rank);
+  bench::time_round_trips(link, rank, arguments);
   return 0;
 }
 

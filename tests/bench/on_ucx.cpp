@@ -13,15 +13,15 @@
 #include <rankmesh/transport/detail/fabric/ucx_worker.hpp>
 #include <rankmesh/util/detail/settings.hpp>
 
-#include "cases.hpp"
+#include "bare_pair.hpp"
 
 namespace {
 
 namespace detail = rankmesh::detail;
 
-class UcxPair {
+class UcxLink {
  public:
-  explicit UcxPair(detail::Channel& channel) : worker_(rankmesh::Bootstrap{.size = 2}) {
+  explicit UcxLink(detail::Channel& channel) : worker_(rankmesh::Bootstrap{.size = 2}) {
     channel.send(detail::NoteKind::exchange, detail::bytes_of_text(worker_.address()));
     const std::string address = channel.await(detail::Clock::time_point::max()).value().body;
     ucp_ep_params_t parameters{};
@@ -31,22 +31,6 @@ class UcxPair {
     detail::check_ucx(ucp_ep_create(worker_.get(), &parameters, &endpoint_), "connect");
   }
 
-  void repeat(bench::Data& data, int iterations) {
-    bench::repeat_blocking(data, iterations, [&](int /*iteration*/) {
-      data.rank == 0 ? send(data.in) : receive(data.out);
-      data.rank == 0 ? receive(data.out) : send(data.out);
-    });
-  }
-
-  double longest(double time) {
-    auto value = static_cast<float>(time);
-    float theirs = 0;
-    send(std::span(&value, 1));
-    receive(std::span(&theirs, 1));
-    return std::max(value, theirs);
-  }
-
- private:
   void send(std::span<const float> values) {
     wait(ucp_tag_send_nbx(endpoint_, values.data(), values.size_bytes(), 0, &plain_));
   }
@@ -55,6 +39,7 @@ class UcxPair {
     wait(ucp_tag_recv_nbx(worker_.get(), values.data(), values.size_bytes(), 0, ~ucp_tag_t{0}, &plain_));
   }
 
+ private:
   void wait(ucs_status_ptr_t request) {
     bench::expect(!UCS_PTR_IS_ERR(request));
     if (request != nullptr) {
@@ -85,8 +70,8 @@ int time_bare_ucx(std::span<char*> arguments, int rank, detail::Channel& channel
   if (on_hosts) {
     enter_host(rank);
   }
-  UcxPair pair(channel);
-  bench::time_cases(pair, rank, 2, arguments);
+  UcxLink link(channel);
+  bench::time_round_trips(link, rank, arguments);
   // Neither may leave while the other still needs it.
   channel.send(detail::NoteKind::result, {});
   return channel.await(detail::Clock::time_point::max()) ? 0 : 1;
