@@ -9,20 +9,15 @@ add_library(test_main OBJECT support/main.cpp)
 target_link_libraries(test_main PUBLIC rankmesh_strict rankmesh::compiled rankmesh_dependency::doctest)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
-# GCC 12 crashes on some long sources if their header is precompiled.
-if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
-  target_precompile_headers(test_main PRIVATE <rankmesh/rankmesh.hpp>)
-endif()
-# What CMake would have precompiled.
-file(CONFIGURE OUTPUT whole_library.hpp CONTENT "#pragma GCC system_header\n#include <rankmesh/rankmesh.hpp>\n")
+target_precompile_headers(test_main PRIVATE <rankmesh/rankmesh.hpp>)
 
-# rankmesh_precompiled(TARGET): gives a target on rankmesh::compiled all of rankmesh.hpp, precompiled if it can be.
+# rankmesh_precompiled(TARGET): gives a target on rankmesh::compiled all of rankmesh.hpp, precompiled.
 function(rankmesh_precompiled name)
-  get_target_property(header test_main PRECOMPILE_HEADERS)
-  if(header)
-    target_precompile_headers(${name} REUSE_FROM test_main)
-  elseif(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
-    target_compile_options(${name} PRIVATE "SHELL:-include \"${PROJECT_BINARY_DIR}/tests/whole_library.hpp\"")
+  target_precompile_headers(${name} REUSE_FROM test_main)
+  # GCC 12 can crash once it has collected garbage after reading such a header, so it is told to wait until 8 GiB.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13
+     AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    target_compile_options(${name} PRIVATE --param=ggc-min-heapsize=8388608)
   endif()
 endfunction()
 

@@ -41,9 +41,9 @@ release_test(frozen sh -c [[echo "$0  SHA256SUMS" | sha256sum --check && sha256s
 
 release_program(one_header rankmesh one_header.cpp)
 release_program(utilities rankmesh utilities.cpp hash64bits.cpp)
-release_program(communication rankmesh messages.cpp requests.cpp collectives.cpp serialization.cpp spellings.cpp)
-release_program(jobs testing local_jobs.cpp launching.cpp transports.cpp)
-release_program(workloads data farm.cpp journal.cpp index.cpp tracing.cpp)
+# Each program that starts a job compiles the engine, so these are one.
+release_program(jobs data messages.cpp requests.cpp collectives.cpp serialization.cpp spellings.cpp local_jobs.cpp
+                launching.cpp transports.cpp farm.cpp journal.cpp index.cpp tracing.cpp)
 release_program(files data shards.cpp files.cpp)
 release_program(parquet parquet parquet.cpp)
 release_program(topology hwloc topology.cpp)
