@@ -64,6 +64,10 @@ def main():
         precompiled = list(pool.map(lambda name: precompile(command, name, Path(folder)), PRECOMPILED))
         checks = [(single, "rankmesh/rankmesh.hpp", "single_include/rankmesh/rankmesh.hpp"),
                   ([*single, SEPARATE], "rankmesh/rankmesh.hpp", "single_include/rankmesh/rankmesh.hpp, without bodies,")]
+        if not arguments.public:
+            # No other stage builds the benchmark that replaces some of the engine's headers.
+            unhooked = [arguments.compiler, f"-I{ROOT}/tests/bench/unhooked", *flags, SEPARATE]
+            checks.append((unhooked, "rankmesh/src.hpp", "include/rankmesh/src.hpp, with tests/bench/unhooked,"))
         for name in (name for name in headers if not (arguments.public and "/detail/" in name)):
             included = reached_from(headers[name].includes, headers)
             options = next((options for first, options in zip(PRECOMPILED, precompiled) if first in included), [])

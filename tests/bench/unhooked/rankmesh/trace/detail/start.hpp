@@ -3,7 +3,8 @@
 
 #include <optional>
 
-#include <rankmesh/mesh/detail/group/group.hpp>
+#include <rankmesh/mesh/detail/asio.hpp>
+#include <rankmesh/mesh/detail/boundary/group.hpp>
 
 namespace rankmesh::detail {
 
