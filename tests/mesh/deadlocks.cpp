@@ -13,12 +13,15 @@ namespace {
 
 constexpr auto wait_period = 30ms;
 constexpr auto many_periods = 10 * wait_period;
+/// A rank outside the cycle is only told if it answers within a quarter of the period, which takes a turn on a core.
+constexpr auto period_with_bystanders = 500ms;
 
-void run_watched(int ranks, const CoroutineWorker& worker, const rm::MeshOptions& options = {}) {
+void run_watched(int ranks, const CoroutineWorker& worker, const rm::MeshOptions& options = {},
+                 std::chrono::milliseconds period = wait_period) {
   run_job(
       ranks,
       [&](Communicator& comm) {
-        shorten_long_waits(comm, wait_period);
+        shorten_long_waits(comm, period);
         return worker(comm);
       },
       options);
@@ -74,7 +77,7 @@ TEST_CASE("a deadlock shows the messages that nearly match") {
 
 TEST_CASE("every kind of wait can be part of a deadlock") {
   using namespace asio::experimental::awaitable_operators;
-  run_watched(7, [](Communicator& world) -> Steps {
+  const auto worker = [](Communicator& world) -> Steps {
     const Communicator pair = co_await world.split(world.rank() == 0 || world.rank() == 6 ? 0 : 1, -world.rank());
     std::vector<rm::Request<int>> requests;
     Steps waiting;
@@ -94,7 +97,8 @@ TEST_CASE("every kind of wait can be part of a deadlock") {
       waiting = without_result(world.recv<int>(5));
     }
     co_await expect_error(std::move(waiting), Errc::deadlock, "rank 0 waits for rank 6 in barrier #1");
-  });
+  };
+  run_watched(7, worker, {}, period_with_bystanders);
 }
 
 TEST_CASE("ranks that each send more than the other will buffer are deadlocked") {
@@ -121,12 +125,13 @@ TEST_CASE("a rank can be deadlocked by itself, in a plain worker too") {
 }
 
 TEST_CASE("ranks that wait alike are put together") {
-  run_watched(most_ranks, [](Communicator& comm) -> Steps {
+  const auto worker = [](Communicator& comm) -> Steps {
     Steps waiting =
         comm.rank() == 4 ? without_result(comm.recv<int>(0)) : without_result(comm.recv<int>(4, comm.rank()));
     co_await expect_error(std::move(waiting), Errc::deadlock,
                           "rank 0 waits in...rank 4 waits in...ranks 1, 2, 3, 5-10 wait alike: rank 1 waits in recv");
-  });
+  };
+  run_watched(most_ranks, worker, {}, period_with_bystanders);
 }
 
 TEST_CASE("a deadlock is found beside ranks that are busy, whatever else its ranks await from those") {
