@@ -205,6 +205,10 @@ void act(const std::string& action) {
     register_self_starting_transport();
   } else if (action == "twice") {
     rm::run(sum_up, {.transport = "tcp"});
+  } else if (action == "many") {
+    for (int job = 1; job < 20; ++job) {
+      rm::run(sum_up);
+    }
   }
 
   if (action == "throw" || action == "crash" || action == "hang" || action == "deadlock") {

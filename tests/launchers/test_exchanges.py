@@ -44,6 +44,10 @@ class Exchanges(Case):
         self.assertEqual(self.output(job), sorted(2 * sums(4, here=2)))
         self.assertNotIn("WARN", job.err)
 
+    def test_many_jobs_in_turn(self):
+        job = self.mpirun(PROBE if IS_MPICH else FULL_PROBE, "many")
+        self.assertEqual(self.output(job), sorted(20 * sums(4, here=2)))
+
     def test_the_launcher_brings_a_token_for_tls(self):
         self.assertEqual(self.output(self.mpirun(FULL_PROBE, RANKMESH_TRANSPORT="tls")), sums(4, here=2))
 

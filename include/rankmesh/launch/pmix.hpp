@@ -150,16 +150,18 @@ class PmixClient final : public LauncherExchange {
 
   /// A job of one rank makes no broadcast.
   int job_size() override {
-    const int size = session().job_size();
-    if (size == 1 && session().must_be_brief()) {
-      end_session();
+    if (size_ == 0) {
+      size_ = session().job_size();
+      if (size_ == 1 && session().must_be_brief()) {
+        end_session();
+      }
     }
-    return size;
+    return size_;
   }
 
   std::string broadcast(int rank, const std::string& bytes, Clock::time_point deadline) override {
     session();
-    const std::string key = concat("rankmesh-", ++round_);
+    const std::string key = "rankmesh";
     if (rank == 0) {
       PmixSession::put(key, bytes);
     }
@@ -191,7 +193,7 @@ class PmixClient final : public LauncherExchange {
 
   PmixSession* session_ = nullptr;  // which must outlast the static objects
   pid_t process_ = 0;
-  int round_ = 0;
+  int size_ = 0;  // until it has been asked for
 };
 
 inline constinit PmixClient pmix_client;

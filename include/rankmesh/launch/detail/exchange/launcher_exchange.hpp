@@ -29,7 +29,7 @@ class LauncherExchange {
   /// For a launcher whose variables do not give the size of the job.
   virtual int job_size() = 0;
 
-  /// Every rank must call it equally often. It gives rank 0's `bytes`.
+  /// Every rank calls it once. It gives rank 0's `bytes`.
   virtual std::string broadcast(int rank, const std::string& bytes, Clock::time_point deadline) = 0;
 
  protected:

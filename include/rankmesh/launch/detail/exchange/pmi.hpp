@@ -54,10 +54,7 @@ class PmiClient final : public LauncherExchange {
     constexpr std::size_t digits_per_value = 200;
     deadline_ = deadline;
     begin();
-    ++round_;
-    const auto key_of = [&](std::size_t start) {
-      return concat(" kvsname=", store_, " key=rankmesh-", round_, "-", start);
-    };
+    const auto key_of = [&](std::size_t start) { return concat(" kvsname=", store_, " key=rankmesh-", start); };
     std::string digits = rank == 0 ? to_hexadecimal(bytes) : "";
     for (std::size_t start = 0; start < digits.size(); start += digits_per_value) {
       const bool is_last = start + digits_per_value >= digits.size();
@@ -172,7 +169,6 @@ class PmiClient final : public LauncherExchange {
   int size_;
   pid_t process_ = 0;
   std::string store_;  // the name of the job's keys and values, from the first use on
-  int round_ = 0;
   Clock::time_point deadline_;
   bool is_overdue_ = false;
 };

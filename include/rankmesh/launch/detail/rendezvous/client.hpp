@@ -12,6 +12,7 @@
 #include <rankmesh/launch/detail/rendezvous/entrance.hpp>
 #include <rankmesh/launch/detail/rendezvous/file.hpp>
 #include <rankmesh/launch/detail/rendezvous/host_lookup.hpp>
+#include <rankmesh/launch/detail/rendezvous/launcher_card.hpp>
 #include <rankmesh/launch/detail/rendezvous/relay.hpp>
 #include <rankmesh/util/log.hpp>
 
@@ -23,8 +24,8 @@ class RendezvousClient {
 
   /// Blocks until every rank has come.
   Welcome meet() {
-    if (LauncherExchange* launcher = ticket_.place.exchange) {
-      card_ = decode_payload<ListenerCard>(bytes_of_text(launcher->broadcast(ticket_.rank, {}, deadline_)));
+    if (ticket_.place.kind == MeetingPlace::Kind::launcher) {
+      card_ = LauncherCard::receive(ticket_, deadline_);
     }
     seek_rank_0();
     auto welcome = body_of<Welcome>(await_answer());

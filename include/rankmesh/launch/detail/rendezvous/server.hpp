@@ -15,6 +15,7 @@
 
 #include <rankmesh/launch/detail/rendezvous/client.hpp>
 #include <rankmesh/launch/detail/rendezvous/file.hpp>
+#include <rankmesh/launch/detail/rendezvous/launcher_card.hpp>
 #include <rankmesh/launch/detail/rendezvous/sockets.hpp>
 #include <rankmesh/launch/detail/rendezvous/visitors.hpp>
 #include <rankmesh/util/detail/rank_list.hpp>
@@ -87,7 +88,7 @@ class RendezvousServer {
       return admit_by(file_.emplace(ticket_, listeners_).card());
     }
     if (ticket_.place.kind == MeetingPlace::Kind::launcher) {
-      return announce_through_launcher();
+      return admit_by(LauncherCard::announce(ticket_, listeners_, deadline_));
     }
     listeners_ = open_listeners(ticket_, deadline_);
     if (listeners_.empty()) {
@@ -98,15 +99,6 @@ class RendezvousServer {
 
   void admit_by(const ListenerCard& card) {
     visitors_ = Visitors(clients_.size(), ticket_, card.name, ticket_.token + card.secret);
-  }
-
-  void announce_through_launcher() {
-    ListenerCard card = ListenerCard::open(listeners_);
-    if (const std::vector<std::string> addresses = addresses_to_announce(ticket_.chosen_address); !addresses.empty()) {
-      card.add(listen_on_port(addresses, 0, ticket_.place), listeners_);
-    }
-    admit_by(card);
-    ticket_.place.exchange->broadcast(0, std::string(text_of(Payload(card).bytes())), deadline_);
   }
 
   void warn_of_missing_token() const {
