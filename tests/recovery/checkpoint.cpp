@@ -275,7 +275,7 @@ TEST_CASE("a save on which the ranks disagree fails on all, and leaves the commu
   expect_error([] { const Store none{{.copies = 0}}; }, Errc::invalid_argument, "copies is 0");
 }
 
-TEST_CASE("a rank that throws in a save, or drops it and shrinks, leaves no other waiting") {
+TEST_CASE("a rank that throws in a save, or drops it, leaves no other waiting") {
   run_with_survivors(3, 3, [](Communicator& whole_job) {
     const Communicator world = whole_job.wait(whole_job.split(0));
     Store store;
@@ -306,15 +306,10 @@ TEST_CASE("a rank that throws in a save, or drops it and shrinks, leaves no othe
     }
     whole_job.wait(rm::barrier(whole_job));
     if (comm.rank() != 1) {
-      // Which of the two it is depends on how far the save has come when rank 1 shrinks.
-      std::error_code code;
-      try {
-        save(comm, store, 3);
-      } catch (const rm::Error& error) {
-        code = error.code();
-      }
-      expect(code == Errc::cancelled || code == Errc::revoked, "the save fails");
+      expect_error([&] { save(comm, store, 3); }, Errc::cancelled, "Checkpoint::save");
     }
+    whole_job.wait(rm::barrier(whole_job));
+    expect(comm.wait(rm::agree(comm, true)), "the next agree is not taken for the save's vote");
     restore_and_check(comm.wait(rm::shrink(comm)), store, 1, 3, first_blocks(world, 1));
   });
 }

@@ -96,7 +96,11 @@ class CheckpointCall {
         group_.collectives->cancel_all(concat("threw in ", name_, ": ", describe_exception(failure)));
       }
     }
-    const bool is_unanimous = co_await agree(comm_, failure == nullptr, site_);
+    // Not by `agree`, which a cancelled coroutine would never begin: the others need this rank's vote even then.
+    bool is_unanimous = false;
+    group_.calls.note(name_, site_);
+    const OperationPtr vote = group_.collectives->agree(failure == nullptr, is_unanimous);
+    co_await completion_of({site_}, *vote);
     if (!is_unanimous) {
       versions_.discard_draft();
       std::rethrow_exception(failure != nullptr ? failure : std::make_exception_ptr(failure_elsewhere()));
