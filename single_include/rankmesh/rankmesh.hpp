@@ -13146,7 +13146,11 @@ class CheckpointCall {
         group_.collectives->cancel_all(concat("threw in ", name_, ": ", describe_exception(failure)));
       }
     }
-    const bool is_unanimous = co_await agree(comm_, failure == nullptr, site_);
+    // Not by `agree`, which a cancelled coroutine would never begin: the others need this rank's vote even then.
+    bool is_unanimous = false;
+    group_.calls.note(name_, site_);
+    const OperationPtr vote = group_.collectives->agree(failure == nullptr, is_unanimous);
+    co_await completion_of({site_}, *vote);
     if (!is_unanimous) {
       versions_.discard_draft();
       std::rethrow_exception(failure != nullptr ? failure : std::make_exception_ptr(failure_elsewhere()));
@@ -19542,8 +19546,14 @@ class OperationTrace {
 
   void end_collective(const CollectiveLog::Entry& entry, int size, const FailurePtr& failure) noexcept {
     if (trail_ != nullptr) [[unlikely]] {
-      report_collective(entry, size, failure);
-      end();
+      report_collective(name_of(entry.signature.call), entry.number, size, failure);
+    }
+  }
+
+  /// A group's agreements are numbered apart from its other collectives.
+  void end_agreement(std::string_view name, std::uint64_t number, int size, const FailurePtr& failure) noexcept {
+    if (trail_ != nullptr) [[unlikely]] {
+      report_collective(name, number, size, failure);
     }
   }
 
@@ -19596,27 +19606,28 @@ class OperationTrace {
   }
 
   /// Neighbours that gave the same number of bytes share one event, so a collective makes few at any size.
-  [[gnu::noinline]] void report_collective(const CollectiveLog::Entry& entry, int size,
+  [[gnu::noinline]] void report_collective(std::string_view name, std::uint64_t number, int size,
                                            const FailurePtr& failure) noexcept {
     const EventTime now = EventTime::clock::now();
     const std::vector<std::uint64_t>& reads = trail_->window_reads;
     for (auto first = reads.begin(); first != reads.end();) {
       const auto next = std::find_if(first, reads.end(), [&](std::uint64_t bytes) { return bytes != *first; });
       if (*first > 0) {
-        const WindowEvent window{trail_->group, entry.number, *first, static_cast<int>(first - reads.begin()),
+        const WindowEvent window{trail_->group, number, *first, static_cast<int>(first - reads.begin()),
                                  static_cast<int>(next - reads.begin()) - 1};
         trail_->events->tell({now, now, window});
       }
       first = next;
     }
     const CollectiveEvent collective{.group = trail_->group,
-                                     .sequence = entry.number,
+                                     .sequence = number,
                                      .bytes = std::max(trail_->sent, trail_->received),
                                      .size = size,
                                      .peer = failure ? failure->peer : -1,
                                      .background = trail_->background,
                                      .failed = failure != nullptr};
-    trail_->events->tell({trail_->start, now, collective, trail_->site}, name_of(entry.signature.call));
+    trail_->events->tell({trail_->start, now, collective, trail_->site}, name);
+    end();
   }
 
   [[gnu::noinline]] void end(bool sends_go_on = false) noexcept {
@@ -29534,6 +29545,7 @@ class CallStarter {
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace rankmesh::detail {
@@ -29541,7 +29553,10 @@ namespace rankmesh::detail {
 /// It ends once `decision` is there. A shrink that has met another rank's agree tries again.
 class AgreementCall : public EngineOperation {
  public:
-  ~AgreementCall() override { table().forget_caller(name_); }
+  ~AgreementCall() override {
+    release();
+    table().forget_caller(name_);
+  }
 
   bool poll() final {
     const bool has_read = group_.engine.protocol().poll_all();
@@ -29555,7 +29570,8 @@ class AgreementCall : public EngineOperation {
         group_(group),
         own_(std::move(own)),
         period_(group.timeout),
-        next_check_(period_) {
+        next_check_(period_),
+        trace_(group.engine.events(), group.context, MessageUse::collective) {
     mutable_traits().has_time_limit = period_ != forever;
     if (!group.engine.protocol().closed()) {
       begin();
@@ -29580,22 +29596,35 @@ class AgreementCall : public EngineOperation {
       return moved;
     }
     if (const FailurePtr& closed = group_.engine.protocol().closed()) {
-      finish(closed);
+      end(closed);
     } else if (!decision_) {
       return moved;
     } else if (own_.all_shrink && !decision_->all_shrink) {
       begin();
     } else {
       conclude_with(*decision_);
-      finish(nullptr);
+      end(nullptr);
     }
     return true;
   }
 
+  void end(const FailurePtr& failure) noexcept {
+    trace_.end_agreement(call_name(), name_.second, group_.size, failure);
+    finish(failure);
+  }
+
   /// It cannot be cancelled once the others count on this rank.
   void cancel() final {}
+  void expire(const FailurePtr& cause) final { end(cause); }
 
-  std::string describe() const final { return own_.all_shrink ? "shrink" : "agree"; }
+  void release() final {
+    if (!done()) {
+      end(cancellation());
+    }
+  }
+
+  std::string_view call_name() const noexcept { return own_.all_shrink ? "shrink" : "agree"; }
+  std::string describe() const final { return std::string(call_name()); }
   int awaited_peer() const noexcept final { return table().awaited_peer(name_); }
   Dependence dependence() const noexcept final { return {.context = &group_.context, .is_collective = true}; }
 
@@ -29618,6 +29647,7 @@ class AgreementCall : public EngineOperation {
   Ballot own_;
   Clock::duration period_;
   Clock::duration next_check_;
+  OperationTrace trace_;
   AgreementTable::Name name_{};
   std::optional<Ballot> decision_;
 };
@@ -33839,7 +33869,7 @@ class LauncherExchange {
   /// For a launcher whose variables do not give the size of the job.
   virtual int job_size() = 0;
 
-  /// Every rank must call it equally often. It gives rank 0's `bytes`.
+  /// Every rank calls it once. It gives rank 0's `bytes`.
   virtual std::string broadcast(int rank, const std::string& bytes, Clock::time_point deadline) = 0;
 
  protected:
@@ -33910,10 +33940,7 @@ class PmiClient final : public LauncherExchange {
     constexpr std::size_t digits_per_value = 200;
     deadline_ = deadline;
     begin();
-    ++round_;
-    const auto key_of = [&](std::size_t start) {
-      return concat(" kvsname=", store_, " key=rankmesh-", round_, "-", start);
-    };
+    const auto key_of = [&](std::size_t start) { return concat(" kvsname=", store_, " key=rankmesh-", start); };
     std::string digits = rank == 0 ? to_hexadecimal(bytes) : "";
     for (std::size_t start = 0; start < digits.size(); start += digits_per_value) {
       const bool is_last = start + digits_per_value >= digits.size();
@@ -34028,7 +34055,6 @@ class PmiClient final : public LauncherExchange {
   int size_;
   pid_t process_ = 0;
   std::string store_;  // the name of the job's keys and values, from the first use on
-  int round_ = 0;
   Clock::time_point deadline_;
   bool is_overdue_ = false;
 };
@@ -35272,6 +35298,69 @@ class RendezvousFile {
 #endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 
 #if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+// ---- rankmesh/launch/detail/rendezvous/launcher_card.hpp ----
+// Rank 0's card, as it travels through the launcher's exchange.
+//
+// It does so once in a process, and for each later job rank 0 listens at the same addresses. A PMIx server cannot be
+// asked twice: it may count a rank that has left and come back out of the next fence, which then never ends.
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace rankmesh::detail {
+
+class LauncherCard {
+ public:
+  /// For rank 0, which then listens wherever the card says.
+  static ListenerCard announce(const Ticket& ticket, std::vector<Descriptor>& listeners, Clock::time_point deadline) {
+    if (known()) {
+      listen_again(*known(), ticket.place, listeners);
+      return *known();
+    }
+    ListenerCard card = ListenerCard::open(listeners);
+    if (const std::vector<std::string> addresses = addresses_to_announce(ticket.chosen_address); !addresses.empty()) {
+      card.add(listen_on_port(addresses, 0, ticket.place), listeners);
+    }
+    ticket.place.exchange->broadcast(0, std::string(text_of(Payload(card).bytes())), deadline);
+    return known().emplace(std::move(card));
+  }
+
+  /// For the other ranks.
+  static ListenerCard receive(const Ticket& ticket, Clock::time_point deadline) {
+    if (!known()) {
+      const std::string bytes = ticket.place.exchange->broadcast(ticket.rank, {}, deadline);
+      known() = decode_payload<ListenerCard>(bytes_of_text(bytes));
+    }
+    return *known();
+  }
+
+ private:
+  /// It is never destroyed, since the destructor of a static object may start a job.
+  static std::optional<ListenerCard>& known() {
+    static auto* const card = new std::optional<ListenerCard>;
+    return *card;
+  }
+
+  static void listen_again(const ListenerCard& card, const MeetingPlace& place, std::vector<Descriptor>& listeners) {
+    listeners.push_back(listen_on({abstract_address(card.name)}, "a Unix socket"));
+    for (const Endpoint& endpoint : card.endpoints) {
+      SocketOutcome opened = try_to_listen(resolve(endpoint).front());
+      if (!opened.socket) {
+        throw_system_error(
+            concat("listen again at ", endpoint.host, " port ", endpoint.port, ", one of ", place.describe()),
+            opened.error);
+      }
+      listeners.push_back(std::move(opened.socket));
+    }
+  }
+};
+
+}  // namespace rankmesh::detail
+#endif  // !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
+
+#if !defined(RANKMESH_SEPARATE_COMPILATION) || defined(RANKMESH_IMPLEMENTATION)
 // ---- rankmesh/launch/detail/rendezvous/visitors.hpp ----
 // The connections to a listening rank that have not yet shown the token.
 
@@ -35481,8 +35570,8 @@ class RendezvousClient {
 
   /// Blocks until every rank has come.
   Welcome meet() {
-    if (LauncherExchange* launcher = ticket_.place.exchange) {
-      card_ = decode_payload<ListenerCard>(bytes_of_text(launcher->broadcast(ticket_.rank, {}, deadline_)));
+    if (ticket_.place.kind == MeetingPlace::Kind::launcher) {
+      card_ = LauncherCard::receive(ticket_, deadline_);
     }
     seek_rank_0();
     auto welcome = body_of<Welcome>(await_answer());
@@ -35746,7 +35835,7 @@ class RendezvousServer {
       return admit_by(file_.emplace(ticket_, listeners_).card());
     }
     if (ticket_.place.kind == MeetingPlace::Kind::launcher) {
-      return announce_through_launcher();
+      return admit_by(LauncherCard::announce(ticket_, listeners_, deadline_));
     }
     listeners_ = open_listeners(ticket_, deadline_);
     if (listeners_.empty()) {
@@ -35757,15 +35846,6 @@ class RendezvousServer {
 
   void admit_by(const ListenerCard& card) {
     visitors_ = Visitors(clients_.size(), ticket_, card.name, ticket_.token + card.secret);
-  }
-
-  void announce_through_launcher() {
-    ListenerCard card = ListenerCard::open(listeners_);
-    if (const std::vector<std::string> addresses = addresses_to_announce(ticket_.chosen_address); !addresses.empty()) {
-      card.add(listen_on_port(addresses, 0, ticket_.place), listeners_);
-    }
-    admit_by(card);
-    ticket_.place.exchange->broadcast(0, std::string(text_of(Payload(card).bytes())), deadline_);
   }
 
   void warn_of_missing_token() const {
@@ -41238,16 +41318,18 @@ class PmixClient final : public LauncherExchange {
 
   /// A job of one rank makes no broadcast.
   int job_size() override {
-    const int size = session().job_size();
-    if (size == 1 && session().must_be_brief()) {
-      end_session();
+    if (size_ == 0) {
+      size_ = session().job_size();
+      if (size_ == 1 && session().must_be_brief()) {
+        end_session();
+      }
     }
-    return size;
+    return size_;
   }
 
   std::string broadcast(int rank, const std::string& bytes, Clock::time_point deadline) override {
     session();
-    const std::string key = concat("rankmesh-", ++round_);
+    const std::string key = "rankmesh";
     if (rank == 0) {
       PmixSession::put(key, bytes);
     }
@@ -41279,7 +41361,7 @@ class PmixClient final : public LauncherExchange {
 
   PmixSession* session_ = nullptr;  // which must outlast the static objects
   pid_t process_ = 0;
-  int round_ = 0;
+  int size_ = 0;  // until it has been asked for
 };
 
 inline constinit PmixClient pmix_client;
@@ -51025,7 +51107,9 @@ inline Json communication_matrix_critical_path(Question& question) {
   Traffic traffic(question.traces);
   Json on_path = answer_on_path(question, [&](Parts parts) {
     const Exchange& first = *parts.front();
-    if (first.role == Role::collective) {
+    // An agreement is numbered apart, and its messages are not recorded.
+    const std::string_view name = question.traces.name_of(first);
+    if (first.role == Role::collective && name != "agree" && name != "shrink") {
       add_collectives(traffic, question, [&](NameId group, std::uint64_t number) {
         return group == first.group && number == first.number;
       });

@@ -2,7 +2,7 @@
 
 import unittest
 
-from recorded import MILLISECOND, QueryCase, column, recorded
+from recorded import MILLISECOND, QueryCase, column, events, recorded, site
 
 
 def by_topic(data):
@@ -127,6 +127,7 @@ class SlowLink(QueryCase):
 class Headlines(QueryCase):
     def test_each_planted_cause_is_named(self):
         for job, cause in [("slow_rank", "rank 2 made the others wait"),
+                           ("late_voter", "rank 1 made the others wait"),
                            ("slow_input", r"the ranks waited for their input data [6-9]\d% of the run"),
                            ("crowded", r"the ranks were ready to run but had no core for \d+% of the run: there are too"),
                            ("balanced", "no rank held the others up: computation took .* mostly in `solve`")]:
@@ -138,6 +139,15 @@ class Headlines(QueryCase):
 
 
 class Others(QueryCase):
+    def test_agreements_are_numbered_apart_from_other_collectives(self):
+        folder = recorded("late_voter", 4)
+        operations = self.query(folder, "cluster_communication")["operations"]
+        self.assertEqual([(row["name"], row["sequence"], len(row["ranks"])) for row in operations],
+                         [("allgather", 1, 4), *(("agree", number, 4) for number in (1, 2, 3, 4)), ("shrink", 5, 4)])
+        self.assertEqual(column(operations[1:5], "straggler"), [1] * 4)
+        self.assertEqual({event["args"]["site"] for event in events(folder, 0, cat="collective", name="agree")},
+                         {site("vote")})
+
     def test_parallel_data_tells_overlap_from_waiting(self):
         early, late = self.query(recorded("overlap", 2), "parallel_data")["ranks"]
         self.assertGreaterEqual(early["communication_us"] - early["unoverlapped_communication_us"], 500 * MILLISECOND)

@@ -87,6 +87,16 @@ Steps balanced(Communicator& comm) {
   }
 }
 
+/// Rank 1 is slow, and the others wait for it only in agreements.
+Steps late_voter(Communicator& comm) {
+  co_await rm::allgather(comm, comm.rank());
+  for (int index = 0; index < steps; ++index) {
+    work("solve", comm.rank() == 1 ? 200ms : 10ms);
+    co_await rm::agree(comm, true);  // site: vote
+  }
+  co_await rm::shrink(comm);
+}
+
 /// All ranks do the same work, on one core.
 Steps crowded(Communicator& comm) {
   cpu_set_t cores{};
@@ -331,6 +341,7 @@ int main(int argc, char** argv) try {
                                                              {"starved_loader", starved_loader},
                                                              {"slow_input", slow_input},
                                                              {"balanced", balanced},
+                                                             {"late_voter", late_voter},
                                                              {"crowded", crowded},
                                                              {"unattended", unattended},
                                                              {"chain", chain},

@@ -5,16 +5,21 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <rankmesh/mesh/detail/group/engine_group.hpp>
+#include <rankmesh/mesh/detail/runtime/operation_trace.hpp>
 
 namespace rankmesh::detail {
 
 /// It ends once `decision` is there. A shrink that has met another rank's agree tries again.
 class AgreementCall : public EngineOperation {
  public:
-  ~AgreementCall() override { table().forget_caller(name_); }
+  ~AgreementCall() override {
+    release();
+    table().forget_caller(name_);
+  }
 
   bool poll() final {
     const bool has_read = group_.engine.protocol().poll_all();
@@ -28,7 +33,8 @@ class AgreementCall : public EngineOperation {
         group_(group),
         own_(std::move(own)),
         period_(group.timeout),
-        next_check_(period_) {
+        next_check_(period_),
+        trace_(group.engine.events(), group.context, MessageUse::collective) {
     mutable_traits().has_time_limit = period_ != forever;
     if (!group.engine.protocol().closed()) {
       begin();
@@ -53,22 +59,35 @@ class AgreementCall : public EngineOperation {
       return moved;
     }
     if (const FailurePtr& closed = group_.engine.protocol().closed()) {
-      finish(closed);
+      end(closed);
     } else if (!decision_) {
       return moved;
     } else if (own_.all_shrink && !decision_->all_shrink) {
       begin();
     } else {
       conclude_with(*decision_);
-      finish(nullptr);
+      end(nullptr);
     }
     return true;
   }
 
+  void end(const FailurePtr& failure) noexcept {
+    trace_.end_agreement(call_name(), name_.second, group_.size, failure);
+    finish(failure);
+  }
+
   /// It cannot be cancelled once the others count on this rank.
   void cancel() final {}
+  void expire(const FailurePtr& cause) final { end(cause); }
 
-  std::string describe() const final { return own_.all_shrink ? "shrink" : "agree"; }
+  void release() final {
+    if (!done()) {
+      end(cancellation());
+    }
+  }
+
+  std::string_view call_name() const noexcept { return own_.all_shrink ? "shrink" : "agree"; }
+  std::string describe() const final { return std::string(call_name()); }
   int awaited_peer() const noexcept final { return table().awaited_peer(name_); }
   Dependence dependence() const noexcept final { return {.context = &group_.context, .is_collective = true}; }
 
@@ -91,6 +110,7 @@ class AgreementCall : public EngineOperation {
   Ballot own_;
   Clock::duration period_;
   Clock::duration next_check_;
+  OperationTrace trace_;
   AgreementTable::Name name_{};
   std::optional<Ballot> decision_;
 };

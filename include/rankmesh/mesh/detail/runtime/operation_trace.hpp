@@ -173,8 +173,14 @@ class OperationTrace {
 
   void end_collective(const CollectiveLog::Entry& entry, int size, const FailurePtr& failure) noexcept {
     if (trail_ != nullptr) [[unlikely]] {
-      report_collective(entry, size, failure);
-      end();
+      report_collective(name_of(entry.signature.call), entry.number, size, failure);
+    }
+  }
+
+  /// A group's agreements are numbered apart from its other collectives.
+  void end_agreement(std::string_view name, std::uint64_t number, int size, const FailurePtr& failure) noexcept {
+    if (trail_ != nullptr) [[unlikely]] {
+      report_collective(name, number, size, failure);
     }
   }
 
@@ -227,27 +233,28 @@ class OperationTrace {
   }
 
   /// Neighbours that gave the same number of bytes share one event, so a collective makes few at any size.
-  [[gnu::noinline]] void report_collective(const CollectiveLog::Entry& entry, int size,
+  [[gnu::noinline]] void report_collective(std::string_view name, std::uint64_t number, int size,
                                            const FailurePtr& failure) noexcept {
     const EventTime now = EventTime::clock::now();
     const std::vector<std::uint64_t>& reads = trail_->window_reads;
     for (auto first = reads.begin(); first != reads.end();) {
       const auto next = std::find_if(first, reads.end(), [&](std::uint64_t bytes) { return bytes != *first; });
       if (*first > 0) {
-        const WindowEvent window{trail_->group, entry.number, *first, static_cast<int>(first - reads.begin()),
+        const WindowEvent window{trail_->group, number, *first, static_cast<int>(first - reads.begin()),
                                  static_cast<int>(next - reads.begin()) - 1};
         trail_->events->tell({now, now, window});
       }
       first = next;
     }
     const CollectiveEvent collective{.group = trail_->group,
-                                     .sequence = entry.number,
+                                     .sequence = number,
                                      .bytes = std::max(trail_->sent, trail_->received),
                                      .size = size,
                                      .peer = failure ? failure->peer : -1,
                                      .background = trail_->background,
                                      .failed = failure != nullptr};
-    trail_->events->tell({trail_->start, now, collective, trail_->site}, name_of(entry.signature.call));
+    trail_->events->tell({trail_->start, now, collective, trail_->site}, name);
+    end();
   }
 
   [[gnu::noinline]] void end(bool sends_go_on = false) noexcept {

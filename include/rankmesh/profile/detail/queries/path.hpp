@@ -154,7 +154,9 @@ inline Json communication_matrix_critical_path(Question& question) {
   Traffic traffic(question.traces);
   Json on_path = answer_on_path(question, [&](Parts parts) {
     const Exchange& first = *parts.front();
-    if (first.role == Role::collective) {
+    // An agreement is numbered apart, and its messages are not recorded.
+    const std::string_view name = question.traces.name_of(first);
+    if (first.role == Role::collective && name != "agree" && name != "shrink") {
       add_collectives(traffic, question, [&](NameId group, std::uint64_t number) {
         return group == first.group && number == first.number;
       });
