@@ -43,10 +43,10 @@ endif()
 # It is header-only, as in the README, unless the tests have compiled the engine already.
 if(NOT RANKMESH_BUILD_TESTS)
   rankmesh_example(hello)
-elseif(RANKMESH_BUILD_SLOW_TESTS)
+else()
   rankmesh_example(hello rankmesh::compiled)
   add_test(NAME hello COMMAND hello)
-  set_tests_properties(hello PROPERTIES TIMEOUT 120 LABELS slow
+  set_tests_properties(hello PROPERTIES TIMEOUT 120
     PASS_REGULAR_EXPRESSION "from 3, sum 6\n.*from 0.*from 1.*from 2, sum 6\n")
 endif()
 
@@ -76,4 +76,7 @@ if(RANKMESH_BUILD_TESTS)
     add_test(NAME custom_transport_joined COMMAND rankmesh_cli run -n 3 $<TARGET_FILE:custom_transport> join)
     set_tests_properties(custom_transport_joined PROPERTIES TIMEOUT 120 FAIL_REGULAR_EXPRESSION "rank 0 of 1")
   endif()
+  get_directory_property(programs BUILDSYSTEM_TARGETS)
+  get_directory_property(tests TESTS)
+  rankmesh_slow(PROGRAMS ${programs} TESTS ${tests})
 endif()

@@ -21,6 +21,17 @@ function(rankmesh_precompiled name)
   endif()
 endfunction()
 
+# rankmesh_slow(PROGRAMS TARGET... TESTS TEST...): leaves them out of tests/run, which has minutes, and to CI.
+function(rankmesh_slow)
+  cmake_parse_arguments(PARSE_ARGV 0 slow "" "" "PROGRAMS;TESTS")
+  foreach(test IN LISTS slow_TESTS)
+    set_tests_properties(${test} PROPERTIES LABELS slow)
+  endforeach()
+  if(slow_PROGRAMS AND NOT RANKMESH_BUILD_SLOW_TESTS)
+    set_target_properties(${slow_PROGRAMS} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endfunction()
+
 # rankmesh_test(NAME SOURCES...): one doctest program, and one CTest test that runs it.
 function(rankmesh_test name)
   add_executable(${name} ${ARGN})
@@ -44,6 +55,9 @@ rankmesh_job_objects(local_jobs support/local_jobs.cpp)
 function(rankmesh_variant name variant)
   add_test(NAME ${name}_${variant} COMMAND ${name}_local)
   set_tests_properties(${name}_${variant} PROPERTIES TIMEOUT 600 ENVIRONMENT RANKMESH_TEST_VARIANT=${variant})
+  if(NOT variant MATCHES "^(shm|tcp)$")
+    rankmesh_slow(TESTS ${name}_${variant})
+  endif()
 endfunction()
 
 # rankmesh_suite(NAME SOURCES...): test cases that start ranks only through support/job.hpp, and so suit any transport.
@@ -55,7 +69,6 @@ function(rankmesh_suite name)
   foreach(variant IN ITEMS shm tcp mixed threads custom polled)
     rankmesh_variant(${name} ${variant})
   endforeach()
-  set_tests_properties(${name}_custom ${name}_polled PROPERTIES LABELS slow)
 endfunction()
 
 # Selects the one case that is otherwise skipped, for its 3 GiB of memory.
@@ -77,7 +90,8 @@ if(TARGET rankmesh::tls)
   add_subdirectory(tls)
 endif()
 add_subdirectory(launchers)
-if(RANKMESH_BUILD_SLOW_TESTS)
+# MPI and UCX leak, and so cannot be tested under the sanitizers.
+if(RANKMESH_BUILD_SLOW_TESTS AND NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
   add_subdirectory(adapters)
 endif()
 add_subdirectory(data)

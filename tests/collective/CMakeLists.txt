@@ -16,3 +16,4 @@ add_test(NAME collective_suite_two_hosts
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/../launch/two_hosts $<TARGET_FILE:collective_suite_local>)
 set_tests_properties(collective_suite_two_hosts PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77
                      ENVIRONMENT RANKMESH_TEST_VARIANT=two_hosts)
+rankmesh_slow(TESTS collective_suite_two_hosts)

@@ -24,6 +24,7 @@ add_test(NAME parquet_files COMMAND parquet_files --test-suite-exclude=reference
 add_test(NAME parquet_reference COMMAND parquet_files --test-suite=reference)
 set_tests_properties(parquet_files parquet_reference PROPERTIES TIMEOUT 600)
 set_tests_properties(parquet_reference PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED: ")
+rankmesh_slow(PROGRAMS fake_hdfs parquet_files TESTS parquet_files parquet_reference)
 
 if(NOT TARGET rankmesh::loader)
   return()
@@ -33,6 +34,7 @@ add_executable(loader batch_loader.cpp index_parquet.cpp object_store.cpp)
 target_link_libraries(loader PRIVATE test_main rankmesh::loader)
 add_test(NAME loader COMMAND loader)
 set_tests_properties(loader PROPERTIES TIMEOUT 600)
+rankmesh_slow(PROGRAMS loader TESTS loader)
 
 find_package(Python3 QUIET COMPONENTS Interpreter)
 if(RANKMESH_BUILD_SLOW_TESTS AND Python3_FOUND)

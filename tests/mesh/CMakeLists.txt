@@ -11,3 +11,4 @@ foreach(variant IN ITEMS shm tcp)
 endforeach()
 
 rankmesh_test(random_programs random_deadlocks.cpp random_programs.cpp)
+rankmesh_slow(PROGRAMS random_programs TESTS random_programs)
