@@ -306,7 +306,7 @@ TEST_CASE("a rank that throws in a save, or drops it, leaves no other waiting") 
     }
     whole_job.wait(rm::barrier(whole_job));
     if (comm.rank() != 1) {
-      expect_error([&] { save(comm, store, 3); }, Errc::cancelled, "Checkpoint::save");
+      expect_error([&] { save(comm, store, 3); }, Errc::cancelled, "rank 1 cancelled its", 1);
     }
     whole_job.wait(rm::barrier(whole_job));
     expect(comm.wait(rm::agree(comm, true)), "the next agree is not taken for the save's vote");
