@@ -19544,14 +19544,8 @@ class OperationTrace {
     }
   }
 
-  void end_collective(const CollectiveLog::Entry& entry, int size, const FailurePtr& failure) noexcept {
-    if (trail_ != nullptr) [[unlikely]] {
-      report_collective(name_of(entry.signature.call), entry.number, size, failure);
-    }
-  }
-
   /// A group's agreements are numbered apart from its other collectives.
-  void end_agreement(std::string_view name, std::uint64_t number, int size, const FailurePtr& failure) noexcept {
+  void end_collective(std::string_view name, std::uint64_t number, int size, const FailurePtr& failure) noexcept {
     if (trail_ != nullptr) [[unlikely]] {
       report_collective(name, number, size, failure);
     }
@@ -25362,7 +25356,7 @@ class Call final : public EngineOperation, private Listener {
     collective_log().end(entry_, !failure);
     workspace_->trim();
     resources_.workspaces.give_back(*std::exchange(workspace_, nullptr));
-    trace().end_collective(entry_, group_.size, failure);
+    trace().end_collective(name_of(entry_.signature.call), entry_.number, group_.size, failure);
     finish(failure);
   }
 
@@ -29609,7 +29603,7 @@ class AgreementCall : public EngineOperation {
   }
 
   void end(const FailurePtr& failure) noexcept {
-    trace_.end_agreement(call_name(), name_.second, group_.size, failure);
+    trace_.end_collective(call_name(), name_.second, group_.size, failure);
     finish(failure);
   }
 
@@ -35047,9 +35041,11 @@ struct ListenerCard {
   /// Listens for the ranks of this host.
   static ListenerCard open(std::vector<Descriptor>& listeners) {
     ListenerCard card{"rankmesh-" + random_text(), random_text(), identity_of_this_host(), {}};
-    listeners.push_back(listen_on({abstract_address(card.name)}, "a Unix socket"));
+    listeners.push_back(card.listen_on_this_host());
     return card;
   }
+
+  Descriptor listen_on_this_host() const { return listen_on({abstract_address(name)}, "a Unix socket"); }
 
   void add(std::vector<Descriptor> on_the_network, std::vector<Descriptor>& listeners) {
     for (Descriptor& listener : on_the_network) {
@@ -35344,7 +35340,7 @@ class LauncherCard {
   }
 
   static void listen_again(const ListenerCard& card, const MeetingPlace& place, std::vector<Descriptor>& listeners) {
-    listeners.push_back(listen_on({abstract_address(card.name)}, "a Unix socket"));
+    listeners.push_back(card.listen_on_this_host());
     for (const Endpoint& endpoint : card.endpoints) {
       SocketOutcome opened = try_to_listen(resolve(endpoint).front());
       if (!opened.socket) {

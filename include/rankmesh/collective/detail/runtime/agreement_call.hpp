@@ -72,7 +72,7 @@ class AgreementCall : public EngineOperation {
   }
 
   void end(const FailurePtr& failure) noexcept {
-    trace_.end_agreement(call_name(), name_.second, group_.size, failure);
+    trace_.end_collective(call_name(), name_.second, group_.size, failure);
     finish(failure);
   }
 

@@ -288,7 +288,7 @@ class Call final : public EngineOperation, private Listener {
     collective_log().end(entry_, !failure);
     workspace_->trim();
     resources_.workspaces.give_back(*std::exchange(workspace_, nullptr));
-    trace().end_collective(entry_, group_.size, failure);
+    trace().end_collective(name_of(entry_.signature.call), entry_.number, group_.size, failure);
     finish(failure);
   }
 

@@ -48,7 +48,7 @@ class LauncherCard {
   }
 
   static void listen_again(const ListenerCard& card, const MeetingPlace& place, std::vector<Descriptor>& listeners) {
-    listeners.push_back(listen_on({abstract_address(card.name)}, "a Unix socket"));
+    listeners.push_back(card.listen_on_this_host());
     for (const Endpoint& endpoint : card.endpoints) {
       SocketOutcome opened = try_to_listen(resolve(endpoint).front());
       if (!opened.socket) {

@@ -25,9 +25,11 @@ struct ListenerCard {
   /// Listens for the ranks of this host.
   static ListenerCard open(std::vector<Descriptor>& listeners) {
     ListenerCard card{"rankmesh-" + random_text(), random_text(), identity_of_this_host(), {}};
-    listeners.push_back(listen_on({abstract_address(card.name)}, "a Unix socket"));
+    listeners.push_back(card.listen_on_this_host());
     return card;
   }
+
+  Descriptor listen_on_this_host() const { return listen_on({abstract_address(name)}, "a Unix socket"); }
 
   void add(std::vector<Descriptor> on_the_network, std::vector<Descriptor>& listeners) {
     for (Descriptor& listener : on_the_network) {

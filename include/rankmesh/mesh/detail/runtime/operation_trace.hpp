@@ -171,14 +171,8 @@ class OperationTrace {
     }
   }
 
-  void end_collective(const CollectiveLog::Entry& entry, int size, const FailurePtr& failure) noexcept {
-    if (trail_ != nullptr) [[unlikely]] {
-      report_collective(name_of(entry.signature.call), entry.number, size, failure);
-    }
-  }
-
   /// A group's agreements are numbered apart from its other collectives.
-  void end_agreement(std::string_view name, std::uint64_t number, int size, const FailurePtr& failure) noexcept {
+  void end_collective(std::string_view name, std::uint64_t number, int size, const FailurePtr& failure) noexcept {
     if (trail_ != nullptr) [[unlikely]] {
       report_collective(name, number, size, failure);
     }

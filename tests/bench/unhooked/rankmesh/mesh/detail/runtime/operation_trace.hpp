@@ -17,7 +17,6 @@ struct OperationTrace {
   void count_posted(const auto&... /*arguments*/) noexcept {}
   void count_read(const auto&... /*arguments*/) noexcept {}
   void end_collective(const auto&... /*arguments*/) noexcept {}
-  void end_agreement(const auto&... /*arguments*/) noexcept {}
 };
 
 using WaitTrace = OperationTrace;
