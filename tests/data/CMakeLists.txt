@@ -40,6 +40,7 @@ find_package(Python3 QUIET COMPONENTS Interpreter)
 if(RANKMESH_BUILD_SLOW_TESTS AND Python3_FOUND)
   find_program(RANKMESH_WEED weed DOC "The server of SeaweedFS")
   add_test(NAME object_store COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_object_store.py)
-  set_tests_properties(object_store PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77 LABELS slow
+  set_tests_properties(object_store PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77
                                                ENVIRONMENT "PROBE=$<TARGET_FILE:loader>;WEED=${RANKMESH_WEED}")
+  rankmesh_slow(TESTS object_store)
 endif()

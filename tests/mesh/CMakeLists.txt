@@ -6,8 +6,8 @@ set_source_files_properties(../util/allocation_count.cpp PROPERTIES SKIP_UNITY_B
 rankmesh_variant(mesh_suite uncrowded)
 foreach(variant IN ITEMS shm tcp)
   add_test(NAME ${variant}_huge COMMAND mesh_suite_local ${huge_message})
-  set_tests_properties(${variant}_huge PROPERTIES TIMEOUT 600 LABELS slow PROCESSORS 2
-    ENVIRONMENT RANKMESH_TEST_VARIANT=${variant})
+  set_tests_properties(${variant}_huge PROPERTIES TIMEOUT 600 PROCESSORS 2 ENVIRONMENT RANKMESH_TEST_VARIANT=${variant})
+  rankmesh_slow(TESTS ${variant}_huge)
 endforeach()
 
 rankmesh_test(random_programs random_deadlocks.cpp random_programs.cpp)
