@@ -47386,6 +47386,15 @@ struct Traces {
     return found != ranks.end() && found->rank == rank ? static_cast<std::size_t>(found - ranks.begin()) : ranks.size();
   }
 
+  /// The nanoseconds of all ranks together.
+  double total_time() const noexcept {
+    double total = 0;
+    for (const RankTrace& trace : ranks) {
+      total += static_cast<double>(trace.whole().length());
+    }
+    return total;
+  }
+
   bool lacks_ranks() const noexcept { return ranks.front().job_size > std::ssize(ranks); }
 
   bool has(int rank) const noexcept { return index_of(rank) < ranks.size(); }
@@ -49291,6 +49300,11 @@ inline bool can_leave_early(std::string_view name) noexcept {
          name.ends_with("scan") || name == "Halo::exchange";
 }
 
+/// These are numbered apart from a group's other collectives, and their messages are not recorded.
+inline bool is_agreement(std::string_view name) noexcept {
+  return name == "agree" || name == "shrink";
+}
+
 /// The collectives of one name in one group.
 class CollectiveSeries {
  public:
@@ -51103,9 +51117,7 @@ inline Json communication_matrix_critical_path(Question& question) {
   Traffic traffic(question.traces);
   Json on_path = answer_on_path(question, [&](Parts parts) {
     const Exchange& first = *parts.front();
-    // An agreement is numbered apart, and its messages are not recorded.
-    const std::string_view name = question.traces.name_of(first);
-    if (first.role == Role::collective && name != "agree" && name != "shrink") {
+    if (first.role == Role::collective && !is_agreement(question.traces.name_of(first))) {
       add_collectives(traffic, question, [&](NameId group, std::uint64_t number) {
         return group == first.group && number == first.number;
       });
@@ -52643,10 +52655,11 @@ namespace rankmesh::detail::profiling {
 class Findings {
  public:
   Findings(const Traces& traces, const Waits& waits, const std::vector<Timeline>& timelines)
-      : caused(traces.ranks.size()), traces_(traces), waits_(waits), timelines_(timelines) {
-    for (const RankTrace& trace : traces.ranks) {
-      all_time_ += static_cast<double>(trace.whole().length());
-    }
+      : caused(traces.ranks.size()),
+        traces_(traces),
+        waits_(waits),
+        timelines_(timelines),
+        all_time_(traces.total_time()) {
     waits.blame([&](std::size_t waiter, std::size_t culprit, Interval time) {
       if (time.length() > 0) {
         caused[culprit] += time.length();
@@ -52864,7 +52877,7 @@ class Findings {
   const Traces& traces_;
   const Waits& waits_;
   const std::vector<Timeline>& timelines_;
-  double all_time_ = 0;  // of all ranks together
+  double all_time_;
 };
 
 }  // namespace rankmesh::detail::profiling
@@ -53086,10 +53099,7 @@ class ReportData {
   /// Without that whose subject took too little of the run to be worth following.
   Json advice_rows(const Question& question) const {
     constexpr double least_share = 0.05;
-    double all_time = 0;
-    for (const RankTrace& trace : traces_.ranks) {
-      all_time += static_cast<double>(trace.whole().length()) / nanos_per_microsecond;
-    }
+    const double all_time = traces_.total_time() / nanos_per_microsecond;
     const Json answer = Adviser(question).advise();
     Json rows = Json::array();
     for (const Json& advice : answer["advice"]) {

@@ -251,6 +251,15 @@ struct Traces {
     return found != ranks.end() && found->rank == rank ? static_cast<std::size_t>(found - ranks.begin()) : ranks.size();
   }
 
+  /// The nanoseconds of all ranks together.
+  double total_time() const noexcept {
+    double total = 0;
+    for (const RankTrace& trace : ranks) {
+      total += static_cast<double>(trace.whole().length());
+    }
+    return total;
+  }
+
   bool lacks_ranks() const noexcept { return ranks.front().job_size > std::ssize(ranks); }
 
   bool has(int rank) const noexcept { return index_of(rank) < ranks.size(); }

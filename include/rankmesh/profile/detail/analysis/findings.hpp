@@ -21,10 +21,11 @@ namespace rankmesh::detail::profiling {
 class Findings {
  public:
   Findings(const Traces& traces, const Waits& waits, const std::vector<Timeline>& timelines)
-      : caused(traces.ranks.size()), traces_(traces), waits_(waits), timelines_(timelines) {
-    for (const RankTrace& trace : traces.ranks) {
-      all_time_ += static_cast<double>(trace.whole().length());
-    }
+      : caused(traces.ranks.size()),
+        traces_(traces),
+        waits_(waits),
+        timelines_(timelines),
+        all_time_(traces.total_time()) {
     waits.blame([&](std::size_t waiter, std::size_t culprit, Interval time) {
       if (time.length() > 0) {
         caused[culprit] += time.length();
@@ -242,7 +243,7 @@ class Findings {
   const Traces& traces_;
   const Waits& waits_;
   const std::vector<Timeline>& timelines_;
-  double all_time_ = 0;  // of all ranks together
+  double all_time_;
 };
 
 }  // namespace rankmesh::detail::profiling

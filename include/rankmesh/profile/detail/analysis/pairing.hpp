@@ -28,6 +28,11 @@ inline bool can_leave_early(std::string_view name) noexcept {
          name.ends_with("scan") || name == "Halo::exchange";
 }
 
+/// These are numbered apart from a group's other collectives, and their messages are not recorded.
+inline bool is_agreement(std::string_view name) noexcept {
+  return name == "agree" || name == "shrink";
+}
+
 /// The collectives of one name in one group.
 class CollectiveSeries {
  public:

@@ -73,10 +73,7 @@ class ReportData {
   /// Without that whose subject took too little of the run to be worth following.
   Json advice_rows(const Question& question) const {
     constexpr double least_share = 0.05;
-    double all_time = 0;
-    for (const RankTrace& trace : traces_.ranks) {
-      all_time += static_cast<double>(trace.whole().length()) / nanos_per_microsecond;
-    }
+    const double all_time = traces_.total_time() / nanos_per_microsecond;
     const Json answer = Adviser(question).advise();
     Json rows = Json::array();
     for (const Json& advice : answer["advice"]) {

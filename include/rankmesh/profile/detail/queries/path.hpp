@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <rankmesh/profile/detail/analysis/pairing.hpp>
 #include <rankmesh/profile/detail/analysis/waits.hpp>
 #include <rankmesh/profile/detail/queries/communication.hpp>
 
@@ -154,9 +155,7 @@ inline Json communication_matrix_critical_path(Question& question) {
   Traffic traffic(question.traces);
   Json on_path = answer_on_path(question, [&](Parts parts) {
     const Exchange& first = *parts.front();
-    // An agreement is numbered apart, and its messages are not recorded.
-    const std::string_view name = question.traces.name_of(first);
-    if (first.role == Role::collective && name != "agree" && name != "shrink") {
+    if (first.role == Role::collective && !is_agreement(question.traces.name_of(first))) {
       add_collectives(traffic, question, [&](NameId group, std::uint64_t number) {
         return group == first.group && number == first.number;
       });
