@@ -45485,6 +45485,7 @@ inline std::optional<SkimmedFooter> skim_footer(std::string_view footer) {
 #include <vector>
 
 #include <arrow/buffer.h>
+#include <arrow/io/file.h>
 #include <arrow/io/memory.h>
 #include <arrow/type.h>
 #include <parquet/arrow/reader.h>
@@ -45499,12 +45500,19 @@ using ArrowReader = std::unique_ptr<parquet::arrow::FileReader>;
 inline constexpr std::string_view parquet_magic = "PAR1";
 inline constexpr std::int64_t trailer_bytes = sizeof(std::uint32_t) + parquet_magic.size();
 
+inline bool is_local(const arrow::io::RandomAccessFile& file) noexcept {
+  return dynamic_cast<const arrow::io::ReadableFile*>(&file) != nullptr;
+}
+
 /// Reads the whole footer unless it is `known`, and checks that Arrow can represent the schema.
 inline arrow::Result<ArrowReader> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> file,
                                                std::shared_ptr<parquet::FileMetaData> known = nullptr) {
+  // To fetch whole columns in advance, on other threads, only pays where each read is a request.
+  parquet::ArrowReaderProperties properties;
+  properties.set_pre_buffer(!is_local(*file));
   parquet::arrow::FileReaderBuilder builder;
   ARROW_RETURN_NOT_OK(builder.Open(std::move(file), parquet::default_reader_properties(), std::move(known)));
-  return builder.Build();
+  return builder.properties(properties)->Build();
 }
 
 using SchemaPtr = std::shared_ptr<arrow::Schema>;
@@ -45607,9 +45615,11 @@ inline std::vector<std::int64_t> checked_row_groups(const std::string& url, RowC
 // ---- rankmesh/data/detail/row_groups.hpp ----
 // Decodes some columns of a row group of a Parquet file.
 
-#include <cstddef>
-#include <cstdint>
+#include <algorithm>
+#include <iterator>
+#include <map>
 #include <memory>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -45624,31 +45634,34 @@ inline void check_unchanged(const DatasetFile& file, const ArrowReader& reader) 
   }
 }
 
-/// Parquet numbers only the leaves of a nested column, and may number them differently in each file. No `columns`
-/// stands for all.
-inline std::vector<int> leaves_of(const std::vector<std::string>& columns, const std::string& path,
-                                  const ArrowReader& reader) {
-  const parquet::SchemaDescriptor& schema = *reader->parquet_reader()->metadata()->schema();
-  std::vector<int> leaves;
-  const auto add_leaves_of = [&](const std::string* column) {
+/// Parquet numbers only the leaves of a nested column, and may number them differently in each file.
+class Leaves {
+ public:
+  Leaves() = default;
+  explicit Leaves(const ArrowReader& reader) {
+    const parquet::SchemaDescriptor& schema = *reader->parquet_reader()->metadata()->schema();
     for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
-      if (column == nullptr || schema.GetColumnRoot(leaf)->name() == *column) {
-        leaves.push_back(leaf);
+      by_column_.emplace(schema.GetColumnRoot(leaf)->name(), leaf);
+    }
+  }
+
+  /// No `columns` stands for all. `path` is for errors.
+  std::vector<int> of(const std::vector<std::string>& columns, const std::string& path) const {
+    std::vector<int> leaves(columns.empty() ? by_column_.size() : 0);
+    std::iota(leaves.begin(), leaves.end(), 0);
+    for (const std::string& column : columns) {
+      const auto [first, last] = by_column_.equal_range(column);
+      if (first == last) {
+        refuse_file(path, concat("there is no column \"", column, "\""));
       }
+      std::transform(first, last, std::back_inserter(leaves), [](const auto& entry) { return entry.second; });
     }
-  };
-  if (columns.empty()) {
-    add_leaves_of(nullptr);
+    return leaves;
   }
-  for (const std::string& column : columns) {
-    const std::size_t before = leaves.size();
-    add_leaves_of(&column);
-    if (leaves.size() == before) {
-      refuse_file(path, concat("there is no column \"", column, "\""));
-    }
-  }
-  return leaves;
-}
+
+ private:
+  std::multimap<std::string, int> by_column_;
+};
 
 inline std::shared_ptr<arrow::Table> read_piece(const Piece& piece, const std::string& path, const ArrowReader& reader,
                                                 const std::vector<int>& leaves) {
@@ -45716,7 +45729,7 @@ class ParquetReader {
   void open(const DatasetFile& file) {
     auto reader = detail::data::value_of(file.path, detail::data::open_parquet(open_input_file(file.path)));
     detail::data::check_unchanged(file, reader);
-    leaves_ = detail::data::leaves_of(columns_, file.path, reader);
+    leaves_ = detail::data::Leaves(reader).of(columns_, file.path);
     reader_ = std::move(reader);
   }
 
@@ -45935,6 +45948,9 @@ class EpochOrder {
     for (std::size_t count = all.size(); count > 1; --count) {
       std::swap(all[count - 1], all[split_mix(state) % count]);
     }
+    if (portion.rows == std::ssize(all)) {
+      return all;
+    }
     std::vector<std::uint32_t> chosen;
     chosen.reserve(static_cast<std::size_t>(portion.rows));
     for (const Stretch stretch : portion.stretches) {
@@ -46080,7 +46096,9 @@ class RowPicker {
     const std::int64_t count = offsets.back();
     const std::shared_ptr<arrow::Buffer> values = loaded(arrow::AllocateBuffer(count * value_type->byte_width()));
     std::uint8_t* next = values->mutable_data();
+    constexpr std::size_t ahead = 16;
     for (std::size_t row = 0; row < runs.size(); ++row) {
+      __builtin_prefetch(runs[std::min(row + ahead, runs.size() - 1)]);
       next = std::copy_n(runs[row], static_cast<std::size_t>(offsets[row + 1] - offsets[row]) * width, next);
     }
     const std::shared_ptr<arrow::Buffer> bounds = arrow::Buffer::FromVector(std::move(offsets));
@@ -46231,6 +46249,67 @@ class BoundedCache {
   std::filesystem::path own_;
   std::uint64_t budget_;
   std::atomic<bool> is_full_ = false;
+};
+
+}  // namespace rankmesh::detail::data
+#endif  // defined(RANKMESH_WITH_LOADER)
+
+#if defined(RANKMESH_WITH_LOADER)
+// ---- rankmesh/data/detail/group_columns.hpp ----
+// The columns of one row group, which are handed out one at a time.
+
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <arrow/array/util.h>
+#include <arrow/chunked_array.h>
+
+namespace rankmesh::detail::data {
+
+/// While the file is open, a column is only decoded when it is taken. It is then still in the processor's cache when it
+/// is used, and the next one gets its memory.
+class GroupColumns {
+ public:
+  GroupColumns(std::string path, const Piece& piece) noexcept : path_(std::move(path)), piece_(piece) {}
+
+  void read_from(ArrowReader reader) {
+    leaves_ = Leaves(reader);
+    reader_ = std::move(reader);
+  }
+
+  void add_constant(const std::string& name, const arrow::Scalar& value) {
+    ready_[name] = {value_of(path_, arrow::MakeArrayFromScalar(value, piece_.rows()))};
+  }
+
+  void decode_and_close(const std::vector<std::string>& names) {
+    decode(names);
+    reader_ = nullptr;
+  }
+
+  /// Once for each name.
+  arrow::ArrayVector take(const std::string& name) {
+    if (!ready_.contains(name)) {
+      decode({name});
+    }
+    return std::move(ready_.extract(name).mapped());
+  }
+
+ private:
+  void decode(const std::vector<std::string>& names) {
+    const std::shared_ptr<arrow::Table> table = read_piece(piece_, path_, reader_, leaves_.of(names, path_));
+    for (const std::string& name : names) {
+      ready_[name] = table->GetColumnByName(name)->chunks();
+    }
+  }
+
+  std::string path_;
+  Piece piece_;
+  ArrowReader reader_;
+  Leaves leaves_;
+  std::map<std::string, arrow::ArrayVector> ready_;
 };
 
 }  // namespace rankmesh::detail::data
@@ -46513,7 +46592,7 @@ class ParquetIndexing {
 
 #if defined(RANKMESH_WITH_LOADER)
 // ---- rankmesh/data/detail/table_source.hpp ----
-// Reads any row group of a dataset as a table of one schema, with its partition columns.
+// Opens any row group of a dataset, in one schema and with its partition columns.
 
 #include <algorithm>
 #include <cstddef>
@@ -46522,11 +46601,10 @@ class ParquetIndexing {
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
-
-#include <arrow/array/util.h>
 
 namespace rankmesh::detail::data {
 
@@ -46564,28 +46642,27 @@ class TableSource {
   /// The same for any spelling of the dataset's place.
   std::uint64_t identity() const noexcept { return identity_; }
 
-  TablePtr read(const PlacedGroup& group) {
+  /// A remote group is decoded at once, in few requests. So is any other unless it `may_stay_open`.
+  GroupColumns columns_of(const PlacedGroup& group, bool may_stay_open) {
     const std::string& path = index_.files[group.file].path;
     const std::int64_t rows = group.place.rows();
-    TablePtr stored;
+    GroupColumns columns(path, {group.file, group.row_group, 0, rows});
     if (!stored_->fields().empty()) {
-      const ArrowReader reader = open(group.file);
-      stored = read_piece({group.file, group.row_group, 0, rows}, path, reader,
-                          leaves_of(stored_->field_names(), path, reader));
-    }
-    const bool has_partitions = stored_->num_fields() < schema_->num_fields();
-    const arrow::ScalarVector values = has_partitions ? partitions_->values_of(group.file) : arrow::ScalarVector();
-    arrow::ChunkedArrayVector columns;
-    for (const std::shared_ptr<arrow::Field>& field : schema_->fields()) {
-      if (stored_->GetFieldIndex(field->name()) >= 0) {
-        columns.push_back(stored->GetColumnByName(field->name()));
-      } else {
-        const auto place = static_cast<std::size_t>(partitions_->schema().GetFieldIndex(field->name()));
-        columns.push_back(
-            std::make_shared<arrow::ChunkedArray>(value_of(path, arrow::MakeArrayFromScalar(*values[place], rows))));
+      const std::shared_ptr<arrow::io::RandomAccessFile> input = open_nearest(path);
+      columns.read_from(open(group.file, input));
+      if (!may_stay_open || !is_local(*input)) {
+        columns.decode_and_close(stored_->field_names());
       }
     }
-    return arrow::Table::Make(schema_, std::move(columns), rows);
+    if (stored_->num_fields() < schema_->num_fields()) {
+      const arrow::ScalarVector values = partitions_->values_of(group.file);
+      for (const std::string& name : schema_->field_names()) {
+        if (stored_->GetFieldIndex(name) < 0) {
+          columns.add_constant(name, *values[static_cast<std::size_t>(partitions_->schema().GetFieldIndex(name))]);
+        }
+      }
+    }
+    return columns;
   }
 
  private:
@@ -46598,12 +46675,14 @@ class TableSource {
       }
     }
     const std::vector<std::string>& names = wanted.empty() ? all : wanted;
+    const std::multiset<std::string> present(all.begin(), all.end());
+    std::set<std::string> seen;
     arrow::FieldVector fields;
     arrow::FieldVector stored;
     for (const std::string& name : names) {
-      if (std::ranges::count(all, name) == 0) {
+      if (!present.contains(name)) {
         refuse_file(first_, concat("there is no column \"", name, "\"; there are ", all));
-      } else if (std::ranges::count(all, name) > 1 || std::ranges::count(names, name) > 1) {
+      } else if (present.count(name) > 1 || !seen.insert(name).second) {
         refuse_file(first_, concat("the column \"", name, "\" is there twice"));
       }
       if (const std::shared_ptr<arrow::Field> field = in_file.GetFieldByName(name)) {
@@ -46628,10 +46707,9 @@ class TableSource {
   }
 
   /// A shuffle comes back to a file for each of its row groups, so footers are kept up to a limit.
-  ArrowReader open(std::size_t place) {
+  ArrowReader open(std::size_t place, const std::shared_ptr<arrow::io::RandomAccessFile>& input) {
     constexpr std::size_t most_footer_bytes = std::size_t{16} << 20;
     const DatasetFile& file = index_.files[place];
-    const std::shared_ptr<arrow::io::RandomAccessFile> input = open_nearest(file.path);
     const std::pair key(place, value_of(file.path, input->GetSize()));
     std::unique_lock lock(mutex_);
     const auto found = footers_.find(key);
@@ -46672,10 +46750,13 @@ class TableSource {
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <future>
+#include <iterator>
 #include <memory>
 #include <string>
 #include <utility>
@@ -46763,31 +46844,45 @@ class BatchQueue {
   }
 
   TablePtr read(const Portion& portion) const {
-    std::vector<TablePtr> tables;
+    if (epoch_->is_shuffled) {
+      RowPicker picker(epoch_->order.shuffled_rows_of(portion));
+      return read_window(portion, [&](const RowPicker::Column& column) { return picker.pick_from(column); });
+    }
+    const TablePtr group = read_window(portion, std::identity());
+    if (group == nullptr) {
+      return nullptr;
+    }
+    std::vector<TablePtr> parts;
+    parts.reserve(portion.stretches.size());
+    for (const Stretch stretch : portion.stretches) {
+      parts.push_back(group->Slice(stretch.begin, stretch.rows()));
+    }
+    return loaded(joined(parts));
+  }
+
+  /// Column by column, so that little more than the result is in memory. It gives null once the pass is abandoned.
+  template <std::invocable<RowPicker::Column> Choose>
+  TablePtr read_window(const Portion& portion, Choose choose_rows) const {
+    constexpr std::size_t most_open_files = 16;
+    std::vector<GroupColumns> groups;
     for (const PlacedGroup& group : epoch_->order.groups_of(portion)) {
       if (is_abandoned_) {
         return nullptr;
       }
-      tables.push_back(epoch_->source.read(group));
+      groups.push_back(epoch_->source.columns_of(group, groups.size() < most_open_files));
     }
-    if (epoch_->is_shuffled) {
-      return shuffled(std::move(tables), portion);
+    arrow::ChunkedArrayVector columns;
+    for (const std::shared_ptr<arrow::Field>& field : epoch_->source.schema()->fields()) {
+      arrow::ArrayVector chunks;
+      for (GroupColumns& group : groups) {
+        if (is_abandoned_) {
+          return nullptr;
+        }
+        std::ranges::move(group.take(field->name()), std::back_inserter(chunks));
+      }
+      columns.push_back(choose_rows(std::make_shared<arrow::ChunkedArray>(std::move(chunks), field->type())));
     }
-    const TablePtr group = std::exchange(tables, {}).front();
-    for (const Stretch stretch : portion.stretches) {
-      tables.push_back(group->Slice(stretch.begin, stretch.rows()));
-    }
-    return loaded(joined(tables));
-  }
-
-  /// Column by column, so that little more than the window itself is in memory.
-  TablePtr shuffled(std::vector<TablePtr> groups, const Portion& portion) const {
-    arrow::ChunkedArrayVector columns = loaded(arrow::ConcatenateTables(std::exchange(groups, {})))->columns();
-    RowPicker picker(epoch_->order.shuffled_rows_of(portion));
-    for (RowPicker::Column& column : columns) {
-      column = picker.pick_from(column);
-    }
-    return arrow::Table::Make(epoch_->source.schema(), std::move(columns), portion.rows);
+    return arrow::Table::Make(epoch_->source.schema(), std::move(columns));
   }
 
   std::shared_ptr<Epoch> epoch_;

@@ -1,5 +1,5 @@
-// Reads one shuffled epoch, for batch_loader.py: batch_loader FOLDER BATCH_SIZE.
-// Prints the seconds, the rows, the sum of the column "id", and the peak of memory in MiB.
+// Reads a shuffled epoch twice, for batch_loader.py: batch_loader FOLDER BATCH_SIZE.
+// Prints the second one's seconds and rows, the sum of the column "id", and the peak of memory in MiB.
 #include <chrono>
 #include <iostream>
 #include <numeric>
@@ -13,22 +13,34 @@
 
 namespace rm = rankmesh;
 
+namespace {
+
+std::string read_epoch(rm::Communicator& comm, const std::string& folder, std::int64_t batch_size) {
+  const auto start = std::chrono::steady_clock::now();
+  const rm::DatasetIndex index = comm.wait(rm::index_parquet(comm, folder));
+  std::int64_t rows = 0;
+  std::int64_t sum = 0;
+  for (const auto& batch : rm::BatchLoader(index, 0, 1, {.batch_size = batch_size, .seed = 1})) {
+    const auto& ids = static_cast<const arrow::Int64Array&>(*batch->GetColumnByName("id")->chunk(0));
+    rows += ids.length();
+    sum = std::accumulate(ids.raw_values(), ids.raw_values() + ids.length(), sum);
+  }
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  return rm::detail::concat(std::to_string(time.count()), " ", rows, " ", sum);
+}
+
+long peak_mebibytes() {
+  const std::string status = rm::detail::read_kernel_file("/proc/self/status");
+  return std::stol(status.substr(status.find(':', status.find("VmHWM")) + 1)) / 1024;
+}
+
+}  // namespace
+
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv, argv + argc);
   rm::run([&](rm::Communicator& comm) {
-    const auto start = std::chrono::steady_clock::now();
-    const rm::DatasetIndex index = comm.wait(rm::index_parquet(comm, words.at(1)));
-    std::int64_t rows = 0;
-    std::int64_t sum = 0;
-    for (const auto& batch : rm::BatchLoader(index, 0, 1, {.batch_size = std::stoll(words.at(2)), .seed = 1})) {
-      const auto& ids = static_cast<const arrow::Int64Array&>(*batch->GetColumnByName("id")->chunk(0));
-      rows += ids.length();
-      sum = std::accumulate(ids.raw_values(), ids.raw_values() + ids.length(), sum);
-    }
-    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-    const std::string status = rm::detail::read_kernel_file("/proc/self/status");
-    const long peak = std::stol(status.substr(status.find(':', status.find("VmHWM")) + 1));
-    std::cout << time.count() << ' ' << rows << ' ' << sum << ' ' << peak / 1024 << '\n';
+    read_epoch(comm, words.at(1), std::stoll(words.at(2)));
+    std::cout << read_epoch(comm, words.at(1), std::stoll(words.at(2))) << ' ' << peak_mebibytes() << '\n';
   });
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -45,7 +45,7 @@ def write_files(folder: Path, shape: str) -> None:
         pq.write_table(table, folder / f"{file}.parquet", row_group_size=group)
 
 
-def run_pyarrow(folder: Path, group: int, batch_size: int) -> list[float]:
+def read_with_pyarrow(folder: Path, group: int, batch_size: int) -> list[float]:
     """The same shuffle: row groups in a random order, and the rows of a few of them mixed. One scanner reads ahead."""
     start = time.perf_counter()
     dataset = ds.dataset(folder)
@@ -59,6 +59,12 @@ def run_pyarrow(folder: Path, group: int, batch_size: int) -> list[float]:
         total += int(shuffled["id"].to_numpy().sum())
         rows += sum(len(batch) for batch in shuffled.to_batches(batch_size))
     return [time.perf_counter() - start, rows, total]
+
+
+def run_pyarrow(folder: Path, group: int, batch_size: int) -> list[float]:
+    """Like the program, it measures the second of two epochs."""
+    read_with_pyarrow(folder, group, batch_size)
+    return read_with_pyarrow(folder, group, batch_size)
 
 
 def run_program(*command: object) -> list[float]:

@@ -1,6 +1,7 @@
 #include <rankmesh/data/batch_loader.hpp>
 
 #include <doctest/doctest.h>
+#include <sys/resource.h>
 
 #include <random>
 
@@ -108,6 +109,26 @@ TEST_CASE("BatchLoader: a seed mixes the rows of several files, and keeps each r
   const Ids first = ids_in(rm::BatchLoader(index, 0, 1, {.seed = 7}));
   CHECK(first == ids_in(rm::BatchLoader(index, 0, 1, {.batch_size = 3, .seed = 7, .threads = 5})));
   CHECK(first != ids_in(rm::BatchLoader(index, 0, 1, {.seed = 7, .epoch = 1})));
+}
+
+TEST_CASE("BatchLoader: a window may have more files than the process can open") {
+  constexpr int files = 120;
+  const ScratchFolder folder;
+  for (int file = 0; file < files; ++file) {
+    folder.write(concat("part=", file, "/rows.parquet"), numbered_rows(file, 1));
+  }
+  const rm::BatchLoader loader(index_of(folder.path()), 0, 1, {.seed = 1, .mixed_groups = files});
+  rlimit usual{};
+  REQUIRE(::getrlimit(RLIMIT_NOFILE, &usual) == 0);
+  const rlimit few{files - 20, usual.rlim_max};
+  REQUIRE(::setrlimit(RLIMIT_NOFILE, &few) == 0);
+  std::shared_ptr<arrow::Table> batch;
+  CHECK_NOTHROW(batch = *loader.begin());
+  REQUIRE(::setrlimit(RLIMIT_NOFILE, &usual) == 0);
+  REQUIRE(batch != nullptr);
+  CHECK(sorted(ids_in(*batch)) == ids_from(0, files));
+  CHECK(texts_in(*batch, "text") == texts_in(*batch, "id"));
+  CHECK(texts_in(*batch, "part") == texts_in(*batch, "id"));
 }
 
 TEST_CASE("BatchLoader: nested columns are shuffled with their rows") {

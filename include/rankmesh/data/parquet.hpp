@@ -53,7 +53,7 @@ class ParquetReader {
   void open(const DatasetFile& file) {
     auto reader = detail::data::value_of(file.path, detail::data::open_parquet(open_input_file(file.path)));
     detail::data::check_unchanged(file, reader);
-    leaves_ = detail::data::leaves_of(columns_, file.path, reader);
+    leaves_ = detail::data::Leaves(reader).of(columns_, file.path);
     reader_ = std::move(reader);
   }
 

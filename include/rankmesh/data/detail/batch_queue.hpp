@@ -4,10 +4,13 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <future>
+#include <iterator>
 #include <memory>
 #include <string>
 #include <utility>
@@ -101,31 +104,45 @@ class BatchQueue {
   }
 
   TablePtr read(const Portion& portion) const {
-    std::vector<TablePtr> tables;
+    if (epoch_->is_shuffled) {
+      RowPicker picker(epoch_->order.shuffled_rows_of(portion));
+      return read_window(portion, [&](const RowPicker::Column& column) { return picker.pick_from(column); });
+    }
+    const TablePtr group = read_window(portion, std::identity());
+    if (group == nullptr) {
+      return nullptr;
+    }
+    std::vector<TablePtr> parts;
+    parts.reserve(portion.stretches.size());
+    for (const Stretch stretch : portion.stretches) {
+      parts.push_back(group->Slice(stretch.begin, stretch.rows()));
+    }
+    return loaded(joined(parts));
+  }
+
+  /// Column by column, so that little more than the result is in memory. It gives null once the pass is abandoned.
+  template <std::invocable<RowPicker::Column> Choose>
+  TablePtr read_window(const Portion& portion, Choose choose_rows) const {
+    constexpr std::size_t most_open_files = 16;
+    std::vector<GroupColumns> groups;
     for (const PlacedGroup& group : epoch_->order.groups_of(portion)) {
       if (is_abandoned_) {
         return nullptr;
       }
-      tables.push_back(epoch_->source.read(group));
+      groups.push_back(epoch_->source.columns_of(group, groups.size() < most_open_files));
     }
-    if (epoch_->is_shuffled) {
-      return shuffled(std::move(tables), portion);
+    arrow::ChunkedArrayVector columns;
+    for (const std::shared_ptr<arrow::Field>& field : epoch_->source.schema()->fields()) {
+      arrow::ArrayVector chunks;
+      for (GroupColumns& group : groups) {
+        if (is_abandoned_) {
+          return nullptr;
+        }
+        std::ranges::move(group.take(field->name()), std::back_inserter(chunks));
+      }
+      columns.push_back(choose_rows(std::make_shared<arrow::ChunkedArray>(std::move(chunks), field->type())));
     }
-    const TablePtr group = std::exchange(tables, {}).front();
-    for (const Stretch stretch : portion.stretches) {
-      tables.push_back(group->Slice(stretch.begin, stretch.rows()));
-    }
-    return loaded(joined(tables));
-  }
-
-  /// Column by column, so that little more than the window itself is in memory.
-  TablePtr shuffled(std::vector<TablePtr> groups, const Portion& portion) const {
-    arrow::ChunkedArrayVector columns = loaded(arrow::ConcatenateTables(std::exchange(groups, {})))->columns();
-    RowPicker picker(epoch_->order.shuffled_rows_of(portion));
-    for (RowPicker::Column& column : columns) {
-      column = picker.pick_from(column);
-    }
-    return arrow::Table::Make(epoch_->source.schema(), std::move(columns), portion.rows);
+    return arrow::Table::Make(epoch_->source.schema(), std::move(columns));
   }
 
   std::shared_ptr<Epoch> epoch_;

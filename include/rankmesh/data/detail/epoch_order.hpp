@@ -123,6 +123,9 @@ class EpochOrder {
     for (std::size_t count = all.size(); count > 1; --count) {
       std::swap(all[count - 1], all[split_mix(state) % count]);
     }
+    if (portion.rows == std::ssize(all)) {
+      return all;
+    }
     std::vector<std::uint32_t> chosen;
     chosen.reserve(static_cast<std::size_t>(portion.rows));
     for (const Stretch stretch : portion.stretches) {

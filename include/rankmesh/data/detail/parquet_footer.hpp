@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <arrow/buffer.h>
+#include <arrow/io/file.h>
 #include <arrow/io/memory.h>
 #include <arrow/type.h>
 #include <parquet/arrow/reader.h>
@@ -31,12 +32,19 @@ using ArrowReader = std::unique_ptr<parquet::arrow::FileReader>;
 inline constexpr std::string_view parquet_magic = "PAR1";
 inline constexpr std::int64_t trailer_bytes = sizeof(std::uint32_t) + parquet_magic.size();
 
+inline bool is_local(const arrow::io::RandomAccessFile& file) noexcept {
+  return dynamic_cast<const arrow::io::ReadableFile*>(&file) != nullptr;
+}
+
 /// Reads the whole footer unless it is `known`, and checks that Arrow can represent the schema.
 inline arrow::Result<ArrowReader> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> file,
                                                std::shared_ptr<parquet::FileMetaData> known = nullptr) {
+  // To fetch whole columns in advance, on other threads, only pays where each read is a request.
+  parquet::ArrowReaderProperties properties;
+  properties.set_pre_buffer(!is_local(*file));
   parquet::arrow::FileReaderBuilder builder;
   ARROW_RETURN_NOT_OK(builder.Open(std::move(file), parquet::default_reader_properties(), std::move(known)));
-  return builder.Build();
+  return builder.properties(properties)->Build();
 }
 
 using SchemaPtr = std::shared_ptr<arrow::Schema>;

@@ -1,9 +1,11 @@
 // Decodes some columns of a row group of a Parquet file.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include <algorithm>
+#include <iterator>
+#include <map>
 #include <memory>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -20,31 +22,34 @@ inline void check_unchanged(const DatasetFile& file, const ArrowReader& reader) 
   }
 }
 
-/// Parquet numbers only the leaves of a nested column, and may number them differently in each file. No `columns`
-/// stands for all.
-inline std::vector<int> leaves_of(const std::vector<std::string>& columns, const std::string& path,
-                                  const ArrowReader& reader) {
-  const parquet::SchemaDescriptor& schema = *reader->parquet_reader()->metadata()->schema();
-  std::vector<int> leaves;
-  const auto add_leaves_of = [&](const std::string* column) {
+/// Parquet numbers only the leaves of a nested column, and may number them differently in each file.
+class Leaves {
+ public:
+  Leaves() = default;
+  explicit Leaves(const ArrowReader& reader) {
+    const parquet::SchemaDescriptor& schema = *reader->parquet_reader()->metadata()->schema();
     for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
-      if (column == nullptr || schema.GetColumnRoot(leaf)->name() == *column) {
-        leaves.push_back(leaf);
+      by_column_.emplace(schema.GetColumnRoot(leaf)->name(), leaf);
+    }
+  }
+
+  /// No `columns` stands for all. `path` is for errors.
+  std::vector<int> of(const std::vector<std::string>& columns, const std::string& path) const {
+    std::vector<int> leaves(columns.empty() ? by_column_.size() : 0);
+    std::iota(leaves.begin(), leaves.end(), 0);
+    for (const std::string& column : columns) {
+      const auto [first, last] = by_column_.equal_range(column);
+      if (first == last) {
+        refuse_file(path, concat("there is no column \"", column, "\""));
       }
+      std::transform(first, last, std::back_inserter(leaves), [](const auto& entry) { return entry.second; });
     }
-  };
-  if (columns.empty()) {
-    add_leaves_of(nullptr);
+    return leaves;
   }
-  for (const std::string& column : columns) {
-    const std::size_t before = leaves.size();
-    add_leaves_of(&column);
-    if (leaves.size() == before) {
-      refuse_file(path, concat("there is no column \"", column, "\""));
-    }
-  }
-  return leaves;
-}
+
+ private:
+  std::multimap<std::string, int> by_column_;
+};
 
 inline std::shared_ptr<arrow::Table> read_piece(const Piece& piece, const std::string& path, const ArrowReader& reader,
                                                 const std::vector<int>& leaves) {

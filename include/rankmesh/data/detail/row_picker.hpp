@@ -116,7 +116,9 @@ class RowPicker {
     const std::int64_t count = offsets.back();
     const std::shared_ptr<arrow::Buffer> values = loaded(arrow::AllocateBuffer(count * value_type->byte_width()));
     std::uint8_t* next = values->mutable_data();
+    constexpr std::size_t ahead = 16;
     for (std::size_t row = 0; row < runs.size(); ++row) {
+      __builtin_prefetch(runs[std::min(row + ahead, runs.size() - 1)]);
       next = std::copy_n(runs[row], static_cast<std::size_t>(offsets[row + 1] - offsets[row]) * width, next);
     }
     const std::shared_ptr<arrow::Buffer> bounds = arrow::Buffer::FromVector(std::move(offsets));

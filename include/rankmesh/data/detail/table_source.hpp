@@ -1,4 +1,4 @@
-// Reads any row group of a dataset as a table of one schema, with its partition columns.
+// Opens any row group of a dataset, in one schema and with its partition columns.
 #pragma once
 
 #include <algorithm>
@@ -8,13 +8,13 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <arrow/array/util.h>
-
 #include <rankmesh/data/detail/bounded_cache.hpp>
+#include <rankmesh/data/detail/group_columns.hpp>
 #include <rankmesh/data/detail/parquet_indexing.hpp>
 #include <rankmesh/data/detail/row_groups.hpp>
 #include <rankmesh/data/shard.hpp>
@@ -55,28 +55,27 @@ class TableSource {
   /// The same for any spelling of the dataset's place.
   std::uint64_t identity() const noexcept { return identity_; }
 
-  TablePtr read(const PlacedGroup& group) {
+  /// A remote group is decoded at once, in few requests. So is any other unless it `may_stay_open`.
+  GroupColumns columns_of(const PlacedGroup& group, bool may_stay_open) {
     const std::string& path = index_.files[group.file].path;
     const std::int64_t rows = group.place.rows();
-    TablePtr stored;
+    GroupColumns columns(path, {group.file, group.row_group, 0, rows});
     if (!stored_->fields().empty()) {
-      const ArrowReader reader = open(group.file);
-      stored = read_piece({group.file, group.row_group, 0, rows}, path, reader,
-                          leaves_of(stored_->field_names(), path, reader));
-    }
-    const bool has_partitions = stored_->num_fields() < schema_->num_fields();
-    const arrow::ScalarVector values = has_partitions ? partitions_->values_of(group.file) : arrow::ScalarVector();
-    arrow::ChunkedArrayVector columns;
-    for (const std::shared_ptr<arrow::Field>& field : schema_->fields()) {
-      if (stored_->GetFieldIndex(field->name()) >= 0) {
-        columns.push_back(stored->GetColumnByName(field->name()));
-      } else {
-        const auto place = static_cast<std::size_t>(partitions_->schema().GetFieldIndex(field->name()));
-        columns.push_back(
-            std::make_shared<arrow::ChunkedArray>(value_of(path, arrow::MakeArrayFromScalar(*values[place], rows))));
+      const std::shared_ptr<arrow::io::RandomAccessFile> input = open_nearest(path);
+      columns.read_from(open(group.file, input));
+      if (!may_stay_open || !is_local(*input)) {
+        columns.decode_and_close(stored_->field_names());
       }
     }
-    return arrow::Table::Make(schema_, std::move(columns), rows);
+    if (stored_->num_fields() < schema_->num_fields()) {
+      const arrow::ScalarVector values = partitions_->values_of(group.file);
+      for (const std::string& name : schema_->field_names()) {
+        if (stored_->GetFieldIndex(name) < 0) {
+          columns.add_constant(name, *values[static_cast<std::size_t>(partitions_->schema().GetFieldIndex(name))]);
+        }
+      }
+    }
+    return columns;
   }
 
  private:
@@ -89,12 +88,14 @@ class TableSource {
       }
     }
     const std::vector<std::string>& names = wanted.empty() ? all : wanted;
+    const std::multiset<std::string> present(all.begin(), all.end());
+    std::set<std::string> seen;
     arrow::FieldVector fields;
     arrow::FieldVector stored;
     for (const std::string& name : names) {
-      if (std::ranges::count(all, name) == 0) {
+      if (!present.contains(name)) {
         refuse_file(first_, concat("there is no column \"", name, "\"; there are ", all));
-      } else if (std::ranges::count(all, name) > 1 || std::ranges::count(names, name) > 1) {
+      } else if (present.count(name) > 1 || !seen.insert(name).second) {
         refuse_file(first_, concat("the column \"", name, "\" is there twice"));
       }
       if (const std::shared_ptr<arrow::Field> field = in_file.GetFieldByName(name)) {
@@ -119,10 +120,9 @@ class TableSource {
   }
 
   /// A shuffle comes back to a file for each of its row groups, so footers are kept up to a limit.
-  ArrowReader open(std::size_t place) {
+  ArrowReader open(std::size_t place, const std::shared_ptr<arrow::io::RandomAccessFile>& input) {
     constexpr std::size_t most_footer_bytes = std::size_t{16} << 20;
     const DatasetFile& file = index_.files[place];
-    const std::shared_ptr<arrow::io::RandomAccessFile> input = open_nearest(file.path);
     const std::pair key(place, value_of(file.path, input->GetSize()));
     std::unique_lock lock(mutex_);
     const auto found = footers_.find(key);
