@@ -11,6 +11,8 @@
 #include <rankmesh/data/batch_loader.hpp>
 #include <rankmesh/rankmesh.hpp>
 
+#include "peak_memory.hpp"
+
 namespace rm = rankmesh;
 
 namespace {
@@ -29,18 +31,14 @@ std::string read_epoch(rm::Communicator& comm, const std::string& folder, std::i
   return rm::detail::concat(std::to_string(time.count()), " ", rows, " ", sum);
 }
 
-long peak_mebibytes() {
-  const std::string status = rm::detail::read_kernel_file("/proc/self/status");
-  return std::stol(status.substr(status.find(':', status.find("VmHWM")) + 1)) / 1024;
-}
-
 }  // namespace
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv, argv + argc);
   rm::run([&](rm::Communicator& comm) {
     read_epoch(comm, words.at(1), std::stoll(words.at(2)));
-    std::cout << read_epoch(comm, words.at(1), std::stoll(words.at(2))) << ' ' << peak_mebibytes() << '\n';
+    std::cout << read_epoch(comm, words.at(1), std::stoll(words.at(2))) << ' ' << bench::peak_kibibytes() / 1024
+              << '\n';
   });
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -11,6 +11,8 @@
 
 #include <rankmesh/rankmesh.hpp>
 
+#include "peak_memory.hpp"
+
 namespace {
 
 asio::awaitable<void> make_events(rankmesh::Communicator& comm, bool messages, int events) {
@@ -38,7 +40,6 @@ int main(int argc, char** argv) {
   const auto each = [&](timeval time) {
     return 1e3 * static_cast<double>(time.tv_sec * 1'000'000 + time.tv_usec) / events;
   };
-  const std::string status = rankmesh::detail::read_kernel_file("/proc/self/status");
   std::printf("%.1f %.1f %.1f %ld\n", wall.count() / events, each(usage.ru_utime), each(usage.ru_stime),
-              std::stol(status.substr(status.find(':', status.find("VmHWM")) + 1)));
+              bench::peak_kibibytes());
 }
